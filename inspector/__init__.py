@@ -1,0 +1,1 @@
+"""A local debugger for LangGraph that tells which field drove each routing decision."""

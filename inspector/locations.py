@@ -1,0 +1,15 @@
+"""Where the app, its pages and the samples are: beside the package in a checkout, inside it in a wheel."""
+
+from pathlib import Path
+
+PACKAGE = Path(__file__).resolve().parent
+
+# An editable install leaves stale copies in site-packages, so the checkout is found from this file.
+BUNDLE = PACKAGE / "bundled" if (PACKAGE / "bundled" / "app.py").exists() else PACKAGE.parent
+SAMPLES = BUNDLE / "sample_graphs"
+
+WORKSPACE_FOLDER = ".graph-inspector"
+
+
+def workspace_database() -> Path:
+    return Path.cwd() / WORKSPACE_FOLDER / "runs.sqlite"

@@ -1,0 +1,103 @@
+"""What the pages and the command line ask of a worker, and what they hear back."""
+
+from typing import Literal, TypeAlias
+
+from .decisions import Decision
+from .record import Record
+from .topology import Topology
+from .trace import Failure, Status
+from .values import Json
+
+DEFAULT_MAX_STEPS = 500
+
+
+class GraphInfo(Record, frozen=True, kw_only=True):
+    """A graph that a target offers."""
+
+    target: str  # names exactly this graph, from any folder
+    name: str
+    description: str = ""
+    topology: Topology
+    input_schema: Json = None  # JSON Schema
+    context_schema: Json = None
+    examples: dict[str, Json] = {}  # title to input, from the module's EXAMPLES or INPUT
+
+
+class Breakpoint(Record, frozen=True, kw_only=True):
+    """`subject` is a node for before, after and edge, a path for change, and an expression for condition."""
+
+    kind: Literal["before", "after", "edge", "change", "condition"]
+    subject: str
+    target: str = ""  # of an edge
+    scope: tuple[str, ...] = ()  # the subgraph that a node is in
+
+
+class Edit(Record, frozen=True, kw_only=True):
+    path: str
+    value: Json
+    append: bool = False  # go through the reducer, or add to the list, instead of setting
+
+
+class Start(Record, frozen=True, kw_only=True, tag=True):
+    """Run a graph on a new thread, or as a later turn of an existing one."""
+
+    target: str
+    db: str
+    thread: str
+    input: Json = None  # None takes a sample's first example
+    config: dict[str, Json] = {}
+    context: Json = None
+
+
+class Resume(Record, frozen=True, kw_only=True, tag=True):
+    """Go on from where a branch paused, failed or was interrupted."""
+
+    db: str
+    thread: str
+    target: str = ""  # by default, the one recorded
+    leaf: str = ""  # the branch's last step; by default the newest branch
+    answers: dict[str, Json] = {}  # by interrupt id
+
+
+class Fork(Record, frozen=True, kw_only=True, tag=True):
+    """Start a new branch from the state after a step."""
+
+    db: str
+    thread: str
+    target: str = ""
+    step_id: str
+    edits: tuple[Edit, ...] = ()
+    rerun: bool = False  # branch off before the step instead, so that its nodes run again
+
+
+Order: TypeAlias = Start | Resume | Fork
+
+
+class Pace(Record, frozen=True, kw_only=True):
+    paused: bool = False  # wait before the first node
+    max_steps: int = DEFAULT_MAX_STEPS
+    breakpoints: tuple[Breakpoint, ...] = ()
+    hold: bool = False  # at a pause, keep the worker alive and waiting rather than ending it
+
+
+class ForkPreview(Record, frozen=True, kw_only=True):
+    """What a fork would do, found without running a node or writing anything."""
+
+    before: dict[str, Json]  # previews of the edited paths
+    after: dict[str, Json]
+    decisions: tuple[Decision, ...] = ()  # the step's routers on the changed state
+    next_nodes: tuple[str, ...] = ()
+    run_again: tuple[str, ...] = ()  # nodes that already ran on the original branch and may run again
+    warnings: tuple[str, ...] = ()
+
+
+class Progress(Record, frozen=True, kw_only=True):
+    """Where a live run is."""
+
+    status: Status = "running"
+    alive: bool = True  # False once the worker has ended
+    revision: int = 0  # grows whenever more of the run has been stored
+    reason: str = ""  # why it paused or stopped
+    nodes: tuple[str, ...] = ()  # running now, or waiting to
+    streamed: str = ""  # the model output of the running nodes so far
+    error: Failure | None = None

@@ -1,0 +1,114 @@
+"""A routing decision, and what is known about why it went the way it did."""
+
+from typing import Literal, TypeAlias
+
+from .record import Record
+from .topology import Source
+from .values import Json
+
+Evidence: TypeAlias = Literal["recorded", "reproduced", "edge_only"]
+
+
+class Writer(Record, frozen=True, kw_only=True):
+    """The task that last changed a path."""
+
+    node: str
+    step: int
+    namespace: str = ""
+    task_id: str = ""
+
+
+class Cause(Record, frozen=True, kw_only=True):
+    """A state path that drove a route, with a preview of what the router saw there."""
+
+    path: str
+    field: str
+    value: Json = None
+    missing: bool = False  # the path was absent, which is not the same as None
+    size: int | None = None  # the length of a list, dict or set, which a cut preview hides
+    written_by: Writer | None = None  # filled in when read, from the run's history
+
+
+class Outside(Record, frozen=True, kw_only=True):
+    """Something that drove a route and is not state: a constant, a config value, a call's result."""
+
+    source: str
+    value: Json = None
+
+
+class Operand(Record, frozen=True, kw_only=True):
+    """One side of a comparison, as it was evaluated."""
+
+    source: str  # as written
+    value: Json = None
+    path: str | None = None  # set when the value is exactly what the state holds at that path
+    paths: tuple[str, ...] = ()  # every state path that it was computed from
+    missing: bool = False  # `path` was absent, and `value` is the default used
+    constant: bool = False  # written as a literal
+
+
+class Check(Record, frozen=True, kw_only=True):
+    """The smallest part of a test: one comparison, or the truth of one value (then `operator` is empty)."""
+
+    left: Operand
+    operator: str = ""  # as in Python: ==, <, in, is not, ...
+    right: Operand | None = None
+    result: bool  # of this comparison, before any `not` around it
+    settled: bool = True  # False for an operand of `and` or `or` that did not settle its test
+
+
+class Test(Record, frozen=True, kw_only=True):
+    """One evaluation of a condition."""
+
+    __test__ = False  # not a pytest class
+
+    source: str
+    line: int
+    result: bool
+    deciding: bool
+    function: int = 0  # an index into Explanation.sources
+    checks: tuple[Check, ...] = ()
+
+
+class Explanation(Record, frozen=True, kw_only=True):
+    """What watching one call of a router showed."""
+
+    driven_by: tuple[Cause, ...] = ()
+    also_read: tuple[str, ...] = ()
+    outside: tuple[Outside, ...] = ()
+    tests: tuple[Test, ...] = ()  # in the order made
+    tests_left_out: int = 0  # a long loop's tests are not all kept
+    precision: Literal["exact", "reads"] = "exact"
+    note: str = ""  # why the precision is `reads`
+    sources: tuple[Source, ...] = ()  # the router first, then the helpers that it was followed into
+    exit_line: int | None = None  # where the router returned or raised
+
+
+class Alternative(Record, frozen=True, kw_only=True):
+    """A change of state that the real router has confirmed to lead elsewhere."""
+
+    targets: tuple[str, ...]
+    change: dict[str, Json]  # path to new value
+
+
+class Decision(Record, frozen=True, kw_only=True):
+    """One evaluation of a conditional edge, or one node returning Command(goto=...)."""
+
+    step: int
+    namespace: str = ""
+    task_id: str
+    node: str
+    router: str  # the node's own name for a Command
+    kind: Literal["router", "command"] = "router"
+    evidence: Evidence = "recorded"
+    reason: str = ""  # why only the edge is known
+    returned: Json = None
+    targets: tuple[str, ...] = ()  # one node for each branch or Send
+    sends: bool = False
+    to_parent: bool = False  # Command.PARENT: the targets are nodes of the enclosing graph
+    fault: Literal["raised", "unmapped", "unknown"] | None = None
+    error: str = ""  # the exception behind a fault
+    allowed: tuple[str, ...] = ()  # what it could have returned; given with a fault
+    explanation: Explanation = Explanation()
+    alternatives: tuple[Alternative, ...] | None = None  # None until they have been searched for
+    no_alternative: str = ""  # why a search could not be made or finished

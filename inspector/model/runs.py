@@ -1,0 +1,101 @@
+"""A thread as its checkpoints tell it: steps, the tasks that made them and what those wrote."""
+
+from typing import Final, Literal, TypeAlias
+
+from .record import Record
+from .topology import Scope
+from .trace import Status
+from .values import Value
+
+EDIT: Final = "__edit__"
+"""The node of the one task of an `update` or `fork` step. That task's id is the step's id."""
+
+UNKNOWN: Final = "__unknown__"
+"""The node of a task whose name is stored nowhere."""
+
+TaskStatus: TypeAlias = Literal["finished", "failed", "interrupted", "waiting"]
+
+
+class Hop(Record, frozen=True, kw_only=True):
+    """A stored trigger from a task to a node. Hops to END are never stored."""
+
+    target: str
+    via: Literal["edge", "send", "join"] = "edge"
+
+
+class Interrupt(Record, frozen=True, kw_only=True):
+    id: str
+    value: Value
+
+
+class Task(Record, frozen=True, kw_only=True):
+    id: str
+    node: str
+    status: TaskStatus = "finished"
+    wrote: tuple[str, ...] = ()  # state fields, changed or not
+    hops: tuple[Hop, ...] = ()
+    send_index: int | None = None  # set when a Send started it
+    error: str = ""  # as stored; it outlives a successful resume
+    interrupts: tuple[Interrupt, ...] = ()  # likewise; they are pending only while the status is `interrupted`
+
+
+class Step(Record, frozen=True, kw_only=True):
+    """A checkpoint with the tasks that produced it.
+
+    A step that has not been completed has no checkpoint. Its source is `pending` and its id is its parent's plus "+".
+    """
+
+    id: str
+    parent_id: str | None
+    namespace: str = ""
+    number: int
+    source: Literal["input", "loop", "update", "fork", "pending"] = "loop"
+    tasks: tuple[Task, ...] = ()  # in the order in which their writes apply
+    parent_task: str | None = None  # in a subgraph, the task that called it
+    time: float | None = None  # seconds since the epoch
+
+    @property
+    def scope(self) -> Scope:
+        return scope_of(self.namespace)
+
+
+def scope_of(namespace: str) -> Scope:
+    """The node names in a checkpoint namespace, without their task ids and call counters."""
+    if not namespace:
+        return ()
+    return tuple(part.partition(":")[0] for part in namespace.split("|") if not part.isdigit())
+
+
+class Write(Record, frozen=True, kw_only=True):
+    """An update as a task returned it, before the reducer."""
+
+    task_id: str
+    node: str  # EDIT for the update of a Command that resumed the run
+    field: str
+    value: Value
+    overwrite: bool = False
+
+
+class State(Record, frozen=True, kw_only=True):
+    """The state fields at one checkpoint, without LangGraph's routing channels."""
+
+    values: dict[str, Value]
+    inferred: tuple[str, ...] = ()  # fields rebuilt from their writes with a guessed reducer
+    unreadable: str = ""  # why the checkpoint as a whole cannot be read
+
+
+class Run(Record, frozen=True, kw_only=True):
+    """One thread, as a row of a list."""
+
+    thread: str
+    status: Status
+    steps: int  # completed steps of the root graph on the newest branch, the input aside
+    graph: str = ""
+    started: float | None = None
+    updated: float | None = None
+    input: Value = None  # a preview
+    path: tuple[str, ...] = ()  # the root graph's nodes on the newest branch, in order
+    reason: str = ""  # why it failed, paused or stopped
+    recorded: bool = False  # whether it has a trace
+    name: str = ""
+    note: str = ""

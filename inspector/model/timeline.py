@@ -1,0 +1,105 @@
+"""The steps of a thread as a tree, and one branch of it as a flat walk."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from functools import cached_property
+
+from ..errors import NotFoundError
+from .record import Record
+from .runs import UNKNOWN, Step, Task
+from .topology import Scope
+
+
+class Visit(Record, frozen=True, kw_only=True):
+    """One task on a branch: the unit that the debugger steps through."""
+
+    index: int
+    step: Step
+    task: Task
+    count: int  # 1 on the node's first visit
+    depth: int = 0
+    parent: int | None = None  # the index of the subgraph node's visit
+
+
+class Timeline:
+    """Every step of a thread, of all branches and namespaces, oldest first. It holds no state."""
+
+    def __init__(self, steps: Iterable[Step]) -> None:
+        self.steps = sorted(steps, key=lambda step: step.id)
+        self._by_id = {step.id: step for step in self.steps}
+        self._walks: dict[str, list[Visit]] = {}
+
+    def step(self, step_id: str) -> Step:
+        if step_id not in self._by_id:
+            raise NotFoundError(f"This thread has no checkpoint {step_id!r}.", "`show` lists its checkpoints.")
+        return self._by_id[step_id]
+
+    def parent(self, step: Step) -> Step | None:
+        """None for a first step, and where the parent has been pruned."""
+        return self._by_id.get(step.parent_id or "")
+
+    def find_task(self, task_id: str) -> tuple[Step, Task] | None:
+        return self._by_task.get(task_id)
+
+    @cached_property
+    def leaves(self) -> list[Step]:
+        """The last step of each branch of the root graph, oldest first."""
+        parents = {step.parent_id for step in self.steps}
+        return [step for step in self.steps if not step.namespace and step.id not in parents]
+
+    def branch(self, leaf: Step | None = None) -> list[Step]:
+        """The steps that lead to `leaf` within one call of its graph. By default, the newest branch."""
+        step = leaf or (self.leaves[-1] if self.leaves else None)
+        steps: dict[str, Step] = {}  # keyed, so that damaged parent ids cannot make a loop
+        caller = step and step.parent_task
+        while step and step.parent_task == caller and step.id not in steps:
+            steps[step.id] = step
+            step = self.parent(step)
+        return list(steps.values())[::-1]
+
+    def leaf_of(self, step: Step) -> Step:
+        """The end of the newest branch that passes through `step`."""
+        while step.parent_task and (caller := self.find_task(step.parent_task)):
+            step = caller[0]
+        return next((leaf for leaf in reversed(self.leaves) if any(s is step for s in self.branch(leaf))), step)
+
+    def inside(self, task: Task) -> list[Step]:
+        """The steps of the subgraphs that `task` called."""
+        return [step for leaf in self._subgraph_leaves.get(task.id, {}).values() for step in self.branch(leaf)]
+
+    def walk(self, leaf: Step | None = None) -> list[Visit]:
+        """A branch task by task. A subgraph's tasks follow the task that called it."""
+        key = leaf.id if leaf else self.leaves[-1].id if self.leaves else ""
+        if key not in self._walks:
+            visits: list[Visit] = []
+            self._extend(visits, self.branch(leaf), Counter(), None)
+            self._walks[key] = visits
+        return self._walks[key]
+
+    def _extend(
+        self, visits: list[Visit], steps: list[Step], counts: Counter[tuple[Scope, str]], parent: Visit | None
+    ) -> None:
+        depth, caller = (parent.depth + 1, parent.index) if parent else (0, None)
+        for step in steps:
+            if step.source == "input":
+                continue  # the next step copies the input into the state
+            scope = step.scope
+            for task in step.tasks or (Task(id=step.id, node=UNKNOWN),):
+                count = counts[scope, task.node] = counts[scope, task.node] + 1
+                visit = Visit(index=len(visits), step=step, task=task, count=count, depth=depth, parent=caller)
+                visits.append(visit)
+                if task.id in self._subgraph_leaves:
+                    self._extend(visits, self.inside(task), counts, visit)
+
+    @cached_property
+    def _by_task(self) -> dict[str, tuple[Step, Task]]:
+        # Before LangGraph 1.3 a replay reused task ids, and the stored writes are the oldest step's.
+        return {task.id: (step, task) for step in reversed(self.steps) for task in step.tasks}
+
+    @cached_property
+    def _subgraph_leaves(self) -> dict[str, dict[str, Step]]:
+        leaves: dict[str, dict[str, Step]] = defaultdict(dict)
+        for step in self.steps:
+            if step.parent_task:
+                leaves[step.parent_task][step.namespace] = step
+        return dict(leaves)

@@ -1,0 +1,80 @@
+"""The shape of a graph: its nodes, edges and fields, and the source behind them."""
+
+from typing import Final, Literal, TypeAlias
+
+from .record import Record
+
+START: Final = "__start__"
+END: Final = "__end__"
+
+Scope: TypeAlias = tuple[str, ...]
+"""The subgraph nodes that lead to a graph, outermost first. Empty for the root graph."""
+
+EdgeKind: TypeAlias = Literal["static", "conditional", "command", "send", "join", "seen"]
+"""`seen` is a hop in a stock database, which does not store what kind of edge it was."""
+
+
+class Source(Record, frozen=True, kw_only=True):
+    """The text of one function as it was when it ran."""
+
+    name: str
+    file: str
+    line: int  # of the first line of `text`
+    text: str
+
+
+class Field(Record, frozen=True, kw_only=True):
+    name: str
+    type: str = ""
+    reducer: str = ""  # its name, such as add_messages; empty when a write replaces the value
+    is_input: bool = True
+    is_output: bool = True
+
+
+class Router(Record, frozen=True, kw_only=True):
+    """The function behind one set of conditional edges."""
+
+    name: str
+    source: Source | None = None
+    targets: dict[str, str] | None = None  # returned label to node; None when it declares none
+    sees: tuple[str, ...] | None = None  # the fields of its input schema, when that hides some
+
+
+class Node(Record, frozen=True, kw_only=True):
+    name: str
+    source: Source | None = None
+    routers: tuple[Router, ...] = ()
+    subgraph: "Topology | None" = None
+    sees: tuple[str, ...] | None = None
+    deferred: bool = False
+
+
+class Edge(Record, frozen=True, kw_only=True):
+    """A join is one `join` edge from each node that it waits for."""
+
+    source: str
+    target: str
+    kind: EdgeKind
+    router: str = ""
+    label: str = ""  # what the router returns to take it, when that is not the target's name
+    waits_for: tuple[str, ...] = ()  # all the sources of a join
+    declared: bool = True  # False for a hop that was only observed
+
+
+class Topology(Record, frozen=True, kw_only=True):
+    """`nodes` starts with START, which holds the entry routers. END is only ever an edge's target."""
+
+    name: str
+    nodes: tuple[Node, ...]
+    edges: tuple[Edge, ...]
+    fields: tuple[Field, ...] = ()
+
+    def node(self, name: str) -> Node | None:
+        return next((node for node in self.nodes if node.name == name), None)
+
+    def inside(self, scope: Scope) -> "Topology | None":
+        """The subgraph that `scope` leads to."""
+        if not scope:
+            return self
+        node = self.node(scope[0])
+        return node.subgraph.inside(scope[1:]) if node and node.subgraph else None

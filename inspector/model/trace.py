@@ -1,0 +1,101 @@
+"""What checkpoints lack and the recorder adds: launches, attempts and the calls made inside a node."""
+
+from typing import Literal, TypeAlias
+
+from .decisions import Decision
+from .record import Record
+from .values import Json
+
+Status: TypeAlias = Literal["running", "paused", "interrupted", "failed", "finished", "unfinished"]
+
+
+class Failure(Record, frozen=True, kw_only=True):
+    kind: str  # the exception's class
+    message: str
+    traceback: str = ""  # the user's own frames
+    file: str = ""
+    line: int | None = None
+
+
+class Call(Record, frozen=True, kw_only=True):
+    """A model, tool, retriever or chain call made inside a node."""
+
+    id: str
+    parent: str | None = None
+    kind: Literal["model", "tool", "retriever", "chain"]
+    name: str
+    started: float
+    seconds: float = 0
+    input: Json = None  # for a model, the messages actually sent
+    output: Json = None
+    error: Failure | None = None
+    input_tokens: int | None = None  # only as the provider reported them
+    output_tokens: int | None = None
+    details: dict[str, Json] = {}
+
+
+class Mutation(Record, frozen=True, kw_only=True):
+    """State changed in place."""
+
+    path: str
+    by: Literal["node", "router", "reducer"] = "node"
+    file: str = ""
+    line: int | None = None
+
+
+class Effect(Record, frozen=True, kw_only=True):
+    """I/O, or a change to an object that outlives the call."""
+
+    source: str
+    file: str = ""
+    line: int | None = None
+
+
+class Attempt(Record, frozen=True, kw_only=True):
+    """One try of one task. A retry or a resume is another attempt under the same task id."""
+
+    launch: str
+    namespace: str = ""
+    task_id: str
+    node: str
+    step: int
+    started: float  # seconds since the epoch
+    seconds: float = 0
+    outcome: Literal["finished", "failed", "interrupted", "stopped"] = "finished"
+    reads: tuple[str, ...] | None = None  # state paths that the node read; None when it could not be watched
+    reads_complete: bool = True  # False when the whole state went to code that could not be watched
+    returned: tuple[str, ...] = ()  # every key of its update
+    dropped: dict[str, Json] = {}  # returned keys that are not in the schema, with previews
+    decisions: tuple[Decision, ...] = ()
+    calls: tuple[Call, ...] = ()
+    output: str = ""  # printed and logged
+    error: Failure | None = None
+    questions: tuple[Json, ...] = ()  # the payloads of the interrupts that ended it
+    answers: tuple[Json, ...] = ()  # the resume values that it was given
+    mutations: tuple[Mutation, ...] = ()
+    effects: tuple[Effect, ...] = ()
+    unserialisable: dict[str, str] = {}  # path to type, of values that cannot be checkpointed
+    missing: tuple[str, ...] = ()  # what the recorder failed to capture, in words
+
+
+class Launch(Record, frozen=True, kw_only=True):
+    """One call of a graph on a thread: the first run, a later turn, a resume or a fork."""
+
+    id: str
+    thread: str
+    kind: Literal["run", "resume", "fork"] = "run"
+    graph: str = ""  # its name
+    target: str = ""  # loads it again from any folder; empty when that is not known
+    folder: str = ""  # where it was started
+    started: float
+    ended: float | None = None
+    status: Status = "running"
+    reason: str = ""  # why it paused or stopped
+    error: Failure | None = None
+    input: Json = None
+    config: dict[str, Json] = {}  # the `configurable` values
+    context: Json = None
+    files: dict[str, str] = {}  # the user's source files, with the SHA-256 of each
+    host: str = ""
+    pid: int = 0
+    process_started: float = 0  # tells the process from a later one with the same id

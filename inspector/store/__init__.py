@@ -1,0 +1,1 @@
+"""Reads checkpoint databases, and keeps the trace tables in them."""

@@ -1,0 +1,1 @@
+"""Watches one Python function: its tests, their values and the state paths behind them."""

@@ -1,0 +1,1 @@
+"""Everything that imports LangGraph or the user's code."""

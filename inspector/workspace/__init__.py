@@ -1,0 +1,1 @@
+"""The one facade that the pages and the command line use."""
