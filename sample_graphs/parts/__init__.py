@@ -1,0 +1,1 @@
+"""What the samples share: a chat model, a retriever and the help centre that it searches."""
