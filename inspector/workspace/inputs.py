@@ -1,42 +1,74 @@
 """Values as people type, paste or save them."""
 
-import ast
 import json
+import re
 from pathlib import Path
+from typing import IO, Final
 
 from ..errors import InputError
 from ..model.control import Edit
 from ..model.paths import parse_path
 from ..model.values import Json
+from .literals import SCALAR, read_literal
+
+MAX_MEGABYTES: Final = 16
+_MAX_SIZE: Final = MAX_MEGABYTES * 1024 * 1024
+
+_EDIT = re.compile(r'((?:[^="]|"(?:[^"\\]|\\.)*+")*+)=(.*)', re.DOTALL)  # a quoted key may hold an equals sign
 
 
 def parse_value(text: str, what: str = "The value") -> Json:
-    """JSON, or a Python literal."""
-    try:
-        return json.loads(text)
-    except ValueError as error:
-        try:
-            return ast.literal_eval(text)
-        except (ValueError, SyntaxError):
-            raise InputError(f"{what} is not JSON: {error}.", "Put text in double quotes.") from None
+    """JSON, or a Python literal. Comments and trailing commas are allowed; anything ambiguous is refused."""
+    _check_size(len(text), what)
+    return read_literal(text, what)
 
 
-def parse_value_or_text(text: str) -> Json:
+def parse_value_or_text(text: str, what: str = "The value") -> Json:
     """As `parse_value`, but bare words such as `yes` are taken as text."""
-    try:
-        return parse_value(text)
-    except InputError:
-        if text.lstrip()[:1] in ("{", "[", '"'):
-            raise
-        return text
+    bare = text.strip()
+    if bare.startswith(("{", "[", '"')) or SCALAR.fullmatch(bare):
+        return parse_value(text, what)
+    if bare.startswith(("'", "(")):  # a Python literal, or just as likely the start of a sentence
+        try:
+            return parse_value(text, what)
+        except InputError:
+            pass
+    return parse_value(json.dumps(text, ensure_ascii=False), what)
 
 
 def read_value(path: Path) -> Json:
-    return parse_value(path.read_text(), str(path))
+    try:
+        with path.open("rb") as file:
+            return read_stream(file, str(path))
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.", "Check the path.") from None
+
+
+def read_stream(stream: IO[bytes], what: str) -> Json:
+    """The value in a file or pipe, in UTF-8, UTF-16 or UTF-32, with or without a byte-order mark."""
+    data = stream.read(_MAX_SIZE + 1)
+    _check_size(len(data), what)
+    encoding = json.detect_encoding(data)
+    try:
+        return parse_value(data.decode(encoding), what)
+    except UnicodeDecodeError as error:
+        # An older encoding cannot be told from its bytes, and a wrong guess would change the text silently.
+        line = error.object[: error.start].decode(encoding, "replace").count("\n") + 1
+        raise InputError(
+            f"{what} cannot be read at line {line}: it is not {encoding.removesuffix('-sig').upper()} text.",
+            "Save it as UTF-8.",
+        ) from None
 
 
 def parse_edit(text: str, *, append: bool = False) -> Edit:
     """PATH=JSON."""
-    path, _, value = text.partition("=")
-    parse_path(path)
-    return Edit(path=path, value=parse_value_or_text(value), append=append)
+    parts = _EDIT.fullmatch(text)
+    path = parts[1].strip() if parts else ""
+    if not parts or not parse_path(path):
+        raise InputError(f"{text[:80]!r} is not of the form PATH=JSON.", "Write it like review.score=0.9.")
+    return Edit(path=path, value=parse_value_or_text(parts[2], f"The value for {path}"), append=append)
+
+
+def _check_size(size: int, what: str) -> None:
+    if size > _MAX_SIZE:
+        raise InputError(f"{what} is larger than {MAX_MEGABYTES} MB.", "Pass the graph a path to large data instead.")
