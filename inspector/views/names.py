@@ -1,0 +1,38 @@
+"""Short labels for people."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import PureWindowsPath
+
+from ..model.runs import EDIT, UNKNOWN
+from ..model.topology import END, START
+
+_SPECIAL_NODES = {START: "START", END: "END", EDIT: "edit", UNKNOWN: "unknown node"}
+
+
+def node_label(node: str) -> str:
+    return _SPECIAL_NODES.get(node, node)
+
+
+def targets_label(targets: Sequence[str]) -> str:
+    counts = Counter(map(node_label, targets))
+    return ", ".join(name if count == 1 else f"{name} × {count}" for name, count in counts.items()) or "nowhere"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def ordinal(number: int) -> str:
+    suffix = "th" if 10 < number % 100 < 14 else {1: "st", 2: "nd", 3: "rd"}.get(number % 10, "th")
+    return f"{number}{suffix}"
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1000:.{0 if seconds >= 0.01 else 1}f} ms"
+
+
+def place(file: str, line: int | None = None) -> str:
+    """`file:line` without the folders. A Windows path splits on both separators, wherever the run was recorded."""
+    name = PureWindowsPath(file).name
+    return f"{name}:{line}" if line else name
