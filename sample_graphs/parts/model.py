@@ -70,12 +70,12 @@ class RuleBasedChatModel(BaseChatModel):
     ) -> Iterator[ChatGenerationChunk]:
         reply = _reply(messages, **kwargs)
         for word in re.findall(r"\S+\s*|\s+", reply.text):
-            yield ChatGenerationChunk(message=AIMessageChunk(word))
+            yield ChatGenerationChunk(message=AIMessageChunk(content=word))
         calls = [
             tool_call_chunk(name=call["name"], args=json.dumps(call["args"]), id=call["id"], index=index)
             for index, call in enumerate(reply.tool_calls)
         ]
-        yield ChatGenerationChunk(message=AIMessageChunk("", tool_call_chunks=calls, chunk_position="last"))
+        yield ChatGenerationChunk(message=AIMessageChunk(content="", tool_call_chunks=calls, chunk_position="last"))
 
 
 def _reply(

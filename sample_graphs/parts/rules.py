@@ -26,13 +26,13 @@ FORMAL_TERMS = {
 
 # The words that make it choose a label when a schema offers that label.
 CUES = {
-    "high": r"fraud|stole|hacked|injur|crash|lawyer|charged (me )?twice|被盗|受伤|重复扣|украл|взлом|травм|дважды",
+    "high": r"fraud|stole|hacked|injur|crash|lawyer|charged.*twice|被盗|受伤|重复扣|украл|взлом|травм|дважды",
     "billing": r"charge|refund|price|cost|deposit|invoice|card|押金|退款|扣|发票|оплат|спис|стоит|сч[её]т",
     "account": r"password|account|member|sign.in|密码|账户|парол|аккаунт",
     "repair": r"brake|tyre|chain|battery|broken|faulty|crash|刹车|故障|тормоз|слома|неисправ",
 }
 
-_INTRODUCTION = re.compile(r"(?:my name is|call me|меня зовут|我叫(?!什么)|我的名字是(?!什么))\s*(\w+)", re.I)
+_INTRODUCTION = re.compile(r"(?:(?:my|the user's) name is|меня зовут|我叫|我的名字是) *(?!什么)(\w+)", re.I)
 _NAME_QUESTION = re.compile(r"my name|who am i|меня зовут|我叫什么|我的名字", re.I)
 _AMOUNT = re.compile(r"(\d+(?:\.\d+)?)\s*([A-Za-z]{3})(?![A-Za-z])")
 _CURRENCY = re.compile(r"(?<![A-Za-z])[A-Z]{3}(?![A-Za-z])|\b(?:usd|eur|gbp|jpy|cny|rub)\b")
@@ -66,7 +66,7 @@ def respond(messages: Sequence[BaseMessage], tools: Sequence[Tool], must_call: b
         case "answer":
             return AIMessage(_quote(instruction, request))
         case "summarise":
-            return AIMessage(_summarise(messages[1:]))
+            return AIMessage(_summarise(request))
         case _:
             return AIMessage(_chat(messages, request))
 
@@ -116,26 +116,25 @@ def _quote(instruction: str, request: str) -> str:
     return best if coverage(query, best) else _say("unknown", request)
 
 
-def _summarise(messages: Sequence[BaseMessage]) -> str:
-    """The user's name, if it came up, and the keywords of the rest."""
-    said = [message.text for message in messages if not isinstance(message, AIMessage)]
-    name = _name_in(messages)
-    rest = " ".join(_NAME_QUESTION.sub("", _INTRODUCTION.sub("", text)) for text in said)
-    topics = [word for word in keywords(rest) if word != "topics"]
-    return (f"My name is {name}. " if name else "") + f"Topics: {', '.join(topics[:12])}."
+def _summarise(transcript: str) -> str:
+    """The user's name, if it came up, and the keywords of what else they said."""
+    said = " ".join(re.findall(r"^(?:Human|System): (.*)", transcript, re.M))
+    name = _name_in(said)
+    topics = [word for word in keywords(_NAME_QUESTION.sub("", _INTRODUCTION.sub("", said))) if word != "topics"]
+    return (f"The user's name is {name}. " if name else "") + f"Topics: {', '.join(topics[-12:])}."
 
 
 def _chat(messages: Sequence[BaseMessage], request: str) -> str:
     if introduction := _INTRODUCTION.search(request):
         return _say("greet", request, introduction[1])
     if _NAME_QUESTION.search(request):
-        name = _name_in(messages)
+        name = _name_in("\n".join(message.text for message in messages))
         return _say("recall", request, name) if name else _say("stranger", request)
     return _say("noted", request, request)
 
 
-def _name_in(messages: Sequence[BaseMessage]) -> str:
-    names = [name for message in messages for name in _INTRODUCTION.findall(message.text)]
+def _name_in(text: str) -> str:
+    names = _INTRODUCTION.findall(text)
     return names[-1] if names else ""
 
 

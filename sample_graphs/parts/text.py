@@ -5,6 +5,7 @@ import re
 _STOP_WORDS = re.compile(
     r"\b(?:a|about|an|and|any|are|at|be|by|can|could|do|does|for|from|get|has|have|how|i|if|in|is|it|many|me|much|my"
     r"|of|on|or|please|s|should|t|that|the|there|this|to|was|what|when|where|which|why|will|with|you|your"
+    r"|cny|eur|gbp|jpy|rub|usd"  # a currency code says how to answer, not what about
     r"|а|в|вы|где|если|за|и|как|когда|ли|меня|мне|можно|мой|на|по|с|сколько|у|что|я)\b"
     r"|怎么办|怎么|什么|如何|可以|多少|请问|[我你的了吗呢是要在]"
 )
