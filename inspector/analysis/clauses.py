@@ -1,0 +1,178 @@
+"""One comparison or truth test in words, with state as its subject."""
+
+import re
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec.structs import replace
+
+from ..model.decisions import Cause, Check, Operand
+from ..model.paths import field_of
+from ..model.previews import CUT, literal
+from ..model.record import Record
+from ..model.values import Json
+
+_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!=", "is": "is", "is not": "is not"}
+_NEGATED = {"<": ">=", "<=": ">", "==": "!=", "in": "not in", "is": "is not"}
+_NEGATED |= {negated: operator for operator, negated in _NEGATED.items()}
+_KEY = re.compile(r"""\[(["'])([^\W\d]\w*)\1\]|\.get\((["'])([^\W\d]\w*)\3(?:,[^()]*)?\)""")
+_WIDTH = 60
+
+
+class Phrase(Record, frozen=True, kw_only=True):
+    text: str
+    role: Literal["plain", "path", "value", "code", "node"] = "plain"
+
+
+def words(text: str) -> Phrase:
+    return Phrase(text=text)
+
+
+def path_phrase(path: str) -> Phrase:
+    return Phrase(text=path or "the state", role="path")
+
+
+def shown(value: Json, size: int | None = None) -> Phrase:
+    """A list too long to spell out is given by its length."""
+    text = literal(value, _WIDTH)
+    if isinstance(value, list) and CUT in text and (size := size or _length(value)):
+        text = f"a list of {size} item{'s' * (size != 1)}"
+    return Phrase(text=text, role="value")
+
+
+def paths_in(check: Check) -> list[tuple[str, str]]:
+    """Each state path that the check looked at, after its field."""
+    paths = (*_paths(check.left), *(_paths(check.right) if check.right else ()))
+    return [(field_of(path), path) for path in paths]
+
+
+def state_first(check: Check) -> Check:
+    """`80 <= score` as `score >= 80`."""
+    if check.right and check.operator in _MIRRORED and _paths(check.right) and not _paths(check.left):
+        return replace(check, left=check.right, operator=_MIRRORED[check.operator], right=check.left)
+    return check
+
+
+def check_clause(check: Check, causes: Sequence[Cause] = ()) -> list[Phrase]:
+    check = state_first(check)
+    left, right = check.left, check.right
+    if right is None:
+        return _subject(left, causes) + _truth(check)
+    if key := _key_tested(check):
+        return [path_phrase(key), words(" was "), Phrase(text="set" if _contains(check) else "not set", role="value")]
+    if check.operator in ("in", "not in") and _paths(right) and not _paths(left):
+        verb = " and contained " if _contains(check) else " and did not contain "
+        return [*_subject(right, causes), words(verb), *_object(left)]
+    verb = "passed " if check.result else "failed "
+    lead = f", so its default {literal(left.value, 24)} " if left.missing and left.value is not None else " and "
+    return [
+        *_subject(left, causes),
+        words(lead + verb),
+        Phrase(text=f"{check.operator} ", role="code"),
+        *_object(right),
+    ]
+
+
+def check_label(check: Check, causes: Sequence[Cause] = ()) -> str:
+    """What was true, in a few words: a failed `>= 80` reads `< 80`."""
+    check = state_first(check)
+    left, right = check.left, check.right
+    name = _name(left)
+    if left.missing:
+        return f"{name} not set"
+    if right is None:
+        if isinstance(left.value, list | dict | str):
+            return f"{name} {'not empty' if check.result else 'empty'}"
+        return f"{name} = {literal(left.value, 24)}"
+    if key := _key_tested(check):
+        return f"{key} {'set' if _contains(check) else 'not set'}"
+    ordered = check.operator in ("<", "<=", ">", ">=")
+    comparable = all(isinstance(side.value, int | float) for side in (left, right))
+    negated = _NEGATED.get(check.operator) if comparable or not ordered else None
+    operator = check.operator if check.result else negated or f"not {check.operator}"
+    if not _paths(left):
+        return f"{literal(left.value, 20)} {operator} {_name(right)}"
+    other = literal(right.value, 20) if right.constant or not _is_placeholder(right.value) else right.source
+    if operator in ("==", "is", "is not"):
+        return f"{name} {operator} {other}"
+    return f"{name} {literal(left.value, 20)} {operator} {other}"
+
+
+def _subject(operand: Operand, causes: Sequence[Cause]) -> list[Phrase]:
+    """Three phrases where state is named directly: the path, `was` and the value."""
+    if operand.path is not None:
+        size = next((cause.size for cause in causes if cause.path == operand.path), None)
+        value = Phrase(text="not set", role="value") if operand.missing else shown(operand.value, size)
+        return [path_phrase(operand.path), words(" was "), value]
+    source = _tidy(operand)
+    unnamed = [path for path in operand.paths if path and path not in source]
+    origin = [words(" (from "), path_phrase(", ".join(unnamed[:3]) + (f", {CUT}" if unnamed[3:] else "")), words(")")]
+    return [Phrase(text=source, role="code"), *(origin if unnamed else ()), words(" was "), shown(operand.value)]
+
+
+def _object(operand: Operand) -> list[Phrase]:
+    """A literal as it is, and anything else by name with its value."""
+    value = Phrase(text="not set", role="value") if operand.missing and operand.value is None else shown(operand.value)
+    name = path_phrase(operand.path) if operand.path else Phrase(text=_tidy(operand), role="code")
+    if operand.constant or name.text == value.text:
+        spelled = isinstance(operand.value, list | dict) and len(operand.source) <= _WIDTH
+        return [Phrase(text=operand.source, role="value") if spelled else value]
+    return [name] if _is_placeholder(operand.value) else [name, words(" ("), value, words(")")]
+
+
+def _truth(check: Check) -> list[Phrase]:
+    left = check.left
+    if left.missing:
+        return [words(f", so its default {literal(left.value, 24)} was used")] if check.result else []
+    if isinstance(left.value, bool) or left.value is None:
+        return []
+    if isinstance(left.value, list | dict | str) and not _is_placeholder(left.value):
+        return (
+            [words(", which is not empty" if left.value else ", which is empty")]
+            if bool(left.value) == check.result
+            else []
+        )
+    return [words(f", which counts as {str(check.result).lower()}")]
+
+
+def _key_tested(check: Check) -> str | None:
+    """The field of a test such as `"error" in state`."""
+    if check.operator in ("in", "not in") and check.right and isinstance(check.left.value, str):
+        whole = check.right.path == "" or (check.right.path is None and check.right.paths == (check.left.value,))
+        return check.left.value if whole and not _paths(check.left) and check.right.source.isidentifier() else None
+    return None
+
+
+def _contains(check: Check) -> bool:
+    return check.result == (check.operator == "in")
+
+
+def _name(operand: Operand) -> str:
+    if operand.path:
+        return operand.path
+    return _tidy(operand)
+
+
+def _tidy(operand: Operand) -> str:
+    """The source with state spelled as paths are: `len(state["hits"])` becomes `len(hits)`."""
+    source = " ".join(operand.source.split())
+    if operand.paths:
+        source = _KEY.sub(lambda found: f".{found[2] or found[4]}", source)
+        for field in filter(None, map(field_of, operand.paths)):
+            source = re.sub(rf"(?<![\w.\])])\w+\.(?={re.escape(field)}\b)", "", source)
+    return source if len(source) <= _WIDTH else source[: _WIDTH - 1] + CUT
+
+
+def _paths(operand: Operand) -> tuple[str, ...]:
+    return operand.paths or ((operand.path,) if operand.path is not None else ())
+
+
+def _length(items: list[Json]) -> int:
+    """The length of a list from its preview, whose last item may count the rest."""
+    more = re.fullmatch(rf"{CUT} (\d+) more", items[-1]) if items and isinstance(items[-1], str) else None
+    return len(items) - 1 + int(more[1]) if more else len(items)
+
+
+def _is_placeholder(value: Json) -> bool:
+    """Whether a preview only names a type, such as `<class int>`."""
+    return isinstance(value, str) and re.fullmatch(r"<[\w ]+>", value) is not None

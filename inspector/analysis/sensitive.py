@@ -1,0 +1,162 @@
+"""How secrets and personal data are recognised: by the name that holds them, or by their shape."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+SECRET_TYPES = ("SecretStr", "SecretBytes")
+
+_SECRET_NAME = re.compile(
+    r"(?:^|_)(?:api_?keys?|secrets?|pass(?:word|wd|phrase)s?|pwd|authorization|credentials?|cookies?|jwt|bearer"
+    r"|(?:secret|private|access|signing|encryption|license|auth|subscription|account)_?key|token|(?:access|auth)token)"
+    r"(?:_(?:value|header|hash|str|string|[0-9]+))?$"
+)
+# A flag about a secret, a token of a tokenizer or pager, and an authorization in the everyday sense.
+_HARMLESS_NAME = re.compile(
+    r"(?:^|_)(?:is|has|needs?|requires?|use|show|num|n|max|min|per|prior)_"
+    r"|(?:^|_)(?:page|next|last|first|current|continuation|cancell?ation|cancel|stop|start|end|eos|bos|pad|unk|sep|cls"
+    r"|mask|special|sync)_token$"
+)
+_PLACEHOLDER = re.compile(r"[*•xX.…]+|<.*>|\{.*\}|\$\{?\w+\}?|\[?redacted\]?|none|null|true|false", re.IGNORECASE)
+
+
+class Shape(NamedTuple):
+    """The datum is the pattern's group 1. No text without one of the cues can match, which keeps the search fast."""
+
+    kind: str
+    cues: tuple[str, ...]
+    pattern: re.Pattern[str]
+    confirm: Callable[[str], bool] = bool
+
+
+def _has_digit(text: str) -> bool:
+    return any(character.isdigit() for character in text)
+
+
+def _looks_random(text: str) -> bool:
+    return _has_digit(text) or (text != text.lower() and text != text.upper())
+
+
+def _is_real(text: str) -> bool:
+    return not _PLACEHOLDER.fullmatch(text)
+
+
+def _key(kind: str, cues: str, pattern: str, confirm: Callable[[str], bool] = bool) -> Shape:
+    return Shape(kind, tuple(cues.split()), re.compile(rf"(?<![A-Za-z0-9_-])({pattern})"), confirm)
+
+
+SECRET_SHAPES = (
+    Shape(
+        "private key",
+        ("private key",),
+        re.compile(r"(-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----.*?(?:-----END [A-Z ]{1,50}-----|\Z))", re.S),
+    ),
+    _key("API key", "sk- xai- pplx- tvly-", r"(?:sk|xai|pplx|tvly)-[A-Za-z0-9_-]{16,}", _looks_random),
+    _key("API key", "k_live_ k_test_", r"[sr]k_(?:live|test)_[A-Za-z0-9]{10,}"),
+    _key("API key", "gsk_ hf_ r8_ npm_ whsec_", r"(?:gsk|hf|r8|npm|whsec)_[A-Za-z0-9]{24,}", _looks_random),
+    _key("API key", "lsv2_", r"lsv2_[a-z]{2}_[A-Za-z0-9_]{20,}"),
+    _key("API key", "aiza", r"AIza[A-Za-z0-9_-]{30,}"),
+    _key("AWS access key", "akia asia", r"(?:AKIA|ASIA)[A-Z0-9]{16}\b"),
+    _key("access token", "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_", r"(?:gh[pousr]|github_pat)_[A-Za-z0-9_]{20,}"),
+    _key("access token", "glpat- xox ya29.", r"(?:glpat-|xox[abeprs]-|ya29\.)[A-Za-z0-9_-]{10,}"),
+    _key("JSON web token", "eyj", r"eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}(?:\.[A-Za-z0-9_-]*)?"),
+    Shape("access token", ("bearer ",), re.compile(r"\b[Bb]earer ([A-Za-z0-9._~+/=-]{12,})"), _looks_random),
+    Shape("password", (": basic ",), re.compile(r"[Aa]uthorization: Basic ([A-Za-z0-9+/=]{8,})")),
+    Shape("password in a URL", ("://",), re.compile(r"://[^\s:/@]{0,200}:([^\s/]{1,200})@[\w\[]"), _is_real),
+    Shape(
+        "secret",
+        ("passw", "api_key", "api-key", "apikey", "secret", "token"),
+        re.compile(
+            r"(?i:password|passwd|api[_-]?key|secret(?:_access)?(?:_key)?|(?:access|auth|api|refresh)_token|[?&]token)"
+            r"""["']? ?[=:] ?["']?([^\s"',;&()\[\]{}<>]{6,200})(?![^\s"',;&)\]}])"""
+        ),
+        lambda text: _has_digit(text) and _is_real(text),
+    ),
+)
+
+
+def _passes_luhn(number: str) -> bool:
+    digits = [int(digit) for digit in reversed(number) if digit.isdigit()]
+    return (sum(digits[::2]) + sum(sum(divmod(digit * 2, 10)) for digit in digits[1::2])) % 10 == 0
+
+
+def _is_card(number: str) -> bool:
+    digits = re.sub(r"\D", "", number)
+    issued = re.fullmatch(r"(?:4\d|5[1-5]|2[2-7]|35|6[025])\d{14}|3[47]\d{13}", digits)
+    return bool(issued) and _passes_luhn(digits)
+
+
+def _is_iban(text: str) -> bool:
+    code = text.replace(" ", "")
+    return 15 <= len(code) <= 34 and int("".join(str(int(sign, 36)) for sign in code[4:] + code[:4])) % 97 == 1
+
+
+def _is_chinese_id(number: str) -> bool:
+    total = sum(int(digit) * 2 ** (17 - at) for at, digit in enumerate(number[:17]))
+    return "10X98765432"[total % 11] == number[17].upper()
+
+
+def _number(kind: str, pattern: str, confirm: Callable[[str], bool] = bool) -> Shape:
+    return Shape(kind, ("",), re.compile(rf"(?<![\w-])(?<!\d[.,])({pattern})(?![\w-]|[.,]\d)", re.ASCII), confirm)
+
+
+# Names, addresses and phone numbers are left alone: most graphs hold them on purpose.
+PERSONAL_SHAPES = (
+    _number("card number", r"\d{4}([ -]?)\d{4}\2\d{4}\2\d{4}|3\d{3}([ -]?)\d{6}\3\d{5}", _is_card),
+    _number("US social security number", r"(?!000|666|9)\d{3}-(?!00)\d{2}-(?!0000)\d{4}"),
+    _number("bank account number", r"[A-Z]{2}\d{2}(?: ?[A-Z0-9]{4}){2,7}(?: ?[A-Z0-9]{1,3})?", _is_iban),
+    _number("Chinese resident id", r"[1-8]\d{5}(?:19|20)\d\d[01]\d[0-3]\d{4}[\dXx]", _is_chinese_id),
+    _number("UK national insurance number", r"[A-CEGHJ-PR-TW-Z][A-CEGHJ-NPR-TW-Z] \d\d \d\d \d\d [A-D]"),
+)
+_PERSONAL_NAME = re.compile(
+    r"(?:^|_)(?:ssn|social_security(?:_number)?|passport_(?:number|no)|national_id|(?:credit_)?card_number|cvv|cvc)$"
+)
+_CUES = tuple(dict.fromkeys(cue for shape in SECRET_SHAPES for cue in shape.cues))
+_DIGITS = re.compile(r"\d\d[ -]?\d\d", re.ASCII)
+
+
+class Match(NamedTuple):
+    kind: str
+    start: int
+    end: int
+
+
+@lru_cache(maxsize=4096)
+def is_secret_name(name: str) -> bool:
+    """True for `api_key`, `accessToken` and `X-Api-Key`; not for `max_tokens` or `token_count`."""
+    name = _snake(name)
+    return bool(_SECRET_NAME.search(name)) and not _HARMLESS_NAME.search(name)
+
+
+@lru_cache(maxsize=4096)
+def is_personal_name(name: str) -> bool:
+    return bool(_PERSONAL_NAME.search(_snake(name)))
+
+
+def is_placeholder(text: str) -> bool:
+    """Whether this stands where a secret would, like `***` or `${TOKEN}`."""
+    return not text or not _is_real(text)
+
+
+def secrets_in(text: str) -> list[Match]:
+    if len(text) < 12:
+        return []
+    lowered = text.lower()
+    cues = {cue for cue in _CUES if cue in lowered}
+    shapes = [shape for shape in SECRET_SHAPES if cues.intersection(shape.cues)] if cues else ()
+    return [match for shape in shapes for match in _matches(shape, text)]
+
+
+def personal_data_in(text: str) -> list[Match]:
+    if len(text) < 11 or not _DIGITS.search(text):
+        return []
+    return [match for shape in PERSONAL_SHAPES for match in _matches(shape, text)]
+
+
+def _matches(shape: Shape, text: str) -> Iterator[Match]:
+    return (Match(shape.kind, *found.span(1)) for found in shape.pattern.finditer(text) if shape.confirm(found[1]))
+
+
+def _snake(name: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "_", re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name[-80:]).lower()).strip("_")

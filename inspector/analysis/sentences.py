@@ -1,0 +1,208 @@
+"""A decision in plain words."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+from ..model.decisions import Cause, Check, Decision, Explanation
+from ..model.previews import CUT, literal
+from ..model.topology import END, START
+from .clauses import Phrase, check_clause, check_label, path_phrase, paths_in, shown, words
+
+__all__ = ["Phrase", "describe_check", "edge_label", "evidence_note", "headline", "plain"]
+
+_MAX_CLAUSES = 3
+_LABEL_WIDTH = 44
+
+Clause = list[Phrase]
+
+
+def plain(phrases: Iterable[Phrase]) -> str:
+    return "".join(phrase.text for phrase in phrases)
+
+
+def describe_check(check: Check) -> str:
+    """Such as `rounds was 2 and passed < MAX_ROUNDS (3)`."""
+    return plain(check_clause(check))
+
+
+def headline(decision: Decision) -> list[Phrase]:
+    """One sentence: the deciding paths, their values, and the tests that they passed or failed."""
+    if decision.fault:
+        phrases = _fault(decision)
+    elif decision.evidence == "edge_only":
+        phrases = [_node(decision.node), words(" went to "), *_targets(decision), words("; why is not known")]
+    elif decision.explanation.precision == "reads":
+        phrases = _reads(decision)
+    elif not decision.explanation.driven_by:
+        phrases = _not_state(decision)
+    else:
+        phrases = _joined(_reasons(decision), "; ")
+        if decision.sends:
+            phrases += [words(", so it sent "), *_sends(decision)]
+    return [*phrases, words(".")]
+
+
+def edge_label(decision: Decision) -> str:
+    """A few words for the edge taken, such as `review.score 0.95 < 80`. Empty when the cause is not known."""
+    explanation = decision.explanation
+    if decision.fault:
+        return "raised" if decision.fault == "raised" else _cut(f"{decision.fault} {literal(decision.returned, 24)}")
+    if decision.evidence == "edge_only":
+        return ""
+    if explanation.precision == "reads":
+        return _cut("read " + ", ".join(cause.path for cause in explanation.driven_by)) if explanation.driven_by else ""
+    if not explanation.driven_by:
+        return "not from state" if explanation.outside else ""
+    checks = _deciding_checks(explanation)
+    labels = [check_label(check, explanation.driven_by) for check in checks]
+    labels += [f"{cause.path} {_brief(cause)}" for cause in _unmentioned(explanation, checks)]
+    first, *others = dict.fromkeys(labels)
+    if len(others) == 1 and len(first) + len(others[0]) + 2 <= _LABEL_WIDTH:
+        return f"{first}, {others[0]}"
+    return _cut(first) + (f" +{len(others)}" if others else "")
+
+
+def evidence_note(decision: Decision) -> str:
+    """How the explanation is known."""
+    if decision.evidence == "edge_only":
+        return f"Only the edge is known. {_sentence(decision.reason)}".strip()
+    what = "node" if decision.kind == "command" else "router"
+    note = f"Recorded: the {what} was watched while it ran."
+    if decision.evidence == "reproduced":
+        note = "Reproduced: today's router was evaluated on the rebuilt state and gave the stored route."
+    if decision.explanation.precision == "reads":
+        note += f" Only the fields that it read are known. {_sentence(decision.explanation.note)}"
+    return note.strip()
+
+
+def _deciding_checks(explanation: Explanation) -> list[Check]:
+    """The checks that settled the deciding tests, and that looked at what drove the route."""
+    fields = {cause.field for cause in explanation.driven_by}
+    checks = [check for test in explanation.tests if test.deciding for check in test.checks if check.settled]
+    about_state = [check for check in checks if any(field in fields for field, _ in paths_in(check))]
+    # `if exhausted(state)` says less than the comparison inside `exhausted`.
+    compared = {path for check in about_state if check.operator or check.left.path for _, path in paths_in(check)}
+    return [
+        check
+        for check in about_state
+        if check.operator or check.left.path or not all(path in compared for _, path in paths_in(check))
+    ]
+
+
+def _unmentioned(explanation: Explanation, checks: Sequence[Check]) -> list[Cause]:
+    mentioned = {path for check in checks for _, path in paths_in(check)}
+    return [
+        cause
+        for cause in explanation.driven_by
+        if not any(path == cause.path or path.startswith((f"{cause.path}[", f"{cause.path}.")) for path in mentioned)
+    ]
+
+
+def _reasons(decision: Decision) -> list[Clause]:
+    explanation = decision.explanation
+    checks = _deciding_checks(explanation)
+    clauses: list[Clause] = []
+    previous: Clause = []
+    for clause in {plain(one): one for one in (check_clause(c, explanation.driven_by) for c in checks)}.values():
+        # A chain of tests on one value names it once: kind was "x" and failed == "a" and == "b".
+        if len(clause) > 4 and clause[:3] == previous[:3] and len(previous) > 4:
+            verb = words(" and ") if clause[3] == previous[3] else clause[3]
+            clauses[-1] = [*clauses[-1], verb, *clause[4:]] if len(clauses[-1]) < 16 else clauses[-1]
+        else:
+            clauses.append(clause)
+        previous = clause
+    for cause in _unmentioned(explanation, checks):
+        is_route = not cause.missing and not decision.sends and cause.value == decision.returned
+        clauses.append([*_cause(cause), *([words(", which was returned as the route")] if is_route else [])])
+    return _limited(clauses)
+
+
+def _limited(clauses: list[Clause]) -> list[Clause]:
+    """The last is kept, since it is nearest to the route."""
+    if len(clauses) <= _MAX_CLAUSES + 1:
+        return clauses
+    return [*clauses[: _MAX_CLAUSES - 1], clauses[-1], [words(f"{len(clauses) - _MAX_CLAUSES} more played a part")]]
+
+
+def _cause(cause: Cause) -> Clause:
+    if cause.missing:
+        return [path_phrase(cause.path), words(" was "), Phrase(text="not set", role="value")]
+    return [path_phrase(cause.path), words(" was "), shown(cause.value, cause.size)]
+
+
+def _brief(cause: Cause) -> str:
+    if cause.missing:
+        return "not set"
+    return f"has {cause.size}" if cause.size and isinstance(cause.value, list) else f"= {literal(cause.value, 24)}"
+
+
+def _not_state(decision: Decision) -> list[Phrase]:
+    outside = [
+        [Phrase(text=_cut(item.source, 60), role="code"), words(" was "), shown(item.value)]
+        for item in decision.explanation.outside
+    ]
+    if outside:
+        return [words("State did not decide this: "), *_joined(_limited(outside), "; ")]
+    return [words("State did not decide this: no field had a part in going to "), *_targets(decision)]
+
+
+def _reads(decision: Decision) -> list[Phrase]:
+    causes = [_cause(cause) for cause in decision.explanation.driven_by]
+    if not causes:
+        return [words("The router's tests are not known, and it was not seen to read any field")]
+    return [
+        words("The router's tests are not known, but of the fields that it read, "),
+        *_joined(_limited(causes), "; "),
+    ]
+
+
+def _fault(decision: Decision) -> list[Phrase]:
+    router = Phrase(text=decision.router or decision.node, role="code")
+    if decision.fault == "raised":
+        phrases = [router, words(" raised "), Phrase(text=_cut(decision.error or "an exception", 120), role="code")]
+    else:
+        problem = "is not in its path map" if decision.fault == "unmapped" else "names no node"
+        phrases = [router, words(" returned "), shown(decision.returned), words(f", which {problem}")]
+        if decision.allowed:
+            allowed = [[Phrase(text=name, role="node")] for name in decision.allowed[:8]]
+            more = [words(f", {CUT}")] if decision.allowed[8:] else []
+            phrases += [words(" (allowed: "), *_joined(allowed, ", "), *more, words(")")]
+    if decision.explanation.driven_by:
+        phrases += [words("; "), *_joined(_reasons(decision), "; ")]
+    return phrases
+
+
+def _targets(decision: Decision) -> list[Phrase]:
+    counts = Counter(decision.targets)
+    if not counts:
+        return [words("no node")]
+    return _joined([[_node(name), *([words(f" ×{n}")] if n > 1 else [])] for name, n in counts.items()], " and ")
+
+
+def _sends(decision: Decision) -> list[Phrase]:
+    counts = Counter(decision.targets).items()
+    parts = [[words(f"{n} task{'s' * (n != 1)} to "), _node(name)] for name, n in counts]
+    return _joined(parts, " and ") or [words("nothing")]
+
+
+def _node(name: str) -> Phrase:
+    return Phrase(text={START: "START", END: "END"}.get(name, name), role="node")
+
+
+def _joined(clauses: Sequence[Clause], separator: str) -> list[Phrase]:
+    def parts() -> Iterator[Phrase]:
+        for number, clause in enumerate(clauses):
+            if number:
+                yield words(separator)
+            yield from clause
+
+    return list(parts())
+
+
+def _cut(text: str, width: int = _LABEL_WIDTH) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= width else text[: width - 1] + CUT
+
+
+def _sentence(text: str) -> str:
+    return text[:1].upper() + text[1:] + ("" if text.endswith(".") else ".") if text else ""
