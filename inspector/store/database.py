@@ -1,0 +1,151 @@
+"""A checkpoint database, opened read-only."""
+
+import difflib
+from collections.abc import Collection, Hashable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+import sqlalchemy as sa
+
+from ..errors import DatabaseError, NotFoundError
+from ..model.previews import clean_text
+from ..model.recording import Recording
+from ..model.runs import Run
+from .connections import Connections
+from .listing import Listing
+from .location import Location, locate
+from .recording import StoredRecording
+from .savers import Saver
+from .schema import Layout, read_layout
+from .status import is_alive
+from .threads import load_threads
+from .trace_reader import TraceReader
+
+_THREADS_AT_ONCE = 500  # bounds the memory and the transaction of a listing without a limit
+_NAMES_COMPARED = 2000
+
+
+class Database:
+    """Every call sees the database as it is then. Safe across threads."""
+
+    def __init__(self, location: Location) -> None:
+        self.label = location.label
+        self.location = location.address
+        self.dialect = location.dialect
+        self._connections = Connections(location)
+
+    def count(self) -> int:
+        with self.reading() as (connection, layout):
+            return len(Listing(connection, layout))
+
+    def threads(
+        self, *, statuses: Collection[str] = (), since: float | None = None, until: float | None = None
+    ) -> list[str]:
+        """Newest first. `since` and `until` bound the time of the last change, in seconds since the epoch."""
+        with self.reading() as (connection, layout):
+            return Listing(connection, layout).threads(statuses, since, until)
+
+    def runs(
+        self,
+        offset: int = 0,
+        limit: int | None = None,
+        *,
+        statuses: Collection[str] = (),
+        since: float | None = None,
+        until: float | None = None,
+        attention_first: bool = False,
+    ) -> list[Run]:
+        """Newest first, or with failed, interrupted and paused runs ahead of the rest."""
+        with self.reading() as (connection, layout):
+            names = Listing(connection, layout).threads(statuses, since, until, attention_first)[offset:][:limit]
+        runs = []
+        for start in range(0, len(names), _THREADS_AT_ONCE):
+            with self._connections.transaction() as connection:
+                page = load_threads(connection, layout, names[start : start + _THREADS_AT_ONCE])
+            runs += [thread.run for thread in page.values()]
+        return runs
+
+    def recording(self, thread: str) -> Recording:
+        with self.reading() as (connection, layout):
+            found = load_threads(connection, layout, [thread]) if self._can_hold(thread) else {}
+        if thread not in found:
+            raise self._not_found(thread)
+        return StoredRecording(self._connections, layout, found[thread])
+
+    def revision(self, thread: str) -> Hashable:
+        """Changes whenever the thread, its trace or its status does."""
+        if not self._can_hold(thread):
+            return None
+        with self.reading() as (connection, layout):
+            trace = TraceReader(connection, layout)
+            launches = [stored.launch for stored in trace.launches([thread]).get(thread, ())]
+            stored = (Saver(connection, layout).revision(thread), trace.revision(thread))
+        return stored, tuple((launch.id, launch.ended or is_alive(launch)) for launch in launches)
+
+    def raw_connection(self) -> AbstractContextManager[Any]:
+        """A read-only sqlite3 or psycopg connection in autocommit mode, closed on leaving."""
+        return self._connections.raw()
+
+    @contextmanager
+    def reading(self) -> Iterator[tuple[sa.Connection, Layout]]:
+        """One transaction, with the tables that it can see."""
+        with self._connections.transaction() as connection:
+            yield connection, read_layout(connection, self.label)
+
+    def close(self) -> None:
+        self._connections.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _can_hold(self, thread: str) -> bool:
+        return clean_text(thread) == thread and not (self.dialect == "postgresql" and "\0" in thread)
+
+    def _not_found(self, thread: str) -> NotFoundError:
+        names = self.threads()
+        near = [name for name in names if thread.casefold() in name.casefold()][:3]
+        near = near or difflib.get_close_matches(thread[:200], names[:_NAMES_COMPARED])
+        hint = f"Did you mean {' or '.join(map(repr, near))}?" if near else "`runs` lists its threads."
+        return NotFoundError(f"{self.label} has no thread {thread!r}.", hint)
+
+
+def open_database(location: str | Path) -> Database:
+    """Open a SQLite file or a Postgres URL for reading. Nothing is created or changed."""
+    place = locate(location)
+    if place.dialect == "sqlite":
+        _check_file(place.path)
+    database = Database(place)
+    try:
+        with database.reading() as (connection, layout):
+            if not layout.checkpoints and not layout.trace:
+                raise _no_checkpoints(place, sa.inspect(connection).get_table_names())
+    except BaseException:
+        database.close()
+        raise
+    return database
+
+
+def _check_file(path: Path) -> None:
+    try:
+        if path.is_dir():
+            raise DatabaseError(f"{path} is a folder.", "Give the SQLite file in it.")
+        if not path.is_file():
+            raise DatabaseError(f"There is no database at {path}.", "Check the path.")
+    except OSError as error:
+        raise DatabaseError(f"{path} cannot be reached: {error.strerror}.", "Check the path.") from None
+
+
+def _no_checkpoints(place: Location, tables: list[str]) -> DatabaseError:
+    if place.dialect == "postgresql":
+        hint = "If they are in another schema, add ?options=-csearch_path%3DNAME to the URL."
+    elif tables:
+        hint = "Give the file that SqliteSaver writes."
+    else:
+        hint = "If it is a copy of a database in use, copy its -wal file too."
+    if not tables:
+        return DatabaseError(f"{place.label} is empty.", hint)
+    return DatabaseError(f"{place.label} has no LangGraph checkpoints. Its tables are {', '.join(tables[:8])}.", hint)
