@@ -42,13 +42,13 @@ def shown(value: Json, size: int | None = None) -> Phrase:
 
 def paths_in(check: Check) -> list[tuple[str, str]]:
     """Each state path that the check looked at, after its field."""
-    paths = (*_paths(check.left), *(_paths(check.right) if check.right else ()))
+    paths = (*paths_of(check.left), *(paths_of(check.right) if check.right else ()))
     return [(field_of(path), path) for path in paths]
 
 
 def state_first(check: Check) -> Check:
     """`80 <= score` as `score >= 80`."""
-    if check.right and check.operator in _MIRRORED and _paths(check.right) and not _paths(check.left):
+    if check.right and check.operator in _MIRRORED and paths_of(check.right) and not paths_of(check.left):
         return replace(check, left=check.right, operator=_MIRRORED[check.operator], right=check.left)
     return check
 
@@ -60,7 +60,7 @@ def check_clause(check: Check, causes: Sequence[Cause] = ()) -> list[Phrase]:
         return _subject(left, causes) + _truth(check)
     if key := _key_tested(check):
         return [path_phrase(key), words(" was "), Phrase(text="set" if _contains(check) else "not set", role="value")]
-    if check.operator in ("in", "not in") and _paths(right) and not _paths(left):
+    if check.operator in ("in", "not in") and paths_of(right) and not paths_of(left):
         verb = " and contained " if _contains(check) else " and did not contain "
         return [*_subject(right, causes), words(verb), *_object(left)]
     verb = "passed " if check.result else "failed "
@@ -77,7 +77,7 @@ def check_label(check: Check, causes: Sequence[Cause] = ()) -> str:
     """What was true, in a few words: a failed `>= 80` reads `< 80`."""
     check = state_first(check)
     left, right = check.left, check.right
-    name = _name(left)
+    name = name_of(left)
     if left.missing:
         return f"{name} not set"
     if right is None:
@@ -90,8 +90,8 @@ def check_label(check: Check, causes: Sequence[Cause] = ()) -> str:
     comparable = all(isinstance(side.value, int | float) for side in (left, right))
     negated = _NEGATED.get(check.operator) if comparable or not ordered else None
     operator = check.operator if check.result else negated or f"not {check.operator}"
-    if not _paths(left):
-        return f"{literal(left.value, 20)} {operator} {_name(right)}"
+    if not paths_of(left):
+        return f"{literal(left.value, 20)} {operator} {name_of(right)}"
     other = literal(right.value, 20) if right.constant or not _is_placeholder(right.value) else right.source
     if operator in ("==", "is", "is not"):
         return f"{name} {operator} {other}"
@@ -139,7 +139,7 @@ def _key_tested(check: Check) -> str | None:
     """The field of a test such as `"error" in state`."""
     if check.operator in ("in", "not in") and check.right and isinstance(check.left.value, str):
         whole = check.right.path == "" or (check.right.path is None and check.right.paths == (check.left.value,))
-        return check.left.value if whole and not _paths(check.left) and check.right.source.isidentifier() else None
+        return check.left.value if whole and not paths_of(check.left) and check.right.source.isidentifier() else None
     return None
 
 
@@ -147,7 +147,7 @@ def _contains(check: Check) -> bool:
     return check.result == (check.operator == "in")
 
 
-def _name(operand: Operand) -> str:
+def name_of(operand: Operand) -> str:
     if operand.path:
         return operand.path
     return _tidy(operand)
@@ -163,7 +163,7 @@ def _tidy(operand: Operand) -> str:
     return source if len(source) <= _WIDTH else source[: _WIDTH - 1] + CUT
 
 
-def _paths(operand: Operand) -> tuple[str, ...]:
+def paths_of(operand: Operand) -> tuple[str, ...]:
     return operand.paths or ((operand.path,) if operand.path is not None else ())
 
 
