@@ -32,9 +32,9 @@ class Name(NamedTuple):
 
 
 def name_in_path(path: str) -> Name | None:
-    """A stored path names a plain node or its error handler, and nothing else."""
+    """A stored path names a plain node, and no other kind of task."""
     found = _PLAIN_PATH.fullmatch(path)
-    return Name(path, f"__error_handler__{found[1]}" if found[2] else found[1]) if found else None
+    return Name(path, found[1]) if found and not found[2] else None
 
 
 class Wiring:
@@ -154,8 +154,7 @@ class Namer:
     def _handlers(self, rows: Sequence[TaskRows], names: dict[str, Name]) -> Iterator[tuple[str, Name]]:
         for task in rows:
             if {ERROR, HANDLED}.intersection(task.channels) and (failed := names.get(task.id)):
-                shared = [node for node in self._wiring.nodes if "error_handler" in node]
-                for node in (f"__error_handler__{failed.node}", "__default_error_handler__", *shared):
+                for node in (f"__error_handler__{failed.node}", "__default_error_handler__"):
                     id_ = self._hash(self._inside(failed.node, task.id), node, PUSH, _HANDLER, task.id)
                     yield id_, Name(f"{failed.path}, {_HANDLER}", node)
 

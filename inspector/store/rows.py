@@ -13,6 +13,8 @@ from .decoding import DAMAGE, as_bytes, decode, why_unreadable
 _UUID_EPOCH = 0x01B21DD213814000  # 100 ns ticks from 1582 to 1970
 _SHORT = 300  # bytes: enough for a node's name
 
+UNREAD = Opaque("not read")
+
 
 class Metadata(msgspec.Struct, gc=False):
     """Every key is optional, and a user's config can put anything under a name that LangGraph left out."""
@@ -130,9 +132,6 @@ def read_checkpoint(tag: str | None, data: Any, *, routing_only: bool) -> Checkp
     except DAMAGE:
         pass
     return Checkpoint(unreadable=why_unreadable(tag))
-
-
-UNREAD = Opaque("not read")
 
 
 def read_metadata(data: Any) -> Metadata:

@@ -85,13 +85,13 @@ class States:
         for task_id, node, row in self._rows(steps, channel):
             if is_field(row.channel) or row.channel == RETURN:
                 value, overwrite = unwrap_overwrite(decode(row.tag, row.data))
-                if not (value == row.channel and row.channel in self._node_channels(task_id, node, row)):
+                if not (value == row.channel and self._is_node_channel(task_id, row.channel)):
                     yield Write(task_id=task_id, node=node, field=row.channel, value=value, overwrite=overwrite)
 
-    def _node_channels(self, task_id: str, node: str, row: WriteRow) -> Sequence[str]:
-        """A task's own channel in formats 1 and 2, which its `wrote` already leaves out."""
+    def _is_node_channel(self, task_id: str, channel: str) -> bool:
+        """Formats 1 and 2 give each node a channel, which a task's `wrote` already leaves out."""
         found = self._timeline.find_task(task_id)
-        return () if found is None or row.channel in found[1].wrote else (row.channel,)
+        return found is not None and channel not in found[1].wrote
 
     def _rows(self, steps: Sequence[Step], channel: str) -> Iterator[tuple[str, str, WriteRow]]:
         """Task id, node and row for the writes that are known to have made `steps`, in the order applied."""
@@ -102,15 +102,22 @@ class States:
                 by_task[row.checkpoint_id, row.task_id].append(row)
         for step in steps:
             for stored_id in self._thread.edit_rows.get(step.id, ()):
-                rows = by_task[step.parent_id, stored_id]
-                yield from (
-                    (step.id, EDIT, row) for row in rows if row.task_path.startswith(EDIT_PATH) or not row.task_path
-                )
-            if step.source == "pending" or self._thread.continued_by.get(step.parent_id) == step.id:
+                for row in by_task[step.parent_id, stored_id]:
+                    if row.task_path.startswith(EDIT_PATH) or not row.task_path:
+                        yield step.id, EDIT, row
+            if step.source != "pending" and self._thread.continued_by.get(step.parent_id) != step.id:
+                continue
+            if step.parent_id not in self._replayed:  # or the Command could have been any replay's
                 yield from ((COMMAND_TASK, EDIT, row) for row in by_task[step.parent_id, COMMAND_TASK])
-                for task in step.tasks:
-                    rows = by_task[step.parent_id, task.id] if task.status in ("finished", "failed") else []
-                    yield from ((task.id, task.node, row) for row in rows if not row.task_path.startswith(EDIT_PATH))
+            for task in step.tasks:
+                rows = by_task[step.parent_id, task.id] if task.status in ("finished", "failed") else []
+                yield from ((task.id, task.node, row) for row in rows if not row.task_path.startswith(EDIT_PATH))
+
+    @cached_property
+    def _replayed(self) -> set[str | None]:
+        """The checkpoints that have several `loop` children."""
+        first = self._thread.continued_by
+        return {s.parent_id for s in self._timeline.steps if s.source == "loop" and first[s.parent_id] != s.id}
 
     @cached_property
     def _unsaved(self) -> dict[str, Sequence[str]]:
@@ -139,15 +146,10 @@ class States:
 
     def _matches_a_snapshot(self, namespace: str, field: str) -> bool:
         """Whether our stand-in for the reducer arrives at the first snapshot, if there is one to try it on."""
+        unsaved = {step_id for step_id, fields in self._unsaved.items() if field in fields}
         for step in self._timeline.steps:
-            is_snapshot = field in self._unsaved.get(step.parent_id or "", ()) and field not in self._unsaved.get(
-                step.id, ()
-            )
-            is_plain = self._thread.continued_by.get(step.parent_id) == step.id and any(t.wrote for t in step.tasks)
-            if is_snapshot and is_plain and step.namespace == namespace:
-                snapshot = self._body(step.id).channel_values.get(field, MISSING)
-                writes = [write for write in self._stored_writes([step], field)]
-                if snapshot is not MISSING and writes and not any(write.overwrite for write in writes):
-                    rebuilt = self._rebuild(step, field)
-                    return isinstance(rebuilt, Opaque) or deltas.agrees(rebuilt, snapshot)
+            is_snapshot = step.parent_id in unsaved and step.id not in unsaved and step.source == "loop"
+            if is_snapshot and step.namespace == namespace and any(field in task.wrote for task in step.tasks):
+                snapshot, rebuilt = self._body(step.id).channel_values.get(field), self._rebuild(step, field)
+                return isinstance(snapshot, Opaque) or isinstance(rebuilt, Opaque) or deltas.agrees(rebuilt, snapshot)
         return True

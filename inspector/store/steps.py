@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from ..model.runs import EDIT, UNKNOWN, Hop, Step, Task, scope_of
 from ..model.topology import START, Scope
 from .channels import COMMAND_TASK, NOT_OUTPUT, RETURN, is_field
-from .naming import Namer, Wiring, edit_task_id, name_in_path
+from .naming import Name, Namer, Wiring, edit_task_id, name_in_path
 from .rows import Checkpoint, Header, Outline, TaskRows, time_of
 from .tasks import build_task
 
@@ -96,7 +96,7 @@ class StepBuilder:
         rows = self._outline.tasks.get(parent.id, [])
         if skips and not rows:
             return ()  # exit durability stores only the end of a call
-        tasks = self._tasks(parent, rows, completed=True)
+        tasks = self._tasks(parent, rows, header)
         is_replay = self.continued_by[parent.id] != header.id
         if is_replay:  # the same tasks ran again, and their writes were not stored
             tasks = tuple(Task(id=task.id, node=task.node, send_index=task.send_index) for task in tasks)
@@ -106,9 +106,9 @@ class StepBuilder:
             return (replace(tasks[0], hops=self._hops_from(header, parent.number + 1)),)
         return tasks
 
-    def _tasks(self, start: Step, rows: list[TaskRows], *, completed: bool) -> tuple[Task, ...]:
-        """The tasks that started from `start`, in the order in which their writes apply."""
-        body = self._bodies.get(start.id)
+    def _tasks(self, start: Step, rows: list[TaskRows], end: Header | None) -> tuple[Task, ...]:
+        """The tasks between `start` and `end`, in the order in which their writes apply."""
+        body, completed = self._bodies.get(start.id), end is not None
         if body is None and len(rows) == 1 and (name := _name_in_path(rows[0].path)):
             return (build_task(rows[0], name, completed=completed),)
         others = (COMMAND_TASK, edit_task_id(start.id) if start.id in self._edit_counts else "")
@@ -116,8 +116,9 @@ class StepBuilder:
         header = self._headers[start.id]
         hops = [hop for task in start.tasks for hop in task.hops] if body else []
         names = self._namer(header, start.number, hops).names(list(by_id.values()))
-        if completed and by_id and body and body.unreadable:
-            names = {id_: names[id_] for id_ in by_id}  # a hop alone does not prove that its node ran
+        if end and body:
+            after = self._bodies.get(end.id, _UNREAD)
+            names = {id_: name for id_, name in names.items() if id_ in by_id or _ran(name, body, after)}
         tasks = [
             build_task(by_id.get(id_) or TaskRows(id_, "", ()), name, completed=completed)
             for id_, name in sorted(names.items(), key=lambda item: (item[1].path, item[0]))
@@ -146,7 +147,7 @@ class StepBuilder:
         rows = self._outline.tasks.get(start.id, [])
         if start.id in self._edit_counts and not any(task.path for task in rows):
             rows = _without_borrowed_output(rows)
-        tasks = self._tasks(start, rows, completed=False)
+        tasks = self._tasks(start, rows, None)
         if not tasks or (has_children and start.source != "loop" and all(t.status == "waiting" for t in tasks)):
             return None  # an edit that was only edited again is no branch of its own
         return Step(
@@ -214,6 +215,16 @@ def _are_named(rows: list[TaskRows] | None) -> bool:
     if len(rows) == 1:
         return _name_in_path(rows[0].path) is not None
     return all(_name_in_path(task.path) for task in rows)
+
+
+def _ran(name: Name, before: Checkpoint, after: Checkpoint) -> bool:
+    """Whether a planned task that left no rows, as a cache hit may, did run.
+
+    The plan is not proof: saving is in the background, so a join can be stored with arrivals from later steps.
+    """
+    if name.send_index is not None:
+        return True
+    return after.versions_seen.get(name.node) not in (None, before.versions_seen.get(name.node))
 
 
 def _without_node_channel(task: Task, wiring: Wiring) -> Task:

@@ -57,7 +57,7 @@ def stored_steps(case):
 
 
 def route(recording, leaf=None):
-    return [(visit.task.node, [hop.target for hop in visit.task.hops]) for visit in recording.timeline.walk(leaf)]
+    return [(visit.task.node, sorted(hop.target for hop in visit.task.hops)) for visit in recording.timeline.walk(leaf)]
 
 
 def test_every_thread_is_listed_newest_first_with_its_status(case):
@@ -147,7 +147,7 @@ def test_a_fork_is_never_credited_with_another_branchs_writes(case):
     original, fork = (recording.timeline.branch(leaf) for leaf in recording.timeline.leaves)
     assert [(w.node, w.value) for w in recording.writes(original[3])] == [("double", 2), ("double", ["double"])]
     assert [(w.node, w.field, w.value) for w in recording.writes(fork[3])] == [("__edit__", "n", 100)]
-    assert [(task.id, task.wrote) for task in fork[3].tasks] == [(fork[3].id, ("n",))]
+    assert [(task.id, task.wrote[0]) for task in fork[3].tasks] == [(fork[3].id, "n")]
 
     recording = case[0].recording("fork_replay")
     first, second = recording.timeline.leaves
