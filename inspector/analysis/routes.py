@@ -98,7 +98,7 @@ class _Tally:
     def add(self, recording: Recording, topology: Topology) -> None:
         thread = recording.run.thread
         self._threads.append(thread)
-        self._topology = _merged(self._topology, topology)
+        self._topology = merged(self._topology, topology)
         decisions = recording.all_decisions()
         for step in recording.timeline.steps:
             for task in step.tasks if step.source != "input" else ():
@@ -168,14 +168,14 @@ def _edges_of(graph: Topology, scope: Scope) -> Iterator[Taken]:
             yield from _edges_of(node.subgraph, (*scope, node.name))
 
 
-def _merged(graph: Topology, other: Topology) -> Topology:
+def merged(graph: Topology, other: Topology) -> Topology:
     if graph == other:
         return graph
     nodes = {node.name: node for node in graph.nodes}
     for node in other.nodes:
         known = nodes.setdefault(node.name, node)
         if node.subgraph and known is not node:
-            nodes[node.name] = replace(known, subgraph=_merged(known.subgraph or node.subgraph, node.subgraph))
+            nodes[node.name] = replace(known, subgraph=merged(known.subgraph or node.subgraph, node.subgraph))
     drawn = {(edge.source, edge.target, edge.kind) for edge in graph.edges}
     added = (edge for edge in other.edges if (edge.source, edge.target, edge.kind) not in drawn)
     return replace(graph, nodes=tuple(nodes.values()), edges=(*graph.edges, *added))

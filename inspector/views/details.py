@@ -15,10 +15,19 @@ from .listing import listing_html
 from .values import value_html
 
 
-def state_html(state: State, driving_fields: Collection[str], sent: Value = MISSING) -> Markup:
+def state_html(
+    state: State, driving_fields: Collection[str], sent: Value = MISSING, interactive: bool = True
+) -> Markup:
     """`sent` is the argument of the Send that started the task."""
     argument = None if sent is MISSING else value_html(sent)
-    return render("state", state=state, driving_fields=driving_fields, sent=argument, value_html=value_html)
+    return render(
+        "state",
+        state=state,
+        driving_fields=driving_fields,
+        sent=argument,
+        interactive=interactive,
+        value_html=value_html,
+    )
 
 
 def calls_html(attempts: Sequence[Attempt]) -> Markup:

@@ -9,7 +9,7 @@ from itertools import groupby
 
 from markupsafe import Markup
 from pygments.lexers.python import PythonLexer
-from pygments.token import Comment, Keyword, Number, Operator, String
+from pygments.token import Comment, Keyword, Number, Operator, String, is_token_subtype
 
 from ..model.decisions import Check, Operand, Test
 from ..model.previews import literal
@@ -109,7 +109,7 @@ def _styled_lines(text: str) -> list[tuple[str, list[str]]]:
     text = textwrap.dedent(text).rstrip()
     styles: list[str] = []
     for _, token, piece in PythonLexer().get_tokens_unprocessed(text + "\n"):
-        styles += [next((style for kind, style in _STYLES if token in kind), "")] * len(piece)
+        styles += [next((style for kind, style in _STYLES if is_token_subtype(token, kind)), "")] * len(piece)
     lines, start = [], 0
     for line in text.split("\n"):
         lines.append((line, styles[start : start + len(line)]))

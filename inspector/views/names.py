@@ -19,6 +19,14 @@ def targets_label(targets: Sequence[str]) -> str:
     return ", ".join(name if count == 1 else f"{name} × {count}" for name, count in counts.items()) or "nowhere"
 
 
+def path_label(nodes: Sequence[str], limit: int = 12) -> str:
+    """A run's nodes in order. A long path keeps both ends, and says how many it leaves out."""
+    names = [node_label(node) for node in nodes]
+    if len(names) > limit:
+        names[limit // 2 : -limit // 2] = [f"({len(names) - limit:,} more)"]
+    return " → ".join(names)
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

@@ -1,7 +1,11 @@
 """One thread opened for reading, with what has been worked out about it so far."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property, lru_cache
+from pathlib import Path
+
+from msgspec.structs import replace
 
 from ..analysis.decisions import Decisions
 from ..analysis.diff import diff_step
@@ -9,9 +13,13 @@ from ..analysis.drawing import drawn_topology
 from ..analysis.lineage import Lineage
 from ..errors import NotFoundError
 from ..model.decisions import Decision
-from ..model.runs import Step
+from ..model.findings import Finding
+from ..model.runs import Step, Task
 from ..model.topology import Topology
+from ..model.trace import Launch
 from ..store import Database
+
+_DIAGNOSED_UNASKED = 150  # steps
 
 
 class Replay:
@@ -24,21 +32,63 @@ class Replay:
         self.thread = thread
         self.recording = database.recording(thread)
         self.timeline = self.recording.timeline
-        self._reproduced = reproduced
+        self.reproduced = reproduced
+        self.searched: dict[str, Sequence[Decision]] = {}  # by task, with alternatives found since it was stored
         self.diff = lru_cache(maxsize=4)(lambda step_id: diff_step(self.recording, self.timeline.step(step_id)))
 
     @cached_property
     def decisions(self) -> Decisions:
-        return Decisions(self.recording, self._reproduced)
+        return Decisions(self.recording, self.reproduced)
 
-    @cached_property
+    @property
     def lineage(self) -> Lineage:
-        return Lineage(self.recording)
+        return self.decisions.lineage
 
     @property
     def target(self) -> str:
         """What the newest launch says that it ran. The database names it, so only the user may choose to load it."""
         return next((launch.target for launch in reversed(self.recording.launches) if launch.target), "")
+
+    def leaf(self, branch: str = "") -> Step | None:
+        """The end of the newest branch through the step `branch`. By default, of the newest branch of all."""
+        # A pending step's id is gone once that step completes, but its parent's stays.
+        for step_id in (branch, branch.removesuffix("+")) if branch else ():
+            with suppress(NotFoundError):
+                return self.timeline.leaf_of(self.timeline.step(step_id))
+        return self.timeline.leaves[-1] if self.timeline.leaves else None
+
+    def launch_of(self, step: Step) -> Launch | None:
+        launches = self.recording.launches
+        ran = {attempt.launch for task in step.tasks for attempt in self.recording.attempts(task.id)}
+        return next((launch for launch in reversed(launches) if launch.id in ran or not ran), None)
+
+    def stored_decisions(self, task_id: str) -> Sequence[Decision]:
+        """Those recorded or reproduced, without the look-up of who set each value. For a pass over every task."""
+        return self._all_decisions.get(task_id, ())
+
+    def decisions_at(self, step: Step, task: Task) -> Sequence[Decision]:
+        decisions = self.decisions.of(step, task)
+        if found := self.searched.get(task.id):
+            return [
+                replace(decision, alternatives=other.alternatives or (), no_alternative=other.no_alternative)
+                for decision, other in zip(decisions, found, strict=False)
+            ]
+        return decisions
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        from ..analysis.findings import diagnose, read_silenced  # read commands start without it
+
+        return diagnose(self.recording, silenced=read_silenced(Path.cwd()))
+
+    def findings_if_quick(self) -> list[Finding]:
+        """A long run is diagnosed only when its findings are asked for."""
+        is_quick = len(self.timeline.steps) <= _DIAGNOSED_UNASKED and self.recording.run.status != "running"
+        return self.findings if is_quick or "findings" in vars(self) else []
+
+    @cached_property
+    def _all_decisions(self) -> Mapping[str, Sequence[Decision]]:
+        return {**(self.reproduced or {}), **self.recording.all_decisions()}
 
     def topology(self, step: Step | None = None) -> Topology:
         return drawn_topology(self.recording, step)

@@ -1,0 +1,252 @@
+// The debugger. The cursor lives here, so a key press moves the highlight at once and none is lost:
+// the server is told the absolute position, one request at a time, and answers with the panels.
+
+const PLAY_INTERVAL = 900;
+const RETRY_AFTER = 4000;
+const MAX_TICKS = 400;
+
+class Board {
+  constructor(root) {
+    Object.assign(this, { root, actions: [], labels: {} });
+    this.find = (selector) => root.querySelector(selector);
+    this.list = new StepList(this.find(".steps"), (index) => this.go(index));
+    this.canvas = new Canvas(this.find(".canvas"), { onPick: (id) => this.pick(id), onDrawn: () => this.sync() });
+    this.scrubber = this.find(".scrubber input");
+    this.scrubber.oninput = () => this.go(Number(this.scrubber.value));
+    onAction(root, (action) => this.act(action));
+    for (const button of root.querySelectorAll("[data-move]")) button.onclick = () => this.run(button.dataset.move);
+    for (const button of root.querySelectorAll("[data-tab]")) button.onclick = () => this.openTab(button.dataset.tab);
+    this.find(".where").onkeydown = ({ key, target }) => {
+      if (key === "Enter" && target.value.trim()) this.act({ kind: "where", condition: target.value });
+    };
+    this.listenOnPage(document, "keydown", (event) => this.press(event));
+    this.listenOnPage(window, "resize", () => this.fillWindow());
+  }
+
+  listenOnPage(target, type, listener) {
+    const whileMounted = (event) =>
+      this.root.isConnected ? listener(event) : target.removeEventListener(type, whileMounted);
+    target.addEventListener(type, whileMounted);
+  }
+
+  update(data) {
+    this.data = data;
+    if (data.answered === this.asked) this.asked = undefined;
+    const isNew = data.outline && data.outline.key !== this.outline?.key;
+    if (isNew) this.load(unpackOutline(data.outline));
+    if (this.outline?.key !== data.key) return this.sync();
+    // The server moved the cursor, or the indices have changed.
+    if (isNew || data.epoch !== this.epoch) {
+      Object.assign(this, { epoch: data.epoch, index: data.index, tab: data.tab });
+      this.find(".selection").hidden = true;
+    }
+    this.showPanels(data);
+    this.paint();
+    this.sync();
+  }
+
+  load(outline) {
+    this.outline = outline;
+    this.list.load(outline);
+    this.canvas.load(outline.graph);
+    const { visits } = outline;
+    this.scrubber.max = visits.length - 1;
+    const places = new Map();
+    visits.forEach((visit, index) => {
+      const kind = visit.status in STATUS_SIGNS ? visit.status : visit.decides ? "decides" : "plain";
+      const place = Math.round((index / Math.max(visits.length - 1, 1)) * MAX_TICKS);
+      if (kind !== "plain" || !places.has(place)) places.set(place, kind);
+    });
+    const ticks = [...places].map(([place, kind]) => {
+      const tick = element("i", kind);
+      tick.style.left = `${(100 * place) / MAX_TICKS}%`;
+      return tick;
+    });
+    this.find(".ticks").replaceChildren(...ticks);
+    this.find(".ticks").classList.toggle("dense", visits.length > 80);
+    const kinds = new Set(Object.values(outline.edges).map((edge) => edge.kind));
+    for (const entry of this.find(".legend").children) entry.hidden = !kinds.has(entry.className);
+  }
+
+  showPanels(data) {
+    for (const name of ["why", "detail"]) {
+      const panel = this.find(`.${name}`);
+      if (showHtml(panel, data[name])) panel.scrollTop = 0;
+    }
+    this.find(".why .focus")?.scrollIntoView({ block: "nearest" });
+    this.find(".position").textContent = data.position;
+    this.find(".where-note").textContent = data.note;
+    for (const button of this.root.querySelectorAll("[data-tab]")) {
+      button.dataset.count = data.counts[button.dataset.tab] || "";
+    }
+    this.root.dataset.shown = data.index;
+    // In a lesson, the findings would give the answer away.
+    this.find("[data-tab=findings]").hidden = Boolean(data.height);
+    this.canvas.wheelZooms = !data.height;
+    if (data.url) this.nameInUrl(data.url);
+    if (this.fitted !== data.layout) {
+      this.fitted = data.layout;
+      this.fillWindow();
+      setTimeout(() => this.fillWindow(), 300); // once the notices above have been laid out
+    }
+  }
+
+  /** Replacing keeps each step out of the browser's history; the delay keeps within its limit on such calls. */
+  nameInUrl(url) {
+    clearTimeout(this.naming);
+    this.naming = setTimeout(() => this.root.isConnected && history.replaceState(history.state, "", url), 120);
+  }
+
+  fillWindow() {
+    const room = window.innerHeight - this.root.getBoundingClientRect().top - this.data.reserve;
+    this.root.style.height = `${this.data.height || Math.max(room, 420)}px`;
+  }
+
+  paint() {
+    const marks = marksAt(this.outline, this.index);
+    if (this.data.index === this.index) marks.labels = new Map(Object.entries(this.data.labels));
+    for (const id of this.data.breakpoints) marks.classes.set(id, `${marks.classes.get(id) ?? ""} breakpoint`);
+    this.canvas.paint(marks);
+    this.list.show(this.index);
+    this.scrubber.value = this.index;
+    this.root.dataset.cursor = this.index;
+    for (const button of this.root.querySelectorAll("[data-tab]")) {
+      button.setAttribute("aria-selected", button.dataset.tab === this.tab);
+    }
+  }
+
+  sync() {
+    const { data, index, tab } = this;
+    if (!data || !this.root.isConnected) return;
+    const drawn = this.canvas.svg ? this.canvas.key : "";
+    const isCurrent = this.outline?.key === data.key && index === data.index && tab === data.tab;
+    const lacksDrawing = !drawn && !data.drawing;
+    if (this.asked || (isCurrent && !lacksDrawing && !this.actions.length)) return;
+    const id = (this.asked = `${Date.now()}-${Math.random()}`);
+    const request = { id, epoch: this.epoch, index, tab, drawn, has: this.outline?.key, action: this.actions.shift() };
+    this.component.setStateValue("request", request);
+    setTimeout(() => {
+      if (this.asked !== id) return;
+      this.asked = undefined; // its answer was lost, as when the connection dropped
+      this.sync();
+    }, RETRY_AFTER);
+  }
+
+  go(index) {
+    if (!this.outline || index === undefined) return;
+    this.index = Math.min(Math.max(index, 0), this.outline.visits.length - 1);
+    this.find(".selection").hidden = true;
+    this.paint();
+    this.sync();
+  }
+
+  act(action) {
+    if (action.kind === "visit") return this.go(action.index);
+    this.actions.push(action);
+    this.sync();
+  }
+
+  openTab(tab) {
+    this.tab = tab;
+    this.go(this.index);
+  }
+
+  /** The nearest visit in `direction` that `wanted` accepts. */
+  seek(direction, wanted) {
+    const { visits } = this.outline;
+    for (let at = this.index + direction; visits[at]; at += direction) if (wanted(visits[at])) return at;
+  }
+
+  run(move) {
+    if (!this.outline) return;
+    const { visits } = this.outline;
+    const notInside = (visit) => visit.depth <= visits[this.index].depth;
+    const moves = {
+      first: () => this.go(0),
+      last: () => this.go(visits.length - 1),
+      back: () => this.go(this.index - 1),
+      next: () => this.go(this.list.hidesChildren(this.index) ? this.seek(1, notInside) : this.index + 1),
+      over: () => this.go(this.seek(1, notInside)),
+      "back-over": () => this.go(this.seek(-1, notInside)),
+      decision: () => this.go(this.seek(1, (visit) => visit.decides)),
+      "back-decision": () => this.go(this.seek(-1, (visit) => visit.decides)),
+      play: () => this.play(!this.player),
+      fit: () => this.canvas.svg && this.canvas.fit(),
+      where: () => this.find(".where").focus(),
+      help: () => (this.find(".help").hidden = !this.find(".help").hidden),
+    };
+    if (move !== "play") this.play(false);
+    moves[move]();
+  }
+
+  play(playing) {
+    clearInterval(this.player);
+    this.player = undefined;
+    this.find("[data-move=play]").setAttribute("aria-pressed", playing);
+    if (!playing) return;
+    const atEnd = () => this.index === this.outline.visits.length - 1;
+    this.go(atEnd() ? 0 : this.index + 1);
+    const advance = () => (atEnd() || !this.root.isConnected ? this.play(false) : this.go(this.index + 1));
+    this.player = setInterval(advance, PLAY_INTERVAL);
+  }
+
+  press(event) {
+    const typing = event.composedPath()[0].closest?.("input:not([type=range]), textarea, select, [role=menu]");
+    const busy = typing || document.querySelector("[role=dialog]") || event.ctrlKey || event.metaKey || event.altKey;
+    // A board that is one of several on a page takes the keys only under the pointer.
+    if (busy || !this.outline || (this.data.height && !this.root.matches(":hover"))) return;
+    const [back, next] = event.shiftKey ? ["back-over", "over"] : ["back", "next"];
+    const move = {
+      ...{ ArrowLeft: back, ArrowUp: back, ArrowRight: next, ArrowDown: next, Home: "first", End: "last" },
+      ...{ d: "decision", D: "back-decision", p: "play", f: "fit", "/": "where", "?": "help" },
+    }[event.key];
+    const tab = this.root.querySelectorAll("[data-tab]")[Number(event.key) - 1];
+    if (move) this.run(move);
+    else if (tab && !tab.hidden) this.openTab(tab.dataset.tab);
+    else if (event.key === "Escape") this.find(".help").hidden = true;
+    if (move || tab) event.preventDefault();
+  }
+
+  /** A click on a node or edge goes to its next visit. An edge never taken goes to the decision that passed it by. */
+  pick(id) {
+    const { visits, edges, parts } = this.outline;
+    const edge = edges[id];
+    if (!edge && !parts[id]) return (this.find(".selection").hidden = true);
+    const indices = (wanted) => visits.flatMap((visit, index) => (wanted(visit) ? [index] : []));
+    const own = indices((visit) => (edge ? visit.edges.includes(id) : visit.id === id));
+    const passedBy = edge?.routed ? indices((visit) => visit.id === edge.from && !visit.edges.includes(id)) : [];
+    if (passedBy.includes(this.index) || (!own.length && passedBy.length)) {
+      this.go(passedBy.findLast((index) => index <= this.index) ?? passedBy[0]);
+      this.act({ kind: "focus", part: id });
+    } else {
+      this.go(own.find((index) => index > this.index) ?? own[0]);
+    }
+    this.select(id, edge, own);
+  }
+
+  select(id, edge, own) {
+    const { parts, visits } = this.outline;
+    const button = (text, className, action) => {
+      const made = element("button", className, text);
+      made.dataset.action = JSON.stringify(action);
+      return made;
+    };
+    const title = edge ? `${parts[edge.from]} → ${parts[edge.to]}` : parts[id];
+    const more = own.length > 12 ? ` and ${own.length - 12} more` : "";
+    const breaks = edge ? { edge: "Break here" } : { before: "Break before", after: "Break after" };
+    this.find(".selection").replaceChildren(
+      element("b", "", title),
+      element("span", "faint", own.length ? "step" : edge ? "never taken" : "never ran"),
+      ...own.slice(0, 12).map((index) => button(visits[index].step, "link", { kind: "visit", index })),
+      element("span", "faint", more),
+      ...Object.entries(this.data.canRun ? breaks : {}).map(([type, text]) =>
+        button(text, "small", { kind: "break", type, part: id }),
+      ),
+    );
+    this.find(".selection").hidden = false;
+  }
+}
+
+export default function (component) {
+  instanceOf(Board, component).update(component.data);
+}

@@ -1,0 +1,178 @@
+// The drawn graph. It copies the SVG that Streamlit's Graphviz laid out, once, and from then on only toggles classes.
+
+const SVG = "http://www.w3.org/2000/svg";
+const MAX_FIT_SCALE = 1.3;
+const READABLE_SCALE = 0.6;
+const laidOut = new Map();
+
+function svgElement(tag, attributes, parent) {
+  const made = document.createElementNS(SVG, tag);
+  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
+  parent.append(made);
+  return made;
+}
+
+class Canvas {
+  constructor(frame, { onPick, onDrawn }) {
+    Object.assign(this, { frame, onPick, onDrawn, view: { x: 0, y: 0, scale: 1 }, marks: null, marked: new Map() });
+    this.stage = frame.querySelector(".stage");
+    this.listen();
+    new ResizeObserver(() => this.svg && !this.moved && this.fit(READABLE_SCALE)).observe(frame);
+  }
+
+  load(key) {
+    if (this.key === key) return;
+    this.key = key;
+    this.watcher?.disconnect();
+    const copy = () => {
+      const drawn = laidOut.get(key) ?? document.getElementById(key)?.closest("svg");
+      if (!drawn) return false;
+      this.watcher?.disconnect();
+      if (laidOut.size > 16) laidOut.clear();
+      laidOut.set(key, drawn.cloneNode(true));
+      this.adopt(drawn.cloneNode(true));
+      return true;
+    };
+    if (copy()) return;
+    this.svg = null;
+    this.stage.replaceChildren(element("p", "empty", "Drawing the graph…"));
+    this.watcher = new MutationObserver(copy);
+    this.watcher.observe(document.body, { childList: true, subtree: true });
+  }
+
+  adopt(svg) {
+    const [, , width, height] = svg.getAttribute("viewBox").split(/\s+/).map(Number);
+    Object.assign(this, { svg, width, height, moved: false, marked: new Map(), parts: new Map() });
+    svg.setAttribute("width", width);
+    svg.setAttribute("height", height);
+    svg.removeAttribute("style");
+    svg.querySelectorAll("title").forEach((title) => title.remove());
+    for (const part of svg.querySelectorAll(".node, .edge, .cluster")) this.parts.set(part.id, part);
+    for (const line of svg.querySelectorAll(".edge > path")) {
+      svgElement("path", { d: line.getAttribute("d"), class: "grip" }, line.parentNode);
+    }
+    this.overlay = svgElement("g", { class: "overlay" }, svg.querySelector(".graph"));
+    this.stage.replaceChildren(svg);
+    this.fit(READABLE_SCALE);
+    if (this.marks) this.paint(this.marks);
+    this.onDrawn?.();
+  }
+
+  /** `classes`, `badges` and `labels` are maps from a part's id; `focus` is kept in view. */
+  paint(marks) {
+    this.marks = marks;
+    if (!this.svg) return;
+    for (const [id, names] of this.marked) {
+      if (marks.classes.get(id) !== names) this.parts.get(id)?.removeAttribute("data-mark");
+    }
+    for (const [id, names] of marks.classes) {
+      if (this.marked.get(id) !== names) this.parts.get(id)?.setAttribute("data-mark", names);
+    }
+    this.marked = marks.classes;
+    this.overlay.replaceChildren();
+    for (const [id, text] of marks.badges) this.tag(id, String(text), "count");
+    for (const [id, text] of marks.labels) this.tag(id, text, "cause");
+    this.reveal(marks.focus);
+  }
+
+  /** Where a part's tag goes: a node's corner or an edge's middle. Measured once, since measuring forces a layout. */
+  anchor(part) {
+    if (part.anchor) return part.anchor;
+    const shape = part.querySelector("path, polygon, ellipse");
+    if (part.classList.contains("edge")) return (part.anchor = shape.getPointAtLength(shape.getTotalLength() / 2));
+    const box = shape.getBBox();
+    return (part.anchor = { x: box.x + box.width - 2, y: box.y + 1, box });
+  }
+
+  tag(id, text, kind) {
+    const part = this.parts.get(id);
+    if (!part?.querySelector("path, polygon, ellipse")) return;
+    const lines = text.split("\n");
+    const columns = (line) => [...line].reduce((sum, char) => sum + (char.codePointAt(0) > 0x2e7f ? 1.7 : 1), 0);
+    const width = Math.max(16, Math.max(...lines.map(columns)) * 6.3 + (kind === "cause" ? 12 : 7));
+    const height = lines.length * 13 + 3;
+    let { x, y } = this.anchor(part);
+    if (kind === "cause") x = this.keptInside(x, width / 2);
+    const group = svgElement("g", { class: kind, transform: `translate(${x} ${y - height / 2})` }, this.overlay);
+    svgElement("rect", { x: -width / 2, width, height, rx: kind === "count" ? 8 : 4 }, group);
+    lines.forEach((line, row) => (svgElement("text", { y: 11.5 + row * 13 }, group).textContent = line));
+  }
+
+  keptInside(x, margin) {
+    if (this.moved || this.width * this.view.scale > this.size.width) return x;
+    const left = -this.view.x / this.view.scale + margin;
+    const right = (this.size.width - this.view.x) / this.view.scale - margin - 8;
+    return left < right ? Math.min(Math.max(x, left), right) : x;
+  }
+
+  /** Pans only when the part is out of sight, so that a graph that fits never moves. */
+  reveal(id) {
+    const part = this.parts.get(id);
+    if (!part || id === this.revealed) return;
+    this.revealed = id;
+    const { box } = this.anchor(part);
+    if (!box) return;
+    const { x, y, scale } = this.view;
+    // Graphviz puts the origin at the bottom left.
+    const centre = { x: (box.x + box.width / 2) * scale, y: (this.height + box.y + box.height / 2) * scale };
+    const hidden = (at, size) => at < 24 || at > size - 24;
+    this.move({
+      x: hidden(x + centre.x, this.size.width) ? this.size.width / 2 - centre.x : x,
+      y: hidden(y + centre.y, this.size.height) ? this.size.height / 2 - centre.y : y,
+      scale,
+    });
+  }
+
+  fit(smallest = 0) {
+    const { width, height } = (this.size = { width: this.frame.clientWidth, height: this.frame.clientHeight - 26 });
+    const whole = Math.min((width - 24) / this.width, (height - 24) / this.height, MAX_FIT_SCALE);
+    const scale = Math.max(whole, smallest, 0.01);
+    this.move({ x: (width - this.width * scale) / 2, y: Math.max((height - this.height * scale) / 2, 12), scale });
+    this.revealed = null;
+    if (this.marks && smallest) this.paint(this.marks);
+  }
+
+  zoom(factor, at = { x: this.size.width / 2, y: this.size.height / 2 }) {
+    const { x, y, scale } = this.view;
+    const next = Math.min(Math.max(scale * factor, 0.02), 4);
+    this.moved = true;
+    this.move({ x: at.x - ((at.x - x) * next) / scale, y: at.y - ((at.y - y) * next) / scale, scale: next });
+  }
+
+  move(view) {
+    this.view = view;
+    this.svg.style.transform = `translate(${view.x}px, ${view.y}px) scale(${view.scale})`;
+  }
+
+  listen() {
+    const tools = { in: () => this.zoom(1.25), out: () => this.zoom(0.8), fit: () => this.fit() };
+    for (const button of this.frame.querySelectorAll("[data-zoom]")) {
+      button.onclick = () => this.svg && tools[button.dataset.zoom]();
+    }
+    const onWheel = (event) => {
+      // On a page that scrolls, the wheel scrolls it unless Ctrl is held.
+      if (!this.svg || !(this.wheelZooms || event.ctrlKey)) return;
+      event.preventDefault();
+      const { left, top } = this.frame.getBoundingClientRect();
+      this.zoom(Math.exp(-event.deltaY / 500), { x: event.clientX - left, y: event.clientY - top });
+    };
+    this.stage.addEventListener("wheel", onWheel, { passive: false });
+    this.stage.onpointerdown = (down) => {
+      if (!this.svg || down.button) return;
+      const from = this.view;
+      let dragged = false;
+      this.stage.setPointerCapture(down.pointerId);
+      this.stage.onpointermove = (event) => {
+        const [dx, dy] = [event.clientX - down.clientX, event.clientY - down.clientY];
+        dragged ||= Math.hypot(dx, dy) > 4;
+        if (!dragged) return;
+        this.moved = true;
+        this.move({ ...from, x: from.x + dx, y: from.y + dy });
+      };
+      this.stage.onpointerup = () => {
+        this.stage.onpointermove = this.stage.onpointerup = null;
+        if (!dragged) this.onPick(down.target.closest(".node, .edge, .cluster")?.id);
+      };
+    };
+  }
+}

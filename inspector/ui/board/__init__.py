@@ -1,0 +1,1 @@
+"""The debugger proper: steps, graph, why and details on one screen, under one cursor."""

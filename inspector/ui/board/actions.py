@@ -1,0 +1,102 @@
+"""What a click inside the board does."""
+
+import streamlit as st
+
+from ...analysis.conditions import Condition
+from ...analysis.search import first_step_where
+from ...errors import InputError
+from ...model.control import Breakpoint, Edit
+from ...model.timeline import Visit
+from ..components import Action
+from ..dialogs.answering import answer_dialog
+from ..dialogs.attaching import attach_dialog, with_code
+from ..dialogs.editing import start_fork, what_if_dialog
+from ..dialogs.fields import history_dialog, value_dialog
+from ..dialogs.sharing import test_dialog
+from ..session import Cursor, workspace
+from .outline import Outline
+
+
+def act(action: Action, outline: Outline, cursor: Cursor) -> None:
+    assert cursor.run
+    run, visit = cursor.run, outline.locate(cursor)
+    match action["kind"]:
+        case "go":
+            go_to_task(outline, cursor, action["task"])
+        case "where":
+            _go_where(outline, cursor, action["condition"])
+        case "focus":
+            cursor.focus = outline.drawing.edges[action["part"]][1].target
+        case "break":
+            _toggle_breakpoint(outline, action)
+        case "history":
+            history_dialog(outline, cursor, action["path"])
+        case "value":
+            value_dialog(outline.replay, visit.step, action["path"])
+        case "answer":
+            with_code(run, lambda: answer_dialog(run, outline.leaf))
+        case "attach":
+            attach_dialog(run, None)
+        case "what_if":
+            with_code(run, lambda: what_if_dialog(run, outline.leaf, visit))
+        case "search":
+            with_code(run, lambda: workspace().search_alternatives(run, visit.task.id))
+        case "fork_with":
+            edits = _edits_to_reach(outline, visit, action["router"], action["target"])
+            with_code(run, lambda: start_fork(run, outline.leaf, visit.step, edits))
+        case "keep_test":
+            test_dialog(run, visit, action["router"])
+
+
+def go_to_task(outline: Outline, cursor: Cursor, task_id: str) -> None:
+    cursor.move(task_id)
+    found = outline.replay.timeline.find_task(task_id)
+    if found and not outline.has(task_id):
+        cursor.branch = outline.replay.timeline.leaf_of(found[0]).id
+        st.rerun()
+
+
+def breakpoint_parts(outline: Outline) -> list[str]:
+    """The nodes and edges of the drawing that have a breakpoint."""
+    drawing, parts = outline.drawing, []
+    for point in workspace().driver.breakpoints(outline.replay.recording.run.graph):
+        if point.kind == "edge":
+            ends = (point.scope, point.subject, point.target)
+            parts += [part for key, part in drawing.edge_ids.items() if key[:3] == ends]
+        elif point.kind in ("before", "after") and (part := drawing.node_ids.get((point.scope, point.subject))):
+            parts.append(part)
+    return parts
+
+
+def _go_where(outline: Outline, cursor: Cursor, condition: str) -> None:
+    try:
+        step = first_step_where(outline.replay.recording, Condition(condition), outline.leaf)
+    except InputError as error:
+        cursor.note = str(error)
+        return
+    visit = next((visit for visit in outline.visits if visit.step is step), None)
+    if visit:
+        cursor.move(visit.task.id)
+    cursor.note = f"First holds after step {visit.step.number}." if visit else "It holds at no step of this branch."
+
+
+def _toggle_breakpoint(outline: Outline, action: Action) -> None:
+    drawing = outline.drawing
+    if action["type"] == "change":
+        point = Breakpoint(kind="change", subject=action["subject"])
+    elif action["type"] == "edge":
+        scope, edge = drawing.edges[action["part"]]
+        point = Breakpoint(kind="edge", subject=edge.source, target=edge.target, scope=scope)
+    else:
+        scope, node = next(key for key, part in drawing.node_ids.items() if part == action["part"])
+        point = Breakpoint(kind=action["type"], subject=node, scope=scope)
+    workspace().driver.toggle(outline.replay.recording.run.graph, point)
+    st.rerun()
+
+
+def _edits_to_reach(outline: Outline, visit: Visit, router: str, target: str) -> list[Edit]:
+    for decision in outline.replay.decisions_at(visit.step, visit.task):
+        for alternative in decision.alternatives or ():
+            if decision.router == router and target in alternative.targets:
+                return [Edit(path=path, value=value) for path, value in alternative.change.items()]
+    raise InputError("That alternative belongs to another step.", "Choose it again.")

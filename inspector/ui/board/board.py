@@ -1,0 +1,69 @@
+"""Mounts the board, and answers its requests. Only this fragment reruns on a key press."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import streamlit as st
+
+from ..chrome import reporting
+from ..components import asset, component
+from ..session import TABS, Cursor, workspace
+from .actions import act, breakpoint_parts
+from .outline import Outline
+from .panels import Panels
+
+
+@cache
+def _component() -> Callable[..., Any]:
+    html = asset("board.html").replace("<!-- canvas -->", asset("canvas.html"))
+    return component("board", html, scripts=["canvas", "steps", "outline"], styles=["canvas", "board"])
+
+
+@st.fragment
+def board(outline: Outline, cursor: Cursor, *, key: str = "board", height: int = 0, reserve: int = 12) -> None:
+    """With a `height` it is one part of a page and only shows. Otherwise it fills the window, less `reserve`."""
+    request = (st.session_state.get(key) or {}).get("request") or {}
+    if request and request["id"] != st.session_state.get(f"{key}.answered"):
+        st.session_state[f"{key}.answered"] = request["id"]
+        with reporting():
+            _follow(request, outline, cursor)
+    visit = outline.locate(cursor)
+    can_run = not height and not workspace().read_only
+    panels = Panels(outline, visit, can_run=can_run)
+    needs_drawing = request.get("drawn") != outline.drawing.key
+    is_alone = not visit.depth and len(visit.step.tasks) < 2
+    data = {
+        "answered": request.get("id"),
+        "key": outline.key,
+        "outline": None if request.get("has") == outline.key else outline.packed,
+        "drawing": needs_drawing,
+        "epoch": cursor.epoch,
+        "index": visit.index,
+        "tab": cursor.tab,
+        "position": panels.position(),
+        "why": panels.why(cursor.focus),
+        "detail": panels.tab(cursor.tab),
+        "counts": {} if height else panels.counts(),
+        "labels": panels.edge_labels(),
+        "breakpoints": breakpoint_parts(outline),
+        "note": cursor.note,
+        "url": "" if height else cursor.url(visit, is_alone=is_alone),
+        "canRun": can_run,
+        "height": height,
+        "reserve": reserve,
+        "layout": st.session_state.get("page_runs", 0),
+    }
+    _component()(data=data, key=key, on_request_change=lambda: None)
+    if needs_drawing:
+        outline.drawing.lay_out(key)
+
+
+def _follow(request: dict[str, Any], outline: Outline, cursor: Cursor) -> None:
+    if request.get("epoch") == cursor.epoch and request.get("has") == outline.key:
+        visit = outline.visits[min(request["index"], len(outline.visits) - 1)]
+        if visit is not outline.locate(cursor):
+            cursor.task, cursor.focus, cursor.note = visit.task.id, "", ""
+        cursor.tab = request["tab"] if request["tab"] in TABS else TABS[0]
+    if action := request.get("action"):
+        act(action, outline, cursor)

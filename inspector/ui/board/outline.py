@@ -1,0 +1,108 @@
+"""One branch in the compact form that the browser steps through by itself."""
+
+import secrets
+from functools import cached_property, lru_cache
+from typing import Any
+
+from ...analysis.drawing import hops_of
+from ...analysis.loops import Loop, fold
+from ...model.runs import Step
+from ...model.timeline import Visit
+from ...model.topology import END
+from ...views.names import node_label
+from ...workspace.replay import Replay
+from ..drawing import Drawing
+from ..session import Cursor
+
+
+class Outline:
+    def __init__(self, replay: Replay, leaf: Step) -> None:
+        self.replay = replay
+        self.leaf = leaf
+        self.key = secrets.token_hex(6)
+        self.visits = replay.timeline.walk(leaf)
+        self.topology = replay.topology(leaf)
+        self.drawing = Drawing(self.topology)
+        self._by_task = {visit.task.id: visit for visit in self.visits}
+
+    def locate(self, cursor: Cursor) -> Visit:
+        """The visit that the cursor names, or else where it should land."""
+        if cursor.task in self._by_task:
+            return self._by_task[cursor.task]
+        named = (visit for visit in self.visits if cursor.task and visit.task.id.startswith(cursor.task))
+        numbered = (visit for visit in self.visits if not visit.depth and visit.step.number == cursor.step)
+        return next(named, None) or next(numbered, None) or self._landing(cursor)
+
+    def has(self, task_id: str) -> bool:
+        return task_id in self._by_task
+
+    def decides(self, visit: Visit) -> bool:
+        return self.replay.decisions.decides(visit.step, visit.task)
+
+    def edges_taken(self, visit: Visit, drawing: Drawing | None = None) -> list[str]:
+        hops = hops_of(visit, self.replay.stored_decisions(visit.task.id), self.topology)
+        ids = ((drawing or self.drawing).edge_id(hop.scope, hop.source, hop.target, hop.kind) for hop in hops)
+        return [edge_id for edge_id in ids if edge_id]
+
+    def parts_used(self, drawing: Drawing, before: int | None = None) -> set[str]:
+        """The edges of `drawing` that the branch took, and their nodes."""
+        edges = {part for visit in self.visits[:before] for part in self.edges_taken(visit, drawing)}
+        ends = (
+            (scope, end) for scope, edge in map(drawing.edges.__getitem__, edges) for end in (edge.source, edge.target)
+        )
+        return edges | {drawing.node_ids[end] for end in ends}
+
+    def _landing(self, cursor: Cursor) -> Visit:
+        unresolved = [visit for visit in self.visits if visit.task.status in ("failed", "interrupted")]
+        stopped = [visit for visit in unresolved if visit.step.source == "pending"]
+        if stopped and cursor.landing != "first decision":
+            return max(stopped, key=lambda visit: (visit.task.status == "failed", visit.depth))
+        latest = next((visit for visit in reversed(self.visits) if visit.task.status != "waiting"), self.visits[-1])
+        if cursor.landing == "first decision":
+            return next(filter(self.decides, self.visits), latest)
+        if cursor.landing == "outcome" and self.leaf.source != "pending":
+            return next(filter(self.decides, reversed(self.visits)), latest)
+        return latest
+
+    @cached_property
+    def packed(self) -> dict[str, Any]:
+        """As `unpackOutline` in outline.js reads it."""
+        drawing = self.drawing
+        nodes: dict[tuple[str | None, str], int] = {}
+        rows = []
+        for visit in self.visits:
+            step, task = visit.step, visit.task
+            node = nodes.setdefault((drawing.node_ids.get((step.scope, task.node)), node_label(task.node)), len(nodes))
+            is_parallel = bool(step.tasks) and task is not step.tasks[0]
+            flags = int(self.decides(visit)), int(is_parallel)
+            rows.append((node, step.number, visit.depth, visit.count, task.status, *flags, self.edges_taken(visit)))
+        return {
+            "key": self.key,
+            "run": self.replay.thread,
+            "graph": drawing.key,
+            "nodes": list(nodes),
+            "visits": rows,
+            "parts": {part: node_label(name) for (_, name), part in drawing.node_ids.items()},
+            "exits": [part for (_, name), part in drawing.node_ids.items() if name == END],
+            "edges": {
+                part: {
+                    "from": drawing.node_ids[scope, edge.source],
+                    "to": drawing.node_ids[scope, edge.target],
+                    "kind": edge.kind,
+                    "routed": drawing.is_routed(part),
+                }
+                for part, (scope, edge) in drawing.edges.items()
+            },
+            "loops": [
+                {"first": loop.first, "last": loop.last, "turns": loop.turns, "label": " → ".join(loop.nodes)}
+                for loop in fold(self.visits)
+                if isinstance(loop, Loop)
+            ],
+        }
+
+
+@lru_cache(maxsize=4)
+def outline_of(replay: Replay, branch: str = "") -> Outline | None:
+    """The newest branch through the step `branch`. None while the thread has no task to show."""
+    leaf = replay.leaf(branch)
+    return Outline(replay, leaf) if leaf and replay.timeline.walk(leaf) else None

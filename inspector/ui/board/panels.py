@@ -1,0 +1,132 @@
+"""The Why panel and the open tab for one visit."""
+
+import textwrap
+from functools import cached_property, partial
+
+from markupsafe import Markup
+
+from ...analysis.sentences import edge_label
+from ...model.decisions import Decision
+from ...model.paths import absolute, format_path, parse_path
+from ...model.runs import EDIT
+from ...model.timeline import Visit
+from ...model.trace import Failure
+from ...views.details import calls_html, code_html, findings_html, state_html
+from ...views.diff import diff_html
+from ...views.names import node_label, ordinal
+from ...views.visit import Read, visit_html
+from ...views.why import why_html
+from ..session import masked, masked_value
+from .outline import Outline
+
+_MAX_READS = 8
+_LOOK_BACK = 50  # parallel tasks searched for the decision that led to a node
+
+
+class Panels:
+    def __init__(self, outline: Outline, visit: Visit, *, can_run: bool) -> None:
+        self.outline, self.visit, self.can_run = outline, visit, can_run
+        self.replay, self.recording = outline.replay, outline.replay.recording
+        self.step, self.task = visit.step, visit.task
+        self.graph = outline.topology.inside(visit.step.scope)
+        self.attempts = self.recording.attempts(self.task.id)
+        self.decisions = [masked(decision) for decision in self.replay.decisions_at(self.step, self.task)]
+
+    def position(self) -> str:
+        where = " › ".join([*self.step.scope, node_label(self.task.node)])
+        if self.visit.depth:
+            return f"{where}, its step {self.step.number}, {ordinal(self.visit.count)} visit"
+        return f"step {self.step.number} of {self.outline.leaf.number}: {where}, {ordinal(self.visit.count)} visit"
+
+    def edge_labels(self) -> dict[str, str]:
+        """The cause of each decision, for the first edge that it took."""
+        taken = [(part, self.outline.drawing.edges[part][1]) for part in self.outline.edges_taken(self.visit)]
+        labels = {}
+        for decision in self.decisions:
+            parts = [part for part, edge in taken if edge.target in decision.targets and edge.kind != "static"]
+            if parts and decision.evidence != "edge_only":
+                labels[parts[0]] = "\n".join(textwrap.wrap(edge_label(decision), 32, max_lines=3, placeholder="…"))
+        return labels
+
+    def why(self, focus: str) -> Markup:
+        repeats = {}
+        for decision in self.replay.decisions_at(self.step, self.task):
+            if repeat := self.replay.decisions.since_last_time(decision, self.outline.leaf):
+                repeats[decision.router] = masked(repeat)
+        arrival = None if self.decisions else self._arrival()
+        taken = (self.outline.drawing.edges[part][1] for part in self.outline.edges_taken(self.visit))
+        return visit_html(
+            masked(self.task),
+            why_html(self.decisions, self.graph, True, repeats=repeats, focus=focus, can_run=self.can_run),
+            edges=list(taken),
+            arrival=arrival and masked(arrival),
+            failure=self._failure(),
+            reads=self._reads(),
+            can_run=self.can_run,
+        )
+
+    def tab(self, name: str) -> Markup:
+        if name == "state":
+            state = self.recording.state(self.step)
+            fields = {cause.field for decision in self.decisions for cause in decision.explanation.driven_by}
+            return state_html(masked(state), fields, masked_value(self.recording.sent(self.step, self.task)))
+        if name == "calls":
+            return calls_html([masked(attempt) for attempt in self.attempts])
+        if name == "code":
+            recorded = self.recording.topology(self.step)
+            graph = recorded.inside(self.step.scope) if recorded else None
+            node = graph.node(self.task.node) if graph else None
+            return code_html(node and masked(node))
+        if name == "findings":
+            return findings_html([masked(finding) for finding in self.replay.findings], here=self.task.id)
+        return diff_html(
+            masked(self.replay.diff(self.step.id)),
+            self._driving_paths,
+            True,
+            reducers={field.name: field.reducer for field in self.graph.fields} if self.graph else {},
+            dropped=masked_value(self.attempts[-1].dropped) if self.attempts else {},
+            name_writers=len(self.step.tasks) > 1,
+            can_run=self.can_run,
+        )
+
+    def counts(self) -> dict[str, int]:
+        findings = self.replay.findings_if_quick()
+        return {
+            "calls": sum(len(attempt.calls) for attempt in self.attempts),
+            "findings": sum(finding.severity != "note" for finding in findings),
+        }
+
+    @cached_property
+    def _driving_paths(self) -> list[str]:
+        """A Command's goto was chosen before its own update, so what that update changed did not drive it."""
+        state = self.recording.state(self.step).values
+        causes = (cause for d in self.decisions if d.kind == "router" for cause in d.explanation.driven_by)
+        return [format_path(absolute(state, parse_path(cause.path))) for cause in causes]
+
+    def _failure(self) -> Failure | None:
+        if self.task.status != "failed":
+            return None
+        if self.attempts and self.attempts[-1].error:
+            return masked(self.attempts[-1].error)
+        return masked(Failure(kind="", message=self.task.error or self.recording.run.reason))
+
+    def _arrival(self) -> Decision | None:
+        """The decision of the step before that sent the run to this node."""
+        before = self.replay.timeline.parent(self.step)
+        if before is None:
+            return None
+        for task in before.tasks[:_LOOK_BACK]:
+            for decision in self.replay.decisions_at(before, task):
+                if self.task.node in decision.targets and decision.evidence != "edge_only":
+                    return decision
+        return None
+
+    def _reads(self) -> list[Read] | None:
+        paths = self.attempts[-1].reads if self.attempts and self.task.node != EDIT else None
+        if not paths:
+            return None
+        writer = partial(self.replay.lineage.writer, before_update=True)
+        return [
+            Read(path, writer(self.step, self.task, path) if count < _MAX_READS else None)
+            for count, path in enumerate(paths)
+        ]

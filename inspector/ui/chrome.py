@@ -1,0 +1,91 @@
+"""What every page shares: its frame, notices and dialogs. Users' text goes only where Markdown is not read."""
+
+import re
+import secrets
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, Literal, NoReturn
+
+import streamlit as st
+
+from ..errors import InspectorError
+from .components import ASSETS, asset
+from .session import cursor, masked_value
+
+ICON = str(ASSETS / "icon.svg")
+
+
+@contextmanager
+def page_frame() -> Iterator[None]:
+    cursor()
+    st.session_state.page_runs = st.session_state.get("page_runs", 0) + 1
+    if "token" in st.query_params:  # it is in a cookie now, and should not be copied along with links
+        del st.query_params["token"]
+    st.html(f"<style>{asset('page.css')}</style>")
+    st.logo(ICON)
+    with reporting():
+        yield
+    if opened := st.session_state.get("dialog"):
+        opened()
+
+
+@contextmanager
+def reporting() -> Iterator[None]:
+    """Shows an error that the user can act on, in place of the rest of the block."""
+    try:
+        yield
+    except InspectorError as error:
+        show_error(error)
+
+
+def show_error(error: InspectorError) -> None:
+    with notice(str(error), "bad", key=secrets.token_hex(4)):
+        if error.detail:
+            st.code(masked_value(error.detail), language=None, wrap_lines=True)
+
+
+def notice(text: str, tone: Literal["plain", "good", "bad"] = "plain", *, buttons: bool = False, key: str = "") -> Any:
+    """A box around `text`. More can be added to it with `with`. A `key` lets the same text appear twice."""
+    key = f"notice-{tone}-{zlib.crc32((key + text).encode(errors='replace'))}"
+    box = st.container(key=key, horizontal=buttons, vertical_alignment="center")
+    box.text(masked_value(text), width="stretch")
+    return box
+
+
+def as_label(text: str) -> str:
+    """`text` with its Markdown escaped, for the labels of widgets."""
+    return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", " ".join(text.split()))
+
+
+def dialog(
+    title: str, width: Literal["small", "medium", "large"] = "medium"
+) -> Callable[[Callable[..., None]], Callable[..., NoReturn]]:
+    """Calling the decorated function opens it as a dialog, which stays open while a live run reruns the page."""
+
+    def decorate(body: Callable[..., None]) -> Callable[..., NoReturn]:
+        def shown(*arguments: Any) -> None:
+            with reporting():
+                body(*arguments)
+
+        def open_dialog(*arguments: Any) -> NoReturn:
+            for key in [key for key in st.session_state if str(key).startswith("dialog.")]:
+                del st.session_state[key]
+            st.session_state.dialog = partial(
+                st.dialog(title, width=width, on_dismiss=_forget_dialog)(shown), *arguments
+            )
+            st.rerun()
+
+        return open_dialog
+
+    return decorate
+
+
+def close_dialog() -> NoReturn:
+    _forget_dialog()
+    st.rerun()
+
+
+def _forget_dialog() -> None:
+    st.session_state.pop("dialog", None)

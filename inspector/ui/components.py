@@ -1,0 +1,41 @@
+"""Our browser components, assembled from the files in `assets`."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import streamlit as st
+
+from ..views.html import stylesheet
+
+ASSETS = Path(__file__).parent / "assets"
+
+Action = dict[str, Any]
+"""What a click on a view sends: its `kind`, and that kind's arguments."""
+
+
+@cache
+def asset(name: str) -> str:
+    return (ASSETS / name).read_text(encoding="utf-8")
+
+
+def component(name: str, html: str, *, scripts: Sequence[str] = (), styles: Sequence[str] = ()) -> Callable[..., Any]:
+    """`name`.js is the entry point, and `scripts` are what it uses."""
+    return st.components.v2.component(
+        f"inspector_{name}",
+        html=f'<div class="views {name}">{html}</div>',
+        css="\n".join([stylesheet(), *(asset(f"{style}.css") for style in styles)]),
+        js="\n".join(asset(f"{script}.js") for script in ("dom", *scripts, name)),
+    )
+
+
+@cache
+def _panel() -> Callable[..., Any]:
+    return component("panel", "")
+
+
+def panel(html: str, key: str) -> Action | None:
+    """Shows a view, and returns the action that was just clicked in it."""
+    action: Action | None = _panel()(data=str(html), key=key, on_action_change=lambda: None).action
+    return action

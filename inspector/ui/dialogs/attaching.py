@@ -1,0 +1,52 @@
+"""Choosing code: a sample or the user's own graph. Nothing is imported until the user asks."""
+
+from collections.abc import Callable
+
+import streamlit as st
+
+from ...model.control import GraphInfo
+from ...workspace.facade import RunRef
+from ..chrome import close_dialog, dialog
+from ..session import workspace
+
+TARGET_FORMS = "file.py, file.py:name, module:name, langgraph.json or a folder that holds one"
+
+
+def with_code(run: RunRef, then: Callable[[], object]) -> None:
+    """Does `then`, after asking which code to load if the user has not said yet."""
+    if workspace().code_for(run):
+        then()
+    else:
+        attach_dialog(run, then)
+
+
+def pick_graph(target: str) -> GraphInfo:
+    """Loads `target`, and offers a choice when it holds several graphs."""
+    with st.spinner("Loading the graph…"):
+        graphs = workspace().graphs(target, reload=st.session_state.get("dialog.loaded") != target)
+    st.session_state["dialog.loaded"] = target
+    if len(graphs) == 1:
+        return graphs[0]
+    labels = [graph.target.rpartition(":")[2] for graph in graphs]
+    return graphs[st.selectbox("It holds several graphs", range(len(graphs)), format_func=labels.__getitem__)]
+
+
+@dialog("Attach code")
+def attach_dialog(run: RunRef, then: Callable[[], object] | None) -> None:
+    st.write(
+        "Attaching imports the code, so attach only what you trust. Decisions that were not recorded are then "
+        "explained by evaluating the routers again on the stored state. No node runs for that."
+    )
+    suggested = workspace().replay(run).target or next(iter(workspace().code.named), "")
+    target = st.text_input("Graph", suggested, key="dialog.target", placeholder=TARGET_FORMS).strip()
+    clicked = st.button("Attach", type="primary")
+    if not target or not (clicked or st.session_state.get("dialog.loaded") == target):
+        return
+    was_offered = st.session_state.get("dialog.loaded") == target
+    graph = pick_graph(target)
+    if clicked and (was_offered or len(workspace().graphs(target)) == 1):
+        with st.spinner("Evaluating the routers…"):
+            workspace().attach(run, graph)
+        if then:
+            then()
+        close_dialog()

@@ -1,0 +1,88 @@
+"""Starting a run: which graph, on which input, at what pace."""
+
+from typing import Any
+
+import streamlit as st
+
+from ...errors import InputError
+from ...model.control import DEFAULT_MAX_STEPS, GraphInfo, Pace
+from ...model.previews import literal
+from ...model.values import Json
+from ...workspace.code import sample_names
+from ...workspace.inputs import parse_value
+from ..chrome import close_dialog, dialog
+from ..input_form import input_form
+from ..session import cursor, masked_value, workspace
+from .attaching import TARGET_FORMS, pick_graph
+from .breakpoints import edit_breakpoints
+
+_OWN = "Your own graph…"
+
+
+@dialog("New run", "large")
+def new_run_dialog(suggested: str) -> None:
+    left, right = st.columns(2)
+    with left:
+        graph = _graph(suggested)
+    if graph is None:
+        return
+    starts = _starting_values(graph)
+    title = right.selectbox("Input", list(starts), key=f"dialog.example.{graph.target}")
+    if graph.description:
+        st.text(graph.description.strip().split("\n")[0])
+    typed = input_form(graph.input_schema, starts[title], f"dialog.input.{graph.target}.{title}")
+    with st.expander("Config, context and breakpoints"):
+        first, second, third = st.columns([3, 3, 2])
+        config = first.text_input("Config (`configurable`)", key="dialog.config", placeholder='{"user_id": "42"}')
+        context = second.text_input("Context", key="dialog.context", placeholder=_keys(graph.context_schema))
+        max_steps = third.number_input("Pause after this many steps", 1, value=DEFAULT_MAX_STEPS, key="dialog.cap")
+        edit_breakpoints(graph.name, graph.topology)
+    with st.container(horizontal=True):
+        running, paused = st.button("Run", type="primary"), st.button("Start paused")
+    if not (running or paused):
+        return
+    settings = parse_value(config, "The config") if config.strip() else {}
+    if not isinstance(settings, dict):
+        raise InputError("The config is not an object.", 'Write it like {"user_id": "42"}.')
+    with st.spinner("Starting…"):
+        run = workspace().start(
+            graph,
+            parse_value(typed, "The input"),
+            Pace(paused=paused, max_steps=max_steps),
+            config=settings,
+            context=parse_value(context, "The context") if context.strip() else None,
+        )
+    cursor().open(run, landing="latest" if paused else "outcome")
+    close_dialog()
+
+
+def _graph(suggested: str) -> GraphInfo | None:
+    known = st.session_state.setdefault(
+        "dialog.known", list(dict.fromkeys(filter(None, [suggested, *workspace().code.named, *sample_names()])))
+    )
+    target = st.selectbox("Graph", [*known, _OWN], key="dialog.graph", format_func=_short)
+    if target == _OWN:
+        target = st.text_input("Where it is", key="dialog.own", placeholder=TARGET_FORMS).strip()
+    if not target:
+        return None
+    try:
+        return pick_graph(target)
+    finally:
+        if st.session_state.get("dialog.loaded") != target:
+            st.button("Try again")
+
+
+def _short(target: str) -> str:
+    if target in sample_names():
+        return f"{target} (sample)"
+    return target if len(target) < 56 else f"…{target[-55:]}"
+
+
+def _starting_values(graph: GraphInfo) -> dict[str, Json]:
+    earlier = {f"Earlier: {literal(masked_value(value), 70)}": value for value in workspace().earlier_inputs(graph)}
+    return {**graph.examples, **earlier, "Empty": {}}
+
+
+def _keys(schema: Any) -> str:
+    names = schema.get("properties", ()) if isinstance(schema, dict) else ()
+    return "{" + ", ".join(f'"{name}": …' for name in names) + "}" if names else "This graph declares none"

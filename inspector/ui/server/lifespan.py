@@ -1,0 +1,46 @@
+"""Prints the link once the server answers, and ends the workers when it stops."""
+
+import asyncio
+import socket
+import webbrowser
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from urllib.parse import quote
+
+import streamlit as st
+
+from ..session import workspace
+from .settings import LOOPBACK, settings
+
+_EVERY_INTERFACE = ("0.0.0.0", "::")
+
+
+@asynccontextmanager
+async def lifespan(_: object) -> AsyncIterator[None]:
+    announcing = asyncio.create_task(_announce())
+    try:
+        yield
+    finally:
+        announcing.cancel()
+        workspace().close()
+
+
+async def _announce() -> None:
+    everywhere = settings.address in _EVERY_INTERFACE
+    port = st.get_option("server.port")
+    while not await _answers(LOOPBACK if everywhere else settings.address, port):
+        await asyncio.sleep(0.05)
+    host = socket.gethostname() if everywhere else settings.address
+    url = f"http://{f'[{host}]' if ':' in host else host}:{port}/?token={quote(settings.token)}"
+    print(f"Graph Inspector is at {url}", flush=True)
+    if settings.open_browser:
+        await asyncio.to_thread(webbrowser.open, url)
+
+
+async def _answers(host: str, port: int) -> bool:
+    try:
+        _, writer = await asyncio.open_connection(host, port)
+    except OSError:
+        return False
+    writer.close()
+    return True

@@ -1,0 +1,100 @@
+"""What outlives a rerun: the server's workspace, and each tab's cursor."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Literal, TypeVar
+from urllib.parse import urlencode
+
+import streamlit as st
+
+from ..analysis.masking import Masker, mask_record
+from ..errors import InputError
+from ..model.record import Record
+from ..model.timeline import Visit
+from ..model.values import Value
+from ..workspace.facade import RunRef, Workspace
+from .server.settings import settings
+
+TABS = ("diff", "state", "calls", "code", "findings")
+
+Landing = Literal["first decision", "outcome", "latest"]
+_R = TypeVar("_R", bound=Record)
+
+
+@cache
+def workspace() -> Workspace:
+    return Workspace(settings.db, read_only=settings.read_only)
+
+
+@dataclass
+class Cursor:
+    """Where the debugger is. `task` names the visit, since indices shift while a run grows."""
+
+    run: RunRef | None = None
+    branch: str = ""  # a step that the branch passes through; empty for the newest
+    task: str = ""  # or the start of its id
+    step: int | None = None  # from a link that names no task
+    landing: Landing = "outcome"  # where to go while no task is chosen
+    tab: str = "diff"
+    focus: str = ""  # the target of an edge that was clicked and not taken
+    note: str = ""
+    forked_from: str = ""  # the end of the branch that was just forked
+    epoch: int = 0  # counts the moves made by the server, which outrank the browser's
+
+    def open(self, run: RunRef, *, branch: str = "", task: str = "", landing: Landing = "outcome") -> None:
+        self.run, self.branch, self.landing, self.forked_from = run, branch, landing, ""
+        self.move(task)
+
+    def move(self, task: str) -> None:
+        self.task, self.step, self.focus, self.note = task, None, "", ""
+        self.epoch += 1
+
+    def url(self, visit: Visit, *, is_alone: bool) -> str:
+        """`is_alone` says that the step's number is enough to find the visit."""
+        assert self.run
+        parts = {"db": self.run.db, "run": self.run.thread, "branch": self.branch, "step": str(visit.step.number)}
+        parts |= {"task": "" if is_alone else visit.task.id[:13], "tab": "" if self.tab == TABS[0] else self.tab}
+        return "?" + urlencode({name: value for name, value in parts.items() if value})
+
+
+def cursor() -> Cursor:
+    """The link is read once, when the tab opens. From then on the cursor writes the link."""
+    if "cursor" not in st.session_state:
+        link = st.query_params
+        step = link.get("step", "")
+        st.session_state.cursor = Cursor(
+            run=RunRef(db=link.get("db", ""), thread=link["run"]) if "run" in link else None,
+            branch=link.get("branch", ""),
+            task=link.get("task", ""),
+            step=int(step) if step.isdecimal() and len(step) < 12 else None,
+            tab=link["tab"] if link.get("tab") in TABS else TABS[0],
+        )
+    found: Cursor = st.session_state.cursor
+    return found
+
+
+def open_in_debugger(run: RunRef, *, branch: str = "", task: str = "") -> None:
+    replay = workspace().replay(run)
+    if not branch and (found := replay.timeline.find_task(task)):
+        leaf = replay.timeline.leaf_of(found[0])
+        branch = "" if leaf is replay.leaf() else leaf.id
+    cursor().open(run, branch=branch, task=task)
+    st.switch_page("pages/debugger.py")
+
+
+def secrets_shown() -> bool:
+    return bool(st.session_state.get("secrets_shown"))
+
+
+def masked(record: _R) -> _R:
+    return record if secrets_shown() else mask_record(record)
+
+
+def masked_value(value: Value, path: str = "") -> Value:
+    """`path` is where the state holds it, since a field's name can mark a secret. It may be an expression."""
+    if secrets_shown():
+        return value
+    try:
+        return Masker().value(value, path)
+    except InputError:
+        return Masker().value(value)

@@ -1,0 +1,59 @@
+"""Two runs or branches: the first decision on which they differ, and both paths on one graph."""
+
+import streamlit as st
+
+from inspector.analysis.compare import Side, compare
+from inspector.analysis.routes import merged
+from inspector.ui.board.outline import Outline
+from inspector.ui.chrome import notice
+from inspector.ui.comparing import SIDES, Branch, compared, pick_sides
+from inspector.ui.components import panel
+from inspector.ui.drawing import Drawing, picture
+from inspector.ui.session import masked, open_in_debugger, workspace
+from inspector.views.comparison import alignment_html, changes_html, divergence_html
+
+LEGEND = [("left", "only A"), ("right", "only B"), ("taken", "both"), ("idle", "neither")]
+
+
+def outline(branch: Branch) -> Outline | None:
+    replay = workspace().replay(branch[0])
+    leaf = replay.timeline.step(branch[1]) if branch[1] else replay.leaf()
+    return Outline(replay, leaf) if leaf else None
+
+
+def both_paths(left: Outline, right: Outline) -> None:
+    drawing = Drawing(merged(left.topology, right.topology))
+    ours, theirs = (side.parts_used(drawing) for side in (left, right))
+    marks = dict.fromkeys(ours, "left") | dict.fromkeys(theirs, "right")
+    picture(drawing, "paths", marks=marks | dict.fromkeys(ours & theirs, "visited taken"), legend=LEGEND, height=680)
+
+
+def comparison(branches: list[Branch], left: Outline, right: Outline) -> None:
+    result = compare(*(Side(side.replay.recording, side.leaf, side.replay.decisions) for side in (left, right)))
+    parting = result.divergence and masked(result.divergence)
+    html = divergence_html(parting, same_path=result.parted_at is None)
+    differences = {
+        "The states that the two routers saw differ": result.divergence.changes if result.divergence else (),
+        "The inputs differ": result.input_changes,
+        "The final states differ": result.final_changes,
+    }
+    for title, changes in differences.items():
+        html += changes_html(title, [masked(change) for change in changes])
+    words, graph = st.columns([3, 2], gap="medium")
+    with graph:
+        both_paths(left, right)
+    with words:
+        if clicked := panel(html + alignment_html(result), "comparison"):
+            run, branch = branches[SIDES.index(clicked["side"])]
+            open_in_debugger(run, branch=branch, task=clicked["task"])
+
+
+if chosen := compared():
+    pick_sides(chosen)
+    first, second = map(outline, chosen)
+    if first and second:
+        comparison(chosen, first, second)
+    else:
+        notice("One of these runs has no steps to compare.")
+else:
+    notice("Comparing takes two runs, or two branches of one. Fork a run in the debugger, or start another.")

@@ -1,0 +1,53 @@
+"""One run under one cursor: its steps, its graph, why it went there and what changed."""
+
+import streamlit as st
+
+from inspector.errors import NotFoundError
+from inspector.ui.board.board import board
+from inspector.ui.board.outline import outline_of
+from inspector.ui.chrome import notice, show_error
+from inspector.ui.following import CHAT_HEIGHT, chat_box, follow, notices, stamp, takes_turns
+from inspector.ui.opening import attach_named_code, choose_run
+from inspector.ui.session import cursor, workspace
+from inspector.ui.toolbar import branch_status, new_run_button, toolbar
+from inspector.workspace.facade import RunRef
+
+
+def debugger(run: RunRef) -> None:
+    attach_named_code(run)
+    shown = stamp(run)
+    replay = workspace().replay(run)
+    if outline := outline_of(replay, at.branch):
+        status = branch_status(run, outline)
+        toolbar(run, outline, at)
+        with st.container(key="notices", gap="xsmall"):
+            notices(run, outline, at, status)
+        has_chat = takes_turns(outline)
+        board(outline, at, reserve=CHAT_HEIGHT if has_chat else 12)
+        if has_chat:
+            chat_box(run, at, status)
+    else:
+        notice(f"This run has no steps. {replay.recording.run.reason}")
+        nothing_to_show()
+    follow(run, shown)
+
+
+def nothing_to_show() -> None:
+    with st.container(horizontal=True):
+        if not workspace().read_only:
+            new_run_button(primary=True)
+        st.page_link("pages/runs.py", label="Browse runs, or open a database")
+
+
+at = cursor()
+if at.run is None:
+    choose_run(at)
+if at.run is None:
+    st.subheader("No run is open", anchor=False)
+    nothing_to_show()
+else:
+    try:
+        debugger(at.run)
+    except NotFoundError as error:
+        show_error(error)
+        nothing_to_show()

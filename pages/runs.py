@@ -1,0 +1,72 @@
+"""The runs of a database, those that need attention first."""
+
+import math
+from collections.abc import Sequence
+
+import streamlit as st
+
+from inspector.model.runs import Run
+from inspector.sharing.tables import to_csv
+from inspector.store import Database
+from inspector.ui.chrome import notice
+from inspector.ui.comparing import compare_runs
+from inspector.ui.databases import pick_database
+from inspector.ui.dialogs.housekeeping import annotate_dialog, delete_dialog
+from inspector.ui.dialogs.sharing import export_dialog
+from inspector.ui.runs_table import PAGE_SIZE, filters, rows, search_progress, searched
+from inspector.ui.session import open_in_debugger, workspace
+from inspector.views.names import counted
+from inspector.workspace.facade import RunRef
+
+
+def table(key: str, database: Database) -> None:
+    wanted = filters()
+    if search := searched(database, wanted):
+        search_progress(search)
+    # Counting the runs that pass a filter means listing them, so only then are they all listed.
+    passing = list(search.found) if search else wanted.runs(database) if wanted.statuses or wanted.days else None
+    total = database.count() if passing is None else len(passing)
+    if not total:
+        notice("No run passes these filters." if database.count() else "This database holds no runs yet.")
+        return
+    buttons, grid = st.container(horizontal=True, vertical_alignment="center"), st.container()
+    pages = math.ceil(total / PAGE_SIZE)
+    start = PAGE_SIZE * (st.pagination(pages, key=f"runs.page.{key}.{total}") - 1) if pages > 1 else 0
+    runs = wanted.runs(database, start, PAGE_SIZE) if passing is None else passing[start : start + PAGE_SIZE]
+    selection = grid.dataframe(
+        rows(runs),
+        hide_index=True,
+        height=min(560, 35 * len(runs) + 38),
+        on_select="rerun",
+        selection_mode=["multi-row", "single-cell"],
+        key=f"runs.table.{hash(tuple(run.thread for run in runs))}",
+    ).selection
+    if selection.cells:
+        open_in_debugger(RunRef(db=key, thread=runs[selection.cells[0][0]].thread))
+    with buttons:
+        st.markdown(f"**{counted(total, 'run')}** :gray[Click one to open it, or tick some.]", width="stretch")
+        actions(key, [runs[row] for row in selection.rows])
+        st.download_button(
+            "CSV", lambda: to_csv(rows(passing or wanted.runs(database))), "runs.csv", icon=":material/download:"
+        )
+
+
+def actions(key: str, ticked: Sequence[Run]) -> None:
+    refs = [RunRef(db=key, thread=run.thread) for run in ticked]
+    if st.button("Compare", disabled=len(refs) != 2, help="Tick two runs"):
+        compare_runs((refs[1], ""), (refs[0], ""))
+    if st.button("Export…", disabled=len(refs) != 1):
+        export_dialog(refs[0], workspace().replay(refs[0]).leaf())
+    if not key and not workspace().read_only:
+        if st.button("Name…", disabled=len(refs) != 1):
+            annotate_dialog(refs[0])
+        if st.button("Delete…", disabled=not refs):
+            delete_dialog(refs)
+
+
+with st.container(horizontal=True, vertical_alignment="center"):
+    chosen = pick_database()
+if opened := workspace().databases.find(chosen):
+    table(chosen, opened)
+else:
+    notice("Nothing has been run in this folder yet. Start a run in the debugger, or open a database.")

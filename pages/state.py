@@ -1,0 +1,111 @@
+"""How a graph uses its state: who reads and writes each field, what is wrong, and which routes it takes."""
+
+import altair as alt
+import streamlit as st
+
+from inspector.analysis.usage import field_sizes, usage
+from inspector.model.topology import Scope
+from inspector.sharing.tables import to_csv
+from inspector.ui.board.outline import Outline, outline_of
+from inspector.ui.charts import chart_of
+from inspector.ui.chrome import notice
+from inspector.ui.components import panel
+from inspector.ui.dialogs.attaching import TARGET_FORMS, pick_graph
+from inspector.ui.history import field_history
+from inspector.ui.pickers import pick_run, recent_runs
+from inspector.ui.routes import routes_across_runs
+from inspector.ui.session import cursor, masked, open_in_debugger, workspace
+from inspector.views.design import matrix_html, route_changes_html
+from inspector.views.details import findings_html
+from inspector.workspace.facade import RunRef
+
+
+def fields(run: RunRef, outline: Outline) -> None:
+    replay, leaf = outline.replay, outline.leaf
+    scope = pick_scope(outline)
+    used = usage(replay.recording, leaf, scope, replay.reproduced)
+    sizes = field_sizes(replay.recording, leaf, scope)
+    clicked = panel(matrix_html(used, {size.field: size.bytes for size in sizes}), "matrix")
+    if clicked and clicked["kind"] == "go":
+        open_in_debugger(run, task=clicked["task"])
+    names = [field.name for field in used.fields]
+    if not names:
+        return
+    driving = next((cell.field for cell in used.cells if cell.drives), names[0])
+    key = f"state.path.{outline.drawing.key}.{scope}"
+    st.session_state[key] = clicked["path"] if clicked else st.session_state.get(key, driving)
+    history, growth = st.columns(2, gap="medium")
+    with history:
+        path = st.selectbox("History of a field or path", names, accept_new_options=True, key=key)
+        if path and (task := field_history(replay, leaf, path, scope)):
+            open_in_debugger(run, task=task)
+    with growth:
+        st.markdown("Size of each field over the run")
+        rows = [{"step": size.step.number, "field": size.field, "bytes": size.bytes} for size in sizes]
+        areas = chart_of(rows).mark_area(interpolate="step-after", opacity=0.85)
+        step = alt.X("step:Q", axis=alt.Axis(tickMinStep=1, format="d"))
+        st.altair_chart(areas.encode(x=step, y="bytes:Q", color="field:N", tooltip=["field:N", "bytes:Q"]), height=320)
+        table = [
+            {"field": cell.field, "node": cell.actor.node, "router": cell.actor.router}
+            | {"reads": len(cell.reads), "writes": len(cell.writes), "drives": len(cell.drives)}
+            for cell in used.cells
+        ]
+        st.download_button("The matrix as CSV", lambda: to_csv(table), "fields.csv", icon=":material/download:")
+
+
+def pick_scope(outline: Outline) -> Scope:
+    scopes = {" › ".join(visit.step.scope) or "the root graph": visit.step.scope for visit in outline.visits}
+    return scopes[st.selectbox("State of", list(scopes), width=300)] if len(scopes) > 1 else ()
+
+
+def findings(run: RunRef, outline: Outline) -> None:
+    with st.spinner("Diagnosing…"):
+        found = outline.replay.findings
+    if clicked := panel(findings_html([masked(finding) for finding in found]), "findings"):
+        open_in_debugger(run, task=clicked["task"])
+
+
+def code_change(run: RunRef, outline: Outline) -> None:
+    if workspace().read_only:
+        notice("This server is read-only, so it loads no code.")
+        return
+    st.write("Today's routers are asked again about every decision stored in this database. No node or model runs.")
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        suggested = workspace().code_for(run) or outline.replay.target
+        target = st.text_input("Graph", suggested, placeholder=TARGET_FORMS).strip()
+        if st.button("Check", type="primary", disabled=not target):
+            with st.spinner("Asking the routers…"):
+                st.session_state["state.check"] = run, workspace().check(run.db, pick_graph(target))
+    checked, report = st.session_state.get("state.check", (None, None))
+    if checked == run and (clicked := panel(route_changes_html(masked(report)), "route-changes")):
+        open_in_debugger(RunRef(db=run.db, thread=clicked["thread"]), task=clicked["task"])
+
+
+def page(run: RunRef) -> None:
+    with st.container(horizontal=True, gap="xsmall"):
+        if (chosen := pick_run(run, "state")) != run:
+            cursor().open(chosen)
+            st.rerun()
+    st.query_params.from_dict({"run": run.thread} | ({"db": run.db} if run.db else {}))
+    outline = outline_of(workspace().replay(run), cursor().branch)
+    if outline is None:
+        notice("This run has no steps.")
+        return
+    tabs = {
+        "Fields": fields,
+        "Findings": findings,
+        "Routes across runs": lambda run, _: routes_across_runs(run),
+        "What would my change do?": code_change,
+    }
+    for tab, show in zip(st.tabs(list(tabs), key="state.tab", on_change="rerun"), tabs.values(), strict=True):
+        if tab.open:
+            with tab:
+                show(run, outline)
+
+
+if cursor().run is None and (newest := recent_runs(workspace().first_db)):
+    cursor().open(RunRef(db=workspace().first_db, thread=newest[0].thread))
+if opened := cursor().run:
+    page(opened)
+else:
+    notice("There is no run to look at yet. Start one in the debugger, or open a database on the Runs page.")

@@ -1,0 +1,105 @@
+"""Starts the real server and drives a real Chromium against it."""
+
+import contextlib
+import os
+import re
+import shutil
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+from playwright.sync_api import expect
+
+ROOT = Path(__file__).resolve().parents[2]
+CASES = ROOT / "tests" / "cases"
+COMMAND = Path(sys.executable).with_name("graph-inspector")
+PATIENCE = 90_000  # milliseconds; workers import LangGraph while other tests keep the cores busy
+
+expect.set_options(timeout=PATIENCE)
+
+
+def find_chromium():
+    names = ("chromium", "chromium-browser", "google-chrome")
+    return os.environ.get("GRAPH_INSPECTOR_TEST_BROWSER") or next(filter(None, map(shutil.which, names)), None)
+
+
+def launch_chromium(playwright):
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+    return playwright.chromium.launch(executable_path=find_chromium(), args=quiet)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+class Server:
+    def __init__(self, folder, *arguments, command=None):
+        words = command or [COMMAND, "open"]
+        self.folder = Path(folder)
+        self.port = free_port()
+        flags = [f"--server.port={self.port}"] if "run" in words else ["--no-browser", f"--port={self.port}"]
+        self.log = self.folder / f"server-{self.port}.log"
+        with self.log.open("w") as log:
+            self.process = subprocess.Popen(
+                [*map(str, [*words, *arguments]), *flags], cwd=folder, stdout=subprocess.PIPE, stderr=log, text=True
+            )
+        printed = (re.search(r"(http://\S+)/\?token=(\S+)", line) for line in self.process.stdout)
+        found = next(filter(None, printed), None)
+        assert found, self.log.read_text()
+        self.origin, self.token = found.groups()
+
+    def url(self, path=""):
+        return f"{self.origin}/{path}{'&' if '?' in path else '?'}token={self.token}"
+
+    def stop(self):
+        self.process.terminate()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.process.wait(20)
+        self.process.kill()
+        self.process.wait()
+        self.process.stdout.close()
+
+
+def inspector(folder, *arguments):
+    done = subprocess.run([COMMAND, *map(str, arguments)], cwd=folder, capture_output=True, text=True, check=False)
+    assert done.returncode in (0, 1), done.stderr
+    return done.stdout
+
+
+class Debugger:
+    """The page, in the words of someone using it."""
+
+    def __init__(self, page):
+        self.page = page
+        self.board = page.locator(".board")
+        self.why = page.locator(".board .why")
+        self.sentence = page.locator(".board .why .sentence").first
+        self.detail = page.locator(".board .detail")
+        self.position = page.locator(".board .position")
+        self.dialog = page.get_by_role("dialog")
+
+    def click(self, name, within=None):
+        """Streamlit puts an icon's name before a button's label."""
+        label = re.compile(rf"^(\w+ )?(icon )?{re.escape(name)}$")
+        (within or self.page).get_by_role("button", name=label).last.click()
+
+    def menu(self, entry):
+        self.page.get_by_role("button", name="More").click()
+        self.page.get_by_role("menuitem", name=entry).click()
+
+    def node(self, name):
+        return self.page.locator(".canvas .node").filter(has_text=re.compile(rf"^\s*{re.escape(name)}\s*$"))
+
+    def has_status(self, status):
+        expect(self.page.locator(".stMarkdownBadge").first).to_have_text(status)
+
+    def at(self, text):
+        expect(self.position).to_contain_text(text)
+        expect(self.page.locator(".board .canvas svg")).to_be_visible()
+
+    def type(self, label, text, *, enter=True):
+        box = self.page.get_by_label(label, exact=True)
+        box.fill(text)
+        box.press("Enter" if enter else "Tab")
