@@ -24,7 +24,7 @@ from .channels import SENDS
 from .database import Database
 from .decoding import as_bytes, decode, why_unreadable
 from .location import locate
-from .rewriting import LEFT_OUT, Rewrite, Rewriter
+from .rewriting import LEFT_OUT, Rewrite, rewrite_checkpoint, rewrite_metadata, rewrite_value
 from .savers import CHECKPOINTS, SQLITE_WRITES, Saver
 from .schema import LAUNCHES, read_layout
 from .trace_reader import TraceReader
@@ -61,10 +61,11 @@ def copy_thread(
         raise InputError(f"A thread cannot be copied to {place.label}.", "Give the path of a SQLite file.")
     if place.address == source.location and as_thread in (None, thread):
         raise InputError(f"{place.label} is where the thread already is.", "Give another file.")
-    rewriter = _informed(Rewriter(rewrite), recording) if rewrite else None
+    if rewrite:
+        rewrite.learn(recording)
     with TraceWriter(place) as writer, writer.rows(as_thread or thread) as rows:
         _prepare(rows, place.label)
-        copy = _Copy(source, recording, rows, rewriter)
+        copy = _Copy(source, recording, rows, rewrite)
         copy.checkpoints()
         copy.trace()
 
@@ -86,21 +87,6 @@ def export_thread(source: Database, thread: str, destination: str | Path, *, rew
         raise DatabaseError(f"{path} cannot be written: {reason}.", "Check its folder and the free space.") from None
 
 
-def _informed(rewriter: Rewriter, recording: Recording) -> Rewriter:
-    for step in recording.timeline.steps:
-        rewriter.learn(recording.state(step).values)
-        for write in recording.writes(step):
-            rewriter.learn({write.field: write.value}, whole=False)
-        for task in step.tasks:
-            if isinstance(sent := recording.sent(step, task), dict):
-                rewriter.learn(sent)
-    for launch in recording.launches:
-        for given in (launch.input, launch.config, launch.context):
-            if isinstance(given, dict):
-                rewriter.learn(given)
-    return rewriter
-
-
 def _prepare(rows: TraceRows, label: str) -> None:
     for statement in _SAVER_TABLES:
         rows.connection.exec_driver_sql(statement)
@@ -116,7 +102,7 @@ class _Copy:
     source: Database
     recording: Recording
     rows: TraceRows
-    rewriter: Rewriter | None
+    rewrite: Rewrite | None
 
     def checkpoints(self) -> None:
         steps = (step for step in self.recording.timeline.steps if step.source != "pending")
@@ -142,16 +128,19 @@ class _Copy:
         for attempts in self.recording.all_attempts().values():
             self.rows.add_attempts([self._rewritten(attempt) for attempt in attempts])
         if run.name or run.note:
-            self.rows.annotate(*(self.rewriter.text(text) if self.rewriter else text for text in (run.name, run.note)))
+            self.rows.annotate(*(self.rewrite.text(text) if self.rewrite else text for text in (run.name, run.note)))
 
     def _settled(self, launch: Launch) -> Launch:
         """No process is running the copy."""
-        if launch.ended is not None:
+        run = self.recording.run
+        if launch.ended is not None or launch.id != self.recording.launches[-1].id:
             return launch
-        return replace(launch, host="", pid=-1)
+        if run.status == "running":
+            return replace(launch, ended=run.updated, status="paused", reason="It was copied while it was running.")
+        return replace(launch, ended=run.updated, status=run.status, reason=run.reason)
 
     def _rewritten(self, record: R) -> R:
-        return self.rewriter.record(record) if self.rewriter else record
+        return self.rewrite.record(record) if self.rewrite else record
 
     def _checkpoint_rows(self, saver: Saver, steps: dict[str, Step]) -> Iterator[tuple[Any, ...]]:
         thread, c = self.recording.run.thread, CHECKPOINTS.c
@@ -162,9 +151,9 @@ class _Copy:
         keys = [(thread, step.namespace, step.id) for step in steps.values()]
         for _, namespace, id_, *body in list(saver.bodies(keys, whole=True)):
             tag, data = self._packed(saver, steps[id_], *body) if saver.layout.postgres else body
-            if self.rewriter:
-                tag, data = self.rewriter.checkpoint(tag, as_bytes(data))
-                metadata[id_] = self.rewriter.metadata(metadata[id_])
+            if self.rewrite:
+                tag, data = rewrite_checkpoint(self.rewrite, tag, as_bytes(data))
+                metadata[id_] = rewrite_metadata(self.rewrite, metadata[id_])
             yield namespace, id_, steps[id_].parent_id, tag, data, metadata[id_]
 
     def _write_rows(self, saver: Saver, steps: dict[str, Step]) -> Iterator[tuple[Any, ...]]:
@@ -176,8 +165,8 @@ class _Copy:
             w.checkpoint_id.in_(steps),
         )
         for *place, channel, tag, data in saver.connection.execute(query):
-            if self.rewriter:
-                tag, data = self.rewriter.blob(tag, as_bytes(data), channel)
+            if self.rewrite:
+                tag, data = rewrite_value(self.rewrite, channel, tag, as_bytes(data))
             yield *place, channel, tag, data
 
     def _packed(self, saver: Saver, step: Step, text: str, *blobs: list[Any] | None) -> tuple[str, bytes]:
@@ -200,7 +189,7 @@ class _Copy:
             return json.loads(data or b"null")
         if tag in ("null", "bytes", "bytearray"):
             return decode(tag, data)
-        if self.rewriter:
+        if self.rewrite:
             return LEFT_OUT
         field = "input" if channel == START else f"field {channel!r}"
         raise InputError(

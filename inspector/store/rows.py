@@ -106,7 +106,7 @@ class Checkpoint(msgspec.Struct, gc=False):
 
 
 class _Packed(Checkpoint):
-    channel_values: dict[str, msgspec.Raw] = {}  # noqa: RUF012
+    channel_values: dict[str, msgspec.Raw] = {}
     pending_sends: msgspec.Raw = msgspec.Raw(b"\x90")
 
 

@@ -1,7 +1,7 @@
 """The queries on the tables of LangGraph's SQLite and Postgres savers. Their number never grows with the data."""
 
-from collections.abc import Collection, Iterator
-from typing import Any
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any, cast
 
 import msgspec
 import sqlalchemy as sa
@@ -164,7 +164,7 @@ class Saver:
         """The driver's own tuples. No column needs converting, and wrapping each row would cost a third more."""
         if self.layout.checkpoints:
             with self.connection.execute(query, parameters) as result:
-                yield from result.cursor
+                yield from cast(Iterable[Any], result.cursor)
 
 
 def _task_rows(outline: Outline, checkpoint: str, task_id: str, path: str) -> TaskRows:

@@ -134,7 +134,8 @@ class States:
 
     def _rebuild(self, step: Step, field: str) -> Value:
         """Fold the writes since the nearest ancestor that holds the field."""
-        chain, value = {step.id: step}, MISSING
+        chain = {step.id: step}
+        value: Value = MISSING
         while (parent := self._timeline.parent(step)) and parent.id not in chain:
             if field not in self._unsaved.get(parent.id, ()):
                 value = self._body(parent.id).channel_values.get(field, MISSING)
