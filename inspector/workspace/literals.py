@@ -60,11 +60,12 @@ class _Reader:
             return self._container(first, depth + 1)
         if first in ("'", '"'):
             return self._string()
-        if scalar := SCALAR.match(self.text, self.at):
-            value = self._scalar(scalar[0])
-            self.at = scalar.end()
-            return value
-        self._unexpected("a value")
+        scalar = SCALAR.match(self.text, self.at)
+        if not scalar:
+            self._unexpected("a value")
+        value = self._scalar(scalar[0])
+        self.at = scalar.end()
+        return value
 
     def _container(self, opener: str, depth: int) -> Json:
         if depth > MAX_NESTING:

@@ -1,0 +1,123 @@
+"""The options that several commands share, and what they lead to."""
+
+import shlex
+import sys
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ..errors import InputError, NotFoundError
+from ..locations import workspace_database
+from ..model.runs import Step
+from ..model.values import Json
+from ..sharing.documents import Document, encode
+from ..sharing.shown import Shown
+from ..store import Database, locate, open_database
+from ..workspace.inputs import parse_value, read_stream, read_value
+from ..workspace.replay import Replay
+from .output import emit
+from .text.lines import Line, print_lines
+
+step_option = click.option("--step", type=int, metavar="N", help="That step of the root graph, on the newest branch.")
+checkpoint_option = click.option("--checkpoint", metavar="ID", help="Any other step, by its id or the end of its id.")
+branch_option = click.option("--checkpoint", metavar="ID", help="The branch through this step. Default: the newest.")
+
+
+@dataclass(frozen=True)
+class Common:
+    """What every command but `open` is told."""
+
+    db: str | None
+    as_json: bool
+    show_secrets: bool
+
+    @property
+    def location(self) -> str:
+        """Absolute, since a worker may run in another folder."""
+        return locate(workspace_database() if self.db is None else self.db).address
+
+    def open(self) -> Database:
+        """Read-only, and closed when the command ends."""
+        if self.db is None and not workspace_database().exists():
+            raise NotFoundError(
+                f"Nothing has been run in {Path.cwd()}.",
+                "Start with `graph-inspector run TARGET`, or name a database with --db.",
+            )
+        return click.get_current_context().with_resource(open_database(self.location))
+
+    def replay(self, thread: str) -> Replay:
+        return Replay(self.open(), thread)
+
+    def shown(self, replay: Replay, *, thorough: bool = False) -> Shown:
+        return Shown(replay, show_secrets=self.show_secrets, thorough=thorough)
+
+    def present(self, document: Callable[[], Document], lines: Iterable[Line]) -> None:
+        if self.as_json:
+            emit(encode(document(), indent=sys.stdout.isatty()))
+        else:
+            print_lines(lines)
+
+    def command(self, *words: str) -> str:
+        """A command on the same database, to suggest. A URL is given without its password."""
+        db = () if self.db is None else ("--db", locate(self.db).label if "://" in self.db else self.db)
+        return shlex.join(["graph-inspector", *words, *db])
+
+
+def common_options(function: Callable[..., int | None]) -> Callable[..., int | None]:
+    """Gives the command a `Common` as its first argument. What the command returns is its exit status."""
+
+    @click.option("--db", metavar="DB", help="A SQLite file or a database URL. Default: the workspace.")
+    @click.option("--json", "as_json", is_flag=True, help="Print one JSON document instead.")
+    @click.option("--show-secrets", is_flag=True, help="Do not mask keys, tokens and passwords.")
+    @wraps(function)
+    def command(db: str | None, as_json: bool, show_secrets: bool, **options: Any) -> int | None:
+        return function(Common(db, as_json, show_secrets), **options)
+
+    return command
+
+
+def given_value(text: str, flag: str, parse: Callable[[str, str], Json] = parse_value) -> Json:
+    """The value of an option that takes JSON, @FILE, or @- for standard input."""
+    if text == "@-":
+        return read_stream(sys.stdin.buffer, "Standard input")
+    if text.startswith("@"):
+        return read_value(Path(text[1:]).expanduser())
+    if parse is parse_value and text.endswith(".json"):
+        raise InputError(f"{flag} takes JSON, and {text[:200]!r} looks like a file's name.", "Put an @ before it.")
+    return parse(text, flag)
+
+
+def chosen_step(replay: Replay, number: int | None, checkpoint: str | None) -> Step | None:
+    if number is not None and checkpoint is not None:
+        raise click.UsageError("Give --step or --checkpoint, not both.")
+    if number is not None:
+        return replay.step_numbered(number)
+    if checkpoint is None:
+        return None
+    # Ids start with the time, so it is their ends that differ.
+    ending = [step for step in replay.timeline.steps if step.id.endswith(checkpoint)]
+    if len(ending) > 1 and all(step.id != checkpoint for step in ending):
+        raise InputError(f"{len(ending)} checkpoint ids end in {checkpoint!r}.", "Give more of the id.")
+    return ending[0] if len(ending) == 1 else replay.timeline.step(checkpoint)
+
+
+def required_step(replay: Replay, number: int | None, checkpoint: str | None) -> Step:
+    if step := chosen_step(replay, number, checkpoint):
+        return step
+    raise click.UsageError("Choose a step with --step or --checkpoint.")
+
+
+def chosen_leaf(replay: Replay, checkpoint: str | None) -> Step | None:
+    step = chosen_step(replay, None, checkpoint)
+    return replay.leaf(step.id if step else "")
+
+
+def graph_of(replay: Replay, named: str | None) -> str:
+    """The target that the user named, or else the one that the run recorded."""
+    if target := named or replay.target:
+        return target
+    raise InputError(f"Thread {replay.thread!r} does not say where its code is.", "Name it with --graph TARGET.")

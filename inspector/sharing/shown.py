@@ -1,0 +1,151 @@
+"""A thread as it may be shown or shared: every record leaves through the masker."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple, TypeVar
+
+import msgspec
+
+from ..analysis.decisions import finishing_order
+from ..analysis.masking import Masker
+from ..errors import InputError
+from ..model.changes import StepDiff
+from ..model.decisions import Decision
+from ..model.findings import Finding
+from ..model.paths import StatePath
+from ..model.runs import Interrupt, Run, State, Step, Task
+from ..model.trace import Failure
+from ..model.values import Value
+from ..workspace.replay import Replay
+
+R = TypeVar("R", bound=msgspec.Struct)
+
+_SEARCHED_WHOLE = 150  # steps
+
+
+class Unmasked(Masker):
+    """Hides nothing, for when the user asks to see secrets."""
+
+    def text(self, text: str) -> str:
+        return text
+
+    def value(self, value: Value, path: str | StatePath = ()) -> Value:
+        return value
+
+    def record(self, record: R) -> R:
+        return record
+
+
+def masker_for(show_secrets: bool) -> Masker:
+    return Unmasked() if show_secrets else Masker()
+
+
+class Pending(NamedTuple):
+    """A task of a step that has not completed, and so has no checkpoint."""
+
+    step: Step
+    task: Task
+    error: Failure | None
+
+
+class Shown:
+    """Finding every copy of a secret means reading every state, which a long thread gets only with `thorough`."""
+
+    def __init__(
+        self, replay: Replay, *, show_secrets: bool = False, redact: Sequence[str] = (), thorough: bool = False
+    ) -> None:
+        if redact and show_secrets:
+            raise InputError("Redacting masks secrets too, so they cannot also be shown.", "Ask for one or the other.")
+        self.replay = replay
+        self.timeline = replay.timeline
+        self.masker = Masker(redact) if redact else masker_for(show_secrets)
+        if show_secrets:
+            return
+        if thorough or redact or len(self.timeline.steps) <= _SEARCHED_WHOLE:
+            self.masker.learn(replay.recording)
+        else:
+            self._learn_ends()
+        if unmatched := self.masker.unmatched:
+            fields = ", ".join(self.state().values) or "none"
+            raise InputError(
+                f"Nothing in this run is at {' or '.join(map(repr, unmatched))}, so nothing would be redacted.",
+                f"Check the path. The state's fields are {fields}.",
+            )
+
+    @cached_property
+    def run(self) -> Run:
+        return self.masker.record(self.replay.recording.run)
+
+    @property
+    def failure(self) -> Failure | None:
+        """What ended the newest branch, if it failed."""
+        if self.run.status != "failed":
+            return None
+        launches = self.replay.recording.launches
+        if launches and launches[-1].error:
+            return self.masker.record(launches[-1].error)
+        return next((one.error for one in self.pending_on() if one.error), Failure(kind="", message=self.run.reason))
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [self.masker.record(finding) for finding in self.replay.findings]
+
+    def state(self, step: Step | None = None) -> State:
+        """By default, at the end of the newest branch."""
+        step = step or self.replay.leaf()
+        return self.masker.record(self.replay.recording.state(step)) if step else State(values={})
+
+    def diff(self, step: Step) -> StepDiff:
+        return self.masker.record(self.replay.diff(step.id))
+
+    def decisions(self, leaf: Step | None = None) -> list[Decision]:
+        """Those of a branch, in the order made."""
+        self.replay.recording.all_decisions()  # one query instead of one for each task
+        visits = finishing_order(self.timeline.walk(leaf))
+        return [decision for visit in visits for decision in self.decisions_of(visit.step, visit.task)]
+
+    def decisions_in(self, step: Step) -> list[Decision]:
+        if step.source == "input":
+            return []
+        return [decision for task in step.tasks for decision in self.decisions_of(step, task)]
+
+    def decisions_of(self, step: Step, task: Task) -> list[Decision]:
+        return [self.masker.record(decision) for decision in self.replay.decisions_at(step, task)]
+
+    def pending_in(self, steps: Sequence[Step]) -> list[Pending]:
+        return [
+            Pending(step, self.masker.record(task), self._error_of(task))
+            for step in steps
+            if step.source == "pending"
+            for task in step.tasks
+        ]
+
+    def pending_on(self, leaf: Step | None = None) -> list[Pending]:
+        """Where a branch stands still, outermost graph first."""
+        leaf = leaf or self.replay.leaf()
+        pending = self.pending_in([leaf] if leaf else [])
+        for one in pending:  # grows as it goes, to reach subgraphs of any depth
+            if one.task.status != "finished":
+                pending += self.pending_in(self.timeline.inside(one.task))
+        return pending
+
+    def questions(self, leaf: Step | None = None) -> list[tuple[str, Interrupt]]:
+        """The interrupts that await an answer, each with the innermost node that raised it."""
+        waiting = (one.task for one in self.pending_on(leaf) if one.task.status == "interrupted")
+        return list({asked.id: (task.node, asked) for task in waiting for asked in task.interrupts}.values())
+
+    def _error_of(self, task: Task) -> Failure | None:
+        if task.status != "failed":
+            return None
+        attempts = self.replay.recording.attempts(task.id)
+        return self.masker.record((attempts and attempts[-1].error) or Failure(kind="", message=task.error))
+
+    def _learn_ends(self) -> None:
+        """Secrets mostly arrive with the input or the config, or are still in the state at the end."""
+        recording = self.replay.recording
+        for launch in recording.launches:
+            for value in (launch.input, launch.config, launch.context):
+                self.masker.learn_value(value)
+        branch = self.timeline.branch()
+        for step in (*branch[:2], *branch[-1:]):
+            self.masker.learn_value(recording.state(step).values)
