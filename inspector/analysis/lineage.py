@@ -95,10 +95,10 @@ class Lineage:
             trail.append(step.id)
             state = self._recording.state(step)
             source = self._last_write(step, place.field)
-            if source is None or state.unreadable or place.path_in(state.values) is None:
-                break
             value = place.value_in(state.values)
-            if source is not step and self._holds(source, place, value):
+            if state.unreadable or place.path_in(state.values) is None or (source is None and value is MISSING):
+                break
+            if source and source is not step and self._holds(source, place, value):
                 step = source
                 continue
             before, parent = self._recording.state_before(step), self._timeline.parent(step)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any, Literal, TypeAlias, TypeVar
 
 import msgspec
@@ -10,24 +10,24 @@ import msgspec
 from ..errors import InputError
 from ..model.changes import Change
 from ..model.decisions import Alternative, Cause, Check, Operand, Outside
-from ..model.paths import StatePath, format_path, parse_path
+from ..model.paths import StatePath, parse_path
 from ..model.previews import CUT, MASK
-from ..model.record import Record
 from ..model.recording import Recording
 from ..model.runs import Write
 from ..model.values import MISSING, Object, Opaque, Typed, Unordered, Value, is_message
 from .diff import differences, path_key
-from .sensitive import SECRET_TYPES, is_personal_name, is_placeholder, is_secret_name, personal_data_in, secrets_in
+from .exposure import MAX_DEPTH, MESSAGE_FRAME, Sensitive, find_sensitive, is_secret_type, leaves
+from .sensitive import is_placeholder, is_secret_name, secrets_in
+
+__all__ = ["Masker", "Sensitive", "find_sensitive", "mask", "mask_record"]
 
 R = TypeVar("R", bound=msgspec.Struct)
 Hidden: TypeAlias = Literal["", "secret", "redacted"]
 """Why everything below a path is hidden. Of a secret only text is; of a redacted value, numbers too."""
 
 _ANY = "\0any"
-_MAX_DEPTH = 200
 _MIN_SECRET = 6  # a shorter secret is masked where it is held, but its copies are too like ordinary words
 _MIN_CUT = 6
-_MESSAGE_FRAME = frozenset({"type", "role", "id"})
 # Records refer to one another by these, so they must stay as they are.
 _NAMING_FIELDS = frozenset(
     {"id", "parent", "parent_id", "parent_task", "task_id", "launch", "thread", "namespace", "node", "nodes", "router"}
@@ -35,14 +35,6 @@ _NAMING_FIELDS = frozenset(
     | {"kind", "evidence", "status", "outcome", "precision", "fault", "operator", "by", "via", "role", "code"}
     | {"severity"}
 )
-
-
-class Sensitive(Record, frozen=True, kw_only=True):
-    """Where a value holds something that should not be stored. It does not repeat the datum."""
-
-    path: str
-    kind: str  # such as `API key` or `card number`
-    personal: bool = False
 
 
 class Masker:
@@ -84,7 +76,7 @@ class Masker:
 
     def learn_value(self, value: Value, path: StatePath = ()) -> None:
         known = len(self._learnt)
-        for keys, leaf in _leaves(value, path):
+        for keys, leaf in leaves(value, path):
             matched = [text for text, pattern in self._patterns.items() if _covers(pattern, keys)]
             self._matched.update(matched)
             text = leaf.decode(errors="replace") if isinstance(leaf, bytes) else leaf
@@ -93,7 +85,7 @@ class Masker:
                 if matched and type(text) in (int, float) and len(_spelled(text)) >= 4:
                     self._learnt.add(_spelled(text))
             elif (matched and text.strip() and text != MASK) or (
-                (_is_secret(leaf) or _under_secret(keys)) and len(text) >= _MIN_SECRET and not is_placeholder(text)
+                (is_secret_type(leaf) or _under_secret(keys)) and len(text) >= _MIN_SECRET and not is_placeholder(text)
             ):
                 self._learnt.add(str(text))
             self._learnt.update(_secret_parts(text) if isinstance(text, str) else ())
@@ -171,11 +163,11 @@ class Masker:
 
     def _value(self, value: Value, keys: StatePath, hidden: Hidden, depth: int) -> Value:
         if isinstance(value, str):
-            masked = MASK if value and (hidden or _is_secret(value)) else self.text(value)
+            masked = MASK if value and (hidden or is_secret_type(value)) else self.text(value)
             return Typed(masked, value.kind) if masked is not value and isinstance(value, Typed) else masked
         if value is None or value is MISSING or isinstance(value, Opaque):
             return value
-        if depth > _MAX_DEPTH:
+        if depth > MAX_DEPTH:
             return CUT
         if isinstance(value, dict):
             return self._mapping(value, keys, hidden, depth + 1)
@@ -195,7 +187,7 @@ class Masker:
         return MASK if hidden == "redacted" or copied else value
 
     def _mapping(self, value: dict[Any, Value], keys: StatePath, hidden: Hidden, depth: int) -> Value:
-        frame = _MESSAGE_FRAME if is_message(value) else ()
+        frame = MESSAGE_FRAME if is_message(value) else ()
         items, changed = {}, False
         for key, item in value.items():
             masked = item if key in frame else self._child(item, keys, key, hidden, depth)
@@ -263,47 +255,6 @@ def mask_record(record: R) -> R:
     return _DEFAULT.record(record)
 
 
-def find_sensitive(value: Value, path: StatePath = ()) -> list[Sensitive]:
-    """The secrets and personal data in `value`, which is held at `path`."""
-    found: dict[Sensitive, None] = {}
-    for keys, leaf in _leaves(value, path):
-        text = leaf.decode(errors="replace") if isinstance(leaf, bytes) else leaf
-        if not isinstance(text, str) or (is_placeholder(text[:100]) and not _is_secret(leaf)):
-            continue
-        name = next((key for key in reversed(keys) if isinstance(key, str)), "")
-        kinds = [(match.kind, False) for match in secrets_in(text)[:1]]
-        if not kinds and (_is_secret(leaf) or (is_secret_name(name) and _could_be_secret(name, text))):
-            kinds.append(("secret", False))
-        kinds += [(match.kind, True) for match in personal_data_in(text)]
-        if not kinds and is_personal_name(name) and sum(map(str.isdigit, text)) >= 3 and not re.search("[*•]|xx", text):
-            kinds.append(("personal number", True))
-        found.update((Sensitive(path=format_path(keys), kind=kind, personal=own), None) for kind, own in kinds)
-    return list(found)
-
-
-def _could_be_secret(name: str, text: str) -> bool:
-    """Masking a harmless value costs little, but a false alarm does: `token` may hold a word or a ticker."""
-    if "pass" in name.lower() or "pwd" in name.lower():
-        return len(text) >= 4
-    last = text.split()[-1] if text.strip() else ""
-    return len(last) >= 8 and text.count(" ") < 2 and not last.isalpha()
-
-
-def _leaves(value: Value, path: StatePath) -> Iterator[tuple[StatePath, Value]]:
-    stack = [(path, value)]
-    while stack:
-        keys, item = stack.pop()
-        if len(keys) > _MAX_DEPTH:
-            continue
-        if isinstance(item, dict):
-            frame = _MESSAGE_FRAME if is_message(item) else ()
-            stack += [((*keys, path_key(key)), item[key]) for key in reversed(item) if key not in frame]
-        elif isinstance(item, list | tuple):
-            stack += [((*keys, at), item[at]) for at in reversed(range(len(item)))]
-        elif item is not MISSING:
-            yield keys, item
-
-
 def _pattern(text: str) -> StatePath:
     """A negative index covers every item, since each may have been the last at some step."""
     keys = parse_path(text.strip().replace("[*]", "[-1]"))
@@ -330,10 +281,6 @@ def _without_shapes(text: str) -> str:
 
 def _secret_parts(text: str) -> list[str]:
     return [text[match.start : match.end] for match in secrets_in(text) if match.end - match.start >= _MIN_SECRET]
-
-
-def _is_secret(value: Value) -> bool:
-    return isinstance(value, Typed) and value.kind in SECRET_TYPES
 
 
 def _under_secret(keys: StatePath) -> bool:

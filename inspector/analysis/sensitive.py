@@ -18,7 +18,9 @@ _HARMLESS_NAME = re.compile(
     r"|(?:^|_)(?:page|next|last|first|current|continuation|cancell?ation|cancel|stop|start|end|eos|bos|pad|unk|sep|cls"
     r"|mask|special|sync)_token$"
 )
-_PLACEHOLDER = re.compile(r"[*•xX.…]+|<.*>|\{.*\}|\$\{?\w+\}?|\[?redacted\]?|none|null|true|false", re.IGNORECASE)
+_PLACEHOLDER = re.compile(
+    r"[*•xX.…]+|<[\w -]*>|\{+[\w ]*\}+|\$\{?\w+\}?|\[?redacted\]?|none|null|true|false", re.IGNORECASE
+)
 
 
 class Shape(NamedTuple):
@@ -101,13 +103,18 @@ def _number(kind: str, pattern: str, confirm: Callable[[str], bool] = bool) -> S
     return Shape(kind, ("",), re.compile(rf"(?<![\w-])(?<!\d[.,])({pattern})(?![\w-]|[.,]\d)", re.ASCII), confirm)
 
 
-# Names, addresses and phone numbers are left alone: most graphs hold them on purpose.
 PERSONAL_SHAPES = (
     _number("card number", r"\d{4}([ -]?)\d{4}\2\d{4}\2\d{4}|3\d{3}([ -]?)\d{6}\3\d{5}", _is_card),
     _number("US social security number", r"(?!000|666|9)\d{3}-(?!00)\d{2}-(?!0000)\d{4}"),
     _number("bank account number", r"[A-Z]{2}\d{2}(?: ?[A-Z0-9]{4}){2,7}(?: ?[A-Z0-9]{1,3})?", _is_iban),
     _number("Chinese resident id", r"[1-8]\d{5}(?:19|20)\d\d[01]\d[0-3]\d{4}[\dXx]", _is_chinese_id),
     _number("UK national insurance number", r"[A-CEGHJ-PR-TW-Z][A-CEGHJ-NPR-TW-Z] \d\d \d\d \d\d [A-D]"),
+)
+CONTACT_SHAPES = (
+    Shape(
+        "email address", ("@",), re.compile(r"(?<![\w.+:/-])([\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63})*\.[a-z]{2,})")
+    ),
+    Shape("phone number", ("+",), re.compile(r"(?<![\w+/])(\+[1-9](?:[ ()-]{0,2}\d){9,13})(?![\w.]\w)")),
 )
 _PERSONAL_NAME = re.compile(
     r"(?:^|_)(?:ssn|social_security(?:_number)?|passport_(?:number|no)|national_id|(?:credit_)?card_number|cvv|cvc)$"
@@ -152,6 +159,10 @@ def personal_data_in(text: str) -> list[Match]:
     if len(text) < 11 or not _DIGITS.search(text):
         return []
     return [match for shape in PERSONAL_SHAPES for match in _matches(shape, text)]
+
+
+def contacts_in(text: str) -> list[Match]:
+    return [match for shape in CONTACT_SHAPES if shape.cues[0] in text for match in _matches(shape, text)]
 
 
 def _matches(shape: Shape, text: str) -> Iterator[Match]:

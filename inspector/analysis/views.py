@@ -30,29 +30,26 @@ def input_of(recording: Recording, step: Step, task: Task) -> dict[str, Value]:
     if task.send_index is not None:
         sent = recording.sent(step, task)
         return sent if isinstance(sent, dict) else {}
-    return _with_writes_of(recording, step, {t.id for t in step.tasks if t.node == EDIT})
+    return _with_writes_of(recording, step, None)
 
 
 def routed_on(recording: Recording, step: Step, task: Task) -> dict[str, Value]:
     """What the node's routers were called with: its own writes are applied, and its siblings' are not."""
     if step.source != "pending" and len(step.tasks) < 2:
         return recording.state(step).values
-    return _with_writes_of(recording, step, {task.id, *(t.id for t in step.tasks if t.node == EDIT)})
+    return _with_writes_of(recording, step, task.id)
 
 
-def _with_writes_of(recording: Recording, step: Step, task_ids: set[str]) -> dict[str, Value]:
-    values = recording.state_before(step).values
-    if not any(task.wrote for task in step.tasks if task.id in task_ids):
-        return values
-    values = dict(values)
+def _with_writes_of(recording: Recording, step: Step, task_id: str | None) -> dict[str, Value]:
+    """The update of a Command that resumed the run is among the step's writes, and every task sees it."""
+    values = dict(recording.state_before(step).values)
     writes = recording.writes(step)
-    shared = {write.field for write in writes if write.task_id not in task_ids}
-    for write in writes:
-        if write.task_id not in task_ids:
-            continue
+    seen = [write for write in writes if write.task_id == task_id or write.node == EDIT]
+    unseen = {write.field for write in writes if write.task_id != task_id and write.node != EDIT}
+    for write in seen:
         field, old = write.field, values.get(write.field, MISSING)
         result = MISSING if step.source == "pending" else recording.state(step).values.get(field, MISSING)
-        if field not in shared and step.source != "pending":
+        if field not in unseen and step.source != "pending":
             values[field] = result
         elif write.overwrite or reducer_of(recording, step, field) == "":
             values[field] = write.value

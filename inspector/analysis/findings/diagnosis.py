@@ -1,0 +1,96 @@
+"""Runs the checks, and turns their faults into one finding each."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from typing import get_args
+
+from ...model.findings import Finding, Severity
+from ...model.recording import Recording
+from ..masking import Masker
+from .case import Case, Fault, place
+from .checks import CHECKS, SHARED_SESSION
+from .memory import Session, session_ids, sessions, shared_session
+from .silencing import Silence
+
+_SEVERITIES: tuple[Severity, ...] = get_args(Severity)
+
+
+def diagnose(
+    recording: Recording, *, others: Iterable[Recording] = (), silenced: Iterable[Silence] = ()
+) -> list[Finding]:
+    """The findings of one thread, gravest first. `others` is read only if this one keeps a message history."""
+    return diagnose_all([recording], others=others, silenced=silenced)
+
+
+def diagnose_all(
+    recordings: Iterable[Recording], *, others: Iterable[Recording] = (), silenced: Iterable[Silence] = ()
+) -> list[Finding]:
+    """The findings of many threads, thread by thread, in one pass that keeps no recording."""
+    silences = set(silenced)
+    found: dict[str, list[Finding]] = {}
+    used: list[tuple[str, Session]] = []
+    for recording in recordings:
+        case, thread = Case(recording), recording.run.thread
+        found[thread] = [
+            _finding(code, fault, thread, _location(case, fault))
+            for code, check in CHECKS.items()
+            if Silence(code) not in silences
+            for fault in _once_each(check, case)
+        ]
+        used += [(thread, session) for session in sessions(case)]
+    for thread, fault in _shared(used, (other for other in others if other.run.thread not in found)):
+        found[thread].append(_finding(SHARED_SESSION, fault, thread, fault.location))
+    return [
+        finding
+        for findings in found.values()
+        for finding in sorted(findings, key=lambda finding: _SEVERITIES.index(finding.severity))
+        if silences.isdisjoint({Silence(finding.code), Silence(finding.code, finding.field)})
+    ]
+
+
+def _shared(used: list[tuple[str, Session]], others: Iterable[Recording]) -> Iterator[tuple[str, Fault]]:
+    threads: dict[str, dict[str, None]] = defaultdict(dict)
+    for thread, session in used:
+        threads[session.id][thread] = None
+    for other in others if used else ():
+        for session_id in session_ids(other):
+            threads[session_id][other.run.thread] = None
+    for thread, session in used:
+        if len(threads[session.id]) > 1:
+            yield thread, shared_session(session, thread, threads[session.id].keys())
+
+
+def _once_each(check: Callable[[Case], Iterable[Fault]], case: Case) -> Iterable[Fault]:
+    """Of faults that are alike, the first of the gravest."""
+    kept: dict[object, Fault] = {}
+    for fault in check(case):
+        key = (fault.at.step.scope, _node(fault), fault.field, fault.about)
+        if key not in kept or _SEVERITIES.index(fault.severity) < _SEVERITIES.index(kept[key].severity):
+            kept[key] = fault
+    return kept.values()
+
+
+def _node(fault: Fault) -> str | None:
+    return fault.at.task.node if fault.node == "" else fault.node
+
+
+def _location(case: Case, fault: Fault) -> str | None:
+    node = case.node(fault.at.step, _node(fault) or "")
+    return fault.location or place(node.source if node else None)
+
+
+def _finding(code: str, fault: Fault, thread: str, location: str | None) -> Finding:
+    step, task = fault.at
+    return Finding(
+        code=code,
+        severity=fault.severity,
+        message=Masker().text(fault.message),
+        fix=Masker().text(fault.fix),
+        thread=thread,
+        node=_node(fault),
+        field=fault.field,
+        step=step.number,
+        namespace=step.namespace,
+        task_id=task.id,
+        location=location,
+    )

@@ -1,0 +1,246 @@
+"""A test that never came out the other way, because its values cannot meet its constant."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ...model.decisions import Check, Decision, Operand, Test
+from ...model.paths import field_of
+from ...model.previews import CUT
+from ...model.values import Json
+from ..clauses import name_of, paths_of, state_first
+from ..identity import fingerprint
+from .case import At, Case, Fault, listed, place_of_decision, quoted
+
+_ORDERINGS = ("<", "<=", ">", ">=")
+_MATCHINGS = {"==": True, "is": True, "in": True, "!=": False, "is not": False, "not in": False}
+_RATING = re.compile(r"score|confid|prob|quality|rating|similar|relevan|ratio|percent|pct|grade|accura|certain")
+# These have no top, so a small one far below its limit is only healthy.
+_QUANTITY = re.compile(
+    r"cost|spen[dt]|budget|price|amount|total|balance|usd|eur|dollar|cent(?<!percent)|fee|elapsed|time|second|secs?\b"
+    r"|_ms|minute|hour|days?\b|duration|latency|delay|wait|backoff|weight|kg|size|length|distance|count|len\(|loss|error"
+    r"|residual|delta|temperature|degrees|tokens|mb\b|gb\b|remaining|left"
+)
+_SPELLED_BOOLS = {"true": True, "yes": True, "false": False, "no": False}
+
+
+class Mismatch(NamedTuple):
+    words: str
+    fix: str
+
+
+@dataclass
+class Trials:
+    """Every evaluation of one comparison."""
+
+    at: At
+    decision: Decision
+    test: Test
+    subject: Operand
+    operator: str
+    constant: Operand | None
+    values: dict[object, Json] = field(default_factory=dict)
+    results: set[bool] = field(default_factory=set)
+    count: int = 0
+
+
+def out_of_reach(case: Case) -> Iterator[Fault]:
+    for subject in _trials(case):
+        for trials in subject:
+            if len(trials.results) == 1 and trials.values and (mismatch := _mismatch(case, trials, subject)):
+                yield _fault(trials, mismatch)
+
+
+def _trials(case: Case) -> list[list[Trials]]:
+    """Grouped by router and by what was tested."""
+    found: dict[object, dict[object, Trials]] = defaultdict(dict)
+    for at, decision in case.made:
+        for test in decision.explanation.tests:
+            for check in test.checks:
+                subject, operator, constant = _sides(check)
+                if not any(paths_of(subject)):
+                    continue
+                group = found[at.step.scope, decision.node, decision.router, subject.path or subject.source]
+                key = (operator, constant and (constant.source, fingerprint(constant.value)))
+                if key not in group:
+                    group[key] = Trials(at, decision, test, subject, operator, constant)
+                trials = group[key]
+                trials.at, trials.count = at, trials.count + 1
+                trials.results.add(check.result)
+                if subject.value is not None and not subject.missing:
+                    trials.values[fingerprint(subject.value)] = subject.value
+    return [list(group.values()) for group in found.values()]
+
+
+def _sides(check: Check) -> tuple[Operand, str, Operand | None]:
+    """`"x" in text` has the state on its right, and becomes `text contains "x"`."""
+    check = state_first(check)
+    if check.right and paths_of(check.right) and not paths_of(check.left):
+        return check.right, "contains" if check.operator == "in" else "lacks", check.left
+    return check.left, check.operator, check.right
+
+
+def _mismatch(case: Case, trials: Trials, siblings: Sequence[Trials]) -> Mismatch | None:
+    values, (result,) = list(trials.values.values()), trials.results
+    declared = case.field(trials.at.step, trials.subject.path or "")
+    kind = declared.type if declared else ""
+    if trials.constant is None:
+        return _true_as_text(values, kind) if result and trials.subject.path and len(siblings) == 1 else None
+    constant = trials.constant.value
+    if trials.operator in _ORDERINGS:
+        return _other_scale(f"{name_of(trials.subject)} {trials.constant.source}".lower(), values, constant, siblings)
+    if any(paths_of(trials.constant)) or constant is None:
+        return None
+    if trials.operator in ("contains", "lacks"):
+        return None if result == (trials.operator == "contains") else _in_another_case(values, constant)
+    if result == _MATCHINGS.get(trials.operator):
+        return None
+    expected = [one for other in siblings if other is not trials for one in _options(other)]
+    unexplained = [value for value in values if not any(type(one) is type(value) and one == value for one in expected)]
+    for value in unexplained:
+        for option in _options(trials):
+            if mismatch := _other_type(value, option, [*expected, *_options(trials)]) or _misspelt(value, option, kind):
+                return mismatch
+    return _not_in_literal(values, constant, kind)
+
+
+def _options(trials: Trials) -> list[Json]:
+    constant = trials.constant.value if trials.constant else None
+    if trials.operator in ("in", "not in"):
+        return list(constant) if isinstance(constant, list | dict) else []
+    return [constant] if trials.operator in _MATCHINGS else []
+
+
+def _is_number(value: Json) -> bool:
+    return type(value) in (int, float)
+
+
+def _other_scale(name: str, values: list[Json], threshold: Json, siblings: Sequence[Trials]) -> Mismatch | None:
+    if not all(map(_is_number, (*values, threshold))):
+        return None
+    is_rating = bool(_RATING.search(name))
+    low, high = min(values), max(values)
+    if (_QUANTITY.search(name) and not is_rating) or low < 0 or _is_on_scale(siblings, threshold):
+        return None
+    fix = "Put the threshold on the scale of the values, or convert them where they are written."
+    if high <= 1 and any(0 < value < 1 for value in values) and (2 if is_rating else 10) <= threshold <= 100:
+        return Mismatch("they lie between 0 and 1 and the threshold does not", fix)
+    if 0.05 <= threshold < 1 and (1.5 if is_rating else 10) <= low and high <= 100:
+        return Mismatch("the threshold lies between 0 and 1 and they do not", fix)
+    if is_rating and len(values) > 1 and low >= 1 and high <= 10 and 50 <= threshold <= 100 and "risk" not in name:
+        return Mismatch("they lie between 1 and 10 and the threshold is a percentage", fix)
+    return None
+
+
+def _is_on_scale(siblings: Sequence[Trials], threshold: float) -> bool:
+    """Whether a test of the same value came out both ways at a threshold of the same size."""
+    met = (one.constant.value for one in siblings if one.constant and len(one.results) > 1)
+    return any(_is_number(other) and other > 0 and 0.2 < threshold / other < 5 for other in met)
+
+
+def _true_as_text(values: list[Json], kind: str) -> Mismatch | None:
+    false = ("false", "no", "0") if kind.startswith("bool") else ("false",)
+    if any(isinstance(value, str) and value.strip().casefold() in false for value in values):
+        return Mismatch(
+            "it is text, and any text but the empty one counts as true", "Convert it to a bool where it is written."
+        )
+    return None
+
+
+def _in_another_case(values: list[Json], wanted: Json) -> Mismatch | None:
+    if not isinstance(wanted, str) or not wanted.strip():
+        return None
+    word = re.compile(rf"(?<!\w){re.escape(wanted)}(?!\w)", re.IGNORECASE)
+    for value in values:
+        if isinstance(value, str):
+            # A capitalised marker such as "DONE" is meant to differ from the same word in passing.
+            found = [one for one in word.findall(value) if one != wanted]
+            if found and (
+                not wanted.isupper() or not found[0].islower() or len(value.split()) <= len(wanted.split()) + 1
+            ):
+                return Mismatch(f"it holds {quoted(found[0])}, in another case", "Compare after casefold().")
+    items = (item for value in values if isinstance(value, list | dict) for item in value)
+    return next(filter(None, (_misspelt(item, wanted, "") for item in items)), None)
+
+
+def _other_type(value: Json, wanted: Json, expected: Sequence[Json]) -> Mismatch | None:
+    fix = "Convert the value where it is written, or compare it with a constant of its own type."
+    if value == wanted and CUT not in str(value) and not str(value).startswith("<"):
+        return Mismatch(f"it only looks like {quoted(wanted)}: it is of another type, such as an enum member", fix)
+    kinds = {_kind(one) for one in expected}
+    if wanted is None or _kind(value) in kinds:
+        return None
+    text, other = (value, wanted) if isinstance(value, str) else (wanted, value)
+    if isinstance(value, list | dict):
+        items = value.values() if isinstance(value, dict) else value
+        alike = any(type(item) is type(wanted) and item == wanted for item in items)
+    elif isinstance(text, str) and isinstance(other, bool):
+        alike = text.strip().casefold() in _SPELLED_BOOLS
+    else:
+        alike = isinstance(text, str) and _is_number(other) and bool(re.fullmatch(r"\s*-?\d+(\.\d+)?\s*", text))
+    return (
+        Mismatch(f"{quoted(value)} is {_kind(value)} and {quoted(wanted)} is {_kind(wanted)}", fix) if alike else None
+    )
+
+
+def _kind(value: Json) -> str:
+    kinds = {str: "text", bool: "a bool", list: "a list", dict: "an object"}
+    return kinds.get(type(value), "a number")
+
+
+def _misspelt(value: Json, wanted: Json, kind: str) -> Mismatch | None:
+    if not isinstance(value, str) or not isinstance(wanted, str) or value == wanted:
+        return None
+    if repr(value) in kind and repr(wanted) in kind:
+        return None  # the field's Literal type has both
+    ours, theirs = (re.sub(r"[\W_]+", "", text).casefold() for text in (value, wanted))
+    short, long = sorted((ours, theirs), key=len)
+    inflected = len(short) >= 4 and long.removeprefix(short) in ("s", "d", "ed", "ure")
+    leads = bool(re.match(rf"\W*{re.escape(wanted)}[.,:;!\n]", value, re.IGNORECASE))
+    if theirs and (ours == theirs or inflected or leads or _one_slip_apart(short, long)):
+        return Mismatch(
+            f"{quoted(value)} is not spelled as {quoted(wanted)}",
+            "Use one spelling on both sides, best through a Literal type or a shared constant.",
+        )
+    return None
+
+
+def _one_slip_apart(short: str, long: str) -> bool:
+    """A letter left out, doubled or swapped. A different first or last one, as in tier_a and tier_b, is meant."""
+    if len(short) < 5 or not (short + long).isalpha() or short[0] != long[0]:
+        return False
+    if len(short) + 1 == len(long):
+        return any(long[:at] + long[at + 1 :] == short for at in range(len(long) - 1))
+    differing = [at for at in range(len(short)) if short[at] != long[at]] if len(short) == len(long) else []
+    swapped = len(differing) == 2 and differing[1] - differing[0] == 1 and sorted(short) == sorted(long)
+    return swapped or (len(differing) == 1 and len(short) >= 8 and differing[0] < len(short) - 1)
+
+
+def _not_in_literal(values: list[Json], wanted: Json, kind: str) -> Mismatch | None:
+    is_whole = re.fullmatch(r"Literal\[[^\[\]]*\]( \| None)?", kind) and isinstance(wanted, str) and "." not in wanted
+    if is_whole and wanted and repr(wanted) not in kind and all(repr(value) in kind for value in values):
+        return Mismatch(
+            f"its type, {kind}, does not allow {quoted(wanted)}", "Compare it with one of its type's values."
+        )
+    return None
+
+
+def _fault(trials: Trials, mismatch: Mismatch) -> Fault:
+    path, (result,) = next(filter(None, paths_of(trials.subject))), trials.results
+    values = listed((quoted(value, path, 40) for value in trials.values.values()), limit=5)
+    test = name_of(trials.subject)
+    if trials.constant:
+        test += f" {trials.operator} {quoted(trials.constant.value, path, 40)}"
+    times = "the one time it was made" if trials.count == 1 else f"all {trials.count} times"
+    return Fault(
+        severity="warning",
+        message=f"In {trials.decision.router}, the test {test} was {str(result).lower()} {times}. "
+        f"It saw {values}: {mismatch.words}.",
+        fix=mismatch.fix,
+        at=trials.at,
+        node=trials.decision.node,
+        field=field_of(path),
+        location=place_of_decision(trials.decision, trials.test.function, trials.test.line),
+    )
