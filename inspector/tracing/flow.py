@@ -1,0 +1,192 @@
+"""What can be told from a function's text alone: which tests can change its result, and what a branch writes."""
+
+import ast
+from collections.abc import Hashable, Iterator, Sequence
+from typing import NamedTuple
+
+from .libraries import MUTATORS
+from .sources import walk_scope
+
+_EXITS = (ast.Return, ast.Raise)
+_LOOPS = (ast.For, ast.AsyncFor, ast.While)
+
+
+class Write(NamedTuple):
+    """A change that some code would make if it ran."""
+
+    name: str
+    keys: tuple[Hashable, ...] | None  # None binds the name; otherwise the place inside it, as far as it is constant
+    line: int
+    spelling: str | None = None  # of the value bound, if that is always the same
+
+
+def has_exit(nodes: Sequence[ast.AST]) -> bool:
+    return any(isinstance(node, _EXITS) for node in walk_scope(nodes))
+
+
+def jumps_in(nodes: Sequence[ast.AST]) -> set[type]:
+    """Which of `break` and `continue` under `nodes` belong to the loop around them."""
+    found: set[type] = set()
+    for node in nodes:
+        if isinstance(node, ast.Break | ast.Continue):
+            found.add(type(node))
+        elif isinstance(node, _LOOPS):
+            found |= jumps_in(node.orelse)
+        elif not isinstance(node, ast.expr):
+            found |= jumps_in(list(ast.iter_child_nodes(node)))
+    return found
+
+
+def route_parts(node: ast.expr | None) -> list[ast.expr]:
+    """The parts of a returned expression that choose a route: of a Command, not its update."""
+    if isinstance(node, ast.Call) and not node.args and "Command" in ast.unparse(node.func):
+        names = {keyword.arg for keyword in node.keywords}
+        if "goto" in names and None not in names:
+            return [keyword.value for keyword in node.keywords if keyword.arg in ("goto", "graph")]
+    return [node or ast.Constant(None)]
+
+
+def route_text(node: ast.expr | None) -> str:
+    parts = route_parts(node)
+    return ("" if node is None or parts[0] is node else "goto ") + " ".join(map(ast.dump, parts))
+
+
+class Flow:
+    """The facts about one function's body."""
+
+    def __init__(self, body: Sequence[ast.stmt]) -> None:
+        nodes = list(walk_scope(body))
+        self.declared = {name for node in nodes if isinstance(node, ast.Global | ast.Nonlocal) for name in node.names}
+        self._bound = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+        self._helpers = {node.name: node for node in nodes if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)}
+        self._endings: dict[Hashable, int] = {}
+        self._needs: list[frozenset[str]] = []
+        self._steering: set[ast.AST] = set()
+        self.lasting = [write for write in self.writes(body) if write.keys is not None or write.name in self.declared]
+        end = self._ending(route_text(None), [])
+        self._block(body, end, end, end)
+
+    def steers(self, statement: ast.stmt) -> bool:
+        """Whether the way through `statement` can change which value the function returns."""
+        return statement in self._steering
+
+    def spelling(self, node: ast.expr) -> str | None:
+        """A text that stands for the value of `node`, if that is a literal or a named constant."""
+        return route_text(node) if all(map(self._is_fixed, route_parts(node))) else None
+
+    def _is_fixed(self, node: ast.expr) -> bool:
+        while isinstance(node, ast.Attribute):
+            node = node.value
+        if isinstance(node, ast.Name):
+            return node.id[0].isupper() and node.id not in self._bound
+        return isinstance(node, ast.Constant)
+
+    def writes(self, nodes: Sequence[ast.AST]) -> list[Write]:
+        """Everything that `nodes` may bind or change, also by calling a function nested in this one."""
+        found = list(self._direct_writes(nodes))
+        for node in walk_scope(nodes):
+            if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id in self._helpers:
+                helper = self._helpers[node.func.id]
+                inner = Flow(helper.body)
+                own = (inner._bound | {argument.arg for argument in helper.args.args}) - inner.declared
+                found += [write._replace(line=node.lineno) for write in inner.lasting if write.name not in own]
+        return found
+
+    def _direct_writes(self, nodes: Sequence[ast.AST]) -> Iterator[Write]:
+        spellings: dict[ast.AST, str | None] = {}
+        private: set[ast.AST] = set()
+        for node in walk_scope(nodes):
+            match node:
+                case ast.Assign(targets, value):
+                    spellings.update(dict.fromkeys(targets, self.spelling(value)))
+                case ast.comprehension(target):
+                    private.update(ast.walk(target))
+                case ast.Name(name, ast.Store() | ast.Del()) if node not in private:
+                    yield Write(name, None, node.lineno, spellings.get(node))
+                case ast.Subscript(ctx=ast.Store() | ast.Del()) | ast.Attribute(ctx=ast.Store() | ast.Del()):
+                    yield from _place(node, ())
+                case ast.Call(ast.Attribute(owner, method)) if method in MUTATORS:
+                    for keys in _keys_changed(method, node):
+                        yield from _place(owner, keys)
+
+    # An ending is a number that stands for all that can still happen to the result from some point on.
+    # A test whose two sides have the same ending cannot change the result.
+
+    def _ending(self, key: Hashable, reads: Sequence[ast.AST], *later: int) -> int:
+        key = (key, later)
+        if key not in self._endings:
+            self._endings[key] = len(self._needs)
+            names = {node.id for part in reads for node in ast.walk(part) if isinstance(node, ast.Name)}
+            self._needs.append(frozenset(names).union(*(self._needs[ending] for ending in later)))
+        return self._endings[key]
+
+    def _block(self, body: Sequence[ast.stmt], after: int, on_break: int, on_continue: int) -> int:
+        for statement in reversed(body):
+            after = self._statement(statement, after, on_break, on_continue)
+        return after
+
+    def _statement(self, node: ast.stmt, after: int, on_break: int, on_continue: int) -> int:
+        def block(body: Sequence[ast.stmt], then: int = after) -> int:
+            return self._block(body, then, on_break, on_continue)
+
+        match node:
+            case ast.Return(value):
+                return self._ending(route_text(value), route_parts(value))
+            case ast.Raise():
+                return self._ending("raise", [])
+            case ast.Break():
+                return on_break
+            case ast.Continue():
+                return on_continue
+            case _ if not has_exit([node]) and not jumps_in([node]):
+                needed = any(write.name in self._needs[after] for write in self.writes([node]))
+                return self._ending(ast.dump(node), [node], after) if needed else after
+            case ast.If(test, body, orelse):
+                return self._fork(node, ast.dump(test), [test], block(body), block(orelse))
+            case ast.Match(_, cases):
+                last = cases[-1]
+                total = isinstance(last.pattern, ast.MatchAs) and not last.pattern.pattern and not last.guard
+                return self._fork(
+                    node, node, [node], *(block(case.body) for case in cases), *([] if total else [after])
+                )
+            case ast.Try(body, handlers, orelse, final) | ast.TryStar(body, handlers, orelse, final):
+                last_words = block(final)
+                caught = (block(handler.body, last_words) for handler in handlers)
+                return self._fork(node, node, [node], block(body, block(orelse, last_words)), *caught)
+            case ast.With(_, body) | ast.AsyncWith(_, body):
+                self._steering.add(node)  # if it swallows an exception
+                return block(body)
+            case ast.For() | ast.AsyncFor() | ast.While():
+                again = self._ending(node, [node], block(node.orelse))
+                if has_exit([node]):
+                    self._steering.add(node)
+                    self._block(node.body, again, after, again)
+                return again
+        return after
+
+    def _fork(self, node: ast.stmt, key: Hashable, reads: Sequence[ast.AST], *endings: int) -> int:
+        if len(set(endings)) == 1:
+            return endings[0]
+        self._steering.add(node)
+        return self._ending(key, reads, *endings)
+
+
+def _keys_changed(method: str, call: ast.Call) -> list[tuple[Hashable, ...]]:
+    match method, call.args:
+        case "pop" | "setdefault", [ast.Constant(str(key)), *_]:
+            return [(key,)]
+        case "update", [ast.Dict(keys)] if not call.keywords:
+            return [(key.value,) if isinstance(key, ast.Constant) else () for key in keys]
+        case "update", []:
+            return [(keyword.arg,) if keyword.arg else () for keyword in call.keywords]
+    return [()]
+
+
+def _place(node: ast.expr, keys: tuple[Hashable, ...]) -> Iterator[Write]:
+    match node:
+        case ast.Name(name):
+            yield Write(name, keys, node.lineno)
+        case ast.Attribute(owner, key) | ast.Subscript(owner, ast.Constant(str(key))):
+            yield from _place(owner, (key, *keys))
+        case ast.Subscript(owner):
+            yield from _place(owner, ())

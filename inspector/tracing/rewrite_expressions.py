@@ -1,0 +1,348 @@
+"""Rewrites expressions so that they report their values. Every operation still runs in the user's own frame."""
+
+import ast
+import contextlib
+import copy
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from . import branches, call_sites, logic, loops, sites, stores
+from .flow import Flow, route_text
+from .frames import HOOKS
+from .sites import Site
+from .sources import Definition
+
+S = TypeVar("S", bound=Site)
+N = TypeVar("N", bound=ast.AST)
+Placed = ast.expr | ast.stmt | ast.pattern
+
+_OPERATORS = {
+    **{ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="},
+    **{ast.Is: "is", ast.IsNot: "is not", ast.In: "in", ast.NotIn: "not in"},
+}
+
+
+class Hooked(NamedTuple):
+    node: ast.expr
+    site: Site
+
+
+def changed(node: N, **fields: Any) -> N:
+    """A copy of `node`. The original is shared with other functions and with the plain bodies of loops."""
+    twin = copy.copy(node)
+    vars(twin).update(fields)
+    return twin
+
+
+def hooks_attribute(name: str, at: Placed) -> ast.expr:
+    # On one line, or the compiler would move the whole call to the line where the attribute ends.
+    place: Any = {
+        "lineno": at.lineno,
+        "end_lineno": at.lineno,
+        "col_offset": at.col_offset,
+        "end_col_offset": at.col_offset,
+    }
+    return ast.Attribute(ast.Name(HOOKS, ast.Load(), **place), name, ast.Load(), **place)
+
+
+def hook(name: str, site: Site, at: Placed, *args: ast.expr, keywords: Sequence[ast.keyword] = ()) -> ast.expr:
+    return ast.copy_location(ast.Call(hooks_attribute(name, at), [ast.Constant(site.index), *args], list(keywords)), at)
+
+
+def is_warm(site: Site, at: Placed) -> ast.expr:
+    return ast.Compare(ast.Constant(site.index), [ast.NotIn()], [hooks_attribute("cold", at)])
+
+
+def current_value(target: ast.expr) -> ast.expr:
+    """An expression for what was just assigned to `target`, which runs none of the user's code."""
+    match target:
+        case ast.Name(name):
+            return ast.Name(name, ast.Load())
+        case ast.Starred(ast.Name(name)):
+            return ast.Starred(ast.Name(name, ast.Load()), ast.Load())
+        case ast.Tuple(items) | ast.List(items):
+            return ast.Tuple([current_value(item) for item in items], ast.Load())
+    return ast.Constant(None)
+
+
+def words_in(node: ast.AST) -> frozenset[str]:
+    names = (part.attr if isinstance(part, ast.Attribute) else getattr(part, "value", None) for part in ast.walk(node))
+    return frozenset(name for name in names if isinstance(name, str))
+
+
+class ExpressionRewriter:
+    def __init__(self, definition: Definition, flow: Flow) -> None:
+        self.definition = definition
+        self.flow = flow
+        self.sites: list[Site] = []
+        self.controls: tuple[int, ...] = ()
+        self.attempt: branches.Attempt | None = None
+        self._scope: dict[str, str] = {}
+        classes = [name.lstrip("_") for name, is_class in definition.scopes() if is_class]
+        self._private = f"_{classes[-1]}" if classes and classes[-1] else ""
+
+    def add(self, site: S, node: Placed, *operands: Site, source: str = "") -> S:
+        site.index, site.line, site.file = len(self.sites), node.lineno, self.definition.code.co_filename
+        site.source = source or self.definition.excerpt(node)
+        site.definition, site.controls, site.attempt = self.definition, self.controls, self.attempt
+        self.sites.append(site)
+        self.connect(site, *operands)
+        return site
+
+    def connect(self, site: Site, *operands: Site) -> None:
+        site.operands = operands
+        for operand in operands:
+            operand.parent = site
+
+    def report(self, site: Site, node: Placed, new: ast.expr, *operands: Site) -> Hooked:
+        return Hooked(hook("see", self.add(site, node, *operands), node, new), site)
+
+    def through(self, site: Site, node: ast.expr) -> Hooked:
+        """`node`, with its value handed to `site`."""
+        inner = self.value(node)
+        return self.report(site, node, inner.node, inner.site)
+
+    @contextlib.contextmanager
+    def under(self, *tests: Site) -> Iterator[None]:
+        outer, self.controls = self.controls, (*self.controls, *(test.index for test in tests))
+        yield
+        self.controls = outer
+
+    def mangled(self, name: str) -> str:
+        return self._private + name if name.startswith("__") and not name.endswith("__") else name
+
+    def variable(self, name: str) -> str:
+        name = self.mangled(name)
+        return self._scope.get(name, name)
+
+    def value(self, node: ast.expr, *, always_hooked: bool = False) -> Hooked:
+        if (constant := _literal(node)) is not None:
+            site = sites.Constant(constant.value, always_hooked)
+            return self.report(site, node, node) if always_hooked else Hooked(node, self.add(site, node))
+        match node:
+            case ast.Name(name):
+                return self.report(sites.Name(self.variable(name)), node, node)
+            case ast.Attribute():
+                return self._attribute(node, may_be_property=True)
+            case ast.Subscript(owner, index):
+                first, second = self.value(owner), self.value(index)
+                item = self.add(sites.Item(), node, first.site, second.site)
+                new = changed(node, value=hook("swap", item, owner, first.node), slice=second.node)
+                return Hooked(hook("see", item, node, new), item)
+            case ast.Call():
+                return self._call(node)
+            case ast.BoolOp(operator, operands):
+                return self._either(node, operator, [self.value(part, always_hooked=True) for part in operands])
+            case ast.Compare():
+                return self._either(node, ast.And(), self._links(node))
+            case ast.IfExp():
+                return self._choice(node, as_condition=False)
+            case ast.UnaryOp(ast.Not(), operand):
+                inner = self.value(operand)
+                return self.report(logic.Not(), node, changed(node, operand=inner.node), inner.site)
+            case ast.NamedExpr(target, operand):
+                inner = self.value(operand)
+                walrus = stores.Walrus(stores.NameTarget(self.variable(target.id), self.flow.spelling(operand)))
+                return self.report(walrus, node, changed(node, value=inner.node), inner.site)
+            case ast.Starred(operand):
+                inner = self.value(operand)
+                return Hooked(changed(node, value=inner.node), self.add(sites.Spread(), node, inner.site))
+            case ast.Dict(keys, items):
+                return self._dict(node, keys, items)
+            case ast.Lambda():
+                arguments, function = self.function(node)
+                return Hooked(hook("see", function, node, changed(node, args=arguments)), function)
+            case ast.ListComp() | ast.SetComp() | ast.GeneratorExp() | ast.DictComp():
+                return self._comprehension(node)
+            case ast.Yield(operand) | ast.YieldFrom(operand):
+                given = operand or ast.copy_location(ast.Constant(None), node)
+                inner = self.through(sites.Yield(isinstance(node, ast.YieldFrom)), given)
+                return self.report(Site(), node, changed(node, value=inner.node))
+        kinds = {ast.BinOp: sites.Arithmetic, ast.Await: sites.Await}
+        kind = sites.Display if isinstance(node, ast.List | ast.Tuple | ast.Set) else kinds.get(type(node), Site)
+        operands_found: list[Site] = []
+        return self.report(kind(), node, self._children(node, operands_found), *operands_found)
+
+    def _children(self, node: ast.expr, found: list[Site]) -> ast.expr:
+        def rewrite(child: Any) -> Any:
+            if isinstance(child, list):
+                return [rewrite(item) for item in child]
+            if not isinstance(child, ast.expr) or (isinstance(node, ast.JoinedStr) and isinstance(child, ast.Constant)):
+                return child
+            if isinstance(child, ast.FormattedValue) or child is getattr(node, "format_spec", None):
+                return self._children(child, found)
+            inner = self.value(child)
+            found.append(inner.site)
+            return inner.node
+
+        return changed(node, **{name: rewrite(child) for name, child in ast.iter_fields(node)})
+
+    def condition(self, node: ast.expr) -> Hooked:
+        """`node` as a plain bool. Each operand's truth is asked for once, as it is in the original."""
+        match node:
+            case ast.BoolOp(operator, operands):
+                return self._either(node, operator, [self.condition(operand) for operand in operands])
+            case ast.UnaryOp(ast.Not(), operand):
+                inner = self.condition(operand)
+                return self.report(logic.Not(), node, changed(node, operand=inner.node), inner.site)
+            case ast.IfExp():
+                return self._choice(node, as_condition=True)
+            case ast.Compare():
+                return self._either(node, ast.And(), [self._truth(node, link) for link in self._links(node)])
+        return self._truth(node, self.value(node))
+
+    def _truth(self, node: ast.expr, inner: Hooked) -> Hooked:
+        as_bool = ast.copy_location(ast.IfExp(inner.node, ast.Constant(True), ast.Constant(False)), node)
+        return self.report(logic.Truth(), node, as_bool, inner.site)
+
+    def test(self, site: branches.Condition, node: ast.expr) -> Hooked:
+        inner = self.condition(node)
+        return self.report(site, node, inner.node, inner.site)
+
+    def _either(self, node: ast.expr, operator: ast.boolop, operands: list[Hooked]) -> Hooked:
+        if len(operands) == 1:
+            return operands[0]
+        site = self.add(logic.Either(isinstance(operator, ast.Or)), node, *(operand.site for operand in operands))
+        return Hooked(ast.copy_location(ast.BoolOp(operator, [operand.node for operand in operands]), node), site)
+
+    def _links(self, node: ast.Compare) -> list[Hooked]:
+        links: list[Hooked] = []
+        left = self.value(node.left)
+        for position, (operator, operand) in enumerate(zip(node.ops, node.comparators, strict=True), 1):
+            right, site = self.value(operand), logic.Compare(_OPERATORS[type(operator)])
+            compare, operands = changed(node, left=left.node, ops=[operator], comparators=[right.node]), (left, right)
+            if position < len(node.ops):
+                again = self.add(logic.Again(), operand)
+                again.literal, site.passes_on = right.site.literal, again.index
+                compare.comparators = [hook("keep", again, operand, right.node)]
+                left = Hooked(hook("see", again, operand, hook("kept", again, operand)), again)
+            links.append(self.report(site, node, compare, *(side.site for side in operands)))
+        return links
+
+    def _choice(self, node: ast.IfExp, *, as_condition: bool) -> Hooked:
+        test = self.test(branches.Condition(writes=self.flow.writes([node.body, node.orelse])), node.test)
+        with self.under(test.site):
+            first, second = (
+                self.condition(side) if as_condition else self.value(side) for side in (node.body, node.orelse)
+            )
+        choice = logic.Choice(route_text(node.body) != route_text(node.orelse))
+        self.add(choice, node, test.site, first.site, second.site)
+        return Hooked(changed(node, test=test.node, body=first.node, orelse=second.node), choice)
+
+    def _attribute(self, node: ast.Attribute, *, may_be_property: bool) -> Hooked:
+        owner = self.value(node.value)
+        site = self.add(call_sites.Attribute(self.mangled(node.attr)), node, owner.site)
+        holder = hook("swap", site, node.value, owner.node) if may_be_property else owner.node
+        return Hooked(hook("see", site, node, changed(node, value=holder)), site)
+
+    def _call(self, node: ast.Call) -> Hooked:
+        is_method = isinstance(node.func, ast.Attribute)
+        callee = self._attribute(node.func, may_be_property=False) if isinstance(node.func, ast.Attribute) else None
+        callee = callee or self.value(node.func)
+        given = [self.value(argument) for argument in (*node.args, *(keyword.value for keyword in node.keywords))]
+        site = call_sites.Calling([keyword.arg for keyword in node.keywords])
+        self.add(site, node, callee.site, *(argument.site for argument in given))
+        site.callee_source = callee.site.operands[0].source if is_method else callee.site.source
+        args = [argument.node for argument in given[: len(node.args)]]
+        keywords = [changed(old, value=new.node) for old, new in zip(node.keywords, given[len(args) :], strict=True)]
+        call = ast.copy_location(
+            ast.Call(hook("ready", site, node, callee.node, *args, keywords=keywords), [], []), node
+        )
+        if isinstance(node.func, ast.Attribute) and self._is_plain_method_call(node, node.func):
+            call.lineno = node.func.end_lineno or node.lineno
+            call.col_offset = max((node.func.end_col_offset or 0) - len(node.func.attr), 0)
+        return Hooked(hook("see", site, node, call), site)
+
+    def _is_plain_method_call(self, node: ast.Call, method: ast.Attribute) -> bool:
+        """Whether the compiler reports this call at the line of the method's name, and not where it begins."""
+        spreads = any(isinstance(arg, ast.Starred) for arg in node.args) or any(not word.arg for word in node.keywords)
+        on_import = isinstance(method.value, ast.Name) and method.value.id in self.definition.imports
+        return method.end_lineno != node.lineno and not spreads and not on_import
+
+    def _dict(self, node: ast.Dict, keys: Sequence[ast.expr | None], items: Sequence[ast.expr]) -> Hooked:
+        entries = [(key and self.value(key), self.value(item)) for key, item in zip(keys, items, strict=True)]
+        site = sites.Dictionary([(key.site if key else None, item.site) for key, item in entries])
+        new = changed(node, keys=[key.node if key else None for key, _ in entries], values=[v.node for _, v in entries])
+        return self.report(site, node, new, *(part.site for entry in entries for part in entry if part))
+
+    def function(self, node: ast.Lambda | ast.FunctionDef | ast.AsyncFunctionDef) -> tuple[ast.arguments, Site]:
+        """The parameters of a nested function with their defaults rewritten, and the site that meets the function."""
+        old = node.args
+        positional = [self.value(default) for default in old.defaults]
+        by_name = [default and self.value(default) for default in old.kw_defaults]
+        parameters = [*old.posonlyargs, *old.args]
+        parameters = [*parameters[len(parameters) - len(positional) :], *old.kwonlyargs]
+        given = {self.mangled(p.arg): d.site for p, d in zip(parameters, [*positional, *by_name], strict=True) if d}
+        site = self.add(sites.Function(dict(self._scope), list(given)), node, *given.values())
+        defaults = [default.node for default in positional]
+        return changed(old, defaults=defaults, kw_defaults=[default and default.node for default in by_name]), site
+
+    def target(self, node: ast.expr, spelling: str | None = None) -> tuple[ast.expr, stores.Target]:
+        match node:
+            case ast.Name(name):
+                return node, stores.NameTarget(self.variable(name), spelling)
+            case ast.Attribute(owner, name):
+                holder = self.through(stores.Changing(), owner)
+                holder.site.source = self.definition.excerpt(node)
+                key = self.add(sites.Constant(self.mangled(name)), node)
+                return changed(node, value=holder.node), stores.PartTarget(holder.site, key)
+            case ast.Subscript(owner, index):
+                holder, position = self.through(stores.Changing(), owner), self.value(index)
+                holder.site.source = self.definition.excerpt(node)
+                return changed(node, value=holder.node, slice=position.node), stores.PartTarget(
+                    holder.site, position.site
+                )
+            case ast.Starred(inner):
+                new, target = self.target(inner)
+                return changed(node, value=new), target
+        assert isinstance(node, ast.Tuple | ast.List)
+        parts = [self.target(item) for item in node.elts]
+        star = next((at for at, item in enumerate(node.elts) if isinstance(item, ast.Starred)), None)
+        return changed(node, elts=[new for new, _ in parts]), stores.Unpacking([target for _, target in parts], star)
+
+    def _comprehension(self, node: ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp) -> Hooked:
+        owner, outer_scope = self.add(loops.Comprehension(), node), self._scope
+
+        def while_warm(hooked: ast.expr, original: ast.expr) -> ast.expr:
+            return ast.copy_location(ast.IfExp(is_warm(owner, original), hooked, original), original)
+
+        generators: list[ast.comprehension] = []
+        filters: list[int] = []
+        for old in node.generators:
+            clause = loops.Clause(
+                owner=owner, first=not generators, words=words_in(node), writes=self.flow.writes([node])
+            )
+            iterable = self.through(clause, old.iter).node
+            names = [self.mangled(name.id) for name in ast.walk(old.target) if isinstance(name, ast.Name)]
+            self._scope = self._scope | {name: f"{name} {clause.index}" for name in names}
+            target, clause.target = self.target(old.target)
+            is_cold = ast.UnaryOp(ast.Not(), is_warm(owner, old.iter))
+            turn = hook("turn", clause, old.iter, current_value(old.target))
+            tests: list[ast.expr] = [ast.BoolOp(ast.Or(), [is_cold, turn, ast.Constant(True)])]
+            for condition in old.ifs:
+                test = self.test(branches.Condition(), condition)
+                kept = self.report(loops.Filter(owner), condition, test.node, test.site)
+                filters.append(kept.site.index)
+                tests.append(while_warm(kept.node, condition))
+            iterable = while_warm(iterable, old.iter) if generators else iterable
+            generators.append(changed(old, target=target, iter=iterable, ifs=tests))
+        names = ["key", "value"] if isinstance(node, ast.DictComp) else ["elt"]
+        parts = {name: self.value(getattr(node, name)) for name in names}
+        last = names[-1]
+        operands = (part.site for part in parts.values())
+        parts[last] = self.report(loops.Element(owner, filters), getattr(node, last), parts[last].node, *operands)
+        self._scope = outer_scope
+        fields = {name: while_warm(part.node, getattr(node, name)) for name, part in parts.items()}
+        return Hooked(hook("see", owner, node, changed(node, generators=generators, **fields)), owner)
+
+
+def _literal(node: ast.expr) -> ast.Constant | None:
+    """`node` as a constant, if it is a literal that is safe to evaluate now."""
+    match node:
+        case ast.Constant():
+            return node
+        case ast.UnaryOp(ast.USub(), ast.Constant(int(number) | float(number))):
+            return ast.Constant(-number)
+        case ast.Tuple(items) if all(isinstance(item, ast.Constant) for item in items):
+            return ast.Constant(ast.literal_eval(node))
+    return None

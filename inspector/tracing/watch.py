@@ -1,0 +1,226 @@
+"""Watches one call of one function whose first argument is the state."""
+
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from types import FunctionType, TracebackType
+from typing import Any
+
+from ..model.decisions import Explanation
+from ..model.paths import format_path
+from ..model.previews import clean_text
+from ..model.trace import Effect, Mutation
+from ..model.values import MISSING
+from . import lookups, plain
+from .arguments import Arguments, Invocation
+from .calls import Call
+from .explain import explain, paths_read
+from .frames import Program
+from .guard import Guard, Refused
+from .origins import Origin, join
+from .rewrite import program_for
+from .session import Session
+from .shadows import FROM_OUTSIDE, NOTHING, Shadow
+from .sites import Site
+from .sources import definition_of, innermost, name_of
+
+TURNS = 4_000
+"""How many turns of loops, and calls of helpers, are watched in one call before long loops run plain."""
+
+_OUR_FOLDER = str(Path(__file__).parent)
+
+
+class _Entry(Site):
+    """Stands for the place where the watched function is called."""
+
+    file, line, index = "", 0, -1
+
+    def __init__(self, function: Any) -> None:
+        self._function = function
+
+    @property
+    def source(self) -> str:  # type: ignore[override]
+        return f"{name_of(self._function)}(state)"
+
+
+class Watch:
+    """A call gives the same result, exception and effects as it would unwatched, and runs once.
+
+    With `guarded`, printing and logging are muted, and the call raises `Refused` before anything else that is not
+    known to be free of effects. The state itself may be changed, so pass a copy.
+    """
+
+    def __init__(self, *, guarded: bool = False, turns: int = TURNS) -> None:
+        self._guard = Guard(_rehearse) if guarded else None
+        self._turns = turns
+        self._session = Session(None, turns, program_for, None)
+        self._function: Any = None
+        self._call: Call | None = None
+        self._origin: Origin | None = None
+        self._exit_line: int | None = None
+        self.watched = False  # stays False if the function has no source
+
+    def call(self, function: Callable[..., Any], state: Any, /, *args: Any, **kwargs: Any) -> Any:
+        try:
+            if self._guard is None:
+                result = self._prepare(function, state, args, kwargs)()
+            else:
+                with self._guard.watching():
+                    result = self._prepare(function, state, args, kwargs)()
+                    if inspect.iscoroutine(result):
+                        shadow, result = self._shadow(result), self._guard.complete(result)
+                        return self._returned(_awaited(shadow), result)
+            return self._returned(self._shadow(result), result)
+        except BaseException as error:
+            self._raised(error)
+            raise
+
+    async def acall(self, function: Callable[..., Any], state: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if self._guard is not None:
+            return self.call(function, state, *args, **kwargs)
+        try:
+            result = self._prepare(function, state, args, kwargs)()
+            shadow = self._shadow(result)
+            if inspect.isawaitable(result):
+                result = await result
+                shadow = _awaited(shadow)
+            return self._returned(shadow, result)
+        except BaseException as error:
+            self._raised(error)
+            raise
+
+    def explain(self) -> Explanation:
+        """What drove the result, or the exception. Of a result that has a `goto`, only that is explained."""
+        try:
+            router = innermost(self._function)
+            definition = definition_of(router) if type(router) is FunctionType else None
+            line = self._exit_line or self._session.exit_lines.get(id(definition))
+            return explain(self._session, self._origin, definition, line)
+        except Exception as error:
+            return Explanation(precision="reads", note=f"The tracer failed to explain this call ({error!r}).")
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        return tuple(clean_text(format_path(path)) for path in paths_read(self._session))
+
+    @property
+    def reads_complete(self) -> bool:
+        return self._session.reads_complete
+
+    @property
+    def mutations(self) -> tuple[Mutation, ...]:
+        return tuple(self._session.mutations)
+
+    @property
+    def effects(self) -> tuple[Effect, ...]:
+        return tuple(self._session.effects)
+
+    def _prepare(self, function: Any, state: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Callable[[], Any]:
+        self._function = function
+        self._session = session = _session(state, self._turns, self._guard)
+        arguments = Arguments(
+            [(Shadow(None, session.root), state), *((FROM_OUTSIDE, value) for value in args)],
+            {name: (FROM_OUTSIDE, value) for name, value in kwargs.items()},
+        )
+        invocation = Invocation(FROM_OUTSIDE, function, (state, *args), kwargs, arguments)
+        try:
+            if self._guard:
+                self._guard.admit([function, *args, *kwargs.values()])
+            self._call = call = Call(session, None, _Entry(function), invocation)
+            run = call.prepare()
+        except Exception as error:
+            session.fail(error)
+            return invocation.deferred()
+        self.watched = not call.is_unwatched
+        return run
+
+    def _shadow(self, result: Any) -> Shadow:
+        try:
+            return self._call.result(result) if self._call else NOTHING
+        except Exception as error:
+            self._session.fail(error)
+            return NOTHING
+
+    def _returned(self, shadow: Shadow, result: Any) -> Any:
+        self._call = None
+        try:
+            self._origin = self._route(shadow, result)
+        except Exception as error:
+            self._session.fail(error)
+        return result
+
+    def _route(self, shadow: Shadow, result: Any) -> Origin | None:
+        if type(result) is str or type(result) is dict:
+            return shadow.whole()
+        if (goto := _goto(result)) is not MISSING:
+            thing = shadow.thing
+            if thing is not None and "goto" in thing.parts and "graph" not in thing.parts:
+                return lookups.part(self._session, shadow, "goto", goto).whole()
+        elif type(result) in (list, tuple) and any(_goto(item) is not MISSING for item in result):
+            items = lookups.elements(self._session, shadow, result)
+            routes = (self._route(items(at, item), item) for at, item in enumerate(result) if type(item) is not dict)
+            return join(shadow.extent(), *routes)
+        return shadow.whole()
+
+    def _raised(self, error: BaseException) -> None:
+        call, self._call = self._call, None
+        error.__traceback__ = _without_our_frames(error.__traceback__)
+        try:
+            if call is not None and not isinstance(error, Refused):
+                self._origin = call.failure(error).whole()
+            router = innermost(self._function)
+            entry = error.__traceback__
+            while entry is not None and type(router) is FunctionType:
+                code, wanted = entry.tb_frame.f_code, router.__code__
+                if (code.co_filename, code.co_firstlineno) == (wanted.co_filename, wanted.co_firstlineno):
+                    self._exit_line = entry.tb_lineno
+                    break
+                entry = entry.tb_next
+        except Exception as fault:
+            self._session.fault = self._session.fault or repr(fault)
+
+
+def _session(state: Any, turns: int, guard: Guard | None) -> Session:
+    if guard is None:
+        return Session(state, turns, program_for, None)
+
+    def rewrite(function: FunctionType) -> Program | None:
+        with guard.paused():
+            return program_for(function)
+
+    return Session(state, turns, rewrite, guard)
+
+
+def _rehearse(guard: Guard, function: FunctionType, args: list[Any], kwargs: dict[str, Any], own: Any) -> None:
+    """Run `function` guarded. Of the objects that exist already, it may change only `own`."""
+    positional = [(NOTHING if own is not None and value is own else FROM_OUTSIDE, value) for value in args]
+    arguments = Arguments(positional, {name: (FROM_OUTSIDE, value) for name, value in kwargs.items()})
+    guard.admit([value for value in (*args, *kwargs.values()) if value is not own])
+    invocation = Invocation(NOTHING, function, tuple(args), kwargs, arguments)
+    run = Call(Session(None, TURNS, program_for, guard), None, _Entry(function), invocation).prepare()
+    try:
+        run()
+    except Exception:
+        if guard.refusal:
+            raise guard.refusal from None
+
+
+def _awaited(shadow: Shadow) -> Shadow:
+    frame = shadow.thing.frame if shadow.thing else None
+    return frame.result.also(shadow.via) if frame is not None and frame.result is not None else shadow
+
+
+def _goto(value: Any) -> Any:
+    goto = MISSING if plain.is_atom(value) or plain.size(value) is not None else plain.stored_attribute(value, "goto")
+    return MISSING if goto is plain.UNSEEN else goto
+
+
+def _without_our_frames(first: TracebackType | None) -> TracebackType | None:
+    kept: list[TracebackType] = []
+    while first is not None:
+        if not first.tb_frame.f_code.co_filename.startswith(_OUR_FOLDER):
+            kept.append(first)
+        first = first.tb_next
+    for entry, following in zip(kept, [*kept[1:], None], strict=False):
+        entry.tb_next = following
+    return kept[0] if kept else None
