@@ -10,6 +10,9 @@ from .values import Json
 
 DEFAULT_MAX_STEPS = 500
 
+STOPPED = "Stopped on request."
+"""The reason of a run that was stopped. Its status is `paused`, since it can be resumed."""
+
 
 class GraphInfo(Record, frozen=True, kw_only=True):
     """A graph that a target offers."""
@@ -96,6 +99,7 @@ class Progress(Record, frozen=True, kw_only=True):
 
     status: Status = "running"
     alive: bool = True  # False once the worker has ended
+    held: bool = False  # paused with its worker waiting, so that step and proceed work
     revision: int = 0  # grows whenever more of the run has been stored
     reason: str = ""  # why it paused or stopped
     nodes: tuple[str, ...] = ()  # running now, or waiting to

@@ -18,7 +18,26 @@ class Failure(Record, frozen=True, kw_only=True):
 
 
 class Call(Record, frozen=True, kw_only=True):
-    """A model, tool, retriever or chain call made inside a node."""
+    """A model, tool, retriever or chain call made inside a node.
+
+    `input` and `output` are, for a model, the messages sent and the reply, each with `type` and `content`; for a
+    tool, its arguments and result; for a retriever, the query and the documents (`page_content`, `metadata`).
+
+    `details` of a model: `model` and `provider`, where reported.
+
+    `details` of a tool:
+        description         as the model is told it; empty when it has none
+        undescribed         the names of its arguments that have no description; absent when not known
+        status              "error" when it answered with an error message instead of raising
+
+    `details` of the chain of a RunnableWithMessageHistory, and of no other call:
+        session_id          the session; a dict when several config keys name it
+        input_messages_key, history_messages_key, output_messages_key       as configured, or None
+        input_keys, output_keys     the keys that really came in and went out; None for a value that is no dict
+        history_loaded      how many stored messages were loaded; absent when loading failed
+        history_in_prompt   whether they reached a model's prompt; None when none were loaded or no model was called
+        listener_error      what LangChain swallowed while saving the turn, such as "KeyError('answer')"; else absent
+    """
 
     id: str
     parent: str | None = None

@@ -1,0 +1,98 @@
+"""What recording costs: a loop of empty steps, beside a stock run with LangGraph's SQLite saver.
+
+Each figure is a whole process, imports included. Run it as `python benchmarks/recording.py [STEPS]`.
+"""
+
+import os
+import sqlite3
+import sys
+import tempfile
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+from measure import Cost, cost_of_process, median
+
+LIMIT = 2.0
+
+GRAPH = """
+from typing import TypedDict
+from langgraph.graph import END, START, StateGraph
+
+class State(TypedDict):
+    n: int
+
+def step(state):
+    return {{"n": state["n"] + 1}}
+
+def again(state):
+    return "step" if state["n"] < {steps} else END
+
+builder = StateGraph(State).add_node(step).add_edge(START, "step").add_conditional_edges("step", again)
+"""
+
+PROGRAMS = {
+    "Stock run": """
+import sys
+from langgraph.checkpoint.sqlite import SqliteSaver
+from loop import builder
+with SqliteSaver.from_conn_string(sys.argv[1]) as saver:
+    builder.compile(saver).invoke({"n": 0}, {"configurable": {"thread_id": "t"}, "recursion_limit": 10**6})
+""",
+    "In a worker, with its parent": """
+import sys
+from inspector.model.control import Pace, Start
+from inspector.workspace.live import LiveRun
+order = Start(target="loop.py", db=sys.argv[1], thread="t", input={"n": 0}, config={"recursion_limit": 10**6})
+assert LiveRun(order, Pace(max_steps=10**6)).wait().status == "finished"
+""",
+    "record(), with no checkpointer": """
+import sys
+from inspector.worker.record import record
+from loop import builder
+record(builder.compile(), sys.argv[1]).invoke({"n": 0}, {"recursion_limit": 10**6})
+""",
+    "record(), in the saver's own database": """
+import sys
+from langgraph.checkpoint.sqlite import SqliteSaver
+from inspector.worker.record import record
+from loop import builder
+with SqliteSaver.from_conn_string(sys.argv[1]) as saver:
+    graph = record(builder.compile(saver), sys.argv[1])
+    graph.invoke({"n": 0}, {"configurable": {"thread_id": "t"}, "recursion_limit": 10**6})
+""",
+}
+
+
+def run_once(program: str, db: Path) -> Cost:
+    for file in db.parent.glob(f"{db.name}*"):
+        file.unlink()
+    return cost_of_process([sys.executable, "-c", program, db])
+
+
+def stored_bytes(db: Path) -> int:
+    with closing(sqlite3.connect(db)) as connection:
+        return int(
+            connection.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").fetchone()[0]
+        )
+
+
+def main(steps: int) -> bool:
+    print(f"| {steps:,} steps | CPU | Wall | CPU against stock | Bytes a step |\n|---|---|---|---|---|")
+    ratios = []
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        Path("loop.py").write_text(GRAPH.format(steps=steps))
+        db, stock = Path(folder, "runs.db"), None
+        for name, program in PROGRAMS.items():
+            cost = median(partial(run_once, program, db))
+            stock = stock or cost
+            ratios.append(cost.cpu / stock.cpu)
+            size = stored_bytes(db) // steps
+            print(f"| {name} | {cost.cpu:.2f} s | {cost.wall:.2f} s | {ratios[-1]:.2f} | {size:,} |", flush=True)
+        os.chdir(Path(folder).parent)
+    return max(ratios) <= LIMIT
+
+
+if __name__ == "__main__":
+    sys.exit(0 if main(int(sys.argv[1]) if len(sys.argv) > 1 else 3000) else 1)

@@ -1,0 +1,106 @@
+"""LangGraph's serializer, except that a value it refuses is stored as a labelled placeholder."""
+
+import dataclasses
+import threading
+from collections import deque
+from typing import Any
+
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+from langgraph.types import Interrupt, Overwrite, Send
+from pydantic import BaseModel
+
+from ..model.paths import StatePath
+from ..model.previews import clean_text
+
+PLACEHOLDER = "__unserialisable__"
+_MAX_DEPTH = 100
+
+
+class ForgivingSerializer(JsonPlusSerializer):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self._thread = threading.local()
+
+    def dumps_typed(self, obj: Any) -> tuple[str, bytes]:
+        try:
+            return super().dumps_typed(obj)
+        except Exception:
+            refused: dict[StatePath, str] = {}
+            stand_in = self._storable(obj, (), set(), refused)
+            if (found := getattr(self._thread, "found", None)) is not None:
+                found[id(obj)] = refused
+            return super().dumps_typed(stand_in)
+
+    def collect(self) -> dict[int, dict[StatePath, str]]:
+        """Fills, by the id of each value that this thread stores from now on, with the types refused inside it."""
+        found: dict[int, dict[StatePath, str]] = {}
+        self._thread.found = found
+        return found
+
+    def _fits(self, value: Any) -> bool:
+        try:
+            super().dumps_typed([value])
+        except Exception:
+            return False
+        return True
+
+    def _storable(self, value: Any, path: StatePath, above: set[int], refused: dict[StatePath, str]) -> Any:
+        """`value` with only the parts that cannot be stored replaced. An object that holds one becomes its fields."""
+
+        def inner(item: Any, *keys: str | int) -> Any:
+            return self._storable(item, (*path, *keys), above | {id(value)}, refused)
+
+        kind = type(value).__name__
+        if id(value) in above:
+            kind = f"circular {kind}"
+        elif path and len(path) < _MAX_DEPTH and self._fits(value) and _is_shallow(value, len(path)):
+            return value
+        elif isinstance(value, str):
+            return clean_text(value)
+        elif len(path) < _MAX_DEPTH:
+            if isinstance(value, Send):
+                return Send(value.node, inner(value.arg))
+            if isinstance(value, Overwrite):
+                return Overwrite(inner(value.value))
+            if isinstance(value, Interrupt):
+                return dataclasses.replace(value, value=inner(value.value))
+            if isinstance(value, list | tuple | set | frozenset | deque):
+                return [inner(item, index) for index, item in enumerate(value)]
+            if (fields := _fields(value)) is not None:
+                keys = (key if self._fits({key: None}) else clean_text(_key_text(key)) for key in fields)
+                return {key: inner(item, _step(key)) for key, item in zip(keys, fields.values(), strict=True)}
+            if self._fits(value):
+                return value
+        refused[path] = kind
+        return {PLACEHOLDER: kind}
+
+
+def _is_shallow(value: Any, depth: int) -> bool:
+    """The serializer's limit on nesting counts from the top, so deep down a container cannot be tried alone."""
+    return not isinstance(value, dict | list | tuple) or _nesting(value) + depth < _MAX_DEPTH * 2
+
+
+def _nesting(value: Any) -> int:
+    level, depth = [value], 0
+    while level:
+        items = (item for holder in level for item in (holder.values() if isinstance(holder, dict) else holder))
+        level, depth = [item for item in items if isinstance(item, dict | list | tuple)], depth + 1
+    return depth
+
+
+def _fields(value: Any) -> dict[Any, Any] | None:
+    if isinstance(value, dict):
+        return value
+    if isinstance(value, BaseModel):
+        return dict(vars(value))
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
+    return None
+
+
+def _key_text(key: Any) -> str:
+    return key if isinstance(key, str) else hex(key) if isinstance(key, int) else f"<{type(key).__name__} {id(key):x}>"
+
+
+def _step(key: Any) -> str | int:
+    return key if isinstance(key, str | int) else str(key)

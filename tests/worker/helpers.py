@@ -1,0 +1,114 @@
+"""Small graphs written to files, and runs of them in real workers."""
+
+import textwrap
+import time
+from pathlib import Path
+
+from inspector.model.control import Edit, Fork, Pace, Resume, Start
+from inspector.model.topology import START
+from inspector.model.values import to_json
+from inspector.store import open_database
+from inspector.workspace.live import LiveRun
+
+CASES = Path(__file__).parent.parent / "cases"
+WAIT = 120
+
+PRELUDE = """\
+import asyncio, operator, os, sys, time
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, TypedDict
+from langgraph.graph import END, START, MessagesState, StateGraph
+from langgraph.types import Command, RetryPolicy, Send, interrupt
+
+class State(TypedDict, total=False):
+    n: int
+    text: str
+    box: dict
+    log: Annotated[list, operator.add]
+
+def logs(name):
+    return lambda state: {"log": [name]}
+
+def chain(*names, schema=State, **nodes):
+    builder = StateGraph(schema)
+    builder.add_sequence([(name, nodes.get(name) or logs(name)) for name in names])
+    return builder.add_edge(START, names[0])
+"""
+
+
+def write(path, source, prelude=PRELUDE):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(prelude + textwrap.dedent(source), encoding="utf-8")
+    return str(path)
+
+
+def eventually(check):
+    deadline = time.monotonic() + WAIT
+    while not check():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+class Thread:
+    """One thread of one database, with shorthands for running and reading it."""
+
+    def __init__(self, db, name="t", target=""):
+        self.db, self.name, self.target = str(db), name, str(target)
+        self.runs = []
+
+    def launch(self, order, **pace):
+        self.runs.append(LiveRun(order, Pace(**pace)))
+        return self.runs[-1]
+
+    def live(self, input, *, config=None, context=None, **pace):
+        order = Start(
+            target=self.target, db=self.db, thread=self.name, input=input, config=config or {}, context=context
+        )
+        return self.launch(order, **pace)
+
+    def start(self, input, **options):
+        return self.live(input, **options).wait(WAIT)
+
+    def resume(self, answers=None, *, leaf="", target="", **pace):
+        order = Resume(db=self.db, thread=self.name, answers=answers or {}, leaf=leaf, target=target)
+        return self.launch(order, **pace).wait(WAIT)
+
+    def fork_order(self, node, *edits, visit=0, rerun=False, target="", **values):
+        edits = (*edits, *(Edit(path=path, value=value) for path, value in values.items()))
+        step = self.visits(node)[visit].step
+        return Fork(db=self.db, thread=self.name, step_id=step.id, edits=edits, rerun=rerun, target=target)
+
+    def fork(self, node, *edits, **options):
+        return self.launch(self.fork_order(node, *edits, **options)).wait(WAIT)
+
+    def read(self, question):
+        with open_database(self.db) as database:
+            return question(database.recording(self.name))
+
+    @property
+    def status(self):
+        return self.read(lambda recording: recording.run.status)
+
+    @property
+    def state(self):
+        return self.read(lambda recording: to_json(recording.state(recording.timeline.leaves[-1]).values))
+
+    @property
+    def path(self):
+        return [visit.task.node for visit in self.visits() if visit.task.status == "finished"]
+
+    @property
+    def questions(self):
+        asking = (visit.task for visit in self.visits() if visit.task.status == "interrupted")
+        return {question.value: question.id for task in asking for question in task.interrupts}
+
+    @property
+    def decisions(self):
+        return self.read(lambda it: [d for visit in it.timeline.walk() for d in it.decisions(visit.task.id)])
+
+    def visits(self, node=None):
+        walk = self.read(lambda recording: recording.timeline.walk())
+        return [visit for visit in walk if (visit.task.node == node if node else visit.task.node != START)]
+
+    def attempts(self, node):
+        return self.read(lambda it: [a for visit in self.visits(node) for a in it.attempts(visit.task.id)])
