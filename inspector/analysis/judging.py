@@ -7,7 +7,7 @@ from ..model.control import Edit
 from ..model.decisions import Decision
 from ..model.findings import Finding
 from ..model.lessons import ChangeField, Find, Predict, Question, Scene, Verdict
-from ..model.previews import literal
+from ..model.previews import CUT, literal
 from ..model.recording import Recording
 from ..model.runs import EDIT
 from ..model.timeline import Visit
@@ -16,6 +16,7 @@ from .decisions import Decisions
 from .drawing import drawn_topology, hops_of
 from .sentences import headline, plain
 
+_LONGEST_PATH = 8
 _MEND = "Mend the lesson, or the graph that it names."
 
 
@@ -32,8 +33,8 @@ class Judge:
     def scene(self, node: str, visit: int) -> Scene:
         visits = [one for one in self._visits if _name(one) == node]
         if visit > len(visits):
-            path = ", ".join(_name(one) for one in self._visits[:40])
-            raise InputError(f"the run has no visit {visit} to {node!r}. It went: {path}.", _MEND)
+            nodes = ", ".join(dict.fromkeys(map(_name, self._visits)))
+            raise InputError(f"the run has no visit {visit} to {node!r}, only {len(visits)}. It ran: {nodes}.", _MEND)
         return self._at(visits[visit - 1])
 
     def ending(self) -> Scene:
@@ -84,8 +85,8 @@ class Judge:
             deciders = [visit for visit in reversed(deciders) if visit.index < goal.index]
         decisions = fork._decided(deciders[0]) if deciders else ()
 
-        path = " → ".join(_name(visit) for visit in later[:12]) + (" → …" if later[12:] else "")
-        sentences = [f"With {edit.path} = {literal(edit.value)}, the run went to {path or 'END'}.", _why(decisions)]
+        went = f"went to {_path(later)}" if later else "ran no further node"
+        sentences = [f"With {edit.path} = {literal(edit.value)}, the run {went}.", _why(decisions)]
         if steps is not None and not correct:
             sentences.append(f"It reached {part.reach} no sooner than before.")
         if fork._recording.run.status == "failed":
@@ -172,6 +173,11 @@ class Judge:
 
 def _name(visit: Visit) -> str:
     return "/".join((*visit.step.scope, visit.task.node))
+
+
+def _path(visits: Sequence[Visit]) -> str:
+    names = [_name(visit) for visit in visits]
+    return " → ".join(names if len(names) <= _LONGEST_PATH else [*names[: _LONGEST_PATH - 2], CUT, names[-1]])
 
 
 def _node_names(graph: Topology, scope: Scope = ()) -> Iterator[str]:
