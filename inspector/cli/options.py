@@ -10,13 +10,14 @@ from typing import Any
 
 import click
 
-from ..errors import InputError, NotFoundError
+from ..errors import InputError
 from ..locations import workspace_database
 from ..model.runs import Step
 from ..model.values import Json
 from ..sharing.documents import Document, encode
+from ..sharing.files import open_or_workspace
 from ..sharing.shown import Shown
-from ..store import Database, locate, open_database
+from ..store import Database, locate
 from ..workspace.inputs import parse_value, read_stream, read_value
 from ..workspace.replay import Replay
 from .output import emit
@@ -42,12 +43,7 @@ class Common:
 
     def open(self) -> Database:
         """Read-only, and closed when the command ends."""
-        if self.db is None and not workspace_database().exists():
-            raise NotFoundError(
-                f"Nothing has been run in {Path.cwd()}.",
-                "Start with `graph-inspector run TARGET`, or name a database with --db.",
-            )
-        return click.get_current_context().with_resource(open_database(self.location))
+        return click.get_current_context().with_resource(open_or_workspace(self.db))
 
     def replay(self, thread: str) -> Replay:
         return Replay(self.open(), thread)

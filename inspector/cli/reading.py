@@ -13,9 +13,9 @@ from ..errors import InputError, InspectorError
 from ..model.runs import Run
 from ..model.trace import Status
 from ..sharing.documents import decisions_document, runs_document, steps_document
-from ..sharing.shown import masker_for
-from ..store import Database
 from ..sharing.explaining import explained
+from ..sharing.shown import masked_runs
+from ..store import Database
 from .options import Common, checkpoint_option, chosen_step, common_options, step_option
 from .output import tell
 from .text.runs import runs_lines
@@ -50,11 +50,9 @@ def runs_command(
     database = common.open()
     searching = query != Query()
     found = database.runs(limit=None if searching else limit, statuses=statuses, since=start, until=end)
-    masker = masker_for(common.show_secrets)
-    runs = list(islice(_matching(database, found, query), limit)) if searching else found
-    for run in runs:
-        masker.learn_value(run.input)
-    runs = [masker.record(run) for run in runs]
+    runs = masked_runs(
+        list(islice(_matching(database, found, query), limit)) if searching else found, common.show_secrets
+    )
     common.present(lambda: runs_document(runs), runs_lines(runs))
 
 

@@ -126,8 +126,12 @@ def check_document(report: "CheckReport") -> Document:
 
 
 def written_document(path: str, kind: str) -> Document:
-    """Of `export` and `test`."""
+    """Of the `export` command."""
     return {"path": path, "format": kind}
+
+
+def test_document(path: str | None, source: str) -> Document:
+    return {"path": path, "source": source}
 
 
 def export_document(shown: Shown, leaf: Step | None) -> Document:

@@ -40,6 +40,15 @@ def masker_for(show_secrets: bool) -> Masker:
     return Unmasked() if show_secrets else Masker()
 
 
+def masked_runs(runs: Sequence[Run], show_secrets: bool) -> list[Run]:
+    """An error may quote a secret of the input, which is all of a run that a list has at hand."""
+    masker = masker_for(show_secrets)
+    for run in runs:
+        if run.reason:
+            masker.learn_value(run.input)
+    return [masker.record(run) for run in runs]
+
+
 class Pending(NamedTuple):
     """A task of a step that has not completed, and so has no checkpoint."""
 

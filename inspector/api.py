@@ -1,0 +1,120 @@
+"""Stored runs for scripts and notebooks. A table's rows are the records that the commands print with --json."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from .errors import NotFoundError
+from .model.values import Json, to_json
+from .sharing import documents
+from .sharing.explaining import explained
+from .sharing.export import Format, export_run, format_of
+from .sharing.files import open_or_workspace, write_file
+from .sharing.shown import Shown, masked_runs
+from .store import Database
+from .workspace.replay import Replay
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+def open(db: str | Path | None = None, *, show_secrets: bool = False) -> "Runs":
+    """Open a SQLite file or a database URL, read-only. By default, the workspace."""
+    return Runs(open_or_workspace(db), show_secrets)
+
+
+def last_run(graph: Any, *, show_secrets: bool = False) -> "Run":
+    """The latest run of a graph that `record` returned."""
+    from .worker import record  # already imported, if this graph is a recorded one
+
+    stored = record.last_run(graph)
+    if stored is None:
+        raise NotFoundError("No run of this graph has been recorded.", "Use `graph = record(graph)`, then invoke it.")
+    return open(stored.db, show_secrets=show_secrets).run(stored.thread)
+
+
+class Runs:
+    """One database. Each call sees it as it is then."""
+
+    def __init__(self, database: Database, show_secrets: bool) -> None:
+        self._database = database
+        self._show_secrets = show_secrets
+
+    def runs(self, limit: int | None = None) -> "DataFrame":
+        """Newest first."""
+        runs = masked_runs(self._database.runs(limit=limit), self._show_secrets)
+        return _table(documents.runs_document(runs)["runs"], ("thread", "status", "steps"))
+
+    def run(self, thread: str | None = None) -> "Run":
+        """By default, the newest."""
+        if thread is None and (thread := next(iter(self._database.threads()), None)) is None:
+            raise NotFoundError(f"{self._database.label} holds no runs.", "Run or record a graph first.")
+        return Run(Replay(self._database, thread), self._show_secrets)
+
+    def close(self) -> None:
+        self._database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<Runs in {self._database.label}>"
+
+
+class Run:
+    """One thread, as it was when it was opened. A notebook displays it as a report."""
+
+    def __init__(self, replay: Replay, show_secrets: bool) -> None:
+        self._replay = replay
+        self._show_secrets = show_secrets
+        self._shown = Shown(replay, show_secrets=show_secrets)
+        self.thread: str = replay.thread
+        self.status: str = replay.recording.run.status
+
+    @property
+    def state(self) -> Json:
+        """At the end of the newest branch, as plain data."""
+        return to_json(self._shown.state().values)
+
+    def steps(self, *, state: bool = False) -> "DataFrame":
+        """Every stored checkpoint, of all branches and subgraphs, oldest first."""
+        document = documents.steps_document(self._in_full(), self._replay.timeline.steps, with_state=state)
+        return _table(document["steps"], ("checkpoint_id", "step", "nodes", "changes"))
+
+    def decisions(self, *, graph: str | None = None) -> "DataFrame":
+        """Those of the newest branch, in the order made. `graph` is a target whose code explains a stock run."""
+        shown = Shown(explained(self._replay, graph), show_secrets=self._show_secrets) if graph else self._shown
+        return _table(documents.decisions_document(shown.decisions())["decisions"], ("step", "node", "targets"))
+
+    def findings(self) -> "DataFrame":
+        return _table(documents.findings_document(self._shown.findings)["findings"], ("code", "severity", "message"))
+
+    def export(
+        self, path: str | Path, *, format: Format | None = None, redact: Sequence[str] = (), force: bool = False
+    ) -> None:
+        """As the `export` command. `force` replaces a file that exists."""
+        paths = [redact] if isinstance(redact, str) else redact
+        kind = format or format_of(Path(path))
+        content = export_run(self._replay, kind, redact=paths, show_secrets=self._show_secrets)
+        write_file(Path(path), content, self._replay.database, force=force)
+
+    def _in_full(self) -> Shown:
+        return Shown(self._replay, show_secrets=self._show_secrets, thorough=True)
+
+    def _repr_html_(self) -> str:
+        from .sharing.report import inline_html  # the templates are slow to import
+
+        return inline_html(self._in_full())
+
+    def __repr__(self) -> str:
+        return f"<Run {self.thread!r}, {self.status}>"
+
+
+def _table(rows: Sequence[documents.Document], columns_if_empty: Sequence[str]) -> "DataFrame":
+    from pandas import DataFrame
+
+    # As objects, or pandas would turn None into NaN and a column of step numbers with a gap into floats.
+    return DataFrame(rows, columns=None if rows else list(columns_if_empty), dtype=object)

@@ -1,0 +1,194 @@
+"""What a generated test calls: one of the user's routers on a given state, as LangGraph would call it."""
+
+import dataclasses
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, get_args, get_origin
+
+from pydantic import BaseModel
+
+from .errors import NotFoundError
+from .model.topology import END
+from .worker import internals, loading
+from .worker.internals import Graph
+from .worker.modes import is_async_only
+from .worker.reevaluate.annotations import classes_within, fields_of, is_enum, options, options_at
+from .worker.routing import routers_of
+from .worker.runnables import AnyRunnable
+from .worker.topology import label
+
+__all__ = ["GraphUnderTest", "load"]
+
+
+def load(target: str, *, near: str | Path | None = None, config: Mapping[str, Any] | None = None) -> "GraphUnderTest":
+    """A relative path in `target` is looked for beside the file `near`, above it, and then in the current folder."""
+    for folder in Path(near).resolve().parents if near else ():
+        if any(text and (folder / text).exists() for text in (target, target.rpartition(":")[0])):
+            target = str(folder / target)
+            break
+    return GraphUnderTest(loading.load(target, config), config or {})
+
+
+class GraphUnderTest:
+    def __init__(self, loaded: loading.LoadedGraph, config: Mapping[str, Any]) -> None:
+        self._loaded = loaded
+        self._config = config
+
+    def route(
+        self,
+        node: str,
+        state: Mapping[str, Any],
+        *,
+        router: str | None = None,
+        inside: Sequence[str] = (),
+        update: Mapping[str, Any] | None = None,
+        context: Any = None,
+        step: int = 0,
+    ) -> list[str]:
+        """The nodes that the router after `node` leads to, one for each branch or Send. No node is run.
+
+        `inside` names the subgraph nodes that lead to it. `update` goes through the reducers first.
+        """
+        graph = self._holder_of(node, inside)
+        routers = routers_of(graph, node)
+        fitting = [one for one in routers if router in (None, one.name)] or routers  # a lone one may be renamed
+        if len(fitting) != 1:
+            names = ", ".join(one.name for one in routers) or "none"
+            raise NotFoundError(f"The routers after {node} are now: {names}.", "Name one with router=.")
+        branch = fitting[0].branch
+        config = self._config_for(graph, _values(graph, state, update or {}), step, context)
+        stand_in = _StandIn()
+        branch.route(stand_in, {}, config)
+        result = _listed(_call(branch.spec.path, stand_in.state, config))
+        return _targets(result, branch.spec.ends, graph.nodes)
+
+    def run_node(
+        self, node: str, state: Mapping[str, Any], *, inside: Sequence[str] = (), context: Any = None, step: int = 0
+    ) -> list[str]:
+        """Run `node` itself, effects and all, and return the nodes that its Command goes to."""
+        graph = self._holder_of(node, inside)
+        spec = graph.nodes[node]
+        values = _values(graph, state, {})
+        config = self._config_for(graph, values, step, context)
+        # A Send may hand the node keys that are not fields of the state.
+        sent = {key: value for key, value in state.items() if key not in graph.channels}
+        given = {name: value for name, value in values.items() if name in spec.channels}
+        results = _listed(_call(spec.bound, spec.mapper(given) if spec.mapper else given | sent, config))
+        gotos = [goto for result in results for goto in _listed(result if _is_send(result) else _goto(result))]
+        outer = self._holder_of(inside[-1], inside[:-1]).nodes if inside else {}
+        return _targets(gotos, None, [*graph.nodes, *outer])
+
+    def constructor(self, name: str) -> Callable[..., Any]:
+        """Builds the model, dataclass or named tuple `module.Class` from its stored fields. Nothing is imported."""
+        module, _, class_name = name.rpartition(".")
+        candidates = [
+            getattr(sys.modules.get(module), "__dict__", {}).get(class_name),
+            vars(self._loaded.module).get(class_name),  # stored as __main__'s, or before the file was renamed
+            *(kind for kind in classes_within([_schema(self._loaded.graph)]) if kind.__name__ == class_name),
+        ]
+        kind = next((one for one in candidates if _holds_data(one)), None)
+        if kind is None:
+            raise NotFoundError(f"The graph's code has no class {name} now.", "Give its present name in the test.")
+        return lambda **fields: _instance(kind, fields)
+
+    def _holder_of(self, node: str, inside: Sequence[str]) -> Graph:
+        graph: Graph | None = self._loaded.graph
+        for name in inside:
+            graph = internals.subgraph_of(graph.nodes[name]) if graph and name in graph.nodes else None
+        if graph is None or node not in graph.nodes:
+            raise NotFoundError(f"The graph has no node {'/'.join([*inside, node])} now.", "Mend the test's names.")
+        return graph
+
+    def _config_for(self, graph: Graph, values: Mapping[str, Any], step: int, context: Any) -> Any:
+        schema: Any = self._loaded.graph.context_schema  # a subgraph is handed the root's context
+        if isinstance(context, dict) and _holds_data(schema):
+            context = _instance(schema, context)
+        return internals.router_config(graph, values, step, {"configurable": dict(self._config)}, context, [])
+
+
+class _StandIn:
+    """Takes the router's place, so that LangGraph itself builds the router's input."""
+
+    state: Any = None
+
+    def invoke(self, state: Any, config: Any) -> list[str]:
+        self.state = state
+        return []
+
+
+def _call(runnable: AnyRunnable, state: Any, config: Any) -> Any:
+    if is_async_only(runnable):
+        return loading.run_async(runnable.ainvoke(state, config))
+    return runnable.invoke(state, config)
+
+
+def _values(graph: Graph, state: Mapping[str, Any], update: Mapping[str, Any]) -> dict[str, Any]:
+    """Through the graph's own channels, which give a reducer's field its empty value when it was never written."""
+    channels = {name: internals.emptied(it) for name, it in graph.channels.items() if hasattr(it, "from_checkpoint")}
+    for name in state.keys() & channels.keys():
+        channels[name] = channels[name].from_checkpoint(_retyped(state[name], options_at(_schema(graph), (name,))))
+    for name, value in update.items():
+        channels[name].update([value])
+    return internals.values_of(channels, internals.state_fields(graph))
+
+
+def _schema(graph: Graph) -> Any:
+    builder = internals.builder_of(graph)
+    return builder.state_schema if builder else Any
+
+
+def _retyped(value: Any, kinds: Iterable[Any]) -> Any:
+    """A checkpoint is read with enums as their values and tuples as lists. The annotations tell which were which."""
+    for kind in kinds:
+        if is_enum(kind) and any(member.value == value for member in kind):
+            return kind(value)
+        if type(value) is list and (get_origin(kind) or kind) is tuple:
+            return tuple(value)
+        if type(value) is list and get_args(kind):
+            return [_retyped(item, options_at(kind, (0,))) for item in value]
+        if type(value) is dict:
+            return {key: _retyped(item, options_at(kind, (str(key),))) for key, item in value.items()}
+    return value
+
+
+def _holds_data(kind: Any) -> bool:
+    if not isinstance(kind, type):
+        return False
+    return issubclass(kind, BaseModel) or dataclasses.is_dataclass(kind) or hasattr(kind, "_make")
+
+
+def _instance(kind: Any, fields: Mapping[str, Any]) -> Any:
+    if issubclass(kind, BaseModel):
+        return kind.model_validate(fields, by_name=True)
+    values = {name: _retyped(value, options(fields_of(kind).get(name))) for name, value in fields.items()}
+    late = (
+        [field.name for field in dataclasses.fields(kind) if not field.init] if dataclasses.is_dataclass(kind) else []
+    )
+    instance = kind(**{name: value for name, value in values.items() if name not in late})
+    for name in values.keys() & late:
+        object.__setattr__(instance, name, values[name])
+    return instance
+
+
+def _targets(chosen: Sequence[Any], ends: Mapping[Any, str] | None, nodes: Iterable[str]) -> list[str]:
+    known = {*nodes, END}
+    targets = []
+    for item in chosen:
+        target = item.node if _is_send(item) else ends.get(item) if ends else item
+        if target not in known:
+            raise LookupError(f"The route {item!r} leads to no node.")
+        targets.append(label(target))
+    return targets
+
+
+def _goto(result: Any) -> Any:
+    return getattr(result, "goto", None) or ()
+
+
+def _is_send(item: Any) -> bool:
+    return type(item).__name__ == "Send"
+
+
+def _listed(result: Any) -> Sequence[Any]:
+    return result if isinstance(result, list | tuple) else [result]
