@@ -12,6 +12,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any, TypedDict
 
@@ -19,6 +20,7 @@ from .measure import Cost, Row, cost_of_process, cost_reported_by, median, print
 
 THREAD = "thread-0"
 PAGE = 50
+DIALECT = "sqlalchemy.dialects.sqlite"  # loaded on first use, and imports are left out on both sides
 CONFIG: Any = {"configurable": {"thread_id": THREAD}, "recursion_limit": 20_000}
 DATABASES = {"messages-1000": (1000, 1), "messages-600": (600, 1), "small-10000": (10_000, 1), "threads": (3, 10_000)}
 """By name, the steps in a thread and the number of threads."""
@@ -68,6 +70,7 @@ def stock_threads(path: Path) -> Callable[[], object]:
 
 
 def our_timeline(path: Path) -> Callable[[], object]:
+    import_module(DIALECT)
     from inspector.analysis.diff import diff_step
     from inspector.store import open_database
 
@@ -80,6 +83,7 @@ def our_timeline(path: Path) -> Callable[[], object]:
 
 
 def our_page(path: Path) -> Callable[[], object]:
+    import_module(DIALECT)
     from inspector.store import open_database
 
     return lambda: open_database(path).runs(0, PAGE, attention_first=True)

@@ -7,13 +7,14 @@ import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Final, NamedTuple
 
 from xxhash import xxh3_128_hexdigest
 
 from ..model.runs import UNKNOWN, Hop
-from ..model.topology import START
-from .channels import ERROR, HANDLED, INTERRUPT, RETURN, hop_of
+from ..model.topology import END, START
+from .channels import ERROR, HANDLED, INTERRUPT, NOT_OUTPUT, RETURN, hop_of
 from .rows import Checkpoint, TaskRows
 
 PULL: Final = "__pregel_pull"
@@ -22,6 +23,7 @@ _HANDLER = "node_error_handler"
 _NOT_NODES = ("__input__", INTERRUPT, "__snapshot_bumps__")
 _PLAIN_PATH = re.compile(rf"(?:~~\d+)?~{PULL}, (.*?)(, {_HANDLER}, \d+)?", re.DOTALL)
 _SEND_PATH = re.compile(rf"~{PUSH}, (\d{{10}})(?:, \d{{10}})?")
+_MAX_CALLS_TRIED = 200_000  # a third of a second
 _NESTED_CALLS = 32  # how many calls are tried for each @task that might itself call others
 
 
@@ -96,6 +98,8 @@ class Namer:
         found = {name[1:] for name in names.values()}
         absent = {id_: name for id_, name in planned.items() if name[1:] not in found}
         strays = [task for task in unnamed.values() if RETURN not in task.channels]
+        if _pull(START) in absent.values() and any(map(_may_be_entrypoint, rows)):
+            absent = {}  # the functional API has no START, and nothing names its entrypoint until a call ends
         if len(strays) == len(absent) == 1:  # its id hashes a trigger that was never written
             names[unnamed.pop(strays[0].id).id] = absent.popitem()[1]
         elif strays:
@@ -109,7 +113,8 @@ class Namer:
         for task in list(unnamed.values()) if self._body.v < 3 else ():
             if own := self._wiring.nodes.intersection(task.channels):
                 names[unnamed.pop(task.id).id] = _pull(min(own))
-        for candidates in (self._pulls(unnamed), self._handlers(rows, names), self._calls(rows, names)):
+        calls = islice(self._calls(rows, names), _MAX_CALLS_TRIED)
+        for candidates in (self._pulls(unnamed), self._handlers(rows, names), calls):
             for id_, name in candidates if unnamed else ():
                 if unnamed.pop(id_, None):
                     names[id_] = name
@@ -186,6 +191,10 @@ def edit_task_id(checkpoint_id: str) -> str:
     digest = hashlib.sha1(_id_bytes(checkpoint_id) + INTERRUPT.encode(), usedforsecurity=False).hexdigest()
     variant = "89ab"[int(digest[16], 16) % 4]
     return f"{digest[:8]}-{digest[8:12]}-5{digest[13:16]}-{variant}{digest[17:20]}-{digest[20:32]}"
+
+
+def _may_be_entrypoint(task: TaskRows) -> bool:
+    return NOT_OUTPUT.issuperset(task.channels) or not {RETURN, END}.isdisjoint(task.channels)
 
 
 def _id_bytes(checkpoint_id: str) -> bytes:

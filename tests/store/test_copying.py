@@ -1,8 +1,9 @@
 import datetime
+import operator
 import sqlite3
 from contextlib import closing
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Annotated, Any, TypedDict
 
 import pytest
 from langchain_core.messages import AIMessage
@@ -76,7 +77,7 @@ def test_nothing_is_overwritten(sqlite, tmp_path):
 
 
 class Account(TypedDict, total=False):
-    user: dict
+    user: Annotated[dict, operator.or_]
     key: Any
     said: list
 

@@ -156,6 +156,13 @@ def test_tasks_of_the_functional_api_nested_too(place):
     assert last_state(place.recording()).values["__end__"] == 4
 
 
+def test_an_interrupted_entrypoint_has_no_start_task(sqlite):
+    entrypoint(checkpointer=sqlite.saver)(lambda n: interrupt(n)).invoke(4, on())
+    assert [task.node for task in sqlite.recording().timeline.leaves[0].tasks] == ["<lambda>"]
+    forget_paths(sqlite)
+    assert nodes(sqlite.recording()) == ["__unknown__ interrupted"]
+
+
 def test_a_state_without_fields(place):
     place.compile(chain(int, double=lambda n: n * 2)).invoke(2, on())
     assert last_state(place.recording()).values == {"__root__": 4}

@@ -3,6 +3,7 @@ import subprocess
 import sys
 import time
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from langgraph.errors import GraphRecursionError, InvalidUpdateError
@@ -153,6 +154,15 @@ def test_damaged_trace_rows_are_labelled(place, writer):
     assert [bool(recording.attempts(name)[0].missing) for name in "abc"] == [True, True, False]
     assert (recording.all_decisions().keys(), recording.topology()) == ({"a", "c"}, None)
     assert (recording.run.status, "damaged" in recording.run.reason) == ("finished", True)
+
+
+def test_format_1_still_opens():
+    with open_database(Path(__file__).with_name("trace-format-1.sqlite")) as database:
+        recording = database.recording("t")
+        task = recording.timeline.walk()[-1].task
+        assert (recording.run.status, recording.run.name, recording.topology()) == ("finished", "Kept", TOPOLOGY)
+        assert recording.decisions(task.id) == (decision(task.id),)
+        assert recording.attempts(task.id)[0].output == "printed"
 
 
 def test_a_newer_format_is_refused(place, writer):
