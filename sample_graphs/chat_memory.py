@@ -33,12 +33,13 @@ class Input(TypedDict):
 class State(TypedDict, total=False):
     turns: list[str]  # the caller, chat -> chat, next_turn: what is still to be said
     session_id: str  # the caller or open_session -> chat, summarise
-    history_size: int  # chat, summarise -> after_chat
+    history_size: int  # chat -> after_chat: the messages stored after the latest reply
+    summaries: list[str]  # summarise -> the caller
     replies: list[str]  # chat -> the caller
 
 
 def open_session(state: State) -> State:
-    return {"session_id": state.get("session_id") or uuid4().hex[:8], "replies": []}
+    return {"session_id": state.get("session_id") or uuid4().hex[:8], "replies": [], "summaries": []}
 
 
 def chat(state: State) -> State:
@@ -53,7 +54,7 @@ def summarise(state: State) -> State:
     instruction = SystemMessage("Summarise this chat in two sentences. Keep the user's name.")
     summary = model.invoke([instruction, HumanMessage(get_buffer_string(history.messages))])
     history.replace([SystemMessage(summary.text)])
-    return {"history_size": 1}
+    return {"summaries": [*state["summaries"], summary.text]}
 
 
 def after_chat(state: State) -> str:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from inspector.errors import InputError, InspectorError
+from inspector.errors import InputError
 from inspector.model.control import Edit
 from inspector.workspace.lessons import find_lessons
 
@@ -89,11 +89,11 @@ def test_a_change_is_a_real_fork_that_leaves_the_run_alone(teach):
     [change] = session.lesson.exercises
     with pytest.raises(InputError, match="Give a field"):
         session.answer(change, "big")
-    with pytest.raises(InspectorError, match="count"):
+    with pytest.raises(InputError, match="count"):
         session.answer(change, Edit(path="count", value=9))
-    wrong_type = session.answer(change, Edit(path="n", value="nine"))
-    assert not wrong_type.correct
-    assert "TypeError" in wrong_type.text
+    with pytest.raises(InputError, match="TypeError"):
+        session.answer(change, Edit(path="n", value="nine"))
+    assert not session.solved
     verdict = session.answer(change, Edit(path="n", value=9))
     assert verdict.correct
     assert verdict.decisions[0].targets == ("big",)
