@@ -95,7 +95,7 @@ class Invocation:
                 call = Invocation(call.callee, function.__origin__, call.args, call.kwargs, call.arguments)
             elif session.guard and kind.__name__ == "_lru_cache_wrapper":
                 call = Invocation(call.callee, function.__wrapped__, call.args, call.kwargs, call.arguments)
-            elif kind in (BuiltinFunctionType, MethodWrapperType):
+            elif issubclass(kind, BuiltinFunctionType | MethodWrapperType):
                 if function.__self__ is not None and not plain.is_a(function.__self__, (ModuleType, type)):
                     call = call._with_first(function, call._receiver(session, function.__self__, label))
                 break

@@ -31,7 +31,8 @@ class Call:
         self.identity = libraries.identify(self.target.function)
         self.inner: Frame | None = None  # of the function that it was followed into
         self.nested: Call | None = None  # the newest call that the callee made back to watched code
-        self.finish: Callable[[Any], Shadow] = self.summarise
+        self.finish: Callable[[Any], Shadow] | None = None  # gives the result's shadow, in place of a summary
+        self.is_unwatched = False  # the callee is the user's own code, and has no source
 
     def prepare(self) -> Callable[[], Any]:
         """Decide how to make the call. Nothing of the user's runs until the result of this is called."""
@@ -54,7 +55,9 @@ class Call:
         return self.written.deferred()
 
     def result(self, value: Any) -> Shadow:
-        shadow = self.finish(value).also(self.written.callee.via)
+        # `finish` may refer back to this call, and a cycle would keep the arguments alive.
+        finish, self.finish = self.finish or self._summarise, None
+        shadow = finish(value).also(self.written.callee.via)
         attempt = self.site.attempt
         if attempt is not None and attempt.catches_others and self.caller is not None:
             if self.inner is not None:
@@ -65,15 +68,14 @@ class Call:
 
     def failure(self, error: BaseException) -> Shadow:
         """What led to the call raising `error`."""
+        finish, self.finish = self.finish, None
         if self.inner is not None:
             return self.inner.failure(error).also(self.inner.passed)
         if self.nested is not None:
             return self.nested.failure(error)
         if (absent := summaries.failed_lookup(self, error)) is not None:
             return absent
-        return Shadow(self.finish(None).whole() if self.is_unwatched else self._opaque(None).whole())
-
-    is_unwatched = False  # the callee is the user's own code, and has no source
+        return Shadow(finish(None).whole() if finish and self.is_unwatched else self._opaque(None).whole())
 
     def call_back(self, callee: Seen, arguments: Arguments) -> Seen:
         """Make a call on behalf of library code that was handed one of the user's functions."""
@@ -187,7 +189,7 @@ class Call:
 
         return construct
 
-    def summarise(self, value: Any) -> Shadow:
+    def _summarise(self, value: Any) -> Shadow:
         if libraries.writes_outside(self.identity, self.target.args, self.target.kwargs):
             self.session.effect(self.site)
         return summaries.summarise(self, value) or self._opaque(value)
@@ -195,8 +197,11 @@ class Call:
     def _opaque(self, value: Any) -> Shadow:
         session, source = self.session, self.site.source
         operands = self.arguments.all()
-        if libraries.is_pure(self.identity) or summaries.builds_plain_value(self.target.function):
+        own_class = plain.is_a(self.target.function, type) and not libraries.is_installed_class(self.target.function)
+        if libraries.is_pure(self.identity) or summaries.builds_plain_value(self.target.function) or own_class:
             return lookups.derived(session, lookups.consume(session, operands, source), value)
+        if session.guard and libraries.reads_settings(self.identity):
+            session.guard.admit(value)
         origins: list[Origin | None] = []
         for position, (shadow, _) in enumerate(operands):
             thing = shadow.thing

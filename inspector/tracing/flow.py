@@ -7,7 +7,7 @@ from typing import NamedTuple
 from .libraries import MUTATORS
 from .sources import walk_scope
 
-_EXITS = (ast.Return, ast.Raise)
+_EXITS = (ast.Return, ast.Raise, ast.Yield, ast.YieldFrom)
 _LOOPS = (ast.For, ast.AsyncFor, ast.While)
 
 
@@ -73,6 +73,17 @@ class Flow:
     def spelling(self, node: ast.expr) -> str | None:
         """A text that stands for the value of `node`, if that is a literal or a named constant."""
         return route_text(node) if all(map(self._is_fixed, route_parts(node))) else None
+
+    def agreed(self, node: ast.If) -> set[str]:
+        """The names to which both branches give the same fixed value."""
+        sure = [
+            self.writes([part for part in side if isinstance(part, ast.Assign)]) for side in (node.body, node.orelse)
+        ]
+        spellings: dict[str, set[str | None]] = {}
+        for write in self.writes([node]):
+            spellings.setdefault(write.name, set()).add(write.spelling)
+        in_both = {write.name for write in sure[0]} & {write.name for write in sure[1]}
+        return {name for name in in_both if len(spellings[name]) == 1 and None not in spellings[name]}
 
     def _is_fixed(self, node: ast.expr) -> bool:
         while isinstance(node, ast.Attribute):
@@ -162,7 +173,7 @@ class Flow:
                     self._steering.add(node)
                     self._block(node.body, again, after, again)
                 return again
-        return after
+        return self._ending(ast.dump(node), [node], after)  # it yields
 
     def _fork(self, node: ast.stmt, key: Hashable, reads: Sequence[ast.AST], *endings: int) -> int:
         if len(set(endings)) == 1:

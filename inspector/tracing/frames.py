@@ -75,10 +75,10 @@ class Frame:
 
     def see(self, index: int, value: T) -> T:
         try:
-            if (guard := self.session.guard) is not None:
-                guard.check_value(value, self.sites[index].source)
             if (shadow := self.sites[index].observe(self, value)) is not None:
                 self.slots[index] = shadow, value
+            if (guard := self.session.guard) is not None:
+                guard.check_value(value, self.sites[index].source)
         except Exception as error:
             self.session.fail(error)
         return value
@@ -102,6 +102,13 @@ class Frame:
         except Exception as error:
             self.session.fail(error)
             return partial(operator.call, function, *args, **kwargs)
+
+    def gather(self, index: int, function: Any) -> Callable[..., Any]:
+        """`ready` under the callee's name, which Python quotes when it cannot spread a `*` or `**` argument."""
+        ready = partial(self.ready, index, function)
+        if plain.is_a(function, plain.CODE):
+            vars(ready).update({name: getattr(function, name, None) for name in ("__qualname__", "__module__")})
+        return ready
 
     def turn(self, index: int, item: Any = None) -> bool:
         """Whether to watch the turn of a loop that is about to begin."""

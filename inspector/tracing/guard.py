@@ -11,7 +11,7 @@ import inspect
 import sys
 from collections.abc import Callable, Coroutine, Iterator
 from pathlib import Path
-from types import CellType, FrameType, FunctionType, ModuleType
+from types import CellType, FrameType, FunctionType, MappingProxyType, ModuleType
 from typing import Any, NoReturn
 
 from . import libraries, plain
@@ -21,7 +21,7 @@ from .libraries import Identity
 
 MAX_STEPS = 20_000
 _MAX_RANGE = 10_000_000
-_REACH_DEPTH = 4
+_REACH_DEPTH = 6
 _OUR_FOLDERS = tuple(str(Path(__file__).parent.with_name(name)) for name in ("tracing", "model"))
 
 # These take a function or class as a value, and do not call it.
@@ -119,7 +119,9 @@ class Guard:
             return libraries.is_generated(function.__code__, identity.module)
         # A class of the user's runs only its own methods, which are rehearsed, and those of its bases.
         return plain.is_a(function, type) and all(
-            libraries.is_pure(libraries.identify(base)) or not _is_installed_class(base) or _is_model_base(base)
+            libraries.is_pure(libraries.identify(base))
+            or not libraries.is_installed_class(base)
+            or _is_model_base(base)
             for base in function.__mro__
         )
 
@@ -212,11 +214,6 @@ class Guard:
 _CALLING_CLASSES = ("builtins", "collections", "itertools", "json")
 
 
-def _is_installed_class(kind: type) -> bool:
-    file = getattr(sys.modules.get(kind.__module__), "__file__", None)
-    return libraries.is_installed(file) if file else kind.__module__.lstrip("_") in sys.stdlib_module_names
-
-
 def _is_model_base(kind: type) -> bool:
     return kind.__name__ in ("Serializable", "ToolOutputMixin", "BaseMedia")
 
@@ -246,8 +243,8 @@ class _Reach:
 def _contents(value: Any) -> list[Any]:
     if plain.is_a(value, plain.CODE):
         return [vars(value)] if type(value) is ModuleType and not libraries.is_installed(_file_of(value)) else []
-    own = plain.attributes(value)
-    return [*gc.get_referents(value), own] if plain.size(value) is not None or own else _slots(value)
+    items = gc.get_referents(value) if plain.size(value) is not None or type(value) is MappingProxyType else []
+    return items if type(value) in plain.COLLECTIONS else [*items, plain.attributes(value), *_slots(value)]
 
 
 def _slots(value: Any) -> list[Any]:

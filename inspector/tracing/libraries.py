@@ -100,7 +100,7 @@ def identify(function: Any) -> Identity:
         *scopes, name = function.__code__.co_qualname.split(".")
         owner = scopes[-1] if scopes and scopes[-1] != "<locals>" else ""
         return Identity(str(function.__globals__.get("__name__", "")), name, owner)
-    if kind is BuiltinFunctionType:
+    if issubclass(kind, BuiltinFunctionType):
         bound = function.__self__
         if bound is None or type(bound) is ModuleType:
             return Identity(function.__module__ or getattr(bound, "__name__", "builtins"), function.__name__)
@@ -120,6 +120,11 @@ def identify(function: Any) -> Identity:
 def is_installed(file: str) -> bool:
     """Whether a file belongs to Python or to an installed package, and not to the user's project."""
     return file.startswith((_STANDARD_FOLDER, "<frozen ")) or "site-packages" in file or "dist-packages" in file
+
+
+def is_installed_class(kind: type) -> bool:
+    file = getattr(sys.modules.get(kind.__module__), "__file__", None)
+    return is_installed(file) if file else kind.__module__.lstrip("_") in sys.stdlib_module_names
 
 
 def is_machinery(module: str, file: str) -> bool:

@@ -60,7 +60,7 @@ def _is_stale(known: Shadow, holder: Thing, value: Any) -> bool:
 
 
 def _state_part(session: Session, thing: Thing, key: Any, value: Any, label: str) -> Shadow | None:
-    if type(key) not in (str, int) or plain.is_atom(thing.value):
+    if type(key) not in (str, int) or (thing.value is not MISSING and plain.is_atom(thing.value)):
         return None
     if thing.value is MISSING and value is not MISSING:
         return part(session, thing.base, key, value, label).also(thing.read) if thing.base else None
@@ -120,14 +120,16 @@ def attribute(session: Session, owner: Seen, name: str, value: Any, label: str) 
     """The shadow of `owner.name`, where that is not a watched property."""
     shadow, holder = owner
     thing = shadow.thing
-    if type(value) in _BOUND and (value.__self__ is holder or type(holder) is super):
+    if plain.is_a(value, _BOUND) and (value.__self__ is holder or type(holder) is super):
         method = Thing()
         method.receiver, method.holds_state = shadow, shadow.holds_state
         return Shadow(None, method)
     if name in ("__dict__", "model_extra") or (name in ("value", "_value_") and plain.is_atom(holder)):
         return shadow
-    if thing is not None and thing.label is not None:
+    if thing is not None and thing.label is not None and (thing.shared or name in plain.attributes(holder)):
         return part(session, shadow, name, value, label)
+    if plain.is_a(holder, plain.NAMESPACES) and not name.startswith("__"):
+        return session.outside(label, value).also(shadow.whole())
     if name == "__class__":
         return Shadow(shadow.whole())
     if plain.stored_attribute(holder, name) is plain.UNSEEN and (thing is None or name not in thing.parts):
@@ -136,7 +138,7 @@ def attribute(session: Session, owner: Seen, name: str, value: Any, label: str) 
             return session.outside(label, value).also(shadow.choice())
         if name == "text" and (content := plain.stored_attribute(holder, "content")) not in (MISSING, plain.UNSEEN):
             return Shadow(part(session, shadow, "content", content).whole())  # of a chat message
-        if declared is not MISSING:
+        if declared is not MISSING and (thing is None or thing.label is None):
             return Shadow(consume(session, [owner], label))
     return part(session, shadow, name, value, label)
 

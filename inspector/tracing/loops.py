@@ -31,7 +31,7 @@ class Loop(Fork):
     words: frozenset[str] = frozenset()  # the strings and attribute names in its text
 
     def observe(self, frame: Frame, value: Any) -> None:
-        progress = self.begin(frame, value)
+        progress = self.begin(frame, self.operands[0].take(frame)[0] if self.operands else None, value)
         frame.cold.discard(self.index)
         frame.latest[self.index] = progress.extent
         if progress.extent is not None:
@@ -41,10 +41,9 @@ class Loop(Fork):
                 progress.outcome.held = None
                 frame.passed = join(frame.passed, progress.outcome)
 
-    def begin(self, frame: Frame, iterable: Any) -> Progress:
+    def begin(self, frame: Frame, shadow: Shadow | None, iterable: Any) -> Progress:
         progress = frame.scratch[self.index] = Progress()
-        if self.operands:
-            shadow, _ = self.operands[0].take(frame)
+        if shadow is not None:
             progress.elements, progress.extent = lookups.elements(frame.session, shadow, iterable), shadow.extent()
         return progress
 
@@ -119,6 +118,7 @@ class Clause(Loop):
 
     owner: Comprehension
     first: bool
+    keeps_keys: bool = False  # as in {key: ... for key, value in mapping.items()}
 
     def observe(self, frame: Frame, value: Any) -> None:
         if self.first:
@@ -128,7 +128,10 @@ class Clause(Loop):
             frame.scratch[self.owner.index].thing.last = Shadow(content)
             frame.cold.discard(self.owner.index)
         output: Output = frame.scratch[self.owner.index]
-        output.extent.add(self.begin(frame, value).extent)
+        source = self.operands[0].take(frame)[0]
+        if self.keeps_keys and source.thing is not None and source.holds_state:
+            output.thing.base = source.thing.entries_of  # a key that is not in the copy is down to that field alone
+        output.extent.add(self.begin(frame, source, value).extent)
         output.content.stateful = output.content.stateful or output.extent.stateful
 
     def cool(self, frame: Frame, rest: Origin) -> None:

@@ -78,6 +78,7 @@ class _Rewriter(ExpressionRewriter):
         super().__init__(definition, flow)
         self._loop: ast.stmt | None = None
         self._jumps: list[Site] = []  # the tests so far in this loop that may `break` or `continue`
+        self._agreed: dict[int, set[str]] = {}  # for each `if`, the names whose value it cannot change
         self._exits: list[Site] = []  # the tests so far that may leave the function
 
     def mark(self, site: Site, at: ast.stmt, value: ast.expr | None = None, *operands: Site) -> ast.stmt:
@@ -133,6 +134,7 @@ class _Rewriter(ExpressionRewriter):
             case ast.If(test, body, orelse):
                 condition = branches.Condition(self.flow.steers(node), self._affected(node))
                 hooked = self.test(condition, test).node
+                self._agreed[condition.index] = self.flow.agreed(node)
                 with self.under(condition):
                     new_if = changed(node, test=hooked, body=self.block(body), orelse=self.block(orelse))
                 self._passed(node, condition)
@@ -187,7 +189,10 @@ class _Rewriter(ExpressionRewriter):
         unpacked = (
             current_value(targets[0]) if len(targets) == 1 and isinstance(targets[0], ast.Tuple | ast.List) else None
         )
-        after = self.mark(stores.Assign([target for _, target in parts]), node, unpacked, inner.site)
+        site = self.add(stores.Assign([target for _, target in parts]), node, inner.site)
+        name = targets[0].id if len(targets) == 1 and isinstance(targets[0], ast.Name) else None
+        site.controls = tuple(test for test in site.controls if name not in self._agreed.get(test, ()))
+        after = self.mark(site, node, unpacked)
         return inner.node, [new for new, _ in parts], after
 
     def _update(self, node: ast.AugAssign) -> list[ast.stmt]:

@@ -245,19 +245,21 @@ class ExpressionRewriter:
         site.callee_source = callee.site.operands[0].source if is_method else callee.site.source
         args = [argument.node for argument in given[: len(node.args)]]
         keywords = [changed(old, value=new.node) for old, new in zip(node.keywords, given[len(args) :], strict=True)]
-        call = ast.copy_location(
-            ast.Call(hook("ready", site, node, callee.node, *args, keywords=keywords), [], []), node
-        )
-        if isinstance(node.func, ast.Attribute) and self._is_plain_method_call(node, node.func):
+        spreads = any(isinstance(arg, ast.Starred) for arg in args) or any(not keyword.arg for keyword in keywords)
+        if spreads:
+            ready: ast.expr = changed(node, func=hook("gather", site, node, callee.node), args=args, keywords=keywords)
+        else:
+            ready = hook("ready", site, node, callee.node, *args, keywords=keywords)
+        call = ast.copy_location(ast.Call(ready, [], []), node)
+        if isinstance(node.func, ast.Attribute) and not spreads and self._is_reported_at_its_name(node.func):
             call.lineno = node.func.end_lineno or node.lineno
             call.col_offset = max((node.func.end_col_offset or 0) - len(node.func.attr), 0)
         return Hooked(hook("see", site, node, call), site)
 
-    def _is_plain_method_call(self, node: ast.Call, method: ast.Attribute) -> bool:
-        """Whether the compiler reports this call at the line of the method's name, and not where it begins."""
-        spreads = any(isinstance(arg, ast.Starred) for arg in node.args) or any(not word.arg for word in node.keywords)
+    def _is_reported_at_its_name(self, method: ast.Attribute) -> bool:
+        """Whether a traceback gives the line of a method's name, and not the earlier one where its call begins."""
         on_import = isinstance(method.value, ast.Name) and method.value.id in self.definition.imports
-        return method.end_lineno != node.lineno and not spreads and not on_import
+        return method.end_lineno != method.lineno and not on_import
 
     def _dict(self, node: ast.Dict, keys: Sequence[ast.expr | None], items: Sequence[ast.expr]) -> Hooked:
         entries = [(key and self.value(key), self.value(item)) for key, item in zip(keys, items, strict=True)]
@@ -312,6 +314,8 @@ class ExpressionRewriter:
             clause = loops.Clause(
                 owner=owner, first=not generators, words=words_in(node), writes=self.flow.writes([node])
             )
+            if isinstance(node, ast.DictComp) and isinstance(old.target, ast.Tuple) and old.target.elts:
+                clause.keeps_keys = ast.unparse(node.key) == ast.unparse(old.target.elts[0])
             iterable = self.through(clause, old.iter).node
             names = [self.mangled(name.id) for name in ast.walk(old.target) if isinstance(name, ast.Name)]
             self._scope = self._scope | {name: f"{name} {clause.index}" for name in names}

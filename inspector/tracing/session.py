@@ -88,7 +88,7 @@ class Session:
 
     def outside(self, label: str, value: Any, *, shared: bool = True) -> Shadow:
         """The shadow of a value that does not come from state."""
-        if self.guard:
+        if self.guard and shared:
             self.guard.admit(value)
         if shared and value is self.root.value and not plain.is_atom(value):
             return Shadow(None, self.root)

@@ -34,6 +34,7 @@ class Thing:
     base_size: int | None = None
     holder: "Thing | None" = None
     holds_state: bool = False  # the whole state is in it
+    entries_of: "Shadow | None" = None  # the mapping whose items() it is
     is_keys: bool = False  # it is the keys of `base`
 
     elements: Elements | None = None  # of an iterator

@@ -199,7 +199,9 @@ def _namespace(call: "Call", result: Any) -> Shadow | None:
 @_summary("builtins.dict", "collections.OrderedDict", "types.mappingproxy", "builtins.mappingproxy")
 def _dict(call: "Call", result: Any) -> Shadow | None:
     given = call.arguments
-    sources = [(shadow, result if shadow.holds_state else value) for shadow, value in given.positional]
+    sources = given.positional
+    if len(given.all()) == 1 and sources and (thing := sources[0][0].thing) and (thing.entries_of or thing.path == ()):
+        return copy_of(thing.entries_of or sources[0][0])
     if any(not plain.is_a(value, Mapping) for _, value in sources):
         return None
     if len(given.all()) == 1 and sources:
@@ -279,7 +281,10 @@ def _entries(call: "Call", result: Any) -> Shadow | None:
         key, value = entry if type(entry) is tuple and len(entry) == 2 else (plain.UNSEEN, plain.UNSEEN)
         return record_of({0: lookups.key_shadow(session, shadow, key), 1: value_at(position, value)})
 
-    return iterator(value_at if call.identity.name == "values" else entry_at, shadow)
+    view = iterator(value_at if call.identity.name == "values" else entry_at, shadow)
+    if view.thing is not None and call.identity.name == "items":
+        view.thing.entries_of = shadow
+    return view
 
 
 @_summary("builtins.enumerate", "builtins.zip")
