@@ -62,7 +62,7 @@ class Evaluator:
                 self._worker = Worker(self._folder)
             worker = self._worker
         if timeout is None:  # the work grows with the database, but an import that hangs must still be reported
-            worker.ask("reevaluate:prepare", bool, timeout=LOAD_TIMEOUT, target=self._target)
+            worker.ask("reevaluate:prepare", bool, timeout=LOAD_TIMEOUT, target=self._target, db=self._db)
         return worker.ask(
             f"reevaluate:{handler}", reply, timeout=timeout, target=self._target, db=self._db, **arguments
         )

@@ -1,0 +1,65 @@
+"""Evaluates today's routers on stored state, without running a node. These are the worker's handlers for it.
+
+`rows`, `reviving` and `rebuilding` get a router's input back, and a `scene` asks the router under guard.
+`reproducing` and `checking` compare its answer with what is stored, and `search` looks for other answers.
+"""
+
+from contextlib import suppress
+
+from ...model.control import Edit
+from ...model.decisions import Decision
+from ...model.evaluation import CheckReport
+from ...store import open_database, open_for_writing
+from ..loading import LoadedGraph
+from .bench import bench_for
+from .checking import Tally
+from .code import Code
+from .explaining import (
+    missing_alternatives,
+    recorded_with_alternatives,
+    reproduce_thread,
+    reproduced_with_alternatives,
+)
+from .history import History
+from .supposing import suppose
+
+
+def prepare(target: str, db: str) -> bool:
+    bench_for(target, db).prepare()
+    return True
+
+
+def reproduce(
+    target: str, db: str, thread: str, search: bool, task_ids: list[str] | None
+) -> dict[str, tuple[Decision, ...]]:
+    return reproduce_thread(bench_for(target, db).history(thread), task_ids, search)
+
+
+def alternatives(target: str, db: str, thread: str, task_id: str) -> tuple[Decision, ...]:
+    history = bench_for(target, db).history(thread)
+    step, task = history.find(task_id)
+    if recorded := history.recording.decisions(task_id):
+        return recorded_with_alternatives(history, step, task, recorded)
+    return reproduced_with_alternatives(history, step, task)
+
+
+def what_if(target: str, db: str, thread: str, task_id: str, edits: list[Edit]) -> tuple[Decision, ...]:
+    history = bench_for(target, db).history(thread)
+    return suppose(history, *history.find(task_id), edits)
+
+
+def check(target: str, db: str, threads: list[str] | None) -> CheckReport:
+    bench, tally = bench_for(target, db), Tally()
+    for thread in bench.database.threads() if threads is None else dict.fromkeys(threads):
+        tally.add(bench.open(thread))
+    return tally.report()
+
+
+def store_alternatives(loaded: LoadedGraph, db: str, thread: str) -> None:
+    """For the end of a launch. It never raises: what it leaves unsearched is searched on demand."""
+    with suppress(Exception), open_database(db) as database:
+        recording = database.recording(thread)
+        if found := list(missing_alternatives(History(Code(loaded), database, recording))):
+            with open_for_writing(db) as writer:
+                for task_id, decisions in found:
+                    writer.add_alternatives(thread, task_id, decisions)

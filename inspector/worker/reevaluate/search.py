@@ -1,0 +1,244 @@
+"""Finds the smallest change of state that takes each other edge. Only the real router's word counts.
+
+Changes are tried cheapest first. One that makes the router behave in a new way is built on in its turn, which is
+how a second test that blocks the way comes to light.
+"""
+
+import heapq
+import itertools
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+
+from msgspec.structs import replace
+
+from ...errors import InputError
+from ...model.control import Edit
+from ...model.decisions import Alternative, Check, Decision
+from ...model.paths import StatePath, format_path
+from ...model.previews import preview
+from ...model.topology import END, START
+from ...model.values import Json
+from ..routing import WatchedRouter
+from ..topology import label
+from .proposals import EXACT, GUESS, LIKELY, Proposals
+from .scales import Scale, between, is_number, nearest
+from .scene import NotEvaluatedError, Scene
+from .spots import Change, Move, Spots
+from .vocabulary import vocabulary_of
+
+MAX_TRIES = 600
+MAX_PATHS = 6
+
+
+@dataclass
+class Budget:
+    """How many more times routers may be asked. A count, so that a busy machine finds what an idle one does."""
+
+    tries: int = MAX_TRIES
+
+
+class _OutOfTriesError(Exception):
+    pass
+
+
+def with_alternatives(
+    decision: Decision, scene: Scene, router: WatchedRouter, today: Decision, budget: Budget | None = None
+) -> Decision:
+    """`today` is what the router decides in the unchanged scene."""
+    search = _Search(scene, router, today, budget or Budget())
+    reason = search.run()
+    with suppress(NotEvaluatedError):
+        if not search.found or scene.ask(router) == today:
+            return replace(decision, alternatives=tuple(search.found), no_alternative=reason)
+    return without_alternatives(decision, "The router does not decide the same way twice on the same state.")
+
+
+def without_alternatives(decision: Decision, reason: str) -> Decision:
+    return replace(decision, alternatives=(), no_alternative=reason)
+
+
+class _Search:
+    def __init__(self, scene: Scene, router: WatchedRouter, start: Decision, budget: Budget) -> None:
+        self.found: list[Alternative] = []
+        self._scene = scene
+        self._router = router
+        self._start = start
+        self._budget = budget
+        self._spots = Spots(scene)
+        self._vocabulary = vocabulary_of(router)
+        ends = router.branch.spec.ends
+        nodes = [*(name for name in scene.exits.graph.nodes if name != START), END]
+        self._labels = [preview(key) for key in ends] if ends else nodes
+        self._taken = frozenset(start.targets)
+        self._wanted = self._news(frozenset(map(label, ends.values())) if ends else self._likely_targets(nodes))
+        self._wanted |= self._taken if len(self._taken) > 1 else set()
+        self._covered: set[str] = set()
+        self._queue: list[tuple[tuple[float, ...], int, Callable[[], None]]] = []
+        self._order = itertools.count()
+        self._answers: dict[str, Decision | None] = {_key({}): start}
+        self._queued: set[str] = {_key({})}
+        self._behaviours = {_behaviour(start)}
+        self._gaps: dict[Hashable, float] = {}
+        self._refusal = ""
+
+    def run(self) -> str:
+        """Returns why the search could not be finished, if so."""
+        self._build_on({}, self._start, 0)
+        try:
+            while self._queue and self._wanted - self._covered:
+                heapq.heappop(self._queue)[-1]()
+        except _OutOfTriesError:
+            return f"The search was given up after {len(self._answers) - 1} changes had been tried."
+        return self._refusal if self._wanted - self._covered else ""
+
+    def _likely_targets(self, nodes: list[str]) -> frozenset[str]:
+        """Of a router that declares none: the nodes that its code names, unless it takes the name from state."""
+        named = self._vocabulary.words
+        is_spelled_out = self._taken and self._taken <= {*named}
+        is_copied = any(cause.value in [*self._taken] for cause in self._start.explanation.driven_by)
+        return frozenset(node for node in nodes if node in named or is_copied or not is_spelled_out)
+
+    def _news(self, targets: frozenset[str]) -> set[str]:
+        """The targets gained and, for a router that chose several, those lost."""
+        return set(targets ^ self._taken if len(self._taken) > 1 else targets - self._taken)
+
+    def _build_on(self, change: Change, decision: Decision, delay: int) -> None:
+        proposals = Proposals(self._spots, self._vocabulary, self._labels, change, decision)
+        for move in proposals.moves:
+            self._offer(change, decision, move, delay)
+        for path, scale in proposals.slides:
+            weight, rank, _ = self._cost({**change, path: Move(path=path, value=None, rank=LIKELY)})
+            if weight <= MAX_PATHS:
+                self._push((weight, rank + delay, 0), partial(self._slide, change, decision, path, scale))
+
+    def _offer(self, base: Change, before: Decision, move: Move, delay: int = 0) -> None:
+        change = self._spots.with_move(base, move)
+        if change is not None and len(change) <= MAX_PATHS:
+            weight, rank, distance = self._cost(change)
+            self._push((weight, rank + delay, distance), partial(self._visit, change, before))
+
+    def _push(self, cost: tuple[float, ...], work: Callable[[], None]) -> None:
+        heapq.heappush(self._queue, (cost, next(self._order), work))
+
+    def _cost(self, change: Change) -> tuple[int, int, float]:
+        moves = change.values()
+        distance = sum(_distance(self._spots.original(move.path), move.value) for move in moves)
+        return sum(move.weight for move in moves), sum(move.rank for move in moves), distance
+
+    def _visit(self, change: Change, before: Decision) -> None:
+        if (key := _key(change)) in self._queued:
+            return
+        self._queued.add(key)
+        if (decision := self._ask(change)) is None:
+            return
+        targets = frozenset(decision.targets)
+        if targets and not decision.fault and self._news(targets) - self._covered:
+            self._keep(change, decision)
+        if (behaviour := _behaviour(decision)) not in self._behaviours:
+            self._behaviours.add(behaviour)
+            self._build_on(change, decision, 0)
+        elif _computed(decision) != _computed(before):  # no test has turned, but one may be nearer to it
+            place, gap = (behaviour, frozenset(change)), _gap(decision)
+            if gap < self._gaps.get(place, float("inf")):
+                self._gaps[place] = gap
+                self._build_on(change, decision, GUESS)
+
+    def _slide(self, base: Change, before: Decision, path: StatePath, scale: Scale) -> None:
+        def differs(value: Json) -> bool:
+            change = self._spots.with_move(base, Move(path=path, value=value, rank=LIKELY))
+            decision = None if change is None else self._ask(change)
+            return decision is None or _outcomes(decision) != outcomes
+
+        outcomes = _outcomes(before)
+        if distance := nearest(scale, differs):
+            value = scale.at(distance)
+            self._offer(base, before, Move(path=path, value=value, rank=LIKELY + (is_number(value) and value < 0)))
+
+    def _keep(self, change: Change, decision: Decision) -> None:
+        def arrives(other: Change) -> bool:
+            answer = self._ask(other)
+            return answer is not None and not answer.fault and answer.targets == decision.targets
+
+        try:
+            for path in list(change):
+                if arrives(fewer := {other: move for other, move in change.items() if other != path}):
+                    change = fewer
+            for move in list(change.values()):
+                if move.rank != EXACT and is_number(move.value) and is_number(old := self._spots.original(move.path)):
+                    change = _drawn_back(change, move, between(old, move.value), arrives)
+        finally:  # what has been confirmed is kept, even if the tries ran out while making it smaller
+            self._covered |= self._news(frozenset(decision.targets))
+            values = {format_path(path): move.value for path, move in change.items()}
+            self.found.append(Alternative(targets=decision.targets, change=values))
+
+    def _ask(self, change: Change) -> Decision | None:
+        """None for a change that the state's schema refuses, or that leads the router to an effect."""
+        if (key := _key(change)) not in self._answers:
+            if self._budget.tries <= 0 or len(self._answers) > MAX_TRIES:
+                raise _OutOfTriesError
+            self._budget.tries -= 1
+            self._answers[key] = None
+            edits = [Edit(path=format_path(path), value=move.value) for path, move in change.items()]
+            try:
+                self._answers[key] = self._scene.ask(self._router, edits)
+            except NotEvaluatedError as refusal:
+                self._refusal = self._refusal or f"Some changes could not be tried. {refusal}"
+            except InputError:
+                pass
+        return self._answers[key]
+
+
+def _drawn_back(change: Change, move: Move, scale: Scale, arrives: Callable[[Change], bool]) -> Change:
+    """With a guessed number as near to its old value as it can be."""
+
+    def at(value: Json) -> Change:
+        return {**change, move.path: replace(move, value=value)}
+
+    if scale.length < 2 or not arrives(at(scale.at(scale.length - 1))):
+        return change
+    distance = nearest(scale, lambda value: arrives(at(value)))
+    return at(scale.at(distance)) if distance else change
+
+
+def _key(change: Change) -> str:
+    return repr(sorted((repr(path), repr(move.value)) for path, move in change.items()))
+
+
+def _distance(old: Json, new: Json) -> float:
+    return abs(new - old) / (abs(new - old) + abs(old) + 1) if is_number(old) and is_number(new) else 1
+
+
+def _checks(decision: Decision) -> Iterator[Check]:
+    return (check for test in decision.explanation.tests for check in test.checks)
+
+
+def _difference(check: Check) -> float:
+    left, right = check.left.value, check.right and check.right.value
+    return left - right if is_number(left) and is_number(right) else 0
+
+
+def _outcomes(decision: Decision) -> Hashable:
+    """Which way each test went. For `==` the side counts too, or a slide would jump over the one value that fits."""
+    checks = frozenset(
+        (it.left.source, it.right and it.right.source, it.result, it.operator in ("==", "!=") and _difference(it) > 0)
+        for it in _checks(decision)
+    )
+    tests = frozenset((test.line, test.source, test.result) for test in decision.explanation.tests)
+    return frozenset(decision.targets), decision.fault, checks, tests
+
+
+def _behaviour(decision: Decision) -> Hashable:
+    tested = frozenset((check.left.path, check.result) for check in _checks(decision))
+    causes = frozenset((cause.path, cause.missing) for cause in decision.explanation.driven_by)
+    return _outcomes(decision), tested, causes
+
+
+def _computed(decision: Decision) -> list[Json]:
+    sides = (side for check in _checks(decision) for side in (check.left, check.right) if side)
+    return [side.value for side in sides if side.paths and side.path is None and is_number(side.value)]
+
+
+def _gap(decision: Decision) -> float:
+    return sum(abs(_difference(check)) for check in _checks(decision) if check.left.path is None)
