@@ -3,6 +3,7 @@
 Work runs in fresh processes, and CPU time is compared, since it changes least on a busy machine.
 """
 
+import gc
 import json
 import os
 import resource
@@ -46,6 +47,7 @@ class Row(NamedTuple):
 
 def cost_of_call(work: Callable[[], object]) -> Cost:
     """In this process, whose peak memory so far must not hide the call's."""
+    gc.collect()  # or the call may pay for a collection that the imports made due
     resident = psutil.Process().memory_info().rss / 2**20
     wall, cpu = time.perf_counter(), time.process_time()
     work()

@@ -60,7 +60,11 @@ class Saver:
 
     def heads(self) -> dict[str, str]:
         """Each thread's newest checkpoint of the root graph."""
-        return dict(self._rows(self._heads()))
+        c = CHECKPOINTS.c
+        # Unlike GROUP BY, this skips through the index instead of reading every checkpoint's entry.
+        threads = sa.select(c.thread_id).distinct().subquery()
+        head = sa.select(sa.func.max(self.id)).where(c.thread_id == threads.c.thread_id, c.checkpoint_ns == "")
+        return {thread: id_ for thread, id_ in self._rows(sa.select(threads, head.scalar_subquery())) if id_}
 
     def head_channels(self) -> list[tuple[str, str, str]]:
         """Thread, task and channel of the writes on each newest checkpoint that has an error or an interrupt."""
@@ -149,10 +153,6 @@ class Saver:
             w.thread_id == thread, w.checkpoint_ns == "", w.checkpoint_id == newest, w.idx < 0
         )
         return (*self._rows(sa.select(newest, *counts)), hash(frozenset(self._rows(signals))))
-
-    def _heads(self) -> sa.Select[Any]:
-        c = CHECKPOINTS.c
-        return sa.select(c.thread_id, sa.func.max(self.id)).where(c.checkpoint_ns == "").group_by(c.thread_id)
 
     def _in(self, column: sa.ColumnElement[Any], values: Collection[str]) -> sa.ColumnElement[bool]:
         return among(self.connection, column, values)
