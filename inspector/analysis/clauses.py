@@ -37,6 +37,8 @@ def shown(value: Json, size: int | None = None) -> Phrase:
     text = literal(value, _WIDTH)
     if isinstance(value, list) and CUT in text and (size := size or _length(value)):
         text = f"a list of {size} item{'s' * (size != 1)}"
+    elif isinstance(value, str) and text.endswith(CUT):
+        text += '"'
     return Phrase(text=text, role="value")
 
 
@@ -63,6 +65,8 @@ def check_clause(check: Check, causes: Sequence[Cause] = ()) -> list[Phrase]:
     if check.operator in ("in", "not in") and paths_of(right) and not paths_of(left):
         verb = " and contained " if _contains(check) else " and did not contain "
         return [*_subject(right, causes), words(verb), *_object(left)]
+    if check.operator in ("is", "is not") and right.constant and right.value is None and not left.missing:
+        return _subject(left, causes) + ([] if left.value is None else [words(", not None")])
     verb = "passed " if check.result else "failed "
     lead = f", so its default {literal(left.value, 24)} " if left.missing and left.value is not None else " and "
     return [
@@ -93,7 +97,7 @@ def check_label(check: Check, causes: Sequence[Cause] = ()) -> str:
     if not paths_of(left):
         return f"{literal(left.value, 20)} {operator} {name_of(right)}"
     other = literal(right.value, 20) if right.constant or not _is_placeholder(right.value) else right.source
-    if operator in ("==", "is", "is not"):
+    if operator in ("==", "is", "is not") and not paths_of(right):
         return f"{name} {operator} {other}"
     return f"{name} {literal(left.value, 20)} {operator} {other}"
 
@@ -126,12 +130,9 @@ def _truth(check: Check) -> list[Phrase]:
         return [words(f", so its default {literal(left.value, 24)} was used")] if check.result else []
     if isinstance(left.value, bool) or left.value is None:
         return []
-    if isinstance(left.value, list | dict | str) and not _is_placeholder(left.value):
-        return (
-            [words(", which is not empty" if left.value else ", which is empty")]
-            if bool(left.value) == check.result
-            else []
-        )
+    if isinstance(left.value, list | dict | str) and bool(left.value) == check.result:
+        is_counted = shown(left.value).text.startswith("a list of")
+        return [] if is_counted else [words(", which is not empty" if left.value else ", which is empty")]
     return [words(f", which counts as {str(check.result).lower()}")]
 
 
@@ -158,6 +159,11 @@ def _tidy(operand: Operand) -> str:
     source = " ".join(operand.source.split())
     if operand.paths:
         source = _KEY.sub(lambda found: f".{found[2] or found[4]}", source)
+        path, key = operand.paths[0], operand.paths[0].rpartition(".")[2]
+        if (
+            len(operand.paths) == 1 and key != path and path not in source
+        ):  # `last.tool_calls`, where `last` is messages[-1]
+            source = re.sub(rf"(?<![\w.\])])\w+\.{re.escape(key)}\b", lambda _: path, source)
         for field in filter(None, map(field_of, operand.paths)):
             source = re.sub(rf"(?<![\w.\])])\w+\.(?={re.escape(field)}\b)", "", source)
     return source if len(source) <= _WIDTH else source[: _WIDTH - 1] + CUT

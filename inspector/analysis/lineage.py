@@ -42,6 +42,8 @@ class Lineage:
         if not keys:
             return None
         state = (input_of if before_update else routed_on)(self._recording, step, task)
+        if seen is MISSING and value_at(state, keys) is not MISSING:
+            return None  # an input schema hid it
         if seen is not MISSING and seen is not UNKNOWN_VALUE:
             while len(keys) > 1 and value_at(state, keys) is MISSING:
                 keys = keys[:-1]  # a property or a default is not stored, but the object behind it is

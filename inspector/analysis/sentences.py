@@ -1,5 +1,6 @@
 """A decision in plain words."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -55,8 +56,8 @@ def edge_label(decision: Decision) -> str:
         return "not from state" if explanation.outside else ""
     checks = _deciding_checks(explanation)
     labels = [check_label(check, explanation.driven_by) for check in checks]
-    labels += [f"{cause.path} {_brief(cause)}" for cause in _unmentioned(explanation, checks)]
-    first, *others = dict.fromkeys(labels)
+    labels += [f"{cause.path} {_brief(cause)}" for cause in _unmentioned(decision, checks)]
+    first, *others = dict.fromkeys(labels or [explanation.driven_by[0].path])
     if len(others) == 1 and len(first) + len(others[0]) + 2 <= _LABEL_WIDTH:
         return f"{first}, {others[0]}"
     return _cut(first) + (f" +{len(others)}" if others else "")
@@ -80,22 +81,41 @@ def _deciding_checks(explanation: Explanation) -> list[Check]:
     fields = {cause.field for cause in explanation.driven_by}
     checks = [check for test in explanation.tests if test.deciding for check in test.checks if check.settled]
     about_state = [check for check in checks if any(field in fields for field, _ in paths_in(check))]
-    # `if exhausted(state)` says less than the comparison inside `exhausted`.
+    paths = {path for check in about_state for _, path in paths_in(check)}
     compared = {path for check in about_state if check.operator or check.left.path for _, path in paths_in(check)}
-    return [
-        check
-        for check in about_state
-        if check.operator or check.left.path or not all(path in compared for _, path in paths_in(check))
-    ]
+
+    def adds_nothing(check: Check) -> bool:
+        """`if messages` is implied by a test of messages[-1], and `if exhausted(state)` by the comparison inside."""
+        if check.operator:
+            return False
+        if check.left.path:
+            return check.result and any(_is_inside(path, check.left.path) for path in paths)
+        return all(path in compared for _, path in paths_in(check))
+
+    return [check for check in about_state if not adds_nothing(check)]
 
 
-def _unmentioned(explanation: Explanation, checks: Sequence[Check]) -> list[Cause]:
+def _unmentioned(decision: Decision, checks: Sequence[Check]) -> list[Cause]:
+    """The causes that no check speaks of. The items that Sends were made from count as their list."""
     mentioned = {path for check in checks for _, path in paths_in(check)}
+    causes = _by_list(decision.explanation.driven_by) if decision.sends else decision.explanation.driven_by
+    return [c for c in causes if not any(path == c.path or _is_inside(path, c.path) for path in mentioned)]
+
+
+def _by_list(causes: Sequence[Cause]) -> list[Cause]:
+    items: dict[str, list[Cause]] = {}
+    for cause in causes:
+        items.setdefault(re.sub(r"\[\d+\]", "[*]", cause.path, count=1), []).append(cause)
+    whole = {cause.path for cause in causes}
     return [
-        cause
-        for cause in explanation.driven_by
-        if not any(path == cause.path or path.startswith((f"{cause.path}[", f"{cause.path}.")) for path in mentioned)
+        same[0] if len(same) == 1 else Cause(path=path, field=same[0].field, value=[cause.value for cause in same])
+        for path, same in items.items()
+        if "[*]" not in path or path.partition("[*]")[0] not in whole
     ]
+
+
+def _is_inside(path: str, outer: str) -> bool:
+    return path.startswith((f"{outer}[", f"{outer}."))
 
 
 def _reasons(decision: Decision) -> list[Clause]:
@@ -111,9 +131,11 @@ def _reasons(decision: Decision) -> list[Clause]:
         else:
             clauses.append(clause)
         previous = clause
-    for cause in _unmentioned(explanation, checks):
+    for cause in _unmentioned(decision, checks):
         is_route = not cause.missing and not decision.sends and cause.value == decision.returned
         clauses.append([*_cause(cause), *([words(", which was returned as the route")] if is_route else [])])
+        if not (checks or is_route or decision.sends or decision.fault or explanation.driven_by[1:]):
+            clauses[-1] += [words(", which gave "), shown(decision.returned)]
     return _limited(clauses)
 
 
@@ -133,7 +155,9 @@ def _cause(cause: Cause) -> Clause:
 def _brief(cause: Cause) -> str:
     if cause.missing:
         return "not set"
-    return f"has {cause.size}" if cause.size and isinstance(cause.value, list) else f"= {literal(cause.value, 24)}"
+    if isinstance(cause.value, list):
+        return f"has {cause.size or len(cause.value)}"
+    return f"= {literal(cause.value, 24)}"
 
 
 def _not_state(decision: Decision) -> list[Phrase]:

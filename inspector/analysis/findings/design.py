@@ -82,9 +82,11 @@ def unused_field(case: Case) -> Iterator[Fault]:
             unknown.add(scope)
     for scope, visits in case.first_visits.items():
         first = next(iter(visits.values()))
-        graph = case.graph(first.step)
+        graph, caller = case.graph(first.step), case.timeline.find_task(first.step.parent_task or "")
         for field in graph.fields if graph and scope not in unknown else ():
             writer = case.writers.get((scope, field.name))
+            if caller and case.field(caller[0], field.name):
+                continue  # a subgraph that shares its parent's schema need not use all of it
             if field.name in read[scope] or (writer and field.is_output) or _may_use(graph, visits, field.name):
                 continue
             yield Fault(
@@ -120,13 +122,11 @@ def large_field(case: Case) -> Iterator[Fault]:
             continue
         reported.add(field)
         writer = next((At(step, task) for task in step.tasks if field in task.wrote), None)
-        later = sum(other.scope == step.scope for other in case.timeline.steps if other.id >= step.id)
         if at := writer or case.writers.get((step.scope, field)):
             yield Fault(
                 severity="note",
                 message=f"{field} took {sizes[field] / 1000:,.0f} kB at step {step.number}, which is "
-                f"{sizes[field] / sum(sizes.values()):.0%} of the state. SQLite stores the whole state again at every "
-                f"step, and {later} follow from there.",
+                f"{sizes[field] / sum(sizes.values()):.0%} of the state. SQLite stores all of it again at every step.",
                 fix="Trim or summarise it, or keep it in a store or a file and put only its key in the state.",
                 at=at,
                 field=field,

@@ -1,5 +1,6 @@
 """A reducer that added again what the field already held."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -9,6 +10,9 @@ from ...model.topology import START
 from ...model.values import MISSING, Unordered, Value
 from ..identity import fingerprint, identical
 from .case import At, Case, Fault, named, quoted
+
+# A function whose first argument is later used bare, as in `return state`, `{**state}` or `dict(state)`.
+_WHOLE_ARGUMENT = re.compile(r"(?:def \w+\(\s*(?:self,\s*)?|lambda )(\w+)\b.*?\b\1\b(?!\[|\.(?!copy))", re.DOTALL)
 
 
 def duplicated_items(case: Case) -> Iterator[Fault]:
@@ -32,7 +36,7 @@ def _repeats(
     case: Case, at: At, write: Write, before: Value, after: Value, past: Sequence[tuple[Value, Value]]
 ) -> bool:
     written, reads = write.value, case.fields_read(at.task)
-    handed_on = _was_handed_on(case, at, write.field, before)
+    handed_on = _was_handed_on(case, at, write.field, before) or (identical(written, before) and _echoes(case, at))
     if reads is not None and write.field not in reads and not handed_on and write.node not in (START, EDIT):
         return False  # a node that never looked at the field can only have written the same thing by chance
     is_own = any(identical(written, value) for _, value in past)  # such as the "tick" that it logs on every visit
@@ -58,6 +62,17 @@ def _was_handed_on(case: Case, at: At, field: str, before: Value) -> bool:
     given, result = (case.recording.state(step).values.get(field, MISSING) for step in (start, inner[-1]))
     kept = not isinstance(before, int | float) or identical(result, before) or _accumulates(case, at, field)
     return identical(given, before) and identical(result, case.written(at, field)) and kept
+
+
+def _echoes(case: Case, at: At) -> bool:
+    """Whether the node returned the whole state, which it can do without reading any field."""
+    state = case.recording.state_before(at.step).values
+    if at.task.node in (START, EDIT) or not state.keys() <= set(at.task.wrote):
+        return False
+    node = case.node(at.step, at.task.node)
+    if node and node.source:
+        return bool(_WHOLE_ARGUMENT.search(node.source.text))
+    return sum(bool(value) and identical(case.written(at, field), value) for field, value in state.items()) > 1
 
 
 def _accumulates(case: Case, at: At, field: str) -> bool:

@@ -62,11 +62,15 @@ def _is_private(case: Case, at: At, key: str) -> bool:
 
 
 def in_place_change(case: Case) -> Iterator[Fault]:
-    watched = set()
-    for at, attempt in case.tried:
-        for mutation in attempt.mutations:
-            watched.add((at.step.scope, field_of(mutation.path)))
-            yield _mutated(case, at, attempt, mutation)
+    """A library's own node that returns what it changed, as LangChain's middleware does, is not the user's to mend."""
+    firsts = {
+        (at.step.scope, field_of(mutation.path), at.task.node, mutation.by, attempt.returned): (at, attempt, mutation)
+        for at, attempt in reversed(case.tried)
+        for mutation in reversed(attempt.mutations)
+        if "site-packages" not in mutation.file or field_of(mutation.path) not in attempt.returned
+    }
+    yield from (_mutated(case, *first) for first in reversed(firsts.values()))
+    watched = {key[:2] for key in firsts}
     for step in case.sampled:
         if _writes_are_known(case, step):
             yield from (fault for fault in _unwritten(case, step) if (step.scope, fault.field) not in watched)
@@ -85,10 +89,15 @@ def _mutated(case: Case, at: At, attempt: Attempt, mutation: Mutation) -> Fault:
         outcome = "It returned the result too, but an object changed in place is shared with earlier steps and siblings"
     elif mutation.by == "reducer":
         outcome = "The old value is shared with earlier steps, and a router after the node applies the write once more"
-    else:
+    elif field in at.task.wrote or at.step.source == "pending":
         outcome = "No update carries the change, so whether it lasts depends on the object and the checkpointer"
+    elif any(change.field == field for change in diff_step(case.recording, at.step).changes):
+        outcome = "The change got into the state without a write, so other checkpointers and replays may lack it"
+    else:
+        outcome = "No update carries the change, and the step's checkpoint does not show it"
+    is_replaced = declared is None or declared.reducer in ("", "add_messages")
     return Fault(
-        severity="note" if returned and not (declared and declared.reducer) else "warning",
+        severity="note" if returned and is_replaced else "warning",
         message=f"{who} changed {mutation.path or 'the state'} in place. {outcome}.",
         fix=_FIXES[mutation.by],
         at=at,
