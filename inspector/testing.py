@@ -125,7 +125,8 @@ def _call(runnable: AnyRunnable, state: Any, config: Any) -> Any:
 
 def _values(graph: Graph, state: Mapping[str, Any], update: Mapping[str, Any]) -> dict[str, Any]:
     """Through the graph's own channels, which give a reducer's field its empty value when it was never written."""
-    channels = {name: internals.emptied(it) for name, it in graph.channels.items() if hasattr(it, "from_checkpoint")}
+    declared: dict[str, Any] = graph.channels  # a managed value, such as remaining_steps, is no channel
+    channels = {name: internals.emptied(it) for name, it in declared.items() if not isinstance(it, type)}
     for name in state.keys() & channels.keys():
         channels[name] = channels[name].from_checkpoint(_retyped(state[name], options_at(_schema(graph), (name,))))
     for name, value in update.items():

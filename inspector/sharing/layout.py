@@ -9,7 +9,7 @@ from statistics import fmean, median
 from typing import NamedTuple
 
 _GAP = 18  # between neighbours in a layer
-_LAYER_GAP = 18
+_LAYER_GAP = 20
 _SWEEPS = 12
 
 
@@ -64,15 +64,19 @@ def lay_out(nodes: Mapping[str, Size], links: Sequence[Link], margins: Mapping[s
         name: _Slot(ranks[name], size.width / 2, size.width / 2 + (margins or {}).get(name, 0), size.height)
         for name, size in nodes.items()
     }
-    chains = [_chain(slots[link.source], slots[link.target], link.label) for link in downward]
+    chains = [_chain(slots[link.source], slots[link.target]) for link in downward]
+    # A label goes beside the node that its edge leaves.
+    labels = [chain[1 if link is down else -2] for link, down, chain in zip(links, downward, chains, strict=True)]
+    for slot, link in zip(labels, links, strict=True):
+        slot.right, slot.height = link.label
     layers = _order([*slots.values(), *(slot for chain in chains for slot in chain[1:-1])])
     width = _place(layers)
     heights = [max((slot.height for slot in layer), default=0) for layer in layers]
     tops = [0, *accumulate(height + _LAYER_GAP for height in heights)]
     routes = []
-    for link, down, chain in zip(links, downward, chains, strict=True):
+    for link, down, chain, slot in zip(links, downward, chains, labels, strict=True):
         points = _trace(chain, tops, heights)
-        label = Point(chain[1].x, tops[chain[1].rank] + heights[chain[1].rank] / 2)
+        label = Point(slot.x, tops[slot.rank] + heights[slot.rank] / 2)
         routes.append(Route(points if link is down else points[::-1], label))
     centres = {name: Point(slot.x, tops[slot.rank] + heights[slot.rank] / 2) for name, slot in slots.items()}
     return Layout(Size(width, tops[-1] - _LAYER_GAP), centres, routes)
@@ -96,10 +100,7 @@ def _break_cycles(names: list[str], links: Sequence[Link]) -> list[Link]:
             else:
                 seen.add(target)
                 stack.append((target, iter(targets[target])))
-    return [
-        link if finished[link.source] > finished[link.target] else Link(link.target, link.source, link.label)
-        for link in links
-    ]
+    return [link if finished[link.source] > finished[link.target] else Link(link.target, link.source) for link in links]
 
 
 def _rank(names: list[str], links: Sequence[Link]) -> dict[str, int]:
@@ -113,9 +114,8 @@ def _rank(names: list[str], links: Sequence[Link]) -> dict[str, int]:
     return ranks
 
 
-def _chain(upper: _Slot, lower: _Slot, label: Size) -> list[_Slot]:
+def _chain(upper: _Slot, lower: _Slot) -> list[_Slot]:
     crossings = [_Slot(rank, 0, 0, 0) for rank in range(upper.rank + 1, lower.rank)]
-    crossings[0].right, crossings[0].height = label
     chain = [upper, *crossings, lower]
     for above, below in pairwise(chain):
         above.below.append(below)
@@ -178,7 +178,7 @@ def _pack(layer: list[_Slot], wanted: Sequence[float]) -> None:
 
 def _trace(chain: list[_Slot], tops: Sequence[float], heights: Sequence[float]) -> list[Point]:
     """An edge runs straight down through each layer and turns only between layers, so it never crosses a node."""
-    points = []
+    points: list[Point] = []
     for at, slot in enumerate(chain):
         x, top, bottom = slot.x, tops[slot.rank], tops[slot.rank] + heights[slot.rank]
         middle = (top + bottom) / 2

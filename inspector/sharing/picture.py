@@ -1,5 +1,6 @@
 """A graph as inline SVG, with the path that a run took through it."""
 
+import textwrap
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -132,7 +133,7 @@ def _edge(edge: Edge, causes: Sequence[str], path: str, label: Point) -> Markup:
 
 def _label_lines(causes: Sequence[str]) -> Iterator[tuple[str, str]]:
     if causes and causes[-1]:
-        yield "cause", _cut(causes[-1])
+        yield from (("cause", line) for line in textwrap.wrap(causes[-1], _LONGEST_LABEL - 6))
     if len(causes) > 1:
         yield "count", f"last of {len(causes)}" if causes[-1] and len(set(causes)) > 1 else f"×{len(causes)}"
 

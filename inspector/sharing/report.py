@@ -13,7 +13,6 @@ from ..analysis.drawing import hops_of
 from ..analysis.loops import Loop, fold
 from ..analysis.sentences import edge_label
 from ..model.decisions import Decision
-from ..model.paths import absolute, format_path, parse_path
 from ..model.previews import clean_text
 from ..model.runs import Step
 from ..model.timeline import Visit
@@ -23,7 +22,7 @@ from ..views.diff import diff_html
 from ..views.html import stylesheet
 from ..views.names import counted, node_label, targets_label
 from ..views.values import value_html
-from ..views.why import why_html
+from ..views.why import sentence_html, why_html
 from .picture import Journey, draw
 from .shown import Pending, Shown, Unmasked
 
@@ -69,6 +68,7 @@ def report_html(shown: Shown, leaf: Step | None = None, *, framed: bool = False)
             facts=_facts(shown, leaf, decisions),
             failure=shown.failure if is_newest else None,
             explained=any(decision.evidence != "edge_only" for decision in decisions) or not decisions,
+            outline=list(_outline(shown, decisions)),
             picture=draw(topology, _journey(shown, visits, topology)),
             entries=_entries(shown, visits, topology),
             state=state_html(shown.state(leaf), (), interactive=False),
@@ -109,6 +109,14 @@ def _facts(shown: Shown, leaf: Step | None, decisions: Sequence[Decision]) -> It
         yield f"{datetime.fromtimestamp(run.started, UTC):%Y-%m-%d %H:%M} UTC"
 
 
+def _outline(shown: Shown, decisions: Sequence[Decision]) -> Iterator[tuple[Step, str, Markup]]:
+    """Each explained decision in a line, with the step to link to."""
+    for decision in decisions:
+        if decision.evidence != "edge_only" and (found := shown.timeline.find_task(decision.task_id)):
+            source = "/".join([*found[0].scope, node_label(decision.node)])
+            yield found[0], f"{source} → {targets_label(decision.targets)}", sentence_html(decision)
+
+
 def _journey(shown: Shown, visits: Sequence[Visit], topology: Topology) -> Journey:
     journey = Journey()
     for visit in visits:
@@ -141,7 +149,9 @@ def _entries(shown: Shown, visits: Sequence[Visit], topology: Topology) -> Itera
         kept = len(turns) // entry.turns
         middle = turns[kept:-kept]
         title = f"{counted(len(middle), 'more step')} in the loop {' → '.join(map(node_label, entry.nodes))}"
-        yield from (*turns[:kept], Fold(title, middle), *turns[-kept:])
+        yield from turns[:kept]
+        yield Fold(title, middle)
+        yield from turns[-kept:]
 
 
 def _card(shown: Shown, visit: Visit, topology: Topology) -> Card:
@@ -153,7 +163,6 @@ def _card(shown: Shown, visit: Visit, topology: Topology) -> Card:
         if shown.replay.decisions.decides(step, task)
         for decision in shown.decisions_of(step, task)
     ]
-    paths = [parse_path(cause.path) for decision in decisions for cause in decision.explanation.driven_by]
     attempts = [shown.masker.record(one) for task in step.tasks for one in recording.attempts(task.id)]
     eventful = [attempt for attempt in attempts if attempt.calls or attempt.output]
     return Card(
@@ -164,7 +173,7 @@ def _card(shown: Shown, visit: Visit, topology: Topology) -> Card:
         why=why_html(decisions, graph),
         diff=diff_html(
             shown.diff(step),
-            [format_path(absolute(recording.state(step).values, path)) for path in paths],
+            shown.driving_changes(step),
             reducers={field.name: field.reducer for field in graph.fields} if graph else None,
             dropped={key: value for attempt in attempts for key, value in attempt.dropped.items()},
             name_writers=len(step.tasks) > 1,

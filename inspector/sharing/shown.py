@@ -12,7 +12,7 @@ from ..errors import InputError
 from ..model.changes import StepDiff
 from ..model.decisions import Decision
 from ..model.findings import Finding
-from ..model.paths import StatePath
+from ..model.paths import StatePath, absolute, overlaps, parse_path
 from ..model.runs import Interrupt, Run, State, Step, Task
 from ..model.trace import Failure
 from ..model.values import Value
@@ -120,6 +120,23 @@ class Shown:
 
     def decisions_of(self, step: Step, task: Task) -> list[Decision]:
         return [self.masker.record(decision) for decision in self.replay.decisions_at(step, task)]
+
+    def driving_changes(self, step: Step) -> list[str]:
+        """The paths that the step changed and its routers then decided on. None of them saw a sibling's writes."""
+        values = self.replay.recording.state(step).values
+        causes = [
+            (task.node, absolute(values, parse_path(cause.path)))
+            for task in (step.tasks if step.source != "input" else ())
+            for decision in self.replay.decisions_at(step, task)
+            if decision.kind == "router"
+            for cause in decision.explanation.driven_by
+            if cause.path
+        ]
+        return [
+            change.path
+            for change in self.replay.diff(step.id).changes
+            if any(node in change.nodes and overlaps(parse_path(change.path), path) for node, path in causes)
+        ]
 
     def pending_in(self, steps: Sequence[Step]) -> list[Pending]:
         return [

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from ...analysis.sentences import edge_label
 from ...analysis.words import word_diff
 from ...model.changes import Change, StepDiff
-from ...model.paths import absolute, overlaps, parse_path
 from ...model.previews import CUT, literal
 from ...model.runs import State, Step
 from ...model.trace import Failure
@@ -100,8 +99,7 @@ def _step_lines(shown: Shown, step: Step, with_state: bool, *, alone: bool) -> I
     for pending in shown.pending_in([step]):
         yield from _pending_lines(pending)
     decisions = [decision for decision in shown.decisions_in(step) if decision.evidence != "edge_only"]
-    driving = [cause.path for decision in decisions for cause in decision.explanation.driven_by if cause.path]
-    yield from _diff_lines(shown.diff(step), driving, shown.replay.recording.state(step), len(step.tasks) > 1, alone)
+    yield from _diff_lines(shown.diff(step), shown.driving_changes(step), parallel=len(step.tasks) > 1, alone=alone)
     for decision in decisions:
         source = f"{node_label(decision.node)} " if decision.node != nodes else ""
         yield ["  ", faint(source), "→ ", destination(decision), "  ", Span(edge_label(decision), DROVE)]
@@ -110,14 +108,13 @@ def _step_lines(shown: Shown, step: Step, with_state: bool, *, alone: bool) -> I
         yield from (["  ", *line] for line in state_lines(shown.state(step), _WIDTH_ALONE if alone else _WIDTH))
 
 
-def _diff_lines(diff: StepDiff, driving: Sequence[str], state: State, parallel: bool, alone: bool) -> Iterator[Line]:
+def _diff_lines(diff: StepDiff, driving: Sequence[str], *, parallel: bool, alone: bool) -> Iterator[Line]:
     if diff.unreadable:
         yield ["  ", Span(f"This checkpoint cannot be read: {diff.unreadable}", BAD)]
-    paths = [absolute(state.values, parse_path(path)) for path in driving]
     changes = diff.changes
     listed = changes if alone else changes[:_CHANGES_LISTED]
     for change in listed:
-        drove = any(overlaps(parse_path(change.path), path) for path in paths)
+        drove = change.path in driving
         writers = f"  by {', '.join(map(node_label, change.nodes))}" if parallel and change.nodes else ""
         yield [*change_line(change, drove=drove, width=_WIDTH_ALONE if alone else _WIDTH), faint(writers)]
     if len(changes) > len(listed):
