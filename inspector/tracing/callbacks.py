@@ -11,7 +11,7 @@ from . import changes, lookups, plain
 from .arguments import Arguments
 from .logic import judged
 from .origins import Growing, join
-from .shadows import FROM_OUTSIDE, NOTHING, Seen, Shadow, Thing
+from .shadows import FROM_OUTSIDE, NOTHING, Seen, Shadow, Thing, awaited
 
 if TYPE_CHECKING:
     from .calls import Call
@@ -212,8 +212,7 @@ class _Relay:
             )
             shadow, pending = self.call.call_back((NOTHING, function), arguments)
             result = await pending
-            frame = shadow.thing.frame if shadow.thing else None
-            return self._note(((frame and frame.result) or Shadow(shadow.whole()), result), is_condition)
+            return self._note((awaited(shadow) or Shadow(shadow.whole()), result), is_condition)
 
         return watched_async if is_async else watched
 

@@ -86,4 +86,4 @@ def _grow(call: "Call", thing: Thing, name: str, target: Any, rest: list[Seen]) 
     else:
         chance = None if libraries.is_pure(call.identity) else session.outside(call.site.source, target, shared=False)
         given = lookups.consume(session, call.arguments.all()[1:], call.site.source)
-        rearrange(thing, join(control, given, chance and chance.whole()))
+        rearrange(thing, join(control, given, chance.whole() if chance else None))

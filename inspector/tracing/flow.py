@@ -4,7 +4,7 @@ import ast
 from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
-from .libraries import MUTATORS
+from .libraries import LOG_METHODS, MUTATORS
 from .sources import walk_scope
 
 _EXITS = (ast.Return, ast.Raise, ast.Yield, ast.YieldFrom)
@@ -18,6 +18,7 @@ class Write(NamedTuple):
     keys: tuple[Hashable, ...] | None  # None binds the name; otherwise the place inside it, as far as it is constant
     line: int
     spelling: str | None = None  # of the value bound, if that is always the same
+    helper: tuple[str, int | str] | None = None  # only if this function changes this one of its parameters
 
 
 def has_exit(nodes: Sequence[ast.AST]) -> bool:
@@ -35,6 +36,15 @@ def jumps_in(nodes: Sequence[ast.AST]) -> set[type]:
         elif not isinstance(node, ast.expr):
             found |= jumps_in(list(ast.iter_child_nodes(node)))
     return found
+
+
+def only_logs(node: ast.expr) -> bool:
+    match node:
+        case ast.Call(ast.Name("print")):
+            return True
+        case ast.Call(ast.Attribute(_, method)):
+            return method in LOG_METHODS
+    return False
 
 
 def route_parts(node: ast.expr | None) -> list[ast.expr]:
@@ -102,6 +112,14 @@ class Flow:
                 own = (inner._bound | {argument.arg for argument in helper.args.args}) - inner.declared
                 found += [write._replace(line=node.lineno) for write in inner.lasting if write.name not in own]
         return found
+
+    def handed_on(self, nodes: Sequence[ast.AST]) -> Iterator[Write]:
+        """The variables that `nodes` pass to a named function, which may change them."""
+        for node in walk_scope(nodes):
+            if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
+                for place, value in (*enumerate(node.args), *((word.arg, word.value) for word in node.keywords)):
+                    if isinstance(value, ast.Name) and place is not None:
+                        yield Write(value.id, (), node.lineno, helper=(node.func.id, place))
 
     def _direct_writes(self, nodes: Sequence[ast.AST]) -> Iterator[Write]:
         spellings: dict[ast.AST, str | None] = {}

@@ -3,14 +3,15 @@
 A hook hands back the value that it was given and never lets a fault of its own reach the user's code.
 """
 
+import builtins
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from types import CodeType, FunctionType
 from typing import TYPE_CHECKING, Any, Final, TypeVar
 
-from . import plain
+from . import libraries, plain
 from .flow import Write
 from .origins import Growing, Origin, join
 from .session import Session
@@ -34,6 +35,7 @@ class Program:
     sites: Sequence["Site"]
     definition: "Definition"
     raises: bool  # it has a `raise` or an `assert`
+    changes: Sequence[Write]  # that it may make to objects
 
 
 class Frame:
@@ -150,11 +152,24 @@ class Frame:
             variable = self.variable(write.name)
             if (shadow := variable.shadow) is None:
                 continue
-            if write.keys is not None and shadow.thing is not None:
+            if write.helper is not None:
+                if shadow.thing is not None and shadow.thing.path is None:
+                    for keys in self._changed_by(*write.helper):
+                        shadow.thing.doubt(keys, origin)
+            elif write.keys is not None and shadow.thing is not None:
                 shadow.thing.doubt(write.keys, origin)
             elif write.spelling is None or write.spelling != shadow.spelling:
                 variable.shadow = shadow.also(origin)
                 variable.shadow.spelling = shadow.spelling
+
+    def _changed_by(self, name: str, place: int | str) -> list[tuple[Hashable, ...]]:
+        """The places in one of its arguments that a helper may change."""
+        helper = self.static_value([name])
+        if type(helper) is not FunctionType or libraries.is_installed(helper.__code__.co_filename):
+            return []
+        program, code = self.session.rewrite(helper), helper.__code__
+        parameter = code.co_varnames[place] if isinstance(place, int) and place < code.co_argcount else place
+        return [write.keys or () for write in program.changes if write.name == parameter] if program else []
 
     def failure(self, error: BaseException) -> Shadow:
         """What led to `error`. The operands of the operation that raised it are the ones still waiting to be used."""
@@ -170,11 +185,14 @@ class Frame:
         first, *rest = names
         code, function = self.function.__code__, self.function
         if first in code.co_freevars and function.__closure__:
-            value = function.__closure__[code.co_freevars.index(first)].cell_contents
+            try:
+                value = function.__closure__[code.co_freevars.index(first)].cell_contents
+            except ValueError:  # not assigned yet
+                return plain.UNSEEN
         elif first in code.co_varnames or first in code.co_cellvars:
             return plain.UNSEEN
         else:
-            value = function.__globals__.get(first, function.__builtins__.get(first, plain.UNSEEN))
+            value = function.__globals__.get(first, vars(builtins).get(first, plain.UNSEEN))
         for name in rest:
             value = plain.static_attribute(value, name)
         return value

@@ -25,11 +25,12 @@ _REACH_DEPTH = 6
 _OUR_FOLDERS = tuple(str(Path(__file__).parent.with_name(name)) for name in ("tracing", "model"))
 
 # These take a function or class as a value, and do not call it.
-_NEVER_CALL = frozenset(
+_NEVER_CALL = libraries.words(
     "isinstance issubclass type id callable getattr hasattr cast partial get setdefault append add super str repr "
     "fields is_dataclass get_args get_origin get_type_hints suppress signature wraps model_validate "
-    "iscoroutinefunction isclass isfunction ismethod".split()
+    "iscoroutinefunction isclass isfunction ismethod"
 )
+_CALLING_CLASSES = ("builtins", "collections", "itertools", "json")  # whose constructors may take a function
 _SETS_UP = ("__init__", "__post_init__", "model_post_init")
 
 
@@ -93,7 +94,9 @@ class Guard:
             self.refuse(f"`{source}` is not known to be free of effects")
         if identity.name == "dump" or "out" in call.kwargs:
             self.refuse(f"`{source}` writes to its argument")
-        if identity.name in _NEVER_CALL or plain.is_a(call.function, type) and identity.package not in _CALLING_CLASSES:
+        if identity.name in _NEVER_CALL or (
+            plain.is_a(call.function, type) and identity.package not in _CALLING_CLASSES
+        ):
             return
         for argument in (*call.args[bool(identity.owner) :], *call.kwargs.values()):
             self.check_value(argument, source)
@@ -113,7 +116,7 @@ class Guard:
             self.refuse(f"`{source}` is handed `{identity.name}`, which is not known to be free of effects")
 
     def _is_harmless(self, identity: Identity, function: Any) -> bool:
-        if libraries.is_pure(identity) and identity.name != "call" or libraries.reads_settings(identity):
+        if (libraries.is_pure(identity) and identity.name != "call") or libraries.reads_settings(identity):
             return True
         if type(function) is FunctionType:
             return libraries.is_generated(function.__code__, identity.module)
@@ -141,7 +144,7 @@ class Guard:
             return done.value
         with contextlib.suppress(Refused):
             coroutine.throw(refusal := Refused("it waits for something outside the call"))
-        self.refuse(refusal.reason)
+        return self.refuse(refusal.reason)
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
@@ -209,9 +212,6 @@ class Guard:
         finally:
             self._outside, self._rehearsing = saved
         self._cleared = frame
-
-
-_CALLING_CLASSES = ("builtins", "collections", "itertools", "json")
 
 
 def _is_model_base(kind: type) -> bool:

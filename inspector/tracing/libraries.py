@@ -20,18 +20,18 @@ from typing import Any, Final, NamedTuple
 from . import plain
 
 
-def _words(text: str) -> frozenset[str]:
+def words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-MUTATORS: Final = _words(
+MUTATORS: Final = words(
     "append appendleft extend extendleft insert add update pop popleft popitem remove discard clear setdefault sort "
     "reverse rotate subtract move_to_end difference_update intersection_update symmetric_difference_update "
     "__setitem__ __delitem__ __setattr__ __delattr__ __iadd__ __imul__ __ior__ __iand__ __isub__ __ixor__ __init__"
 )
 """The methods by which a collection changes itself."""
 
-_CHANGE_FIRST_ARGUMENT = _words(
+_CHANGE_FIRST_ARGUMENT = words(
     "setattr delattr setitem delitem iadd iconcat imul ior iand isub ixor shuffle update_wrapper "
     "heappush heappop heapify heapreplace heappushpop insort insort_left insort_right"
 )
@@ -40,7 +40,7 @@ _FRAMEWORKS = ("langchain", "langgraph", "langsmith", "pydantic", "typing_", "an
 _ROUTING_MODULES = ("langgraph.prebuilt.", "langchain.agents.")
 _MAX_HELPER_LINES = 40
 
-_PURE_MODULES = _words(
+_PURE_MODULES = words(
     "abc base64 binascii bisect builtins calendar cmath collections copy dataclasses datetime decimal difflib enum "
     "fnmatch fractions functools hashlib heapq html ipaddress itertools json keyword math numbers operator re shlex "
     "sre statistics string struct textwrap types typing typing_extensions unicodedata zlib zoneinfo blake2 sha2 "
@@ -48,36 +48,36 @@ _PURE_MODULES = _words(
 )
 _PURE_PREFIXES = ("langchain_core.messages", "langchain_core.documents", "langgraph.types", "urllib.parse")
 _PURE_NAMES = {
-    "ast": _words("literal_eval"),
-    "contextlib": _words("suppress nullcontext"),
-    "inspect": _words("isawaitable iscoroutine iscoroutinefunction isclass isfunction ismethod signature"),
-    "asyncio": _words("iscoroutine iscoroutinefunction"),
-    "numpy": _words("array asarray mean median std var sum min max argmax argmin any all dot abs norm item tolist"),
-    "posixpath": _words("join basename dirname split splitext normpath isabs"),
-    "uuid": _words("UUID uuid3 uuid5"),
+    "ast": words("literal_eval"),
+    "contextlib": words("suppress nullcontext"),
+    "inspect": words("isawaitable iscoroutine iscoroutinefunction isclass isfunction ismethod signature"),
+    "asyncio": words("iscoroutine iscoroutinefunction"),
+    "numpy": words("array asarray mean median std var sum min max argmax argmin any all dot abs norm item tolist"),
+    "posixpath": words("join basename dirname split splitext normpath isabs"),
+    "uuid": words("UUID uuid3 uuid5"),
 }
-_IMPURE_NAMES = _words(
+_IMPURE_NAMES = words(
     "open input exec eval compile __import__ breakpoint globals now today utcnow interrupt methodcaller "
     "setcontext register parse_file __subclasses__ lru_cache cache"
 )
-_ENDLESS = _words("count cycle repeat")
-_READS_SETTINGS = {"os": _words("getenv"), "logging": _words("getLogger isEnabledFor getEffectiveLevel getChild")}
-_LOG_METHODS = _words("debug info warning warn error exception critical fatal log trace success msg")
+_ENDLESS = words("count cycle repeat")
+_READS_SETTINGS = {"os": words("getenv"), "logging": words("getLogger isEnabledFor getEffectiveLevel getChild")}
+LOG_METHODS: Final = words("debug info warning warn error exception critical fatal log trace success msg")
 
 _WRITES = {
-    "os": _words("remove unlink rename replace mkdir makedirs rmdir system write putenv chmod symlink truncate"),
-    "posix": _words("remove unlink rename replace mkdir rmdir system write putenv chmod symlink truncate"),
-    "pathlib": _words("write_text write_bytes touch unlink mkdir rmdir rename replace chmod symlink_to"),
-    "shutil": _words("copy copy2 copyfile copytree move rmtree"),
-    "subprocess": _words("run call check_call check_output Popen"),
-    "socket": _words("send sendall sendto"),
-    "smtplib": _words("sendmail send_message"),
-    "urllib": _words("urlopen"),
-    "requests": _words("get post put patch delete request"),
-    "httpx": _words("get post put patch delete request"),
-    "aiohttp": _words("get post put patch delete request"),
-    "csv": _words("writerow writerows"),
-    "langgraph": _words("put aput delete adelete"),  # a store
+    "os": words("remove unlink rename replace mkdir makedirs rmdir system write putenv chmod symlink truncate"),
+    "posix": words("remove unlink rename replace mkdir rmdir system write putenv chmod symlink truncate"),
+    "pathlib": words("write_text write_bytes touch unlink mkdir rmdir rename replace chmod symlink_to"),
+    "shutil": words("copy copy2 copyfile copytree move rmtree"),
+    "subprocess": words("run call check_call check_output Popen"),
+    "socket": words("send sendall sendto"),
+    "smtplib": words("sendmail send_message"),
+    "urllib": words("urlopen"),
+    "requests": words("get post put patch delete request"),
+    "httpx": words("get post put patch delete request"),
+    "aiohttp": words("get post put patch delete request"),
+    "csv": words("writerow writerows"),
+    "langgraph": words("put aput delete adelete"),  # a store
 }
 _SQL_CHANGES = ("insert", "update", "delete", "create", "drop", "alter", "replace")
 
@@ -187,7 +187,7 @@ def is_output(identity: Identity, first: Any) -> bool:
         case ("traceback", "print_exc") | ("langchain_core", "pretty_print") | ("click", "echo" | "secho"):
             return True
         case "logging" | "loguru" | "structlog" | "rich", name:
-            return name in _LOG_METHODS
+            return name in LOG_METHODS
         case _, "write" | "flush":
             return first is not None and is_console(first)
     return False

@@ -6,6 +6,7 @@ from typing import Any
 
 from ..model.values import MISSING
 from . import lookups, plain
+from .flow import Write
 from .frames import Frame
 from .origins import Checks, Comparison, Given, Origin, Side, Snapshot, join
 from .shadows import NOTHING, Seen, Shadow
@@ -69,6 +70,7 @@ class Either(Transparent):
     """`or` when `stops_on` is True, `and` when it is False."""
 
     stops_on: bool
+    writes: Sequence[Write] = ()  # made by its later operands, as in `urgent and targets.append(...)`
 
     def take(self, frame: Frame) -> Seen:
         *before, (site, (shadow, value)) = [(site, site.take(frame)) for site in self.operands if site.ran(frame)]
@@ -76,6 +78,8 @@ class Either(Transparent):
         reached_end = site is self.operands[-1]
         result = plain.truth(value) if reached_end else self.stops_on
         last = shadow if site.literal or result is None else judged(site.source, (shadow, value), result)
+        if self.writes and (deciding := join(*(part.via for part in earlier), None if reached_end else last.via)):
+            frame.doubt(self.writes, deciding)
         if type(value) is bool and not (site.literal and reached_end):
             return settle(earlier, last, result == self.stops_on), value
         # The value matters and not only its truth. To fall through to the end, as in `route or "default"`,

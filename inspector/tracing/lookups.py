@@ -9,7 +9,7 @@ from ..model.values import MISSING
 from . import plain
 from .origins import Key, Origin, join
 from .session import Session
-from .shadows import Elements, Seen, Shadow, Thing, copy_of
+from .shadows import Elements, Seen, Shadow, Thing, copy_of, record_of
 
 _BOUND = (MethodType, BuiltinFunctionType, MethodWrapperType)
 _MAX_KEYS = 64
@@ -152,6 +152,12 @@ def elements(session: Session, shadow: Shadow, iterable: Any, start: int | None 
     if thing is not None and (is_iterator or plain.is_a(iterable, plain.SEQUENCES)):
         first = start if start is not None else len(thing.parts) if thing.last is not None else thing.taken
         return lambda position, value: part(session, shadow, first + position, value)
+    if (
+        thing is not None
+        and hasattr(type(iterable), "__pydantic_root_model__")
+        and not iterable.__pydantic_root_model__
+    ):
+        return lambda _, pair: entry(session, shadow, *pair) if plain.size(pair) == 2 else Shadow(shadow.whole())
     if plain.is_a(iterable, dict):
         return lambda *_: Shadow(shadow.extent())
     return lambda _, value: derived(session, consume(session, [(shadow, None)], "a loop"), value)
@@ -162,6 +168,10 @@ def key_shadow(session: Session, owner: Shadow, key: Any) -> Shadow:
         return Shadow(owner.extent())
     field = part(session, owner, key, plain.peek(session.root.value, key)).truth()
     return Shadow(Key((field,), True) if field else None)
+
+
+def entry(session: Session, owner: Shadow, key: Any, value: Any) -> Shadow:
+    return record_of({0: key_shadow(session, owner, key), 1: part(session, owner, plain.key_of(key), value)})
 
 
 def derived(session: Session, origin: Origin | None, value: Any) -> Shadow:

@@ -8,7 +8,7 @@ from . import lookups, plain
 from .branches import Fork
 from .frames import Frame
 from .origins import Growing, Origin, Outcome, join
-from .shadows import Elements, Shadow, Thing
+from .shadows import NOTHING, Elements, Shadow, Thing
 from .sites import Site
 from .stores import Target
 
@@ -77,7 +77,7 @@ class Loop(Fork):
             frame.stream.shift, frame.stream.last = frame.later, Shadow(frame.later)
         for write in self.writes:
             if write.keys is None and not (variable := frame.variable(write.name)).shared:
-                variable.shadow = Shadow(join(rest, variable.shadow and variable.shadow.whole()))
+                variable.shadow = Shadow(join(rest, (variable.shadow or NOTHING).whole()))
 
 
 @dataclass(eq=False)

@@ -69,9 +69,7 @@ class _Overlay:
         names = (getattr(node, "name", None) or getattr(node, "rest", None) for node in ast.walk(case.pattern))
         subject: Shadow = frame.scratch[case.subject.index][0][0]
         # Replaced as they are reached. One that is not reached came from somewhere in the subject.
-        self.captures = {
-            name: Shadow(join(subject.via, subject.thing and subject.thing.origin)) for name in names if name
-        }
+        self.captures = {name: Shadow(subject.content()) for name in names if name}
 
     def match(self, pattern: ast.pattern, seen: Seen, source: str) -> Iterator[Finding]:
         """What `pattern` asks of a value, up to the first thing that fails."""

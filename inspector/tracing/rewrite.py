@@ -8,11 +8,12 @@ from types import CodeType, FunctionType
 from typing import Any
 
 from . import branches, loops, patterns, sites, stores
-from .flow import Flow, Write, has_exit, jumps_in
+from .flow import Flow, Write, has_exit, jumps_in, only_logs
 from .frames import HOOKS, Program
-from .rewrite_expressions import ExpressionRewriter, changed, current_value, hook, hooks_attribute, is_warm, words_in
+from .rewrite_expressions import ExpressionRewriter
 from .sites import Site
 from .sources import Definition, FunctionNode, definition_of, walk_scope
+from .syntax import changed, current_value, hook, hooks_attribute, is_warm, words_in
 
 _MAX_CACHED = 4096
 _LOOKUP_ERRORS = {"KeyError", "IndexError", "LookupError", "AttributeError"}
@@ -28,7 +29,7 @@ def program_for(function: FunctionType) -> Program | None:
         definition = definition_of(function)
         if len(_programs) >= _MAX_CACHED:
             _programs.clear()
-        known = _programs[id(code)] = code, definition and _rewrite(definition)
+        known = _programs[id(code)] = code, _rewrite(definition) if definition else None
     return known[1]
 
 
@@ -49,7 +50,7 @@ def _rewrite(definition: Definition) -> Program | None:
     if code.co_freevars != original.co_freevars:
         return None
     raises = any(isinstance(node, ast.Raise | ast.Assert) for node in walk_scope(body))
-    return Program(code, rewriter.sites, definition, raises)
+    return Program(code, rewriter.sites, definition, raises, rewriter.flow.lasting)
 
 
 def _as_statement(node: FunctionNode) -> ast.FunctionDef | ast.AsyncFunctionDef:
@@ -114,7 +115,10 @@ class _Rewriter(ExpressionRewriter):
     def _statement(self, node: ast.stmt) -> list[ast.stmt]:
         match node:
             case ast.Expr(value) if not isinstance(value, ast.Constant):
-                return [changed(node, value=self._discarded(value))]
+                # A `try` does not test what is only printed inside it.
+                attempt, self.attempt = self.attempt, None if only_logs(value) else self.attempt
+                statement, self.attempt = changed(node, value=self._discarded(value)), attempt
+                return [statement]
             case ast.Return(None):
                 return [self.mark(branches.Return(), node), node]
             case ast.Return(ast.expr() as value):
@@ -167,7 +171,8 @@ class _Rewriter(ExpressionRewriter):
 
     def _affected(self, node: ast.stmt) -> list[Write]:
         """What is written, or not, depending on the way through `node`."""
-        found = self.flow.writes([part for part in ast.iter_child_nodes(node) if not isinstance(part, ast.expr)])
+        ways = [part for part in ast.iter_child_nodes(node) if not isinstance(part, ast.expr)]
+        found = [*self.flow.writes(ways), *self.flow.handed_on(ways)]
         end = node.end_lineno or node.lineno
         if self._loop is not None and (jumps := jumps_in([node])):
             found += [write for write in self.flow.writes([self._loop]) if ast.Break in jumps or write.line > end]
@@ -222,7 +227,6 @@ class _Rewriter(ExpressionRewriter):
             iterable = self.through(loop, node.iter).node
             loop.source = f"for {self.definition.excerpt(node.target)} in {loop.source}"
             target, loop.target = self.target(node.target)
-            loop.writes = [write for write in writes if write.line > (node.target.end_lineno or 0) or write.keys]
             before, after, tests = [], [self.mark(loops.Exhausted(loop), node)], []
             turn = hook("turn", loop, node.iter, current_value(node.target))
             new, switch = (

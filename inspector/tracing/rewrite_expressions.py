@@ -2,72 +2,34 @@
 
 import ast
 import contextlib
-import copy
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from . import branches, call_sites, logic, loops, sites, stores
 from .flow import Flow, route_text
-from .frames import HOOKS
 from .sites import Site
 from .sources import Definition
+from .syntax import Placed, changed, current_value, hook, is_warm, literal, words_in
 
 S = TypeVar("S", bound=Site)
-N = TypeVar("N", bound=ast.AST)
-Placed = ast.expr | ast.stmt | ast.pattern
 
 _OPERATORS = {
-    **{ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="},
-    **{ast.Is: "is", ast.IsNot: "is not", ast.In: "in", ast.NotIn: "not in"},
+    ast.Eq: "==",
+    ast.NotEq: "!=",
+    ast.Lt: "<",
+    ast.LtE: "<=",
+    ast.Gt: ">",
+    ast.GtE: ">=",
+    ast.Is: "is",
+    ast.IsNot: "is not",
+    ast.In: "in",
+    ast.NotIn: "not in",
 }
 
 
 class Hooked(NamedTuple):
     node: ast.expr
     site: Site
-
-
-def changed(node: N, **fields: Any) -> N:
-    """A copy of `node`. The original is shared with other functions and with the plain bodies of loops."""
-    twin = copy.copy(node)
-    vars(twin).update(fields)
-    return twin
-
-
-def hooks_attribute(name: str, at: Placed) -> ast.expr:
-    # On one line, or the compiler would move the whole call to the line where the attribute ends.
-    place: Any = {
-        "lineno": at.lineno,
-        "end_lineno": at.lineno,
-        "col_offset": at.col_offset,
-        "end_col_offset": at.col_offset,
-    }
-    return ast.Attribute(ast.Name(HOOKS, ast.Load(), **place), name, ast.Load(), **place)
-
-
-def hook(name: str, site: Site, at: Placed, *args: ast.expr, keywords: Sequence[ast.keyword] = ()) -> ast.expr:
-    return ast.copy_location(ast.Call(hooks_attribute(name, at), [ast.Constant(site.index), *args], list(keywords)), at)
-
-
-def is_warm(site: Site, at: Placed) -> ast.expr:
-    return ast.Compare(ast.Constant(site.index), [ast.NotIn()], [hooks_attribute("cold", at)])
-
-
-def current_value(target: ast.expr) -> ast.expr:
-    """An expression for what was just assigned to `target`, which runs none of the user's code."""
-    match target:
-        case ast.Name(name):
-            return ast.Name(name, ast.Load())
-        case ast.Starred(ast.Name(name)):
-            return ast.Starred(ast.Name(name, ast.Load()), ast.Load())
-        case ast.Tuple(items) | ast.List(items):
-            return ast.Tuple([current_value(item) for item in items], ast.Load())
-    return ast.Constant(None)
-
-
-def words_in(node: ast.AST) -> frozenset[str]:
-    names = (part.attr if isinstance(part, ast.Attribute) else getattr(part, "value", None) for part in ast.walk(node))
-    return frozenset(name for name in names if isinstance(name, str))
 
 
 class ExpressionRewriter:
@@ -116,7 +78,7 @@ class ExpressionRewriter:
         return self._scope.get(name, name)
 
     def value(self, node: ast.expr, *, always_hooked: bool = False) -> Hooked:
-        if (constant := _literal(node)) is not None:
+        if (constant := literal(node)) is not None:
             site = sites.Constant(constant.value, always_hooked)
             return self.report(site, node, node) if always_hooked else Hooked(node, self.add(site, node))
         match node:
@@ -169,7 +131,9 @@ class ExpressionRewriter:
                 return [rewrite(item) for item in child]
             if not isinstance(child, ast.expr) or (isinstance(node, ast.JoinedStr) and isinstance(child, ast.Constant)):
                 return child
-            if isinstance(child, ast.FormattedValue) or child is getattr(node, "format_spec", None):
+            if isinstance(child, ast.FormattedValue) or (
+                isinstance(node, ast.FormattedValue) and child is node.format_spec
+            ):
                 return self._children(child, found)
             inner = self.value(child)
             found.append(inner.site)
@@ -202,7 +166,10 @@ class ExpressionRewriter:
     def _either(self, node: ast.expr, operator: ast.boolop, operands: list[Hooked]) -> Hooked:
         if len(operands) == 1:
             return operands[0]
-        site = self.add(logic.Either(isinstance(operator, ast.Or)), node, *(operand.site for operand in operands))
+        writes = [write for write in self.flow.writes(getattr(node, "values", [])[1:]) if write.keys is not None]
+        site = self.add(
+            logic.Either(isinstance(operator, ast.Or), writes), node, *(operand.site for operand in operands)
+        )
         return Hooked(ast.copy_location(ast.BoolOp(operator, [operand.node for operand in operands]), node), site)
 
     def _links(self, node: ast.Compare) -> list[Hooked]:
@@ -271,13 +238,15 @@ class ExpressionRewriter:
         """The parameters of a nested function with their defaults rewritten, and the site that meets the function."""
         old = node.args
         positional = [self.value(default) for default in old.defaults]
-        by_name = [default and self.value(default) for default in old.kw_defaults]
+        by_name = [self.value(default) if default else None for default in old.kw_defaults]
         parameters = [*old.posonlyargs, *old.args]
         parameters = [*parameters[len(parameters) - len(positional) :], *old.kwonlyargs]
         given = {self.mangled(p.arg): d.site for p, d in zip(parameters, [*positional, *by_name], strict=True) if d}
         site = self.add(sites.Function(dict(self._scope), list(given)), node, *given.values())
         defaults = [default.node for default in positional]
-        return changed(old, defaults=defaults, kw_defaults=[default and default.node for default in by_name]), site
+        return changed(
+            old, defaults=defaults, kw_defaults=[default.node if default else None for default in by_name]
+        ), site
 
     def target(self, node: ast.expr, spelling: str | None = None) -> tuple[ast.expr, stores.Target]:
         match node:
@@ -338,15 +307,3 @@ class ExpressionRewriter:
         self._scope = outer_scope
         fields = {name: while_warm(part.node, getattr(node, name)) for name, part in parts.items()}
         return Hooked(hook("see", owner, node, changed(node, generators=generators, **fields)), owner)
-
-
-def _literal(node: ast.expr) -> ast.Constant | None:
-    """`node` as a constant, if it is a literal that is safe to evaluate now."""
-    match node:
-        case ast.Constant():
-            return node
-        case ast.UnaryOp(ast.USub(), ast.Constant(int(number) | float(number))):
-            return ast.Constant(-number)
-        case ast.Tuple(items) if all(isinstance(item, ast.Constant) for item in items):
-            return ast.Constant(ast.literal_eval(node))
-    return None

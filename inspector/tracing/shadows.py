@@ -42,6 +42,7 @@ class Thing:
     last: "Shadow | None" = None  # the newest item of a generator
     receiver: "Shadow | None" = None  # of a bound method
     frame: "Frame | None" = None  # of a coroutine
+    gathers: bool = False  # its parts are coroutines that are awaited together
 
     def __init__(self, origin: Origin | None = None, extent: Origin | None = None) -> None:
         self.origin = origin  # of all that is in it
@@ -112,7 +113,13 @@ class Shadow:
             return self.choice()
         if thing.read is not None:
             thing.read.used = True
+        if self.via is None and self.spare is None:
+            return thing.origin
         return join(self.via, self.spare, thing.origin)
+
+    def content(self) -> Origin | None:
+        """As `whole`, for a value that may turn out not to be used."""
+        return join(self.via, self.spare, self.thing.origin if self.thing else None)
 
     def truth(self) -> Origin | None:
         return self.via if self.thing is None else join(self.via, self.thing.extent)
@@ -163,6 +170,15 @@ def copy_of(shadow: Shadow, positions: range | None = None, size: int | None = N
     if source.read is not None:
         source.read.used = True
     return Shadow(shadow.via, thing, (), shadow.spare)
+
+
+def awaited(shadow: Shadow) -> Shadow | None:
+    """The shadow of what a watched coroutine returned."""
+    thing = shadow.thing
+    if thing is not None and thing.gathers:
+        return record_of({key: awaited(part) or Shadow(part.whole()) for key, part in thing.parts.items()})
+    result = thing.frame.result if thing is not None and thing.frame is not None else None
+    return result.also(shadow.via) if result else None
 
 
 def record_of(parts: dict[Any, Shadow]) -> Shadow:

@@ -11,7 +11,7 @@ from . import lookups, plain
 from .frames import Frame
 from .origins import Comparison, Side, Snapshot, join
 from .session import Closure, Session
-from .shadows import NOTHING, Seen, Shadow, Thing, copy_of
+from .shadows import NOTHING, Seen, Shadow, Thing, awaited, copy_of
 
 if TYPE_CHECKING:
     from .branches import Attempt
@@ -183,7 +183,9 @@ class Dictionary(Site):
     entries: Sequence[tuple[Site | None, Site]]
 
     def observe(self, frame: Frame, value: Any) -> Shadow:
-        return merged(frame.session, [(key and key.take(frame), item.take(frame)) for key, item in self.entries])
+        return merged(
+            frame.session, [(key.take(frame) if key else None, item.take(frame)) for key, item in self.entries]
+        )
 
 
 def merged(session: Session, entries: Sequence[tuple[Seen | None, Seen]]) -> Shadow:
@@ -232,7 +234,7 @@ class Function(Site):
         variables = {name: frame.variable(self.scope.get(name, name)) for name in value.__code__.co_freevars}
         frame.session.made(value, Closure(variables, defaults))
         captured = [*defaults.values(), *(variable.shadow for variable in variables.values() if variable.shadow)]
-        thing = Thing(join(*(join(shadow.via, shadow.thing and shadow.thing.origin) for shadow in captured)))
+        thing = Thing(join(*(shadow.content() for shadow in captured)))
         thing.holds_state = any(shadow.holds_state for shadow in captured)
         return Shadow(None, thing)
 
@@ -240,9 +242,8 @@ class Function(Site):
 class Await(Site):
     def observe(self, frame: Frame, value: Any) -> Shadow:
         shadow, _ = self.operands[0].take(frame)
-        inner = shadow.thing.frame if shadow.thing else None
-        if inner is not None and inner.result is not None:
-            return inner.result.also(shadow.via)
+        if (result := awaited(shadow)) is not None:
+            return result
         if shadow.thing is not None and shadow.thing.label is not None:
             return frame.session.outside(self.source, value, shared=False).also(shadow.via)
         return lookups.derived(frame.session, shadow.whole(), value)

@@ -5,6 +5,7 @@ import __future__
 import ast
 import copy
 import functools
+import itertools
 import linecache
 import textwrap
 import threading
@@ -65,7 +66,7 @@ class Definition:
         names = self.code.co_qualname.split(".")
         return [
             (name, following != "<locals>" and not name.startswith("<"))
-            for name, following in zip(names, names[1:], strict=False)
+            for name, following in itertools.pairwise(names)
             if name != "<locals>"
         ]
 

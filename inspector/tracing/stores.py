@@ -86,12 +86,12 @@ def store(frame: Frame, site: Site, owner: Seen, index: Seen, shadow: Shadow | N
         return
     control = join(frame.control(site.controls), frame.context, index[0].whole())
     if plain.is_a(target, plain.SEQUENCES) and (shadow is None or type(key) is not int or key < 0):
-        rearrange(thing, join(control, shadow and shadow.whole()))
+        rearrange(thing, join(control, (shadow or NOTHING).whole()))
         return
     if thing.path is None:
         thing.resize(control)
     if key is plain.UNSEEN:
-        thing.shift = join(thing.shift, control, shadow and shadow.whole())
+        thing.shift = join(thing.shift, control, (shadow or NOTHING).whole())
     elif (chosen_by := index[0].whole()) is not None and chosen_by.stateful and not thing.holds_state:
         thing.shift = join(thing.shift, chosen_by)
     thing.put(key, (shadow or NOTHING).also(control))

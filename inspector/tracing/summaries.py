@@ -7,35 +7,23 @@ import operator
 import re
 import string
 import types
-from collections.abc import Callable, Mapping
-from itertools import islice
-from typing import TYPE_CHECKING, Any, TypeAlias
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 from ..model.values import MISSING
 from . import lookups, plain
 from .frames import HOOKS
-from .logic import judged, presence, settle
+from .logic import judged, presence
 from .origins import join
-from .shadows import NOTHING, Elements, Seen, Shadow, Thing, copy_of, record_of
+from .sequences import SUMMARIES, Summaries
+from .shadows import NOTHING, Seen, Shadow, Thing, copy_of, record_of
 from .sites import absent, merged
 
 if TYPE_CHECKING:
     from .calls import Call
 
-Summary: TypeAlias = Callable[["Call", Any], Shadow | None]
-
-_MAX_ITEMS = 200
-_summaries: dict[str, Summary] = {}
-
-
-def _summary(*names: str) -> Callable[[Summary], Summary]:
-    """Register a summary for functions, named with their package, and for methods, named with a leading dot."""
-
-    def register(summary: Summary) -> Summary:
-        _summaries.update(dict.fromkeys(names, summary))
-        return summary
-
-    return register
+_SUMMARIES = Summaries(SUMMARIES)
+_WITHOUT_ARGUMENTS = ("builtins.super", "builtins.locals", "builtins.vars", "builtins.dir", "builtins.dict")
 
 
 def summarise(call: "Call", result: Any) -> Shadow | None:
@@ -43,7 +31,7 @@ def summarise(call: "Call", result: Any) -> Shadow | None:
     name = f".{identity.name}" if identity.owner else f"{identity.package}.{identity.name}"
     if identity.name == "__call__":
         name = f"{identity.package}.{identity.owner}()"
-    if (summary := _summaries.get(name)) is not None:
+    if (summary := _SUMMARIES.get(name)) is not None:
         return summary(call, result) if call.arguments.positional or name in _WITHOUT_ARGUMENTS else None
     return _record(call, function, result) if plain.is_a(function, type) else None
 
@@ -99,7 +87,7 @@ def _record(call: "Call", kind: type, result: Any) -> Shadow | None:
     return shadow
 
 
-@_summary(".get")
+@_SUMMARIES.of(".get")
 def _get(call: "Call", result: Any) -> Shadow | None:
     given = call.arguments
     owner, index, default = given.positional[0], given.get(1, "key"), given.get(2, "default")
@@ -114,13 +102,13 @@ def _get(call: "Call", result: Any) -> Shadow | None:
     return lookups.with_default(found, default[0] if default else NOTHING)
 
 
-@_summary("operator.getitem", ".__getitem__")
+@_SUMMARIES.of("operator.getitem", ".__getitem__")
 def _getitem(call: "Call", result: Any) -> Shadow:
     owner, index = call.arguments.positional
     return lookups.item(call.session, owner, index, result, call.site.source)
 
 
-@_summary("operator.itemgetter()", "operator.attrgetter()")
+@_SUMMARIES.of("operator.itemgetter()", "operator.attrgetter()")
 def _getter(call: "Call", result: Any) -> Shadow:
     keys = call.target.function.__reduce__()[1]
     found = []
@@ -133,7 +121,7 @@ def _getter(call: "Call", result: Any) -> Shadow:
     return found[0] if len(keys) == 1 else record_of(dict(enumerate(found)))
 
 
-@_summary("builtins.getattr", "builtins.hasattr")
+@_SUMMARIES.of("builtins.getattr", "builtins.hasattr")
 def _getattr(call: "Call", result: Any) -> Shadow:
     owner, (name_shadow, name), *default = call.arguments.positional
     session, source, name = call.session, call.site.source, str.__str__(name)
@@ -152,37 +140,37 @@ def _getattr(call: "Call", result: Any) -> Shadow:
     return found.also(name_shadow.whole())
 
 
-@_summary("builtins.isinstance", "builtins.type", "builtins.id", "builtins.callable", "dataclasses.is_dataclass")
+@_SUMMARIES.of("builtins.isinstance", "builtins.type", "builtins.id", "builtins.callable", "dataclasses.is_dataclass")
 def _kind(call: "Call", result: Any) -> Shadow:
     first, *rest = call.arguments.positional
     origin = first[0].choice() if first[0].holds_state else first[0].whole()
     return Shadow(join(origin, *(shadow.whole() for shadow, _ in rest)))
 
 
-@_summary("builtins.len")
+@_SUMMARIES.of("builtins.len")
 def _length(call: "Call", result: Any) -> Shadow | None:
     shadow, value = call.arguments.positional[0]
     return None if shadow.holds_state or plain.size(value) is None else Shadow(shadow.extent())
 
 
-@_summary("builtins.bool", "operator.truth")
+@_SUMMARIES.of("builtins.bool", "operator.truth")
 def _bool(call: "Call", result: Any) -> Shadow:
     return judged(call.site.source, call.arguments.positional[0], result)
 
 
-@_summary("typing.cast")
+@_SUMMARIES.of("typing.cast")
 def _cast(call: "Call", result: Any) -> Shadow:
     return (call.arguments.get(1, "val") or (NOTHING, None))[0]
 
 
-@_summary("builtins.super")
+@_SUMMARIES.of("builtins.super")
 def _super(call: "Call", result: Any) -> Shadow | None:
     if (instance := call.arguments.get(1)) is not None:
         return instance[0]
     return call.caller.variable(call.caller.function.__code__.co_varnames[0]).shadow if call.caller else None
 
 
-@_summary("builtins.locals", "builtins.vars", "builtins.dir", "builtins.eval", "builtins.exec")
+@_SUMMARIES.of("builtins.locals", "builtins.vars", "builtins.dir", "builtins.eval", "builtins.exec")
 def _namespace(call: "Call", result: Any) -> Shadow | None:
     given, name = call.arguments.positional, call.identity.name
     if given and name == "vars":
@@ -196,7 +184,7 @@ def _namespace(call: "Call", result: Any) -> Shadow | None:
     return Shadow(call.session.unknown(f"`{call.site.source}` can reach any variable."))
 
 
-@_summary("builtins.dict", "collections.OrderedDict", "types.mappingproxy", "builtins.mappingproxy")
+@_SUMMARIES.of("builtins.dict", "collections.OrderedDict", "types.mappingproxy", "builtins.mappingproxy")
 def _dict(call: "Call", result: Any) -> Shadow | None:
     given = call.arguments
     sources = given.positional
@@ -210,8 +198,8 @@ def _dict(call: "Call", result: Any) -> Shadow | None:
     return merged(call.session, [*((None, source) for source in (*sources, *given.spreads)), *named])
 
 
-@_summary(".copy", "copy.copy", "copy.deepcopy", "dataclasses.asdict", ".model_dump", ".dict", "._asdict")
-@_summary(".model_copy", "dataclasses.replace", "._replace")
+@_SUMMARIES.of(".copy", "copy.copy", "copy.deepcopy", "dataclasses.asdict", ".model_dump", ".dict", "._asdict")
+@_SUMMARIES.of(".model_copy", "dataclasses.replace", "._replace")
 def _copy(call: "Call", result: Any) -> Shadow | None:
     shadow, value = call.arguments.positional[0]
     if shadow.thing is None or plain.is_atom(value) or "by_alias" in call.arguments.named:
@@ -227,135 +215,13 @@ def _copy(call: "Call", result: Any) -> Shadow | None:
     return copied
 
 
-@_summary(".model_validate", ".parse_obj")
+@_SUMMARIES.of(".model_validate", ".parse_obj")
 def _validate(call: "Call", result: Any) -> Shadow | None:
     source = call.arguments.get(1, "obj")
     return copy_of(source[0]) if source and source[0].thing is not None else None
 
 
-@_summary("builtins.list", "builtins.tuple", "builtins.iter", "builtins.reversed", "builtins.set", "builtins.frozenset")
-def _sequence(call: "Call", result: Any) -> Shadow | None:
-    (shadow, value), *rest = call.arguments.positional
-    name, size = call.identity.name, plain.size(value)
-    if rest or shadow.thing is None:
-        return None
-    if shadow.holds_state and (plain.is_a(value, dict) or shadow.thing.is_keys):
-        return _keys(call, result)
-    if name.endswith("set") or not (plain.is_a(value, plain.SEQUENCES) or shadow.thing.elements or shadow.thing.last):
-        return None
-    if size is None:
-        return None if name == "reversed" or shadow.thing.taken else shadow if name == "iter" else copy_of(shadow)
-    if name == "reversed":
-        return copy_of(shadow, range(-1, -size - 1, -1), size)
-    return copy_of(shadow, range(size), size) if name == "iter" else copy_of(shadow)
-
-
-def iterator(elements: Elements, *sources: Shadow) -> Shadow:
-    thing = Thing(join(*(source.whole() for source in sources)), join(*(source.extent() for source in sources)))
-    thing.elements, thing.holds_state = elements, any(source.holds_state for source in sources)
-    return Shadow(None, thing)
-
-
-@_summary(".keys")
-def _keys(call: "Call", result: Any) -> Shadow | None:
-    shadow, session = call.arguments.positional[0][0], call.session
-    if shadow.thing is None:
-        return None
-    keys = iterator(lambda _, key: lookups.key_shadow(session, shadow, key), shadow)
-    assert keys.thing is not None
-    keys.thing.is_keys, keys.thing.base = True, shadow
-    return keys
-
-
-@_summary(".items", ".values")
-def _entries(call: "Call", result: Any) -> Shadow | None:
-    (shadow, mapping), session = call.arguments.positional[0], call.session
-    if not plain.is_a(mapping, dict) or shadow.thing is None:
-        return None
-    keys = list(map(plain.key_of, islice(dict.keys(mapping), _MAX_ITEMS)))
-
-    def value_at(position: int, value: Any) -> Shadow:
-        return lookups.part(session, shadow, keys[position] if position < len(keys) else plain.UNSEEN, value)
-
-    def entry_at(position: int, entry: Any) -> Shadow:
-        key, value = entry if type(entry) is tuple and len(entry) == 2 else (plain.UNSEEN, plain.UNSEEN)
-        return record_of({0: lookups.key_shadow(session, shadow, key), 1: value_at(position, value)})
-
-    view = iterator(value_at if call.identity.name == "values" else entry_at, shadow)
-    if view.thing is not None and call.identity.name == "items":
-        view.thing.entries_of = shadow
-    return view
-
-
-@_summary("builtins.enumerate", "builtins.zip")
-def _in_step(call: "Call", result: Any) -> Shadow:
-    given, session = call.arguments, call.session
-    sources = given.positional if call.identity.name == "zip" else given.positional[:1]
-    columns = [lookups.elements(session, *source) for source in sources]
-    if call.identity.name == "enumerate":
-        start = (given.get(1, "start") or (NOTHING, 0))[0]
-        columns.insert(0, lambda *_: start)
-
-    def row_at(position: int, row: Any) -> Shadow:
-        cells = row if type(row) is tuple and len(row) == len(columns) else [plain.UNSEEN] * len(columns)
-        return record_of({at: column(position, cells[at]) for at, column in enumerate(columns)})
-
-    return iterator(row_at, *(shadow for shadow, _ in sources))
-
-
-@_summary("builtins.next")
-def _next(call: "Call", result: Any) -> Shadow | None:
-    (shadow, source), *default = call.arguments.positional
-    thing = shadow.thing
-    if thing is not None and thing.label is not None:
-        call.session.changed(shadow, source, call.site)
-        return call.session.outside(call.site.source, result, shared=False).also(shadow.via)
-    if thing is None:
-        return None
-    ended = bool(default) and result is default[0][1]
-    if ended and (type(source) is not types.GeneratorType or source.gi_frame is None):
-        return default[0][0].also(shadow.extent())
-    if thing.last is not None:
-        return thing.last.also(join(shadow.via, thing.extent))
-    found = lookups.elements(call.session, shadow, source)(0, result)
-    thing.taken += 1
-    return found
-
-
-@_summary("builtins.any", "builtins.all")
-def _any_or_all(call: "Call", result: Any) -> Shadow | None:
-    shadow, items = call.arguments.positional[0]
-    thing, source = shadow.thing, call.site.source
-    stops_on = call.identity.name == "any"
-    stopped = result == stops_on
-    if thing is None:
-        return None
-    if thing.last is not None:
-        if stopped:
-            return _truth(thing.last, result).also(shadow.via)
-        parts = [_truth(part, result) for part in thing.parts.values()]
-        return settle(parts[:-1], parts[-1] if parts else NOTHING, False).also(join(shadow.extent(), thing.shift))
-    if not (type(items) in (list, tuple) or type(items).__name__ == "dict_values") or len(items) > _MAX_ITEMS:
-        return None
-    nth, judgements = lookups.elements(call.session, shadow, items), []
-    for position, item in enumerate(items):
-        if (truth := plain.truth(item)) is None:
-            return None
-        judgements.append(judged(source, (nth(position, item), item), truth))
-        if truth == stops_on:
-            break
-    settled = settle(judgements[:-1], judgements[-1] if judgements else NOTHING, stopped)
-    return settled if stopped else settled.also(shadow.extent())
-
-
-def _truth(shadow: Shadow, result: bool) -> Shadow:
-    read = shadow.thing.read if shadow.thing else None
-    if read is None:
-        return Shadow(shadow.truth(), None, shadow.checks)
-    return judged(read.source(), (shadow, result), result)
-
-
-@_summary(".format", ".format_map")
+@_SUMMARIES.of(".format", ".format_map")
 def _format(call: "Call", result: Any) -> Shadow | None:
     """A template that is filled from the whole state uses only the fields that it names."""
     (template_shadow, template), *rest = call.arguments.positional
@@ -369,7 +235,7 @@ def _format(call: "Call", result: Any) -> Shadow | None:
     return Shadow(join(template_shadow.whole(), *(part.whole() for part in (*used, *others))))
 
 
-@_summary("functools.partial")
+@_SUMMARIES.of("functools.partial")
 def _partial(call: "Call", result: Any) -> Shadow | None:
     given = call.arguments
     if given.spreads or type(given.positional[0][1]) is functools.partial:
@@ -377,4 +243,23 @@ def _partial(call: "Call", result: Any) -> Shadow | None:
     return record_of({key: shadow for key, (shadow, _) in (*enumerate(given.positional), *given.named.items())})
 
 
-_WITHOUT_ARGUMENTS = ("builtins.super", "builtins.locals", "builtins.vars", "builtins.dir", "builtins.dict")
+@_SUMMARIES.of("collections.defaultdict", "collections.ChainMap")
+def _layered(call: "Call", result: Any) -> Shadow | None:
+    layers = call.arguments.positional[1:] if call.identity.name == "defaultdict" else call.arguments.positional[::-1]
+    if not layers or call.target.kwargs or any(type(mapping) is not dict for _, mapping in layers):
+        return None
+    return merged(call.session, [(None, layer) for layer in layers])
+
+
+@_SUMMARIES.of("asyncio.create_task", "asyncio.ensure_future", "asyncio.shield", "asyncio.wait_for")
+def _task(call: "Call", result: Any) -> Shadow | None:
+    shadow = call.arguments.positional[0][0]
+    return shadow if shadow.thing is not None and shadow.thing.frame is not None else None
+
+
+@_SUMMARIES.of("asyncio.gather")
+def _gather(call: "Call", result: Any) -> Shadow:
+    tasks = record_of(dict(enumerate(shadow for shadow, _ in call.arguments.positional)))
+    assert tasks.thing is not None
+    tasks.thing.gathers = True
+    return tasks

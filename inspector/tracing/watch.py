@@ -20,7 +20,7 @@ from .guard import Guard, Refused
 from .origins import Origin, join
 from .rewrite import program_for
 from .session import Session
-from .shadows import FROM_OUTSIDE, NOTHING, Shadow
+from .shadows import FROM_OUTSIDE, NOTHING, Shadow, awaited
 from .sites import Site
 from .sources import definition_of, innermost, name_of
 
@@ -69,7 +69,7 @@ class Watch:
                     result = self._prepare(function, state, args, kwargs)()
                     if inspect.iscoroutine(result):
                         shadow, result = self._shadow(result), self._guard.complete(result)
-                        return self._returned(_awaited(shadow), result)
+                        return self._returned(awaited(shadow) or shadow, result)
             return self._returned(self._shadow(result), result)
         except BaseException as error:
             self._raised(error)
@@ -83,7 +83,7 @@ class Watch:
             shadow = self._shadow(result)
             if inspect.isawaitable(result):
                 result = await result
-                shadow = _awaited(shadow)
+                shadow = awaited(shadow) or shadow
             return self._returned(shadow, result)
         except BaseException as error:
             self._raised(error)
@@ -164,7 +164,7 @@ class Watch:
 
     def _raised(self, error: BaseException) -> None:
         call, self._call = self._call, None
-        error.__traceback__ = _without_our_frames(error.__traceback__)
+        BaseException.with_traceback(error, _without_our_frames(error.__traceback__))  # it may forbid assignment
         try:
             if call is not None and not isinstance(error, Refused):
                 self._origin = call.failure(error).whole()
@@ -203,11 +203,6 @@ def _rehearse(guard: Guard, function: FunctionType, args: list[Any], kwargs: dic
     except Exception:
         if guard.refusal:
             raise guard.refusal from None
-
-
-def _awaited(shadow: Shadow) -> Shadow:
-    frame = shadow.thing.frame if shadow.thing else None
-    return frame.result.also(shadow.via) if frame is not None and frame.result is not None else shadow
 
 
 def _goto(value: Any) -> Any:

@@ -141,6 +141,24 @@ def filled_by_helper(s):
     return found
 
 
+def add(targets, target):
+    targets.append(target)
+
+
+def show(targets):
+    print(targets)
+
+
+@drives("b", AB)
+def helper_not_called(s):
+    targets = []
+    if s["b"]:
+        add(targets, "x")
+    if not s["noise"]:
+        show(targets)
+    return targets or END
+
+
 def reasons(s):
     if s["b"]:
         yield "b"
@@ -206,6 +224,17 @@ async def awaits(s):
 @drives("a", AB)
 async def in_a_thread(s):
     return await asyncio.to_thread(by_a, s)
+
+
+@pytest.mark.parametrize("position", [0, 1])
+def test_gathered_results_are_told_apart(position):
+    async def read(s, key):
+        return s[key]
+
+    async def route(s):
+        return (await asyncio.gather(read(s, "a"), asyncio.create_task(read(s, "b"))))[position]
+
+    hold(route, AB, ["ab"[position]], guarded=False)
 
 
 CHAIN = RunnableLambda(lambda s: s["a"]) | RunnableLambda(lambda a: "x" if a else "y")

@@ -152,7 +152,7 @@ def same_text_other_value(s):
     if s["a"]:
         return route
     route = "y"
-    return route
+    return route  # noqa: RET504
 
 
 @drives("a", a=1, verbose=1)
@@ -319,6 +319,23 @@ def harmless_try(s):
     finally:
         print("done")
     return "x" if s["a"] else "y"
+
+
+@drives("a", a=0, note="n")
+def logs_inside_try(s):
+    try:
+        log.info(json.dumps(s["note"]))
+        return "x" if s["a"] else "y"
+    except Exception:
+        return END
+
+
+@drives("a", a=0)
+@drives("a", a=1)
+def appended_by_and(s):
+    targets = []
+    s["a"] and targets.append("x")
+    return targets or END
 
 
 @drives("override", other=1)

@@ -6,7 +6,7 @@ import enum
 import functools
 import operator
 import re
-from collections import Counter, defaultdict
+from collections import ChainMap, Counter, defaultdict
 from types import SimpleNamespace
 from typing import NamedTuple, cast
 
@@ -36,6 +36,8 @@ drives("c", AB)(lambda s: "x" if {k: v for k, v in s.items() if v is not None}.g
 drives("a", AB)(lambda s: "x" if any(k == "a" and v for k, v in s.items()) else "y")
 drives("b", AB)(lambda s: "x" if any(k == "b" and v for k, v in s.items()) else "y")
 drives("noise", AB)(lambda s: "x" if any(key.startswith("no") for key in s) else "y")
+drives("a", AB)(lambda s: next(v for k, v in sorted(s.items()) if k == "a"))
+drives("a", AB)(lambda s: ChainMap(s, DEFAULTS)["a"] + defaultdict(int, s)["a"])
 drives("c", AB)(lambda s: "x" if "c" in s else "y")
 drives("a", AB)(lambda s: "x" if "a" not in s.keys() else "y")  # noqa: SIM118
 drives("c", AB)(lambda s: "x" if "c" in list(s) else "y")
@@ -186,6 +188,7 @@ drives("score", REVIEW)(lambda s: s.model_dump()["score"])
 drives("score", REVIEW)(lambda s: dict(s)["score"])
 drives("score", REVIEW)(lambda s: vars(s)["score"] + s.__dict__["score"])
 drives("score", REVIEW)(lambda s: s.model_copy(update={"note": s.risk}).score)
+drives("score", REVIEW)(lambda s: next(value for name, value in s if name == "score"))
 drives("absent", REVIEW)(lambda s: getattr(s, "absent", "x"))
 drives("absent", REVIEW)(lambda s: "x" if hasattr(s, "absent") else "y")
 drives("score", REVIEW)(lambda s: s["score"] if isinstance(s, dict) else s.score)

@@ -13,7 +13,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from inspector.tracing import Watch
+from inspector.tracing import Refused, Watch
 from inspector.tracing.sites import Name
 from tests.tracing.helpers import define, drivers, explain, watch
 
@@ -145,6 +145,23 @@ def test_generated_routers_behave_the_same(body, last, state, turns):
     assert behaviour(text, state, watcher.call) == behaviour(text, state, lambda route, state: route(state))
     assert watcher.watched
     assert "tracer failed" not in watcher.explain().note
+
+
+@settings(max_examples=150)
+@given(blocks(STATEMENTS), EXPRESSIONS, STATES)
+@pytest.mark.filterwarnings("ignore::SyntaxWarning")
+def test_generated_routers_have_no_effects_when_guarded(body, last, state):
+    text = f"{PRELUDE}\ndef route(s):\n    global TOTAL\n    x, y, out = 0, 1, []\n{body}\n    return {last}\n"
+
+    def guarded(route, state):
+        try:
+            return Watch(guarded=True).call(route, state)
+        except Refused:
+            return Refused
+
+    found = behaviour(text, state, guarded)
+    assert found[1:3] == ([], "0")
+    assert found[0] == repr(Refused) or found == behaviour(text, state, lambda route, state: route(state))
 
 
 def test_the_router_is_given_the_real_objects():
