@@ -96,4 +96,4 @@ def missing_alternatives(history: History) -> Iterator[tuple[str, tuple[Decision
 
 def _has_routers(history: History, step: Step, task: Task) -> bool:
     found = (history.code.exits(step, node) for node in history.routing_nodes(step, task))
-    return any(exits and exits.routers for exits in found)
+    return task.status in ("finished", "failed") and any(exits and exits.routers for exits in found)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from langchain_core.messages import BaseMessage
 from pydantic import BaseModel
@@ -29,12 +29,18 @@ _EMPTY: tuple[Json, ...] = ("", [], {})
 _OTHER_TYPES: tuple[Json, ...] = (None, "x", "1", 1, 1.5, True, [], {})
 
 
+class Slide(NamedTuple):
+    path: StatePath
+    scale: Scale
+    rank: int
+
+
 class Proposals:
     """`moves` are values to try. `slides` are paths to move along, until the router behaves differently."""
 
     def __init__(self, spots: Spots, words: Vocabulary, labels: Sequence[Json], change: Change, last: Decision) -> None:
         self.moves: list[Move] = []
-        self.slides: list[tuple[StatePath, Scale]] = []
+        self.slides: list[Slide] = []
         self._spots = spots
         self._vocabulary = words
         self._labels = labels
@@ -58,8 +64,12 @@ class Proposals:
 
     def _against(self, check: Check, side: Operand, how: str, other: Operand | None) -> None:
         compared = other.value if other else None
+        if side.path is not None and how == "matches":  # a class or shape in a `case`
+            self._loose.setdefault(side.path, [])
+            return
         if side.path is not None and (spot := self._spot(side.path, side)):
-            self._add(spot, flips(spot, how, compared, check.result), EXACT)
+            rank = GUESS if self._leads_to_a_cause(spot.path) else EXACT
+            self._add(spot, flips(spot, how, compared, check.result), rank)
             # After a mere test for presence, a router may go on to use the value in a lookup.
             if (how and compared is not None) or type(spot.live) is bool or spot.is_unset or spot.value in _EMPTY:
                 self._settled.add(side.path)
@@ -70,6 +80,11 @@ class Proposals:
             self._loose.setdefault(path, []).extend(_literals(side.source))
             if spot := self._spot(path, None):
                 self._computed(spot, how, compared, check.result)
+
+    def _leads_to_a_cause(self, path: StatePath) -> bool:
+        """To empty a list is no small change when one field of one item is what decided."""
+        causes = (parse_path(cause.path) for cause in self._last.explanation.driven_by)
+        return any(cause[: len(path)] == path != cause for cause in causes)
 
     def _computed(self, spot: Spot, how: str, compared: Json, result: bool) -> None:
         """Tries the comparison as though it were on the value itself, which `x.lower()` or `int(x)` comes near."""
@@ -102,16 +117,18 @@ class Proposals:
             self._add(spot, self._numbers(), GUESS)
         else:
             self._holder(spot, near, depth)
-        if not annotations.is_closed(spot.kinds) and self._may_slide(spot):
+        if not annotations.is_closed(spot.kinds) and (is_number(spot.value) or (not depth and self._counts())):
             item = annotations.sample(it for kind in spot.kinds for it in annotations.options_at(kind, (0,)))
             scales = scales_of(spot.value, "x" if item is MISSING else item, whole=spot.is_whole())
-            self.slides += ((path, scale) for scale in scales)
+            self.slides += (Slide(path, scale, GUESS if depth else LIKELY) for scale in scales)
         if self._minds_types():
             self._add(spot, _OTHER_TYPES, WILD)
 
     def _unset(self, spot: Spot, near: list[str]) -> None:
         if not spot.kinds or str in spot.kinds:
             self._add(spot, (*self._labels, *near, *self._words()), GUESS)
+        if not spot.kinds:
+            self._add(spot, [1], LIKELY)  # it can be compared, which brings the next test to light
         self._add(spot, ({} if isinstance(value, dict) else value for value in truthy(spot)), LIKELY)
         self._add(spot, (*truthy(spot), 0, False), GUESS)
 
@@ -149,7 +166,7 @@ class Proposals:
         elif isinstance(spot.live, BaseMessage):
             keys = ["content"]
         elif isinstance(spot.live, dict | BaseModel) or hasattr(spot.live, "__dataclass_fields__"):
-            keys = spot.live if isinstance(spot.live, dict) else annotations.fields_of(type(spot.live))
+            keys = spot.live if isinstance(spot.live, dict) else annotations.fields_of(spot.live.__class__)
         return [(*path, key) for key in islice(keys, _MAX_PARTS) if isinstance(key, str | int)]
 
     def _add(self, spot: Spot, values: Iterable[Json], rank: int, weight: int = 1) -> None:
@@ -160,7 +177,7 @@ class Proposals:
 
     def _spot(self, path: str, side: Operand | None) -> Spot | None:
         spot = self._spots.at(parse_path(path), self._change)
-        if spot and side and spot.live is MISSING and side.value is not None:
+        if spot and side and spot.live is MISSING and side.value not in (None, repr(MISSING)):
             spot.live = side.value  # a default, of the lookup or of the schema
         return spot
 
@@ -171,13 +188,13 @@ class Proposals:
     def _label_rank(self, spot: Spot) -> int:
         return EXACT if spot.live == self._last.returned else GUESS + 1
 
-    def _may_slide(self, spot: Spot) -> bool:
+    def _counts(self) -> bool:
         """A text or a collection is made longer or shorter only where something may count it."""
         checks = (check for test in self._last.explanation.tests for check in test.checks)
         counts = any(
             is_number(side.value) and side.path is None for it in checks for side in (it.left, it.right) if side
         )
-        return is_number(spot.value) or counts or self._mentions("len(")
+        return counts or self._mentions("len(")
 
     def _minds_types(self) -> bool:
         return any(map(self._mentions, ("isinstance", "type(", "except", "match ", "suppress", "hasattr")))

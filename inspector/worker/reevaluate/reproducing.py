@@ -107,72 +107,62 @@ class _Trial:
             return []
         if self.refused:
             router, reason = self.refused[0]
-            return [Finding(self._failed(router.name, reason))]
+            return [Finding(self._failed(router, reason))]
         finding = self.raised[0][0] if self.raised else self.asked[0]
-        return [self._differing(finding, self._failed(finding.decision.router, ""))]
+        return [self._differing(finding, self._failed(finding.router, ""))]
 
     def _against_hops(self) -> list[Finding]:
-        static = {target for exits in self.exits for target in exits.static}
-        stored = _stored(self.task)
         wrong = [finding for finding in self.asked if not self._fits(finding.decision)]
-        routed = {target for finding in self.asked if finding not in wrong for target in finding.decision.targets}
-        rest = [
-            hop.target
-            for hop in self.task.hops
-            if hop.via != "join" and hop.target not in routed and (hop.via == "send" or hop.target not in static)
-        ]
-        rest = [target for target in rest if not self._is_ignored_target(target)]
-        if not self._sends_agree():
-            wrong += [finding for finding in self.asked if finding.decision.sends and finding not in wrong]
-            rest = [*(hop.target for hop in self.task.hops if hop.via == "send" and hop.target in routed), *rest]
-        if self.task.node == EDIT:
-            rest = [target for target in rest if any(_may_choose(it, target) for it in self._routers())]
-        elif rest and not wrong and not self.refused and self.asked and not self._is_goto(rest):
+        rest = self._unexplained([finding.decision for finding in self.asked if finding not in wrong])
+        if rest and self.asked and not (wrong or self.refused or self._is_goto(rest)):
             able = (finding for finding in self.asked if finding.router and _may_choose(finding.router, rest[0]))
             wrong = [next(able, self.asked[0])]
-        if self.task.node == EDIT and rest and not wrong and not self.refused:
-            wrong = self.asked[:1]
-
-        findings = {}
-        for finding in self.asked:
-            if finding in wrong:
-                kept = [it for it in finding.decision.targets if it in stored and not finding.decision.sends]
-                targets = dict.fromkeys(kept).keys() - static
-                finding = self._differing(finding, self._share(finding.router, [*sorted(targets), *rest], ""))
-            findings[finding.router] = finding
+        findings = {finding.router: finding for finding in self.asked}
+        findings |= {it.router: self._differing(it, self._share(it.router, rest, "")) for it in wrong}
         findings |= {router: Finding(self._share(router, rest, reason)) for router, reason in self.refused}
         ordered = [findings[router] for router in self._routers()]
         return ordered if wrong or self.refused else [*self._goto(rest), *ordered]
+
+    def _unexplained(self, fitting: Sequence[Decision]) -> list[str]:
+        """The stored hops that neither these decisions nor a static edge account for."""
+        routed = {target for decision in fitting for target in decision.targets}
+        sent = {target for decision in fitting if decision.sends for target in decision.targets}
+        explained = {"edge": routed | self._static(), "send": sent}
+        rest = [hop.target for hop in self.task.hops if hop.via != "join" and hop.target not in explained[hop.via]]
+        if self.task.node == EDIT:  # its hops are all that was pending, whoever chose them
+            rest = [target for target in rest if any(_may_choose(router, target) for router in self._routers())]
+        return [target for target in rest if not self._is_ignored_target(target)]
+
+    def _static(self) -> set[str]:
+        return {target for exits in self.exits for target in exits.static}
 
     def _routers(self) -> list[WatchedRouter]:
         return [router for exits in self.exits for router in exits.routers]
 
     def _fits(self, decision: Decision) -> bool:
         """Hops to END are never stored."""
-        if decision.fault:
-            ignored = [target for target in _stored(self.task) if self._is_ignored_target(target)]
-            if decision.fault != "unknown" or not ignored:
-                return False
-        return set(decision.targets) - {END} <= set(_stored(self.task))
+        was_ignored = decision.fault == "unknown" and any(map(self._is_ignored_target, _stored(self.task)))
+        if decision.fault and not was_ignored:
+            return False
+        targets = set(decision.targets) - {END}
+        edges = {hop.target for hop in self.task.hops if hop.via == "edge"}
+        if not decision.sends:
+            return targets <= edges
+        sent = Counter(hop.target for hop in self.task.hops if hop.via == "send")
+        today = Counter(it for finding in self.asked if finding.decision.sends for it in finding.decision.targets)
+        # A list that holds Sends may name plain targets as well.
+        return all(today[it] == sent[it] or (sent and it in edges and today[it] == sent[it] + 1) for it in targets)
 
     def _is_ignored_target(self, target: str) -> bool:
         """A hop to a node that does not exist is stored like any other."""
         unknown = (finding.decision for finding in self.asked if finding.decision.fault == "unknown")
         return any(repr(target[:80]) in decision.error for decision in unknown)
 
-    def _sends_agree(self) -> bool:
-        stored = Counter(hop.target for hop in self.task.hops if hop.via == "send")
-        stored.update({hop.target for hop in self.task.hops if hop.via == "edge"} & stored.keys())
-        today = Counter(it for finding in self.asked if finding.decision.sends for it in finding.decision.targets)
-        if not today:
-            return True
-        return all(today[target] == stored[target] for target in today if target in stored) or bool(self.refused)
-
     def _is_goto(self, targets: list[str]) -> bool:
         """Whether hops that no router accounts for can only be those of a Command."""
         exits = self.exits[0]
         declared = [router for router in exits.routers if router.branch.spec.ends]
-        if any(_may_choose(router, target) for router in declared for target in targets):
+        if self.task.node == EDIT or any(_may_choose(router, target) for router in declared for target in targets):
             return False
         return set(targets) <= set(exits.gotos) or (exits.may_goto and len(declared) == len(exits.routers))
 
@@ -196,10 +186,9 @@ class _Trial:
             targets = [target for target in _stored(self.task) if _may_choose(router, target)]
         return _edge_only(self.step, self.task, reason, targets, router=router)
 
-    def _failed(self, router: str, reason: str) -> Decision:
-        step, task = self.step, self.task
-        where = {"step": step.number, "namespace": step.namespace, "task_id": task.id, "node": task.node}
-        return Decision(**where, router=router, evidence="edge_only", reason=reason, fault="raised", error=task.error)
+    def _failed(self, router: WatchedRouter | None, reason: str) -> Decision:
+        edge = _edge_only(self.step, self.task, reason, (), router=router)
+        return replace(edge, targets=(), fault="raised", error=self.task.error)
 
     def _differing(self, finding: Finding, was: Decision) -> Finding:
         today, scene = finding.decision, finding.scene

@@ -73,7 +73,7 @@ def sealed() -> Iterator[None]:
 
 @functools.cache
 def _install() -> None:
-    register_configure_hook(_SEAL, inheritable=True)  # type: ignore[arg-type]
+    register_configure_hook(_SEAL, inheritable=True)
     sys.addaudithook(_audit)
 
 

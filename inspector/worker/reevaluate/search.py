@@ -30,6 +30,7 @@ from .vocabulary import vocabulary_of
 
 MAX_TRIES = 600
 MAX_PATHS = 6
+_SPARE_TRIES = 24  # for targets that the router's code never names, once the others have been reached
 
 
 @dataclass
@@ -72,8 +73,9 @@ class _Search:
         nodes = [*(name for name in scene.exits.graph.nodes if name != START), END]
         self._labels = [preview(key) for key in ends] if ends else nodes
         self._taken = frozenset(start.targets)
-        self._wanted = self._news(frozenset(map(label, ends.values())) if ends else self._likely_targets(nodes))
-        self._wanted |= self._taken if len(self._taken) > 1 else set()
+        routes = [(label(key), label(end)) for key, end in ends.items()] if ends else [(it, it) for it in nodes]
+        self._possible = self._wanted({target for _, target in routes})
+        self._expected = self._wanted({target for key, target in routes if key in self._vocabulary.words})
         self._covered: set[str] = set()
         self._queue: list[tuple[tuple[float, ...], int, Callable[[], None]]] = []
         self._order = itertools.count()
@@ -86,30 +88,38 @@ class _Search:
     def run(self) -> str:
         """Returns why the search could not be finished, if so."""
         self._build_on({}, self._start, 0)
+        spare = _SPARE_TRIES
         try:
-            while self._queue and self._wanted - self._covered:
+            while self._queue and self._possible - self._covered and spare > 0:
+                tried = len(self._answers)
                 heapq.heappop(self._queue)[-1]()
+                spare -= 0 if self._expected - self._covered else len(self._answers) - tried
         except _OutOfTriesError:
             return f"The search was given up after {len(self._answers) - 1} changes had been tried."
-        return self._refusal if self._wanted - self._covered else ""
+        return self._refusal if self._expected - self._covered else ""
 
-    def _likely_targets(self, nodes: list[str]) -> frozenset[str]:
-        """Of a router that declares none: the nodes that its code names, unless it takes the name from state."""
-        named = self._vocabulary.words
-        is_spelled_out = self._taken and self._taken <= {*named}
-        is_copied = any(cause.value in [*self._taken] for cause in self._start.explanation.driven_by)
-        return frozenset(node for node in nodes if node in named or is_copied or not is_spelled_out)
+    def _wanted(self, targets: set[str]) -> set[str]:
+        return targets | self._taken if len(self._taken) > 1 else targets - self._taken
+
+    def _is_spelled_out(self, decision: Decision) -> bool:
+        """Whether the router returned a label that stands in its code, rather than one made from state."""
+        labels = decision.returned if isinstance(decision.returned, list) else [decision.returned]
+        labels = [it.get("send") if isinstance(it, dict) else it for it in labels]
+        values = [cause.value for cause in decision.explanation.driven_by]
+        return not decision.fault and all(it in self._vocabulary.words and it not in values for it in labels)
 
     def _news(self, targets: frozenset[str]) -> set[str]:
         """The targets gained and, for a router that chose several, those lost."""
         return set(targets ^ self._taken if len(self._taken) > 1 else targets - self._taken)
 
     def _build_on(self, change: Change, decision: Decision, delay: int) -> None:
+        if not self._is_spelled_out(decision) and (not change or decision.fault != "raised"):
+            self._expected = self._possible
         proposals = Proposals(self._spots, self._vocabulary, self._labels, change, decision)
         for move in proposals.moves:
             self._offer(change, decision, move, delay)
-        for path, scale in proposals.slides:
-            weight, rank, _ = self._cost({**change, path: Move(path=path, value=None, rank=LIKELY)})
+        for path, scale, own_rank in proposals.slides:
+            weight, rank, _ = self._cost({**change, path: Move(path=path, value=None, rank=own_rank)})
             if weight <= MAX_PATHS:
                 self._push((weight, rank + delay, 0), partial(self._slide, change, decision, path, scale))
 
@@ -117,7 +127,7 @@ class _Search:
         change = self._spots.with_move(base, move)
         if change is not None and len(change) <= MAX_PATHS:
             weight, rank, distance = self._cost(change)
-            self._push((weight, rank + delay, distance), partial(self._visit, change, before))
+            self._push((weight, rank + delay, distance), partial(self._visit, change, before, len(change) > len(base)))
 
     def _push(self, cost: tuple[float, ...], work: Callable[[], None]) -> None:
         heapq.heappush(self._queue, (cost, next(self._order), work))
@@ -127,7 +137,7 @@ class _Search:
         distance = sum(_distance(self._spots.original(move.path), move.value) for move in moves)
         return sum(move.weight for move in moves), sum(move.rank for move in moves), distance
 
-    def _visit(self, change: Change, before: Decision) -> None:
+    def _visit(self, change: Change, before: Decision, has_grown: bool) -> None:
         if (key := _key(change)) in self._queued:
             return
         self._queued.add(key)
@@ -139,6 +149,9 @@ class _Search:
         if (behaviour := _behaviour(decision)) not in self._behaviours:
             self._behaviours.add(behaviour)
             self._build_on(change, decision, 0)
+        elif len(keys := _untested(decision)) > 1 and keys != _untested(before):
+            if has_grown:  # the other parts of the key may have to change too
+                self._build_on(change, decision, GUESS)
         elif _computed(decision) != _computed(before):  # no test has turned, but one may be nearer to it
             place, gap = (behaviour, frozenset(change)), _gap(decision)
             if gap < self._gaps.get(place, float("inf")):
@@ -230,9 +243,21 @@ def _outcomes(decision: Decision) -> Hashable:
 
 
 def _behaviour(decision: Decision) -> Hashable:
-    tested = frozenset((check.left.path, check.result) for check in _checks(decision))
+    tested = frozenset((it.left.path, it.result, _sought(it)) for it in _checks(decision))
     causes = frozenset((cause.path, cause.missing) for cause in decision.explanation.driven_by)
     return _outcomes(decision), tested, causes
+
+
+def _sought(check: Check) -> str:
+    """In `word in text`, tried for word after word, the one that it was this time."""
+    return check.left.value if isinstance(check.left.value, str) and not check.left.paths else ""
+
+
+def _untested(decision: Decision) -> list[Json]:
+    """The values that chose the route with no comparison, as the parts of a table's key do."""
+    sides = (side for check in _checks(decision) for side in (check.left, check.right) if side)
+    tested = {path for side in sides for path in side.paths}
+    return [cause.value for cause in decision.explanation.driven_by if cause.path not in tested]
 
 
 def _computed(decision: Decision) -> list[Json]:

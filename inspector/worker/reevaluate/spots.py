@@ -1,6 +1,5 @@
 """A change of state under consideration, and what the state holds at each path once it is made."""
 
-import copy
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
@@ -88,12 +87,12 @@ class Spots:
         live = self._current(path, change)
         holder = self._current(path[:-1], change) if len(full) > 1 else {}
         is_computed = hasattr(type(holder), str(full[-1])) and not isinstance(holder, dict | tuple)
-        if is_computed and full[-1] not in annotations.fields_of(type(holder)):
+        if is_computed and full[-1] not in annotations.fields_of(holder.__class__):
             return None
         kinds = annotations.options_at(self._scene.view.channels[str(full[0])].ValueType, full[1:])
         if not kinds and not isinstance(holder, dict | list):
             kinds = annotations.options_at(type(holder), full[-1:])
-        if annotations.is_enum(type(live)) and not kinds:
+        if live is not MISSING and annotations.is_enum(type(live)) and not kinds:
             kinds = [type(live)]
         return Spot(path, live, kinds)
 
@@ -134,7 +133,7 @@ def _with_part(holder: Json, path: StatePath, value: Json) -> Json:
         return value
     key: Any = path[0]
     if isinstance(key, int) and isinstance(holder, list) and -len(holder) <= key < len(holder):
-        twin = copy.copy(holder)
+        twin: Any = list(holder)
     elif isinstance(key, str):
         twin = dict(holder) if isinstance(holder, dict) else {}
     else:
