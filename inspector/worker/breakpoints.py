@@ -6,15 +6,14 @@ from typing import Any
 from ..analysis.conditions import Condition
 from ..model.control import Breakpoint
 from ..model.paths import parse_path
-from ..model.previews import literal, preview
+from ..model.previews import literal
 from ..model.topology import Scope
 from ..model.values import MISSING, same
 from . import internals
 from .attempts import Draft
 from .edits import value_at
+from .inputs import as_json
 from .internals import Channels, Graph
-
-_WHOLE = 10**9  # a preview this large is a full, inert copy
 
 
 class Tripwires:
@@ -78,7 +77,7 @@ class Tripwires:
         if not path or path[0] not in channels:
             return ""
         found = value_at(internals.values_of(channels, [str(path[0])]), path)
-        value = MISSING if found is MISSING else preview(found, _WHOLE)
+        value = MISSING if found is MISSING else as_json(found)
         before = self._values.get((point, namespace), value)
         self._values[point, namespace] = value
         if same(before, value):

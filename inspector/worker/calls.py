@@ -222,7 +222,7 @@ def _tool_details(serialized: Any) -> dict[str, Json]:
     tool = next((names["self"] for names in internals.calling_locals() if isinstance(names["self"], BaseTool)), None)
     if tool is None:
         return {"description": description}
-    schema = tool.tool_call_schema
+    schema: Any = tool.tool_call_schema
     arguments = (schema if isinstance(schema, dict) else schema.model_json_schema()).get("properties", {})
     undescribed = [
         name

@@ -15,6 +15,7 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from ..errors import DatabaseError, InspectorError
 from ..store import Location, locate, open_for_writing
 from ..store.connections import Connections
+from . import internals
 from .serialising import ForgivingSerializer
 
 _SETUP_LOCK = 0x6C677370
@@ -29,6 +30,7 @@ class Destination:
             stack.callback(self.writer.close)
             self._connection = stack.enter_context(_connection(self.location, writable=True))
             self.saver = _saver(self.location, self._connection, self.serializer)
+            self._lock = vars(self.saver)["lock"]
             with explained(self.location):
                 self._set_up()
             self.close = weakref.finalize(self, _close, stack.pop_all(), os.getpid())
@@ -39,10 +41,14 @@ class Destination:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def freeze(self) -> None:
+        """Let no further checkpoint in. For a process that is about to end."""
+        self._lock.acquire(timeout=1)
+
     def holds(self, thread: str, checkpoint_id: str) -> bool:
         mark = "?" if self.location.dialect == "sqlite" else "%s"
         query = f"SELECT 1 FROM checkpoints WHERE thread_id = {mark} AND checkpoint_id = {mark}"
-        with self.saver.lock:  # type: ignore[attr-defined]
+        with self._lock:
             return bool(self._connection.execute(query, (thread, checkpoint_id)).fetchall())
 
     def _set_up(self) -> None:
@@ -73,9 +79,7 @@ def read_only_saver(db: str) -> Iterator[BaseCheckpointSaver[Any]]:
     with _connection(location, writable=False) as connection:
         saver = _saver(location, connection, ForgivingSerializer())
         if isinstance(saver, SqliteSaver):
-            saver.is_setup = True  # its setup would write
-            columns = [row[1] for row in connection.execute("PRAGMA table_info(writes)")]
-            vars(saver)["_has_task_path"] = "task_path" in columns
+            internals.skip_setup(saver)
         yield saver
 
 

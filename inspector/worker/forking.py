@@ -111,6 +111,7 @@ class _Forker:
         saved = self._saved(base)
         channels = internals.open_channels(graph, self.saver, saved)
         original = dict(channels)
+        self._mend_joins(base, channels)
         edited = self._edit(graph, channels, edits)
         earlier = {*str(saved.metadata.get(_EDITED, "")).split("\n")} & channels.keys()
         draft = Draft(graph, "", namespace, EDIT, base.number + 1)
@@ -185,6 +186,13 @@ class _Forker:
             step = self.recording.timeline.parent(step)
         is_known = step and step.source == "loop" and step.tasks and all(task.node != UNKNOWN for task in step.tasks)
         return step if is_known else None
+
+    def _mend_joins(self, base: Step, channels: Channels) -> None:
+        steps = self.recording.timeline.branch(base)
+        ran = [task.node for step in steps for task in step.tasks]
+        is_whole = steps[0].parent_id is None and all(step.tasks or step.source == "input" for step in steps)
+        if is_whole and UNKNOWN not in ran and EDIT not in ran:
+            internals.prune_joins(channels, ran)
 
     def _edit(self, graph: Graph, channels: Channels, edits: tuple[Edit, ...]) -> set[str]:
         def previews() -> dict[str, Json]:

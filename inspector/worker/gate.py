@@ -51,7 +51,7 @@ class Gate:
         self._steps = 0
         self._owed = 0  # steps asked for while one was still running
         self._held_since: float | None = None
-        self._tickets: dict[Draft | None, tuple[str, Ticket]] = {}
+        self._tickets: dict[Draft | None, dict[str, Ticket]] = {}  # by caller and namespace, the latest
         self._waiting: list[Ticket] = []
 
     def enter(self, graph: Graph, config: RunnableConfig) -> None:
@@ -80,7 +80,7 @@ class Gate:
         ticket.opened.wait()
         with self.lock:
             self._tickets.clear()
-            self._skip_breakpoints = True
+            self._skip_breakpoints, self._steps = True, 0
             self._owed += bool(self._reason)  # the step that was asked for has not been taken yet
 
     def hear(self, signal: Signal) -> None:
@@ -116,13 +116,12 @@ class Gate:
         _, namespace, step = internals.task_address(config)
         caller = CURRENT.get() if namespace else None
         with self.lock:
-            known = self._tickets.get(caller)
-            if known and known[0] == namespace and known[1].step == step:
-                ticket = known[1]
-            else:
-                ticket = Ticket(step, caller)
-                self._tickets[caller] = namespace, ticket
-                self._judge(ticket, graph, config, namespace, counted=caller is None or known is not None)
+            tickets = self._tickets.setdefault(caller, {})
+            ticket = tickets.get(namespace)
+            if ticket is None or ticket.step != step:
+                counted = caller is None or bool(tickets)
+                ticket = tickets[namespace] = Ticket(step, caller)
+                self._judge(ticket, graph, config, namespace, counted=counted)
         if not ticket.admitted and not self._pace.hold:
             raise GraphInterrupt(())  # as at a static interrupt: nothing is written, and a resume starts here
         return ticket
@@ -138,6 +137,7 @@ class Gate:
             self._owed -= 1
         elif hit or (counted and (self._reason or self._steps >= self._pace.max_steps)):
             self._reason = hit or self._reason or f"Reached the limit of {self._pace.max_steps} steps."
+            self._owed = 0
             ticket.nodes = tuple(internals.triggered(graph, channels))
             self._wait(ticket)
             return

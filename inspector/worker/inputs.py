@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, PydanticUserError, TypeAdapter, Vali
 
 from ..errors import InputError
 from ..model.paths import StatePath, format_path
-from ..model.previews import literal, preview
+from ..model.previews import clean_text, literal, preview
 from ..model.values import Json
 from . import internals
 from .failures import summary
@@ -20,8 +20,8 @@ from .loading import LoadedGraph
 from .targets import suggestion
 from .topology import type_text
 
-WHOLE = 10**7
-"""A preview budget that cuts nothing that a person would type."""
+_UNCUT = 10**9
+_MAX_DEPTH = 20  # a preview takes over from there, and ends a cycle
 
 # A TypedDict checks nothing at run time, so only what is plainly a mistake is refused.
 _HARMLESS = ("missing", "int_from_float", "extra_forbidden")
@@ -138,9 +138,13 @@ def checked_context(graph: Graph, context: Json) -> Any:
         raise InputError(f"The context cannot be built: {summary(error)}", f"It has: {', '.join(known)}.") from None
 
 
-def as_json(value: Any) -> Json:
-    """An input as it would be typed, so that it can be given again."""
-    return preview(value, WHOLE)
+def as_json(value: Any, depth: int = 0) -> Json:
+    """A value as it would be typed, uncut, so that it can be given again."""
+    if type(value) is dict and depth < _MAX_DEPTH and all(type(key) is str for key in value):
+        return {clean_text(key): as_json(item, depth + 1) for key, item in value.items()}
+    if type(value) in (list, tuple) and depth < _MAX_DEPTH:
+        return [as_json(item, depth + 1) for item in value]
+    return preview(value, _UNCUT)
 
 
 def _holds_messages(annotation: Any) -> bool:

@@ -17,6 +17,7 @@ from langgraph._internal._runnable import RunnableCallable, RunnableSeq
 from langgraph._internal._typing import MISSING
 from langgraph.channels import BaseChannel
 from langgraph.checkpoint.base import BaseCheckpointSaver, Checkpoint, CheckpointTuple
+from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand
 from langgraph.graph import StateGraph
 from langgraph.graph._branch import BranchSpec
@@ -187,7 +188,7 @@ def rebuilt(
     twin = copy.copy(node)
     vars(twin).update(node=task, flat_writers=writers)
     steps = writers if runs_nothing(node) else [bound, *writers]
-    options = {"trace_policy": node.trace_policy} if getattr(node, "trace_policy", None) else {}
+    options: dict[str, Any] = {"trace_policy": node.trace_policy} if getattr(node, "trace_policy", None) else {}
     return twin, RunnableSeq(*steps, **options) if len(steps) > 1 else next(iter(steps), bound)
 
 
@@ -288,6 +289,12 @@ def router_config(
 # Checkpoints
 
 
+def skip_setup(saver: SqliteSaver) -> None:
+    """Its setup writes, even before a read."""
+    columns = [row[1] for row in saver.conn.execute("PRAGMA table_info(writes)")]
+    vars(saver).update(is_setup=True, _has_task_path="task_path" in columns)
+
+
 def open_channels(graph: Graph, saver: BaseCheckpointSaver[Any], saved: CheckpointTuple) -> Channels:
     graph._migrate_checkpoint(saved.checkpoint)
     return dict(channels_from_checkpoint(graph.channels, saved.checkpoint, saver=saver, config=saved.config)[0])
@@ -348,6 +355,15 @@ def is_restored_whole(channel: BaseChannel[Any, Any, Any]) -> bool:
 
 def _is_deferred(channel: BaseChannel[Any, Any, Any]) -> bool:
     return hasattr(channel, "finished")
+
+
+def prune_joins(channels: Channels, ran: Sequence[str]) -> None:
+    """Stock saving is in the background, so a join may have been stored with arrivals from later steps."""
+    for name, channel in channels.items():
+        seen = getattr(channel, "seen", None)
+        if name.startswith("join:") and seen and not seen.issubset(ran):
+            channels[name] = channel.copy()
+            cast(Any, channels[name]).seen = seen.intersection(ran)
 
 
 def settle_deferred(graph: Graph, channels: Channels) -> None:

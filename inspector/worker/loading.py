@@ -8,7 +8,7 @@ import textwrap
 from collections.abc import Callable, Coroutine, Mapping
 from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from dataclasses import dataclass
-from functools import cache, reduce
+from functools import cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar
@@ -107,8 +107,10 @@ def _offers(place: Place) -> list[_Offer]:
     members = dict(vars(module))
     found = _graphs(members) or _factories(module)
     if place.attribute:
+        value: Any = module
         with user_errors(f"Reading {place.attribute}"):
-            value = reduce(lambda owner, name: getattr(owner, name, None), place.attribute.split("."), module)
+            for name in place.attribute.split("."):
+                value = getattr(value, name, None)
         if value is None:
             choices = f"It has: {', '.join(found)}." if found else "It has no graph at all."
             cause = f"{_label(module)} has nothing named {place.attribute!r}."

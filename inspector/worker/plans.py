@@ -3,13 +3,14 @@
 import os
 import re
 import socket
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
-import psutil
 from langchain_core.runnables import RunnableConfig
 from langgraph.types import Command
 
@@ -23,11 +24,14 @@ from ..model.timeline import Timeline
 from ..model.trace import Launch
 from ..model.values import Json
 from ..store import open_database
+from ..store.status import is_alive
 from .importing import loaded_files
 from .inputs import as_json, checked_context, checked_input, first_example
+from .internals import builder_of
 from .loading import LoadedGraph, load
 from .recorder import new_launch
 
+_LIMITS = ("recursion_limit", "max_concurrency")  # config values that are not `configurable`
 _INTERRUPT_ID = re.compile(r"[0-9a-f]{32}")
 
 
@@ -44,8 +48,8 @@ class Plan:
     @property
     def config(self) -> RunnableConfig:
         values = dict(self.launch.config)
-        config: Any = {key: values.pop(key) for key in ("recursion_limit", "max_concurrency") if key in values}
-        return RunnableConfig(**config, configurable={**values, "thread_id": self.launch.thread})
+        limits = {key: values.pop(key) for key in _LIMITS if key in values}
+        return cast(RunnableConfig, {**limits, "configurable": {**values, "thread_id": self.launch.thread}})
 
 
 def plan_start(order: Start) -> Plan:
@@ -54,7 +58,7 @@ def plan_start(order: Start) -> Plan:
     nested = order.config.get("configurable")
     config = {**order.config, **nested} if isinstance(nested, dict) else dict(order.config)
     config = {key: value for key, value in config.items() if key not in ("configurable", "thread_id")}
-    for key in ("recursion_limit", "max_concurrency"):
+    for key in _LIMITS:
         if key in config and (type(config[key]) is not int or config[key] < 1):
             raise InputError(f"{key} is {literal(config[key])}.", "Give a whole number above 0.")
     loaded = load(order.target, {**config, "thread_id": order.thread})
@@ -120,6 +124,8 @@ def plan_again(
     loaded = load(target, {**config, "thread_id": order.thread})
     if last:
         _enter(last.folder)
+    # Objects stored by a script under record() name `__main__` as their module.
+    vars(sys.modules["__main__"])["__getattr__"] = partial(getattr, loaded.module)
     return _plan(loaded, order.thread, kind, config, context, as_json(input))
 
 
@@ -161,18 +167,14 @@ def _enter(folder: str) -> None:
 
 def _refuse_if_live(recording: Recording) -> None:
     launch = recording.launches[-1] if recording.launches else None
-    if launch is None or launch.ended or launch.host != socket.gethostname():
-        return
-    with suppress(psutil.Error):
-        process = psutil.Process(launch.pid)
-        if abs(process.create_time() - launch.process_started) < 2 and process.status() != psutil.STATUS_ZOMBIE:
-            cause = f"This thread is still being run, by process {launch.pid}."
-            raise InputError(cause, "Go on with it there, or stop it first.")
+    if launch and not launch.ended and launch.host == socket.gethostname() and is_alive(launch):
+        cause = f"This thread is still being run, by process {launch.pid}."
+        raise InputError(cause, "Go on with it there, or stop it first.")
 
 
 def _can_run(loaded: LoadedGraph, node: str) -> bool:
     """The tasks of an entrypoint are not among its nodes."""
-    return node in loaded.graph.nodes or not hasattr(loaded.graph, "builder")
+    return node in loaded.graph.nodes or builder_of(loaded.graph) is None
 
 
 def _unfinished(timeline: Timeline, step: Step) -> Iterator[Task]:

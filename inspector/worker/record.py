@@ -103,7 +103,7 @@ def record(graph: G, db: str | Path | None = None, *, name: str | None = None, t
     # A subclass, because with_config() and copy() build a new graph of the same class.
     members = {"stream": stream, "astream": astream, internals.ORIGINAL: original, "_inspector": session}
     recorded = copy.copy(plain)
-    recorded.__class__ = type(original)(original.__name__, (original,), members)
+    recorded.__class__ = type(original.__name__, (original,), members)
     return cast(G, recorded)
 
 

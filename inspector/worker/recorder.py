@@ -14,6 +14,7 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import Checkpoint, CheckpointTuple
 from msgspec.structs import replace
 
+from ..errors import DatabaseError
 from ..model.decisions import Decision
 from ..model.topology import Topology
 from ..model.trace import Failure, Launch, Mutation, Status
@@ -64,6 +65,7 @@ class Recorder:
     ) -> None:
         self.launch = launch
         self.revision = 0
+        self.fault: Exception | None = None  # why the trace is behind; it is tried again at each change of status
         self.gate: Gate | None = None
         self.failed_routes: dict[str, tuple[Decision, ...]] = {}  # by task, what it decided before a router failed
         self.replays: dict[str, Replay] = {}
@@ -98,6 +100,7 @@ class Recorder:
                     self.close(draft, writes_follow=False)
                 self._ready += self._unwritten.values()
                 self._unwritten.clear()
+        self.fault = None
         self.flush()
         self.launch = replace(
             self.launch, status=status, reason=reason, error=error, ended=time.time() if ended else None
@@ -226,21 +229,22 @@ class Recorder:
 
     def flush(self) -> None:
         with self._storing:
+            if self.fault or not self._ready:
+                return
             with self._changed:
                 drafts, self._ready = self._ready, []
-            if not drafts:
-                return
-            try:
-                self._writer.add(self.launch.thread, [draft.finished(self.launch.id) for draft in drafts])
-                self.revision += 1
-            except Exception as error:
-                self._on_fault(error)
+            self._store(lambda: self._writer.add(self.launch.thread, [it.finished(self.launch.id) for it in drafts]))
+            if self.fault:
+                with self._changed:
+                    self._ready[:0] = drafts
 
     def _store(self, write: Callable[[], None]) -> None:
         try:
             write()
             self.revision += 1
         except Exception as error:
+            if isinstance(error, DatabaseError):  # any other fault would only come back
+                self.fault = error
             self._on_fault(error)
 
     def _store_leftovers(self) -> None:

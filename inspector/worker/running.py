@@ -7,7 +7,6 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ..errors import InspectorError
 from ..model.control import STOPPED, Fork, Order, Pace, Progress, Start
 from ..model.previews import clean_text
 from ..model.trace import Failure, Status
@@ -15,15 +14,16 @@ from ..model.wire import Report, Signal
 from ..store import locate, open_database
 from . import internals
 from .destination import Destination
-from .failures import failure_of
+from .failures import failure_of, summary
 from .forking import Branching, plan_fork
 from .gate import Gate
 from .instrument import instrument_nodes, recording_copy
-from .loading import LoadedGraph, run_async
+from .loading import run_async
 from .modes import needs_async
 from .output import capturing_output
 from .plans import Plan, plan_resume, plan_start
 from .recorder import RECORDER, Recorder
+from .reevaluate import store_alternatives
 from .savers import WorkerSaver
 from .server import Parent
 from .topology import topology_of
@@ -48,13 +48,12 @@ def execute(order: Order, pace: Pace, parent: Parent) -> Progress:
     with Destination(order.db) as destination:
         run = _Run(plan, pace, parent, destination)
         last = run.carry_out(branching)
-    _after_launch(plan.loaded, order.db, order.thread)
+    store_alternatives(plan.loaded, order.db, order.thread)
     return last
 
 
-def _after_launch(loaded: LoadedGraph, db: str, thread: str) -> None:
-    """Called once a launch has ended or paused without hold, with its status stored and its graph still loaded."""
-    # HOOK: reevaluate.store_alternatives(loaded, db, thread) belongs here.
+def _tell_of_fault(error: Exception) -> None:
+    print(f"graph-inspector: part of the trace could not be stored. {summary(error)}", file=sys.__stderr__)
 
 
 class _Run:
@@ -63,14 +62,13 @@ class _Run:
         self.plan = plan
         self.pace = pace
         self.parent = parent
-        self.recorder = Recorder(destination.writer, plan.launch, topology_of(graph, plan.loaded.name), self._on_fault)
+        self.recorder = Recorder(destination.writer, plan.launch, topology_of(graph, plan.loaded.name), _tell_of_fault)
         self.gate = self.recorder.gate = Gate(pace, resuming=plan.launch.kind == "resume")
         self.recorder.callers = plan.entered
         self.recorder.failed_routes = plan.failed_routes
         self.saver = WorkerSaver(self.recorder, destination, plan.heads)
         self.graph = recording_copy(graph, instrument_nodes(graph), self.recorder)
         self.graph.checkpointer = self.saver
-        self._fault: Exception | None = None
         self._reporting = threading.RLock()
         self._reported = Report(progress=Progress())
         self._over = threading.Event()
@@ -89,8 +87,6 @@ class _Run:
                 status, reason, nodes = self._run_to_a_stop()
         except BaseException as error:
             return self._end("failed", error=failure_of(error))
-        if self._fault:
-            return self._end("failed", error=failure_of(self._fault))
         return self._end(status, reason, nodes)
 
     def _run_to_a_stop(self) -> tuple[Status, str, Sequence[str]]:
@@ -124,13 +120,6 @@ class _Run:
             for _ in self.graph.stream(input, config, **options):
                 pass
 
-    def _on_fault(self, error: Exception) -> None:
-        """The run goes on without that part of its trace, unless the database itself is the trouble."""
-        if isinstance(error, InspectorError):
-            self._fault = self._fault or error
-        else:
-            print(f"graph-inspector: part of the trace was not stored: {error!r}", file=sys.__stderr__)
-
     def _hear(self, signal: Signal) -> None:
         if signal.action != "stop":
             self.gate.hear(signal)
@@ -140,6 +129,7 @@ class _Run:
                 return
             running = tuple(draft.node for draft in self.recorder.running())
             self.gate.hear(Signal(action="pause"))
+            self.saver.destination.freeze()
             self._end("paused", STOPPED, running or self._reported.progress.nodes)
 
     def _end(
@@ -149,6 +139,8 @@ class _Run:
             if not self._over.is_set():
                 self._over.set()
                 self.recorder.set_status(status, reason, error, ended=True)
+                if self.recorder.fault and not error:
+                    reason = f"{reason} The end of its trace could not be stored: {self.recorder.fault}".strip()
                 progress = Progress(
                     status=status, revision=self.recorder.revision, reason=reason, nodes=tuple(nodes), error=error
                 )

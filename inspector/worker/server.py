@@ -4,6 +4,7 @@ import contextlib
 import faulthandler
 import importlib
 import io
+import logging
 import os
 import queue
 import sys
@@ -62,6 +63,8 @@ cleanup = contextlib.ExitStack()
 def serve(requests: IO[bytes], replies: IO[bytes]) -> NoReturn:
     faulthandler.enable()  # a native crash prints where it happened, and the parent shows that
     sys.argv[:] = [""]
+    # It warns of each class of the user's that a resume reads back, which here is the point.
+    logging.getLogger("langgraph.checkpoint.serde.jsonplus").addFilter(lambda it: "unregistered" not in str(it.msg))
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

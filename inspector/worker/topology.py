@@ -141,8 +141,8 @@ def _edges(graph: Graph, nodes: tuple[Node, ...]) -> Iterator[Edge]:
                     router=router.name,
                     label="" if key == target else key,
                 )
-            for target in sorted(sent - {None, *(router.targets or {}).values()}, key=str):
-                yield Edge(source=node.name, target=str(target), kind="send", router=router.name)
+            for target in sorted(filter(None, sent - {*(router.targets or {}).values()})):
+                yield Edge(source=node.name, target=target, kind="send", router=router.name)
         ends = builder.nodes[node.name].ends if node.name in builder.nodes else None
         sent = _sent_to(node.source, graph) if ends else set()
         for target in ends or ():

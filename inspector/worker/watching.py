@@ -130,4 +130,5 @@ def _without_paths(explanation: Explanation) -> Explanation:
     def test(whole: Test) -> Test:
         return replace(whole, checks=tuple(map(check, whole.checks)))
 
-    return replace(explanation, driven_by=(), also_read=(), tests=tuple(map(test, explanation.tests)))
+    tests = tuple(map(test, explanation.tests))
+    return replace(explanation, driven_by=(), also_read=(), tests=tests, precision="exact", note="")

@@ -157,7 +157,8 @@ def test_several_questions_in_subgraphs_take_falsy_answers(thread_of):
     thread = thread_of("""
         def asks(name): return lambda state: {"log": [(name, interrupt(name))]}
         graph = chain("one", one=asks("one"))
-        graph.add_node("sub", chain("two", "three", two=asks("two"), three=asks("three")).compile()).add_edge(START, "sub")
+        sub = chain("two", "three", two=asks("two"), three=asks("three")).compile()
+        graph.add_node("sub", sub).add_edge(START, "sub")
     """)
     assert thread.start({}).status == "interrupted"
     with pytest.raises(InputError, match=r"waiting for an answer.*one.*two"):
@@ -197,7 +198,7 @@ def test_a_later_turn_and_a_resume_keep_config_context_and_folder(thread_of, tmp
         class Context:
             user: str
         def note(state, config, runtime):
-            return {"log": [config["configurable"]["tone"], runtime.context.user, os.getcwd(), runtime.store is not None]}
+            return {"log": [config["configurable"]["tone"], runtime.context.user, os.getcwd(), bool(runtime.store)]}
         builder = StateGraph(State, context_schema=Context).add_sequence([("a", logs("a")), ("note", note)])
         graph = builder.add_edge(START, "a").compile(store=InMemoryStore())
     """)

@@ -2,6 +2,7 @@ import asyncio
 import copy
 import importlib.util
 import operator
+import re
 import sqlite3
 import subprocess
 import sys
@@ -51,7 +52,8 @@ def outcome(path, wrap, is_async):
         result = asyncio.run(graph.ainvoke(*arguments)) if is_async else graph.invoke(*arguments)
     except Exception as error:
         return type(error), str(error)
-    return repr(result | {"__interrupt__": [asked.value for asked in result.get("__interrupt__", ())]})
+    asked = [question.value for question in result.get("__interrupt__", ())]
+    return re.sub(r"lc_[-0-9a-f]+", "a random message id", repr(result | {"__interrupt__": asked}))
 
 
 @pytest.mark.filterwarnings("ignore:.*deprecated", "error::inspector.worker.record.RecordingWarning")

@@ -171,15 +171,15 @@ def test_a_command_to_the_parent_and_the_parents_router(recorded):
 def test_unserialisable_values_become_placeholders(recorded):
     cycle = []
     cycle.append(cycle)
-    box = {"lock": threading.Lock(), "cycle": cycle, "huge": 2**80, "array": np.array([object()]), "fine": 1}
+    box = {"lock": threading.Lock(), "cycle": cycle, "huge": 2**80, "array": np.float32(1), "fine": 1}
     thread = recorded(single(lambda _: {"box": box}), {})
     assert thread.attempts("a")[0].unserialisable == {
         "box.lock": "lock",
         "box.cycle[0]": "circular list",
         "box.huge": "int",
-        "box.array": "ndarray",
+        "box.array": "float32",
     }
-    assert (thread.state["box"]["lock"], thread.state["box"]["fine"]) == ({"__unserialisable__": "lock"}, 1)
+    assert (thread.state["box"]["lock"], thread.state["box"]["fine"]) == ("<lock, which could not be stored>", 1)
 
 
 def test_a_fault_of_the_recorder_is_noted_and_the_run_goes_on(recorded, monkeypatch):
