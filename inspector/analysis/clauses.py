@@ -16,6 +16,7 @@ _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!=",
 _NEGATED = {"<": ">=", "<=": ">", "==": "!=", "in": "not in", "is": "is not"}
 _NEGATED |= {negated: operator for operator, negated in _NEGATED.items()}
 _KEY = re.compile(r"""\[(["'])([^\W\d]\w*)\1\]|\.get\((["'])([^\W\d]\w*)\3(?:,[^()]*)?\)""")
+_DISPLAY = re.compile(r"""[\[({](?:"[^"]*"|'[^']*'|[\d\s,.-])*[\])}]""")  # a list, tuple or set of literals
 _WIDTH = 60
 
 
@@ -34,7 +35,7 @@ def path_phrase(path: str) -> Phrase:
 
 def shown(value: Json, size: int | None = None) -> Phrase:
     """A list too long to spell out is given by its length."""
-    text = literal(value, _WIDTH)
+    text = str(value) if _is_placeholder(value) else literal(value, _WIDTH)
     if isinstance(value, list) and CUT in text and (size := size or _length(value)):
         text = f"a list of {size} item{'s' * (size != 1)}"
     elif isinstance(value, str) and text.endswith(CUT):
@@ -118,7 +119,7 @@ def _object(operand: Operand) -> list[Phrase]:
     """A literal as it is, and anything else by name with its value."""
     value = Phrase(text="not set", role="value") if operand.missing and operand.value is None else shown(operand.value)
     name = path_phrase(operand.path) if operand.path else Phrase(text=_tidy(operand), role="code")
-    if operand.constant or name.text == value.text:
+    if operand.constant or name.text == value.text or _DISPLAY.fullmatch(operand.source):
         spelled = isinstance(operand.value, list | dict) and len(operand.source) <= _WIDTH
         return [Phrase(text=operand.source, role="value") if spelled else value]
     return [name] if _is_placeholder(operand.value) else [name, words(" ("), value, words(")")]
@@ -130,7 +131,11 @@ def _truth(check: Check) -> list[Phrase]:
         return [words(f", so its default {literal(left.value, 24)} was used")] if check.result else []
     if isinstance(left.value, bool) or left.value is None:
         return []
-    if isinstance(left.value, list | dict | str) and bool(left.value) == check.result:
+    if (
+        isinstance(left.value, list | dict | str)
+        and bool(left.value) == check.result
+        and not _is_placeholder(left.value)
+    ):
         is_counted = shown(left.value).text.startswith("a list of")
         return [] if is_counted else [words(", which is not empty" if left.value else ", which is empty")]
     return [words(f", which counts as {str(check.result).lower()}")]

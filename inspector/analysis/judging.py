@@ -108,7 +108,8 @@ class Judge:
             choices = _labelled([*(name.rpartition("/")[2] for name in _node_names(self._topology)), *blamed])
         else:
             choices = _labelled(sorted({*(field.name for field in self._topology.fields), *blamed}))
-        return Question(scene=self._at(self._visits[0]), choices=choices)
+        first = next((visit for visit in self._visits if visit.task.node != START), self._visits[0])
+        return Question(scene=self._at(first), choices=choices)
 
     def judge_find(self, part: Find, answer: str) -> Verdict:
         if part.node:

@@ -71,8 +71,8 @@ class Lineage:
         changed = not identical(value, place.value_in(before.values))
         if changed and (place.field in task.wrote or is_edit(step)):
             return self._behind(step, task, place, value)
-        mutators = self._mutators(task, place)
-        if "node" in mutators and (changed or len(step.tasks) > 1):
+        mutators = self._mutators(task, place) if changed or len(step.tasks) > 1 else set()
+        if "node" in mutators:
             return _writer(step, task)
         if changed and not mutators:
             return self._edit_in(step, place)

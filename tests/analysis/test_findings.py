@@ -4,6 +4,7 @@ import enum
 import itertools
 import operator
 import random
+import re
 import threading
 from typing import Annotated, Literal, TypedDict
 
@@ -98,6 +99,8 @@ raises(
 raises(
     code, "no exit", build({"a": nothing, "b": nothing}, [(START, "a"), ("a", "b"), ("b", "a")]), node="b", stock=True
 )
+far = looping(lambda state: {"status": "busy", **count(state)}, until(lambda s: s["status"] == "done" or s["n"] > 999))
+raises(code, "a far limit", far, node="work", field="status", severity="warning")
 misses(code, "polling that ends", looping(poll, is_done))
 misses(code, "a long count", looping(count, until(lambda state: state["n"] >= 100 or state.get("status"))))
 misses(code, "tries used up", looping(lambda state: {"status": "failed", **count(state)}, retry))
@@ -117,6 +120,7 @@ def when(test, schema=State, **update):
     return routed(lambda state: "yes" if test(state) else "no", update, schema)
 
 
+ROUTES = {"refund": "yes"}
 code = "out-of-reach"
 for name, graph in {
     "fraction against percent": when(lambda s: s["score"] < 70, score=0.9),
@@ -128,6 +132,10 @@ for name, graph in {
     "case": when(lambda s: s["score"] != "approved", score="Approved\n"),
     "inflection": when(lambda s: s["score"] in ("approve", "accept"), score="approved"),
     "slip": when(lambda s: s["score"] == "recieved", score="received"),
+    "digits as text": when(lambda s: s["score"] >= "80", score="100"),
+    "key of a table": routed(lambda s: ROUTES.get(s["score"], "no"), {"score": "Refund"}),
+    "role": when(lambda s: s["score"] == "assistant", score="ai"),
+    "case of a prefix": routed(lambda s: "yes" if s["score"].startswith("yes") else "no", {"score": "Yes, it is"}),
     "case within text": when(lambda s: "urgent" in s["score"], score="URGENT: call back"),
 }.items():
     raises(code, name, graph, node="decide", field="score")
@@ -140,6 +148,7 @@ raises(
 )
 misses(code, "a low score", when(lambda s: s["score"] >= 80, score=35))
 misses(code, "a small cost", when(lambda s: s["cost"] > 50, Typed, cost=0.02))
+misses(code, "a folded key", routed(lambda s: ROUTES.get(s["status"].lower(), "no"), {"status": "Refund"}))
 misses(code, "a counter", when(lambda s: s["n"] >= 50, n=1))
 misses(code, "an opposite", when(lambda s: s["status"] == "valid", status="invalid"))
 misses(code, "a numbered name", when(lambda s: s["status"] == "stage_1", status="stage_2"))
@@ -263,6 +272,8 @@ ticks = looping(
     lambda state: {"log": ["tick"], "n": len(state["log"]), "total": 1}, until(lambda state: state["n"] > 3)
 )
 misses(code, "a line logged on each visit", ticks)
+raises(code, "all but one", build({"a": lambda s: {"log": s["log"][1:]}}), {"log": [1, 2]}, node="a", field="log")
+misses(code, "the last item again", build({"a": lambda state: {"log": [state["log"][-1]]}}), {"log": ["go"]})
 misses(code, "two nodes agree", build({"a": {"log": ["yes"]}, "b": {"log": ["yes"]}}))
 misses(code, "messages by id", build({"a": lambda state: state}), {"messages": ["hi"]})
 misses(code, "Overwrite", build({"a": lambda state: {"log": Overwrite([*state["log"], 2])}}), {"log": [1]})
@@ -367,6 +378,9 @@ misses(code, "counts and ids", build({"a": {"box": {"max_tokens": 9, "token": "E
 
 code = "routes-on-text"
 raises(code, "a word", when(lambda s: "late" in s["text"].lower(), text="It is not late"), node="decide", field="text")
+raises(
+    code, "a pattern", when(lambda s: re.search("late", s["text"]), text="It is not late"), node="decide", field="text"
+)
 misses(code, "a label", when(lambda s: s["text"] == "late", text="late"))
 misses(code, "any text at all", when(lambda s: s["text"] and len(s["text"]) > 3, text="It is not late"))
 

@@ -9,7 +9,9 @@ from langgraph.types import Command, Send
 from inspector.analysis.compare import Side, compare
 from inspector.analysis.conditions import Condition
 from inspector.analysis.decisions import Decisions
+from inspector.analysis.diff import diff_step
 from inspector.analysis.drawing import drawn_topology, hops_of
+from inspector.analysis.lineage import Lineage
 from inspector.analysis.loops import Loop, fold
 from inspector.analysis.routes import survey
 from inspector.analysis.search import Query, first_step_where, matches
@@ -18,6 +20,7 @@ from inspector.analysis.usage import Actor, field_sizes, usage
 from inspector.model.control import Edit, Fork, Start
 from inspector.model.runs import Step, Task
 from inspector.model.timeline import Visit
+from inspector.store import open_database
 from inspector.workspace.live import LiveRun
 from tests.analysis.helpers import CASES, build, count, load, nothing, visit_of
 
@@ -214,3 +217,23 @@ def test_tokens_are_only_those_reported(run):
     assert {cost.node: cost.count for cost in result.calls} == {"twice": 2, "once": 1}
     assert (result.input_tokens, result.output_tokens, result.bars[0].start) == (14, 4, 0)
     assert timing(run.stock(loop(), {"score": 1})).bars == ()
+
+
+@pytest.mark.parametrize("path", sorted((CASES / "databases").glob("*.sqlite")), ids=lambda path: path.stem)
+def test_every_stock_thread_can_be_analysed(path):
+    with open_database(path) as database:
+        for recording in map(database.recording, database.threads()):
+            taken(recording)
+            lineage = Lineage(recording)
+            for step in recording.timeline.steps:
+                for change in diff_step(recording, step).changes:
+                    # The task that the diff credits with a plain field is the one that lineage finds.
+                    if len(step.tasks) == 1 and change.nodes and change.path == "n" and not step.namespace:
+                        writer = lineage.writer(step, step.tasks[0], "n")
+                        assert writer.namespace or writer.node in change.nodes, recording.run.thread
+            for leaf in recording.timeline.leaves:
+                assert compare(side(recording, leaf), side(recording, leaf)).divergence is None
+                compare(side(recording, leaf), side(recording))
+                assert {cell.field for cell in usage(recording, leaf).cells} <= {
+                    f.name for f in usage(recording, leaf).fields
+                }

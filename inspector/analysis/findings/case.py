@@ -15,7 +15,7 @@ from ...model.runs import EDIT, Step, Task
 from ...model.timeline import Visit
 from ...model.topology import START, Field, Node, Router, Scope, Source, Topology
 from ...model.trace import Attempt, Call
-from ...model.values import MISSING, Value
+from ...model.values import MISSING, Value, is_message
 from ..decisions import Decisions
 from ..masking import mask
 from ..views import graph_of
@@ -173,7 +173,12 @@ def fields_read_by(decision: Decision) -> Iterator[str]:
 
 def quoted(value: Value, path: str = "", width: int = 60) -> str:
     """A value for a message. It is masked before it is cut, since half a secret has no shape to be known by."""
-    return literal(mask(value, path), width)
+    masked = mask(value, path)
+    return literal([_brief(item) for item in masked[:width]] if isinstance(masked, list) else _brief(masked), width)
+
+
+def _brief(value: Value) -> Value:
+    return f"{value.get('type') or value['role']}: {value['content']}" if is_message(value) else value
 
 
 def listed(names: Iterable[str], word: str = "and", limit: int = 6) -> str:

@@ -3,20 +3,32 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from ...model.paths import format_path
 from ...model.runs import EDIT, Write
 from ...model.topology import START
-from ...model.values import MISSING, Unordered, Value
+from ...model.values import MISSING, Value
 from ..identity import fingerprint, identical
 from .case import At, Case, Fault, named, quoted
 
-# A function whose first argument is later used bare, as in `return state`, `{**state}` or `dict(state)`.
-_WHOLE_ARGUMENT = re.compile(r"(?:def \w+\(\s*(?:self,\s*)?|lambda )(\w+)\b.*?\b\1\b(?!\[|\.(?!copy))", re.DOTALL)
+# A function that hands back its first argument: `return state`, `{**state}`, `dict(state)` or `state.copy()`.
+_WHOLE_ARGUMENT = re.compile(
+    r"(?:def \w+\(\s*(?:self,\s*)?|lambda )(\w+)\b.*?"
+    r"(?:(?:return |: |\*\*|dict\(|copy\(|update=)\1\b(?![\[.])|\b\1\.(?:model_)?(?:copy|dump))",
+    re.DOTALL,
+)
+
+
+class Earlier(NamedTuple):
+    """An earlier write of the same node to the same field."""
+
+    held: float  # the field before it, if both were numbers
+    written: Value
 
 
 def duplicated_items(case: Case) -> Iterator[Fault]:
-    earlier: dict[object, list[tuple[Value, Value]]] = defaultdict(list)
+    earlier: dict[object, list[Earlier]] = defaultdict(list)
     for step in case.sampled:
         tasks = {task.id: task for task in step.tasks}
         for write in case.recording.writes(step):
@@ -29,28 +41,39 @@ def duplicated_items(case: Case) -> Iterator[Fault]:
             past = earlier[step.scope, write.node, write.field]
             if before is not MISSING and before and _repeats(case, at, write, before, after, past):
                 yield _fault(case, at, write, before, after)
-            past.append((before if type(before) in (int, float) else None, write.value))
+            past.append(Earlier(before if _is_number(before) and _is_number(write.value) else 0, write.value))
 
 
-def _repeats(
-    case: Case, at: At, write: Write, before: Value, after: Value, past: Sequence[tuple[Value, Value]]
-) -> bool:
+def _repeats(case: Case, at: At, write: Write, before: Value, after: Value, past: Sequence[Earlier]) -> bool:
+    """Equal values are not enough, since a node may write the same thing again on purpose or by chance."""
     written, reads = write.value, case.fields_read(at.task)
-    handed_on = _was_handed_on(case, at, write.field, before) or (identical(written, before) and _echoes(case, at))
-    if reads is not None and write.field not in reads and not handed_on and write.node not in (START, EDIT):
-        return False  # a node that never looked at the field can only have written the same thing by chance
-    is_own = any(identical(written, value) for _, value in past)  # such as the "tick" that it logs on every visit
-    if isinstance(before, list) and isinstance(written, list) and isinstance(after, list):
-        if isinstance(after, Unordered) or not written or (is_own and not handed_on):
-            return False
-        return _copies_items(before, written, after, is_proved=handed_on or reads is not None)
-    if isinstance(before, str) and isinstance(written, str):
-        grew = written.startswith(before) and after == before + written
-        return grew and (handed_on or (not is_own and (written != before or reads is not None)))
-    if type(before) in (int, float) and type(written) in (int, float) and after == before + written:
-        steps = {value - old for old, value in past if old and type(value) in (int, float)}
-        return handed_on or (steps == {written - before} and not is_own and reads is not None)
-    return False
+    if not _was_added(before, written, after):
+        return False
+    if _was_handed_on(case, at, write.field, before):
+        return True
+    if any(identical(written, earlier.written) for earlier in past):
+        return False  # such as the "tick" that it logs on every visit
+    if identical(written, before) and _echoes(case, at):
+        return True
+    if reads is not None and write.field not in reads and write.node not in (START, EDIT):
+        return False
+    if isinstance(written, list):
+        return _copies_items(before, written, is_read=reads is not None, is_copied=_copies_field(case, at, write.field))
+    if isinstance(written, str):
+        return written.startswith(before) and written != before
+    increments = {earlier.written - earlier.held for earlier in past if earlier.held}
+    return reads is not None and increments == {written - before}
+
+
+def _was_added(before: Value, written: Value, after: Value) -> bool:
+    if type(before) is list and isinstance(written, list) and isinstance(after, list):
+        return bool(written) and len(after) >= len(before) + len(written)
+    is_addable = {type(before), type(written)} == {str} or (_is_number(before) and _is_number(written))
+    return is_addable and bool(written) and after == before + written
+
+
+def _is_number(value: Value) -> bool:
+    return type(value) in (int, float)
 
 
 def _was_handed_on(case: Case, at: At, field: str, before: Value) -> bool:
@@ -80,14 +103,22 @@ def _accumulates(case: Case, at: At, field: str) -> bool:
     return bool(declared and declared.reducer)
 
 
-def _copies_items(before: list[Value], written: list[Value], after: list[Value], *, is_proved: bool) -> bool:
-    if len(after) < len(before) + len(written) or not any(item in before for item in (written[0], written[-1])):
+def _copies_field(case: Case, at: At, field: str) -> bool:
+    """Whether the node's source builds the update from the field itself, as in `"log": state["log"] + new`."""
+    node, name = case.node(at.step, at.task.node), re.escape(field)
+    own = rf"""\w+(?:\[["']{name}["']\]|\.get\(["']{name}["'][^)]*\)|\.{name}\b)(?!\[-?\w+\])"""
+    update = rf"""["']{name}["']:\s*(?:\[\*|list\(|sorted\(|\[(\w+) for \1 in )?{own}"""
+    return bool(node and node.source and re.search(update, node.source.text))
+
+
+def _copies_items(before: list[Value], written: list[Value], *, is_read: bool, is_copied: bool) -> bool:
+    if written[0] not in before and written[-1] not in before:
         return False
     old, new = Counter(map(fingerprint, before)), Counter(map(fingerprint, written))
     is_distinctive = len(new) > 1 or isinstance(written[0], dict)
     if old <= new:  # the whole list came back, perhaps with more
-        return is_proved or is_distinctive or len(written) > 1
-    return new <= old and is_proved and is_distinctive  # a filtered copy, meant to replace the list
+        return is_copied or is_distinctive or len(written) > 1
+    return new <= old and (is_copied or (is_read and is_distinctive))  # a filtered copy, meant to replace the list
 
 
 def _fault(case: Case, at: At, write: Write, before: Value, after: Value) -> Fault:

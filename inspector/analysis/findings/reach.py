@@ -12,17 +12,19 @@ from ...model.previews import CUT
 from ...model.values import Json
 from ..clauses import name_of, paths_of, state_first
 from ..identity import fingerprint
+from ..masking import mask
 from .case import At, Case, Fault, listed, place_of_decision, quoted
 
 _ORDERINGS = ("<", "<=", ">", ">=")
 _MATCHINGS = {"==": True, "is": True, "in": True, "!=": False, "is not": False, "not in": False}
-_RATING = re.compile(r"score|confid|prob|quality|rating|similar|relevan|ratio|percent|pct|grade|accura|certain")
+_RATING = re.compile(r"score|confid|prob|quality|rating|similar|relevan|ratio|percent|pct|grade|accura|certain|stars")
 # These have no top, so a small one far below its limit is only healthy.
 _QUANTITY = re.compile(
     r"cost|spen[dt]|budget|price|amount|total|balance|usd|eur|dollar|cent(?<!percent)|fee|elapsed|time|second|secs?\b"
     r"|_ms|minute|hour|days?\b|duration|latency|delay|wait|backoff|weight|kg|size|length|distance|count|len\(|loss|error"
     r"|residual|delta|temperature|degrees|tokens|mb\b|gb\b|remaining|left"
 )
+_ROLES = ({"ai", "assistant"}, {"human", "user"})  # LangChain's names for them, and OpenAI's
 _SPELLED_BOOLS = {"true": True, "yes": True, "false": False, "no": False}
 
 
@@ -57,7 +59,7 @@ def _trials(case: Case) -> list[list[Trials]]:
     """Grouped by router and by what was tested."""
     found: dict[object, dict[object, Trials]] = defaultdict(dict)
     for at, decision in case.made:
-        for test in decision.explanation.tests:
+        for test in (*decision.explanation.tests, *_lookups(decision)):
             for check in test.checks:
                 subject, operator, constant = _sides(check)
                 if not any(paths_of(subject)):
@@ -74,6 +76,21 @@ def _trials(case: Case) -> list[list[Trials]]:
     return [list(group.values()) for group in found.values()]
 
 
+def _lookups(decision: Decision) -> Iterator[Test]:
+    """`ROUTES.get(kind, default)` is a test too: of whether `kind` is among the table's keys."""
+    explanation = decision.explanation
+    if len(explanation.driven_by) != 1 or not isinstance((cause := explanation.driven_by[0]).value, str):
+        return
+    for table in explanation.outside:
+        lookups = [other.source for other in explanation.outside if other.source.startswith(f"{table.source}.get(")]
+        if isinstance(table.value, dict) and CUT not in table.value and lookups:
+            key = Operand(source=cause.path, value=cause.value, path=cause.path)
+            keys, found = Operand(source=table.source, value=list(table.value)), cause.value in table.value
+            check = Check(left=key, operator="in", right=keys, result=found)
+            if not re.search("lower|upper|casefold|strip", lookups[0]) and cause.field in lookups[0]:
+                yield Test(source=lookups[0], line=0, result=found, deciding=True, checks=(check,))
+
+
 def _sides(check: Check) -> tuple[Operand, str, Operand | None]:
     """`"x" in text` has the state on its right, and becomes `text contains "x"`."""
     check = state_first(check)
@@ -86,8 +103,10 @@ def _mismatch(case: Case, trials: Trials, siblings: Sequence[Trials]) -> Mismatc
     values, (result,) = list(trials.values.values()), trials.results
     declared = case.field(trials.at.step, trials.subject.path or "")
     kind = declared.type if declared else ""
+    if trials.constant is None and not result:
+        return _affix_in_another_case(trials)
     if trials.constant is None:
-        return _true_as_text(values, kind) if result and trials.subject.path and len(siblings) == 1 else None
+        return _true_as_text(values, kind) if trials.subject.path and len(siblings) == 1 else None
     constant = trials.constant.value
     if trials.operator in _ORDERINGS:
         return _other_scale(f"{name_of(trials.subject)} {trials.constant.source}".lower(), values, constant, siblings)
@@ -118,6 +137,10 @@ def _is_number(value: Json) -> bool:
 
 
 def _other_scale(name: str, values: list[Json], threshold: Json, siblings: Sequence[Trials]) -> Mismatch | None:
+    if all(isinstance(one, str) and re.fullmatch(r"\d+", one) for one in (*values, threshold)):
+        if any((value < threshold) != (int(value[:99]) < int(threshold[:99])) for value in values):
+            return Mismatch("both are text, which is compared letter by letter", "Convert both to numbers.")
+        return None
     if not all(map(_is_number, (*values, threshold))):
         return None
     is_rating = bool(_RATING.search(name))
@@ -129,7 +152,8 @@ def _other_scale(name: str, values: list[Json], threshold: Json, siblings: Seque
         return Mismatch("they lie between 0 and 1 and the threshold does not", fix)
     if 0.05 <= threshold < 1 and (1.5 if is_rating else 10) <= low and high <= 100:
         return Mismatch("the threshold lies between 0 and 1 and they do not", fix)
-    if is_rating and len(values) > 1 and low >= 1 and high <= 10 and 50 <= threshold <= 100 and "risk" not in name:
+    is_marks = (is_rating and len(values) > 1) or bool(re.search("rating|stars", name))
+    if is_marks and low >= 1 and high <= 10 and 50 <= threshold <= 100 and "risk" not in name:
         return Mismatch("they lie between 1 and 10 and the threshold is a percentage", fix)
     return None
 
@@ -146,6 +170,18 @@ def _true_as_text(values: list[Json], kind: str) -> Mismatch | None:
         return Mismatch(
             "it is text, and any text but the empty one counts as true", "Convert it to a bool where it is written."
         )
+    return None
+
+
+def _affix_in_another_case(trials: Trials) -> Mismatch | None:
+    call = re.search(r"""\.(starts|ends)with\((["'])([^"']+)\2\)$""", trials.subject.source)
+    texts = [c.value for c in trials.decision.explanation.driven_by if c.path in trials.subject.paths]
+    if call and texts and isinstance(texts[0], str) and not re.search(r"lower|upper|casefold", trials.subject.source):
+        affix = texts[0].strip()[: len(call[3])] if call[1] == "starts" else texts[0].strip()[-len(call[3]) :]
+        if affix.casefold() == call[3].casefold():
+            return Mismatch(
+                f"the text was {quoted(texts[0], trials.subject.paths[0])}", "Strip and casefold() it first."
+            )
     return None
 
 
@@ -199,7 +235,7 @@ def _misspelt(value: Json, wanted: Json, kind: str) -> Mismatch | None:
     short, long = sorted((ours, theirs), key=len)
     inflected = len(short) >= 4 and long.removeprefix(short) in ("s", "d", "ed", "ure")
     leads = bool(re.match(rf"\W*{re.escape(wanted)}[.,:;!\n]", value, re.IGNORECASE))
-    if theirs and (ours == theirs or inflected or leads or _one_slip_apart(short, long)):
+    if theirs and (ours == theirs or {ours, theirs} in _ROLES or inflected or leads or _one_slip_apart(short, long)):
         return Mismatch(
             f"{quoted(value)} is not spelled as {quoted(wanted)}",
             "Use one spelling on both sides, best through a Literal type or a shared constant.",
@@ -233,11 +269,12 @@ def _fault(trials: Trials, mismatch: Mismatch) -> Fault:
     test = name_of(trials.subject)
     if trials.constant:
         test += f" {trials.operator} {quoted(trials.constant.value, path, 40)}"
+    is_secret = any(mask(value, path) is not value for value in trials.values.values())
     times = "the one time it was made" if trials.count == 1 else f"all {trials.count} times"
     return Fault(
         severity="warning",
         message=f"In {trials.decision.router}, the test {test} was {str(result).lower()} {times}. "
-        f"It saw {values}: {mismatch.words}.",
+        f"It saw {values}: {'of another scale, type or spelling' if is_secret else mismatch.words}.",
         fix=mismatch.fix,
         at=trials.at,
         node=trials.decision.node,

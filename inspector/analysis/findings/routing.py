@@ -202,7 +202,7 @@ def wording_tested(decision: Decision, cause: Cause) -> str | None:
                 continue
             sides = [side for side in (check.left, check.right) if side]
             is_presence = check.operator in ("is", "is not") or any(s.constant and s.value in ("", None) for s in sides)
-            is_truth = not check.operator and isinstance(check.left.value, str)
+            is_truth = not check.operator and str(check.left.value).strip()[:20] == cause.value.strip()[:20]
             if not (is_presence or is_truth or any(re.match(r"(len|bool|isinstance)\(", s.source) for s in sides)):
                 return f" ({' '.join(test.source.split())[:80]})"
     return "" if cause.value == decision.returned else None

@@ -101,7 +101,7 @@ def _hit_limit(case: Case, visits: Sequence[Visit]) -> bool:
 
 
 def _without_progress(case: Case, routers: list[Series], at_limit: bool) -> Iterator[Fault]:
-    """Stuck, unless a router that could end the loop sees something move that it has not been kept from acting on."""
+    """A loop is making progress while any router that could end it sees something move."""
     least = _TURNS_AT_LIMIT if at_limit else _TURNS_OTHERWISE
     exits = [series for series in routers if _can_leave(case, series)] or routers
     moving = [any(_streak(case, series, cause) < least for cause in _causes(series)) for series in exits]
@@ -111,6 +111,12 @@ def _without_progress(case: Case, routers: list[Series], at_limit: bool) -> Iter
             futile = _futile_write(case, series.last_lap, cause.field)
             if (turns >= least and (futile or not any(moving))) or (moves and _stays_full(case, series, cause, least)):
                 yield _fault(case, series, cause, turns if turns >= least else 0, "error" if at_limit else "warning")
+            elif turns >= _TURNS_OTHERWISE and at_limit and cause.value is not None and _is_rewritten(series, cause):
+                yield _fault(case, series, cause, turns, "warning")  # only a far limit on tries would have ended it
+
+
+def _is_rewritten(series: Series, cause: Cause) -> bool:
+    return any(cause.field in visit.task.wrote for visit in series.last_lap)
 
 
 def _never_cleared(case: Case, series: Series) -> Iterator[Fault]:
@@ -220,7 +226,7 @@ def _futile_write(case: Case, lap: Sequence[Visit], field: str) -> str:
 def _fault(case: Case, series: Series, cause: Cause, turns: int, severity: Severity) -> Fault:
     visit, decision = series.turns[-1]
     lap, field = series.last_lap, case.field(visit.step, cause.field)
-    value = "not set" if cause.missing else quoted(cause.value, cause.path)
+    value = "unset" if cause.missing else quoted(cause.value, cause.path)
     stayed = f"stayed {value} for the last {turns} turns" if turns else f"never became empty: it was {value}"
     writers = [one.task.node for one in lap if cause.field in one.task.wrote]
     dropped = [(a.node, key) for one in lap for a in case.attempts(one.task) for key in a.dropped]

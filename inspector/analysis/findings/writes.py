@@ -213,7 +213,7 @@ def unserialisable(case: Case) -> Iterator[Fault]:
                 continue  # later nodes may only be handing the same value on
             reported.add((field, kind))
             yield Fault(
-                severity="error" if case.recording.run.status == "failed" and attempt.error else "warning",
+                severity="error" if "serializ" in case.recording.run.reason else "warning",
                 message=f"{path}, from {named(at.task.node)}, is a {kind}, which no checkpointer can store. "
                 "With one attached, the run fails there.",
                 fix="Keep plain data in the state. Pass clients and handles in the context, or use an UntrackedValue.",
