@@ -154,7 +154,7 @@ def _retyped(value: Any, kinds: Iterable[Any]) -> Any:
 
 
 def _holds_data(kind: Any) -> bool:
-    if not isinstance(kind, type):
+    if not isinstance(kind, type) or hasattr(kind, "invoke"):  # a chat model is a Pydantic model too
         return False
     return issubclass(kind, BaseModel) or dataclasses.is_dataclass(kind) or hasattr(kind, "_make")
 

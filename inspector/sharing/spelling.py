@@ -3,7 +3,9 @@
 import keyword
 import math
 import re
+import sys
 from collections.abc import Iterable, Sequence
+from itertools import groupby
 from typing import Final
 
 from ..model.values import Object, Opaque, Typed, Unordered, Value
@@ -11,16 +13,16 @@ from ..model.values import Object, Opaque, Typed, Unordered, Value
 WIDTH: Final = 100
 
 _TYPED: Final = {
-    "datetime": ("import datetime", "datetime.datetime.fromisoformat"),
-    "date": ("import datetime", "datetime.date.fromisoformat"),
-    "time": ("import datetime", "datetime.time.fromisoformat"),
-    "Decimal": ("import decimal", "decimal.Decimal"),
-    "UUID": ("import uuid", "uuid.UUID"),
-    "ZoneInfo": ("import zoneinfo", "zoneinfo.ZoneInfo"),
-    "Pattern": ("import re", "re.compile"),
-    "SecretStr": ("import pydantic", "pydantic.SecretStr"),
-    **dict.fromkeys(("Path", "PosixPath", "WindowsPath"), ("import pathlib", "pathlib.Path")),
-    **dict.fromkeys(("IPv4Address", "IPv6Address"), ("import ipaddress", "ipaddress.ip_address")),
+    "datetime": "datetime.datetime.fromisoformat",
+    "date": "datetime.date.fromisoformat",
+    "time": "datetime.time.fromisoformat",
+    "Decimal": "decimal.Decimal",
+    "UUID": "uuid.UUID",
+    "ZoneInfo": "zoneinfo.ZoneInfo",
+    "Pattern": "re.compile",
+    "SecretStr": "pydantic.SecretStr",
+    **dict.fromkeys(("Path", "PosixPath", "WindowsPath"), "pathlib.Path"),
+    **dict.fromkeys(("IPv4Address", "IPv6Address"), "ipaddress.ip_address"),
 }
 _LANGCHAIN: Final = {"Document": "langchain_core.documents"} | {
     f"{role}Message{chunk}": "langchain_core.messages"
@@ -38,8 +40,17 @@ class Speller:
     """Remembers the imports and the user's classes that its expressions need."""
 
     def __init__(self) -> None:
-        self.imports: set[str] = set()
+        self.modules: set[str] = set()
+        self.names: set[str] = set()  # of LangChain's classes
         self.classes: dict[str, str] = {}  # dotted name to the variable that stands for it
+
+    def imports(self) -> list[str]:
+        """In groups: the standard library, then other packages."""
+        standard = [f"import {name}" for name in sorted(self.modules & sys.stdlib_module_names)]
+        others = [f"import {name}" for name in sorted(self.modules - sys.stdlib_module_names)]
+        for module, names in groupby(sorted(self.names, key=lambda name: (_LANGCHAIN[name], name)), _LANGCHAIN.get):
+            others.append(f"from {module} import {', '.join(names)}")
+        return ["\n".join(group) for group in (standard, others) if group]
 
     def of(self, value: Value) -> str:
         if isinstance(value, Opaque):
@@ -63,20 +74,20 @@ class Speller:
 
     def _typed(self, value: Typed) -> str:
         if value.kind == "timedelta" and (parts := _DURATION.fullmatch(value)):
-            self.imports.add("import datetime")
+            self.modules.add("datetime")
             seconds = int(parts[2]) * 3600 + int(parts[3]) * 60 + float(parts[4])
             return f"datetime.timedelta(days={int(parts[1] or 0)}, seconds={seconds})"
         if value.kind not in _TYPED:
             raise UnspellableError(f"a {value.kind}, which cannot be rebuilt")
-        line, maker = _TYPED[value.kind]
-        self.imports.add(line)
+        maker = _TYPED[value.kind]
+        self.modules.add(maker.partition(".")[0])
         return f"{maker}({quoted(value)})"
 
     def _object(self, value: Object) -> str:
         fields = dict(value)
         if value.kind in _LANGCHAIN and value.module.startswith("langchain"):
             name = value.kind
-            self.imports.add(f"from {_LANGCHAIN[name]} import {name}")
+            self.names.add(name)
             required = ("content", "page_content", "tool_call_id")
             fields = {key: item for key, item in fields.items() if key in required or (item and key != "type")}
         else:

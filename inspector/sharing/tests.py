@@ -1,7 +1,6 @@
 """A decision as a pytest file that passes today and fails when the route changes."""
 
 import re
-import sys
 import textwrap
 from collections.abc import Iterator
 from contextlib import suppress
@@ -54,11 +53,11 @@ class _Test:
         state, update = self._input()
         test, stored = self._test(update), self._state(state)
         if self.decision.fault:
-            self.speller.imports.add("import pytest")
+            self.speller.modules.add("pytest")
         classes = [f"{name} = graph.constructor({quoted(dotted)})" for dotted, name in self.speller.classes.items()]
         head = [
             '"""Holds one routing decision of a stored run. Written by `graph-inspector test`."""',
-            *_import_groups(self.speller.imports),
+            *self.speller.imports(),
             "from inspector.testing import load",
             "\n".join([f"graph = {self._call('load', [quoted(target), 'near=__file__'], config=True)}", *classes]),
         ]
@@ -166,13 +165,6 @@ class _Test:
     def _read_fields(self) -> set[str]:
         explanation = self.decision.explanation
         return {cause.field for cause in explanation.driven_by} | set(map(field_of, explanation.also_read))
-
-
-def _import_groups(imports: set[str]) -> list[str]:
-    """The standard library, then other packages."""
-    lines = sorted(imports, key=lambda line: (line.startswith("from"), line))
-    standard = [line for line in lines if line.split()[1] in sys.stdlib_module_names]
-    return ["\n".join(group) for group in (standard, [line for line in lines if line not in standard]) if group]
 
 
 def _comment(text: str) -> str:
