@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from langchain_core.callbacks import CallbackManagerForLLMRun
-from langchain_core.language_models import BaseChatModel, LanguageModelInput
+from langchain_core.language_models import BaseChatModel, LangSmithParams, LanguageModelInput
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
 from langchain_core.messages.tool import tool_call_chunk
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
@@ -42,6 +42,10 @@ class RuleBasedChatModel(BaseChatModel):
     @property
     def _llm_type(self) -> str:
         return "rule-based"
+
+    def _get_ls_params(self, stop: list[str] | None = None, **kwargs: Any) -> LangSmithParams:
+        """How it is named in traces."""
+        return {"ls_provider": self._llm_type, "ls_model_name": "not an LLM", "ls_model_type": "chat"}
 
     def bind_tools(
         self,

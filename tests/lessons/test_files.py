@@ -32,6 +32,13 @@ def test_eight_lessons_are_bundled_and_each_makes_the_learner_act(tmp_path):
     assert all(lesson.bundled and lesson.summary and lesson.exercises for lesson in catalogue.lessons)
 
 
+def test_no_bundled_lesson_shows_a_run_before_asking_for_its_route(tmp_path):
+    for lesson in find_lessons(tmp_path).lessons:
+        shown = {part.run: part.line for part in reversed(lesson.parts) if isinstance(part, Show)}
+        predictions = [part for part in lesson.exercises if isinstance(part, Predict)]
+        assert all(part.line <= shown.get(part.run, part.line) for part in predictions), lesson.slug
+
+
 def test_parts_keep_their_order_and_other_code_stays_in_the_prose(write):
     code = "```toml\nplain = 1\n```\n\n````markdown\n```toml show\n```\n````"
     text = f'{FRONT}Hello\n{code}\n{PREDICT}```toml show\nnode = "judge"\n```\n```toml measure\n```\nBye'
