@@ -8,6 +8,7 @@ from inspector.model.lessons import Lesson
 from inspector.ui.chrome import as_label, notice, show_error
 from inspector.ui.lesson import show_lesson
 from inspector.ui.session import workspace
+from inspector.workspace.code import sample_model_note
 from inspector.workspace.lesson_progress import LessonProgress
 from inspector.workspace.lesson_session import LessonSession
 from inspector.workspace.lessons import find_lessons
@@ -19,7 +20,7 @@ def go_to(lesson: Lesson | None) -> None:
 
 def contents(lessons: Sequence[Lesson]) -> None:
     st.subheader("Learn state-driven routing", anchor=False)
-    st.write("Each lesson is a real run, on this machine. The model in them follows simple rules: it is not an LLM.")
+    st.text(f"Each lesson is a real run, and your answers are judged against it. {sample_model_note()}")
     progress = LessonProgress()
     for number, lesson in enumerate(lessons, 1):
         solved, total = len(progress.solved(lesson)), len(lesson.exercises)
@@ -35,7 +36,7 @@ def session_of(lesson: Lesson) -> LessonSession:
     if session is None or session.lesson != lesson:
         if session:
             session.close()
-        session = st.session_state.lesson_session = LessonSession(lesson, workspace().databases.home)
+        session = st.session_state.lesson_session = LessonSession(lesson, workspace().databases.lessons)
     return session
 
 

@@ -26,7 +26,7 @@ class Drawing:
         self.edge_ids: dict[tuple[Scope, str, str, str], str] = {}
         self.edges: dict[str, tuple[Scope, Edge]] = {}
         graph = graphviz.Digraph(
-            graph_attr={"compound": "true", "nodesep": "0.45", "ranksep": "0.5", "fontname": "Helvetica"},
+            graph_attr={"compound": "true", "nodesep": "0.45", "ranksep": "0.58", "fontname": "Helvetica"},
             node_attr={"shape": "box", "style": "rounded,filled", "height": "0.4", "fontname": "Helvetica"},
             edge_attr={"arrowsize": "0.7", "fontname": "Helvetica", "fontsize": "10"},
         )

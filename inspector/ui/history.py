@@ -1,5 +1,7 @@
 """The history of one path across a run: a plot against its thresholds where it is a number, and a table."""
 
+from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -31,19 +33,20 @@ def field_history(replay: Replay, leaf: Step, path: str, scope: Scope) -> str | 
     if not points:
         notice(f"Nothing wrote {path} on this branch.")
         return None
-    st.text(path)
     clicked = _plot(points, driven, _thresholds(decisions, path), path)
-    routes = {
-        decision.step: f"◆ {node_label(decision.node)} → {targets_label(decision.targets)}" for decision in driven
-    }
+    routes: dict[int, dict[str, None]] = defaultdict(dict)
+    numbers = [point.step.number for point in points]
+    for decision in driven if not scope else ():  # a subgraph numbers its steps anew on each call
+        last_write = bisect_right(numbers, decision.step - (decision.kind == "command")) - 1
+        routes[last_write][f"◆ {node_label(decision.node)} → {targets_label(decision.targets)}"] = None
     rows = [
         {
             "step": point.step.number,
             "written by": ", ".join(map(node_label, point.nodes)) or "no write",
             "value": literal(masked_value(point.value, path), 160) + ("" if point.changed else " (unchanged)"),
-            "drove": routes.get(point.step.number, ""),
+            "drove": ", ".join(routes[at]),
         }
-        for point in points
+        for at, point in enumerate(points)
     ]
     height = min(35 * len(rows) + 38, 260)
     table = st.dataframe(rows, hide_index=True, height=height, on_select="rerun", selection_mode="single-cell")

@@ -21,7 +21,7 @@ from .components import panel
 from .drawing import picture
 from .session import Cursor, masked, open_in_debugger, workspace
 
-_BOARD_HEIGHT = 560
+_BOARD_HEIGHT = 680
 _SCENE_HEIGHT = 380
 
 
@@ -42,14 +42,18 @@ def show_lesson(session: LessonSession) -> None:
                 _exercise(session, part, key, is_solved=part.key in solved)
 
 
+def _run(scene: Scene) -> RunRef:
+    return RunRef(db=workspace().databases.key_of_lessons(), thread=scene.thread)
+
+
 def _outline(scene: Scene) -> Outline:
-    outline = outline_of(workspace().replay(RunRef(thread=scene.thread)), scene.visit.step.id)
+    outline = outline_of(workspace().replay(_run(scene)), scene.visit.step.id)
     assert outline
     return outline
 
 
 def _debugger(scene: Scene, key: str, tab: str = "diff") -> None:
-    run = RunRef(thread=scene.thread)
+    run = _run(scene)
     if f"{key}.cursor" not in st.session_state or st.session_state[f"{key}.cursor"].run != run:
         st.session_state[f"{key}.cursor"] = Cursor(run=run, task=scene.visit.task.id, tab=tab)
     board(_outline(scene), st.session_state[f"{key}.cursor"], key=f"{key}.board", height=_BOARD_HEIGHT)
@@ -131,4 +135,4 @@ def _verdict(verdict: Verdict, key: str) -> None:
         or clicked
     ):
         task = clicked["task"] if clicked else verdict.scene.visit.task.id
-        open_in_debugger(RunRef(thread=verdict.scene.thread), task=task)
+        open_in_debugger(_run(verdict.scene), task=task)

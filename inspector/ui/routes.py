@@ -79,7 +79,7 @@ def _spread(db: str, spread: Spread, key: str) -> None:
     threshold = masked_value(spread.threshold, spread.subject)
     against = spread.against or literal(threshold, 40)
     test = f"{spread.operator} {against}" if spread.operator else ""
-    st.text(f"{spread.router} after {node_label(spread.node)}: {spread.subject} {test}")
+    st.text(f"After {node_label(spread.node)}: {spread.subject} {test} (in {spread.router})")
     numeric = all(is_number(sample.value) for sample in spread.samples)
     values = [
         sample.value

@@ -26,7 +26,7 @@ def toolbar(run: RunRef, outline: Outline, cursor: Cursor) -> None:
     status = branch_status(run, outline)
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         _choose(run, outline, cursor)
-        steps = sum(step.source == "loop" and step.number > 0 for step in outline.replay.timeline.branch(outline.leaf))
+        steps = max(outline.leaf.number - (outline.leaf.source == "pending"), 0)
         st.markdown(f":{_COLOURS.get(status, 'blue')}-badge[{status}] {counted(steps, 'step')}", width="stretch")
         if not workspace().read_only:
             _controls(run, outline, cursor, status)

@@ -74,10 +74,19 @@ def listing_html(
     return render("listing", source=source, lines=lines, exit_note=exit_note, evaluated=evaluated)
 
 
-def evaluated(check: Check) -> str:
+def evaluated(check: Check, test: Test) -> str:
     """A comparison with its real values in place of its expressions, such as `0.95 >= 80`."""
     left = _seen(check.left)
-    return f"{left} {check.operator} {_seen(check.right)}" if check.right else f"{check.left.source} is {left}"
+    if check.right:
+        return f"{left} {check.operator} {_seen(check.right)}"
+    if (
+        isinstance(check.left.value, bool)
+        and not check.left.missing
+        and len(test.checks) == 1
+        and check.result == test.result
+    ):
+        return ""  # the result beside it says the same
+    return f"{check.left.path}: {left}" if check.left.path else left
 
 
 def _seen(operand: Operand) -> str:

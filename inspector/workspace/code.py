@@ -1,6 +1,7 @@
 """Which code the user has chosen to load. A database names the code that it ran, but cannot make us import it."""
 
 import hashlib
+import os
 import socket
 import threading
 from collections.abc import Sequence
@@ -19,8 +20,16 @@ def sample_names() -> list[str]:
     return sorted(path.stem for path in SAMPLES.glob("*.py") if not path.name.startswith("_"))
 
 
-def _is_sample(target: str, name: str) -> bool:
-    return target in (name, f"{SAMPLES / name}.py:graph")
+def sample_behind(target: str) -> str:
+    """The name of the sample that `target` loads, if it is one."""
+    name = target.removesuffix(":graph")
+    return name if name in sample_names() else ""
+
+
+def sample_model_note() -> str:
+    if model := os.environ.get("GRAPH_INSPECTOR_MODEL"):
+        return f"The samples call {model}, as GRAPH_INSPECTOR_MODEL says."
+    return "The samples run offline. Their model follows a few simple rules: it is not an LLM."
 
 
 def changed_files(launch: Launch) -> list[str]:
@@ -50,18 +59,17 @@ class ChosenCode:
         if reload or target not in self._graphs:
             self._graphs[target] = describe(target)
             self._targets.update(graph.target for graph in self._graphs[target])
-        if target not in self.named and target not in sample_names():
+        if target not in self.named and not sample_behind(target):
             self.named.insert(0, target)
         return self._graphs[target]
 
     def as_named(self, target: str) -> str:
         """What the user typed or chose to reach `target`."""
-        samples = (name for name in sample_names() if _is_sample(target, name))
         typed = (name for name, graphs in self._graphs.items() if any(graph.target == target for graph in graphs))
-        return next(samples, None) or next(typed, target)
+        return sample_behind(target) or next(typed, target)
 
     def allows(self, target: str) -> bool:
-        return target in self._targets or any(_is_sample(target, name) for name in sample_names())
+        return target in self._targets or bool(sample_behind(target))
 
     def evaluator(self, target: str, db: str) -> Evaluator:
         with self._lock:

@@ -19,6 +19,7 @@ class Databases:
 
     def __init__(self, home: Path) -> None:
         self.home = home
+        self.lessons = home.with_name("lessons.sqlite")  # apart, so that planted bugs stay out of the user's runs
         self._open: dict[str, Database] = {}
         self._lock = threading.Lock()
         self._uploads: Path | None = None
@@ -34,6 +35,10 @@ class Databases:
             if self._open.setdefault(key, database) is not database:
                 database.close()
         return key
+
+    def key_of_lessons(self) -> str:
+        location = str(self.lessons.resolve())
+        return next((key for key, one in self._open.items() if one.location == location), None) or self.add(location)
 
     def add_upload(self, files: Mapping[str, bytes]) -> str:
         """`files` is one database by its name, with its `-wal` file if it has one."""

@@ -1,6 +1,6 @@
 """One thread opened for reading, with what has been worked out about it so far."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -14,12 +14,14 @@ from ..analysis.lineage import Lineage
 from ..errors import NotFoundError
 from ..model.decisions import Decision
 from ..model.findings import Finding
+from ..model.recording import Recording
 from ..model.runs import Step, Task
 from ..model.topology import Topology
 from ..model.trace import Launch
 from ..store import Database
 
 _DIAGNOSED_UNASKED = 150  # steps
+_NEIGHBOURS = 50
 
 
 class Replay:
@@ -79,7 +81,13 @@ class Replay:
     def findings(self) -> list[Finding]:
         from ..analysis.findings import diagnose, read_silenced  # read commands start without it
 
-        return diagnose(self.recording, silenced=read_silenced(Path.cwd()))
+        return diagnose(self.recording, others=self._neighbours(), silenced=read_silenced(Path.cwd()))
+
+    def _neighbours(self) -> Iterator[Recording]:
+        """The newest runs of the same graph, in which a shared chat session would show."""
+        for run in self.database.runs(limit=_NEIGHBOURS):
+            if run.graph == self.recording.run.graph:
+                yield self.database.recording(run.thread)
 
     def findings_if_quick(self) -> list[Finding]:
         """A long run is diagnosed only when its findings are asked for."""

@@ -1,7 +1,7 @@
 // The drawn graph. It copies the SVG that Streamlit's Graphviz laid out, once, and from then on only toggles classes.
 
 const SVG = "http://www.w3.org/2000/svg";
-const MAX_FIT_SCALE = 1.3;
+const MAX_FIT_SCALE = 1.2;
 const READABLE_SCALE = 0.6;
 const laidOut = new Map();
 
@@ -42,7 +42,7 @@ class Canvas {
 
   adopt(svg) {
     const [, , width, height] = svg.getAttribute("viewBox").split(/\s+/).map(Number);
-    Object.assign(this, { svg, width, height, moved: false, marked: new Map(), parts: new Map() });
+    Object.assign(this, { svg, width, height, moved: false, boxes: null, marked: new Map(), parts: new Map() });
     svg.setAttribute("width", width);
     svg.setAttribute("height", height);
     svg.removeAttribute("style");
@@ -91,11 +91,30 @@ class Canvas {
     const columns = (line) => [...line].reduce((sum, char) => sum + (char.codePointAt(0) > 0x2e7f ? 1.7 : 1), 0);
     const width = Math.max(16, Math.max(...lines.map(columns)) * 6.3 + (kind === "cause" ? 12 : 7));
     const height = lines.length * 13 + 3;
-    let { x, y } = this.anchor(part);
-    if (kind === "cause") x = this.keptInside(x, width / 2);
+    const { x, y } = kind === "cause" ? this.clearSpot(part, width, height) : this.anchor(part);
     const group = svgElement("g", { class: kind, transform: `translate(${x} ${y - height / 2})` }, this.overlay);
     svgElement("rect", { x: -width / 2, width, height, rx: kind === "count" ? 8 : 4 }, group);
     lines.forEach((line, row) => (svgElement("text", { y: 11.5 + row * 13 }, group).textContent = line));
+  }
+
+  /** The place on or beside an edge where a label covers least of the nodes. */
+  clearSpot(edge, width, height) {
+    const line = edge.querySelector("path");
+    edge.spots ??= [0.5, 0.35, 0.65].map((along) => line.getPointAtLength(line.getTotalLength() * along));
+    this.boxes ??= [...this.svg.querySelectorAll(".node")].map((node) => this.anchor(node).box);
+    const shared = (centre, size, from, length) =>
+      Math.max(Math.min(centre + size / 2 + 2, from + length) - Math.max(centre - size / 2 - 2, from), 0);
+    const covered = ({ x, y }) =>
+      this.boxes.reduce((sum, box) => sum + shared(x, width, box.x, box.width) * shared(y, height, box.y, box.height), 0);
+    const outward = (width / 2 + 8) * (edge.spots[0].x < this.width / 2 ? -1 : 1);
+    const beside = (point, by) => {
+      const spot = { x: this.keptInside(point.x + by, width / 2), y: point.y };
+      const hidesEdge = Math.abs(spot.x - point.x) < width / 2;
+      return { ...spot, covered: covered(spot) + (hidesEdge ? 60 : 0) };
+    };
+    return [outward, -outward, 0]
+      .flatMap((by) => edge.spots.map((point) => beside(point, by)))
+      .reduce((best, spot) => (spot.covered < best.covered ? spot : best));
   }
 
   keptInside(x, margin) {
@@ -160,6 +179,7 @@ class Canvas {
     this.stage.onpointerdown = (down) => {
       if (!this.svg || down.button) return;
       const from = this.view;
+      const pressed = down.target.closest(".node, .edge, .cluster"); // the event forgets its target once dispatched
       let dragged = false;
       this.stage.setPointerCapture(down.pointerId);
       this.stage.onpointermove = (event) => {
@@ -171,7 +191,7 @@ class Canvas {
       };
       this.stage.onpointerup = () => {
         this.stage.onpointermove = this.stage.onpointerup = null;
-        if (!dragged) this.onPick(down.target.closest(".node, .edge, .cluster")?.id);
+        if (!dragged) this.onPick(pressed?.id);
       };
     };
   }

@@ -1,9 +1,9 @@
 // A branch as the server sends it, and what the graph shows at each of its visits.
 
 function unpackOutline(packed) {
-  const visits = packed.visits.map(([node, step, depth, count, status, decides, parallel, edges], index) => {
+  const visits = packed.visits.map(([node, step, depth, count, status, decides, parallel, overruled, edges], index) => {
     const [id, name] = packed.nodes[node];
-    return { id, name, step, depth, count, status, decides, parallel, edges, end: index };
+    return { id, name, step, depth, count, status, decides, parallel, overruled, edges, end: index };
   });
   const callers = [];
   visits.forEach((visit, index) => {
@@ -25,9 +25,10 @@ function marksAt({ visits, edges, exits }, index) {
   for (let at = 0; at <= index; at++) {
     const visit = visits[at];
     classes.set(visit.id, visit.status === "finished" ? "visited" : visit.status);
-    if (visit.count > 1) badges.set(visit.id, visit.count);
+    if (visit.count > (badges.get(visit.id) ?? 1)) badges.set(visit.id, visit.count);
     // A subgraph node's own edges are taken only after its steps.
-    if (visit.end <= index) for (const edge of visit.edges) take(edge, "taken");
+    if (visit.end > index) continue;
+    for (const edge of visit.edges) if (!(visit.overruled && edges[edge].routed)) take(edge, "taken");
   }
   const now = visits[index];
   for (let at = index; visits[visits[at].end + 1]?.parallel && visits[visits[at].end + 1].depth === now.depth; ) {

@@ -6,7 +6,7 @@ from typing import Any
 
 from ...analysis.drawing import hops_of
 from ...analysis.loops import Loop, fold
-from ...model.runs import Step
+from ...model.runs import EDIT, Step
 from ...model.timeline import Visit
 from ...model.topology import END
 from ...views.names import node_label
@@ -46,11 +46,31 @@ class Outline:
 
     def parts_used(self, drawing: Drawing, before: int | None = None) -> set[str]:
         """The edges of `drawing` that the branch took, and their nodes."""
-        edges = {part for visit in self.visits[:before] for part in self.edges_taken(visit, drawing)}
+        edges = {
+            part
+            for visit in self.visits[:before]
+            for part in self.edges_taken(visit, drawing)
+            if not (visit.task.id in self._overruled and drawing.is_routed(part))
+        }
         ends = (
             (scope, end) for scope, edge in map(drawing.edges.__getitem__, edges) for end in (edge.source, edge.target)
         )
         return edges | {drawing.node_ids[end] for end in ends}
+
+    @cached_property
+    def _overruled(self) -> set[str]:
+        """The tasks whose routers a fork's edit evaluated again, so that this branch did not follow their choice."""
+        tasks = set()
+        for visit in self.visits:
+            if visit.task.node == EDIT and (before := self.replay.timeline.parent(visit.step)):
+                nodes = {decision.node for decision in self.replay.stored_decisions(visit.task.id)}
+                tasks.update(task.id for task in before.tasks if task.node in nodes or task.node == EDIT)
+        return tasks
+
+    def _part(self, visit: Visit) -> str | None:
+        """The node to light. For an edit, the one whose router it evaluated again."""
+        decisions = self.replay.stored_decisions(visit.task.id) if visit.task.node == EDIT else ()
+        return self.drawing.node_ids.get((visit.step.scope, decisions[0].node if decisions else visit.task.node))
 
     def _landing(self, cursor: Cursor) -> Visit:
         unresolved = [visit for visit in self.visits if visit.task.status in ("failed", "interrupted")]
@@ -72,9 +92,9 @@ class Outline:
         rows = []
         for visit in self.visits:
             step, task = visit.step, visit.task
-            node = nodes.setdefault((drawing.node_ids.get((step.scope, task.node)), node_label(task.node)), len(nodes))
+            node = nodes.setdefault((self._part(visit), node_label(task.node)), len(nodes))
             is_parallel = bool(step.tasks) and task is not step.tasks[0]
-            flags = int(self.decides(visit)), int(is_parallel)
+            flags = int(self.decides(visit)), int(is_parallel), int(task.id in self._overruled)
             rows.append((node, step.number, visit.depth, visit.count, task.status, *flags, self.edges_taken(visit)))
         return {
             "key": self.key,

@@ -1,6 +1,5 @@
 """The Why panel and the open tab for one visit."""
 
-import textwrap
 from functools import cached_property, partial
 
 from markupsafe import Markup
@@ -10,6 +9,7 @@ from ...model.decisions import Decision
 from ...model.paths import absolute, format_path, parse_path
 from ...model.runs import EDIT
 from ...model.timeline import Visit
+from ...model.topology import START
 from ...model.trace import Failure
 from ...views.details import calls_html, code_html, findings_html, state_html
 from ...views.diff import diff_html
@@ -20,6 +20,8 @@ from ..session import masked, masked_value
 from .outline import Outline
 
 _MAX_READS = 8
+_LABEL_LINES = 3
+_LABEL_WIDTH = 36
 _LOOK_BACK = 50  # parallel tasks searched for the decision that led to a node
 
 
@@ -34,9 +36,11 @@ class Panels:
 
     def position(self) -> str:
         where = " › ".join([*self.step.scope, node_label(self.task.node)])
+        if self.task.node not in (START, EDIT):
+            where += f", {ordinal(self.visit.count)} visit"
         if self.visit.depth:
-            return f"{where}, its step {self.step.number}, {ordinal(self.visit.count)} visit"
-        return f"step {self.step.number} of {self.outline.leaf.number}: {where}, {ordinal(self.visit.count)} visit"
+            return f"inner step {self.step.number}: {where}"
+        return f"step {self.step.number} of {self.outline.leaf.number}: {where}"
 
     def edge_labels(self) -> dict[str, str]:
         """The cause of each decision, for the first edge that it took."""
@@ -45,7 +49,8 @@ class Panels:
         for decision in self.decisions:
             parts = [part for part, edge in taken if edge.target in decision.targets and edge.kind != "static"]
             if parts and decision.evidence != "edge_only":
-                labels[parts[0]] = "\n".join(textwrap.wrap(edge_label(decision), 32, max_lines=3, placeholder="…"))
+                clauses = edge_label(decision).split(", ", _LABEL_LINES - 1)
+                labels[parts[0]] = "\n".join(c if len(c) <= _LABEL_WIDTH else c[:_LABEL_WIDTH] + "…" for c in clauses)
         return labels
 
     def why(self, focus: str) -> Markup:

@@ -9,6 +9,7 @@ from ...errors import InputError
 from ...model.control import Edit, ForkPreview, Pace
 from ...model.decisions import Decision
 from ...model.paths import parse_path, value_at
+from ...model.previews import MASK
 from ...model.runs import Step
 from ...model.timeline import Visit
 from ...model.values import MISSING, to_json
@@ -16,7 +17,7 @@ from ...views.forks import outcome_html, preview_html
 from ...views.names import node_label
 from ...workspace.facade import RunRef
 from ...workspace.inputs import parse_value_or_text
-from ..chrome import close_dialog, dialog
+from ..chrome import as_label, close_dialog, dialog
 from ..components import panel
 from ..session import cursor, masked, masked_value, workspace
 
@@ -35,7 +36,7 @@ def start_fork(
 def what_if_dialog(run: RunRef, leaf: Step, visit: Visit) -> None:
     st.caption("Change a value and the real router is asked again, on a copy. No node runs.")
     decisions = workspace().replay(run).decisions_at(visit.step, visit.task)
-    edits = _edits(run, visit.step, decisions, can_append=False)
+    edits = _edits(run, visit.step, decisions, for_fork=False)
     with st.spinner("Asking the router…"):
         now = workspace().evaluator(run).what_if(run.thread, visit.task.id, edits)
     panel(outcome_html([masked(decision) for decision in now], decisions), "what-if")
@@ -59,7 +60,7 @@ def fork_dialog(run: RunRef, leaf: Step, visit: Visit) -> None:
     )
     base = replay.timeline.parent(step) if rerun else step
     decisions = replay.decisions_at(step, visit.task)
-    edits = _edits(run, base or step, decisions, can_append=True)
+    edits = _edits(run, base or step, decisions, for_fork=True)
     preview = st.container()
     with st.container(horizontal=True, vertical_alignment="center"):
         go = st.button("Fork and run", type="primary")
@@ -79,7 +80,7 @@ def _preview(run: RunRef, step: Step, edits: Sequence[Edit], rerun: bool) -> For
     return preview
 
 
-def _edits(run: RunRef, step: Step, decisions: Sequence[Decision], *, can_append: bool) -> list[Edit]:
+def _edits(run: RunRef, step: Step, decisions: Sequence[Decision], *, for_fork: bool) -> list[Edit]:
     """A row for each path to change. A value that is left as it was shown is no edit, so a mask is never written."""
     replay = workspace().replay(run)
     state = replay.recording.state(step).values
@@ -102,10 +103,17 @@ def _edits(run: RunRef, step: Step, decisions: Sequence[Decision], *, can_append
         name, box, how = st.columns([3, 6, 2.2], vertical_alignment="center")
         name.text(path)
         key = f"dialog.value.{step.id}.{path}"
-        typed = box.text_input("New value", shown, key=key, label_visibility="collapsed", placeholder="not set")
-        appends = can_append and isinstance(value, list) and how.checkbox("Append", key=f"{key}.append")
+        typed = box.text_input(
+            f"New {as_label(path)}",
+            shown,
+            key=key,
+            label_visibility="collapsed",
+            placeholder="not set",
+            live=not for_fork,
+        )
+        appends = for_fork and isinstance(value, list) and how.checkbox("Append", key=f"{key}.append")
         if typed.strip() and typed != shown:
-            if value_at(state, parse_path(path)) != value and not appends and "••••" in typed:
+            if value_at(state, parse_path(path)) != value and not appends and MASK in typed:
                 raise InputError(f"The new {path} still holds a masked secret.", "Edit a narrower path instead.")
             edits.append(Edit(path=path, value=parse_value_or_text(typed), append=appends))
     return edits

@@ -16,6 +16,7 @@ from ..session import Cursor, masked_value
 
 @dialog("History", "large")
 def history_dialog(outline: Outline, cursor: Cursor, path: str) -> None:
+    st.text(path)
     if task := field_history(outline.replay, outline.leaf, path, outline.locate(cursor).step.scope):
         cursor.move(task)
         close_dialog()

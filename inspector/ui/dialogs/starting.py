@@ -8,7 +8,7 @@ from ...errors import InputError
 from ...model.control import DEFAULT_MAX_STEPS, GraphInfo, Pace
 from ...model.previews import literal
 from ...model.values import Json
-from ...workspace.code import sample_names
+from ...workspace.code import sample_behind, sample_model_note, sample_names
 from ...workspace.inputs import parse_value
 from ..chrome import close_dialog, dialog
 from ..input_form import input_form
@@ -30,6 +30,8 @@ def new_run_dialog(suggested: str) -> None:
     title = right.selectbox("Input", list(starts), key=f"dialog.example.{graph.target}")
     if graph.description:
         st.text(graph.description.strip().split("\n")[0])
+    if sample_behind(graph.target):
+        st.text(sample_model_note())
     typed = input_form(graph.input_schema, starts[title], f"dialog.input.{graph.target}.{title}")
     with st.expander("Config, context and breakpoints"):
         first, second, third = st.columns([3, 3, 2])

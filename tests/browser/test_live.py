@@ -1,0 +1,145 @@
+import re
+import shutil
+
+import psutil
+from playwright.sync_api import expect
+
+from tests.browser.driving import CASES, inspector
+
+AGENT = """
+from langchain.agents import create_agent
+from sample_graphs.parts.model import chat_model
+from sample_graphs.tool_agent import TOOLS
+
+agent = create_agent(chat_model(), TOOLS)
+"""
+
+COUNTING = """
+import pathlib, time
+from typing import TypedDict
+from langgraph.graph import START, StateGraph
+
+class State(TypedDict):
+    n: int
+
+def count(state):
+    with pathlib.Path("ran.txt").open("a") as ran:
+        ran.write("x")
+    return {"n": state["n"] + 1}
+
+builder = StateGraph(State)
+builder.add_node(count)
+builder.add_node("hang", lambda state: time.sleep(600))
+builder.add_edge(START, "count")
+builder.add_conditional_edges("count", lambda state: "count" if state["n"] < 3 else "hang", ["count", "hang"])
+INPUT = {"n": 0}
+"""
+
+
+def test_stop_on_a_breakpoint_then_fork_out_of_the_endless_loop(serve, visit):
+    app = visit(serve(CASES / "bugs" / "reducer_never_clears.py"))
+    app.click("Start paused", app.dialog)
+    app.has_status("paused")
+    app.node("check").click()
+    app.click("Break after")
+    expect(app.node("check")).to_have_attribute("data-mark", re.compile("breakpoint"))
+    app.click("Continue")
+    app.at("step 1 of 2: check")
+    app.has_status("paused")
+    app.click("Continue")
+    app.at("step 3 of 4: check, 2nd visit")
+    expect(app.sentence).to_contain_text("problems")
+
+    app.click("Fork")
+    app.type("New problems", "[]")
+    expect(app.dialog).to_contain_text("check → print_label")
+    app.click("Fork and run", app.dialog)
+    app.has_status("finished")
+    expect(app.dialog).to_have_count(0)
+    app.page.keyboard.press("End")
+    app.at("print_label")
+    expect(app.detail).to_contain_text("To: AB1 2CD")
+
+
+def test_answer_the_review_of_a_run_that_was_interrupted_before_the_server_started(serve, visit, tmp_path):
+    from sample_graphs.support_triage import EXAMPLES, graph
+
+    risky = next(example for example in EXAMPLES.values() if "__interrupt__" in graph.invoke(example))
+    inspector(tmp_path, "run", "support_triage", "--input", repr(risky))
+    app = visit(serve())
+    app.has_status("interrupted")
+    expect(app.why).to_contain_text("is waiting for an answer")
+    app.click("Answer")
+    app.type("Your answer", "yes")
+    app.has_status("finished")
+    app.node("human_review").click()
+    app.page.get_by_role("tab", name="Calls").click()
+    expect(app.detail).to_contain_text("Attempt 2 of 2")
+
+
+def test_step_reload_second_tab_and_stop_on_a_node_that_hangs(serve, visit, tmp_path):
+    (tmp_path / "counting.py").write_text(COUNTING)
+    server = serve("counting.py")
+    app = visit(server)
+    app.click("Start paused", app.dialog)
+    app.has_status("paused")
+    app.click("Step")
+    app.at("step 1 of 2: count")
+    expect(app.page).to_have_url(re.compile("run="))
+    app.page.reload()
+    app.has_status("paused")
+
+    other = visit(server)
+    other.click("Continue")
+    expect(other.page.get_by_text("Running hang")).to_be_visible()
+    other.click("Stop")
+    other.has_status("paused")
+    assert (tmp_path / "ran.txt").read_text() == "xxx"
+    expect(other.page.get_by_role("button", name="Stop")).to_have_count(0)
+    assert psutil.Process(server.process.pid).children() == []
+
+
+def test_an_invalid_input_names_its_field_and_keeps_what_was_typed(serve, visit):
+    app = visit(serve(CASES / "routes" / "control.py"))
+    app.type("items", '["cup"]')
+    expect(app.page.get_by_label("As JSON")).not_to_have_value(re.compile("pot"))
+    app.type("total", "a lot")
+    expect(app.page.get_by_label("As JSON")).to_have_value(re.compile("a lot"))
+    app.click("Run", app.dialog)
+    expect(app.dialog.locator("[class*=notice-bad]")).to_contain_text("total")
+    expect(app.page.get_by_label("total", exact=True)).to_have_value(re.compile("a lot"))
+
+
+def test_a_create_agent_graph_gets_a_chat_box_whose_turns_continue_the_thread(serve, visit, tmp_path):
+    (tmp_path / "agent.py").write_text(AGENT)
+    app = visit(serve("agent.py"))
+    app.type("messages", "How much is 12 EUR in USD?")
+    expect(app.page.get_by_label("As JSON")).to_have_value(re.compile('"role": "user"'))
+    app.click("Run", app.dialog)
+    app.has_status("finished")
+    expect(app.page.get_by_placeholder("Continue this thread")).to_be_in_viewport()
+    app.page.get_by_placeholder("Continue this thread").fill("Сколько стоит 5 USD в EUR?")
+    app.page.keyboard.press("Enter")
+    expect(app.page.locator(".steps .row", has_text="START")).to_have_count(2)
+    app.has_status("finished")
+
+
+def test_fix_a_router_and_go_on_from_the_step(serve, visit, tmp_path):
+    graph = shutil.copy(CASES / "bugs" / "score_on_wrong_scale.py", tmp_path / "mine.py")
+    app = visit(serve("mine.py"))
+    app.click("Run", app.dialog)
+    app.at("step 6")
+    graph.write_text(graph.read_text().replace(">= 80:", ">= 0.8:"))
+
+    app.page.get_by_role("link", name="State").click()
+    app.page.get_by_role("tab", name="What would my change do?").click()
+    app.click("Check")
+    expect(app.page.get_by_text("2 of 3 decisions would go elsewhere")).to_be_visible()
+    app.page.get_by_role("button", name="step 4").click()
+
+    expect(app.page.get_by_text("mine.py changed after this ran")).to_be_visible()
+    expect(app.sentence).to_be_visible()
+    expect(app.why).to_contain_text(">= 80:")
+    app.click("Fork")
+    app.click("Fork and run", app.dialog)
+    expect(app.sentence).to_contain_text("0.91 and passed >= 0.8")

@@ -1,0 +1,155 @@
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+
+import psutil
+from langgraph.checkpoint.sqlite import SqliteSaver
+from playwright.sync_api import expect
+
+from tests.browser.driving import CASES, inspector
+from tests.cases.bugs import score_on_wrong_scale
+
+STOCK = CASES / "databases" / "langgraph-1.3.6.sqlite"
+SCORE = CASES / "bugs" / "score_on_wrong_scale.py"
+
+
+def stock_run(db, thread="theirs"):
+    with closing(sqlite3.connect(db, check_same_thread=False)) as connection:
+        graph = score_on_wrong_scale.builder.compile(SqliteSaver(connection))
+        graph.invoke({"rounds": 0}, {"configurable": {"thread_id": thread}})
+
+
+def open_first_row(app):
+    """The table is drawn on a canvas, so a row is clicked by its place."""
+    app.page.wait_for_timeout(500)
+    app.page.get_by_test_id("stDataFrame").click(position={"x": 220, "y": 48})
+
+
+def test_open_a_stock_file_find_the_failed_run_step_through_it_and_compare_branches(serve, visit, tmp_path):
+    db = shutil.copy(STOCK, tmp_path / "their runs #1.sqlite")
+    app = visit(serve(), "runs")
+    app.click("Open a database…")
+    app.type("Path or URL", "missing.sqlite")
+    expect(app.dialog.locator("[class*=notice-bad]")).to_contain_text("missing.sqlite")
+    app.type("Path or URL", db.name)
+    expect(app.page.get_by_text("29 runs")).to_be_visible()
+
+    app.type("Node visited", "steady")
+    expect(app.page.get_by_text("1 run", exact=True)).to_be_visible()
+    expect(app.page.get_by_test_id("stDataFrame")).to_contain_text("failed")
+    open_first_row(app)
+    app.has_status("failed")
+    expect(app.why).to_contain_text("stock service said no")
+    app.page.keyboard.press("ArrowLeft")
+    app.at("step 1 of 2: prepare")
+    expect(app.detail).to_contain_text("log")
+    expect(app.why).to_contain_text("edge only")
+
+    app.page.get_by_role("link", name="Runs").click()
+    app.type("Node visited", "double")
+    app.type("Condition", "n >= 200")
+    expect(app.page.get_by_test_id("stDataFrame")).to_contain_text("fork_update_state")
+    open_first_row(app)
+    app.has_status("finished")
+    app.page.get_by_role("link", name="Compare").click()
+    expect(app.page.locator(".group", has_text="The final states differ")).to_contain_text("200")
+    expect(app.page.locator(".canvas svg")).to_be_visible()
+    assert db.read_bytes() == STOCK.read_bytes()
+    assert not (tmp_path / "missing.sqlite").exists()
+
+
+def test_attaching_code_explains_a_stock_run_and_a_fork_goes_to_the_workspace(serve, visit, tmp_path):
+    stock_run(db := tmp_path / "stock.db")
+    before = db.read_bytes()
+    app = visit(serve("--db", db))
+    app.at("step 6")
+    app.click("Attach code…")
+    app.type("Graph", str(SCORE))
+    app.click("Attach", app.dialog)
+    expect(app.sentence).to_contain_text("review.score was 0.95 and failed >= 80")
+    expect(app.why).to_contain_text("reproduced")
+
+    app.click("Fork with it", app.why.locator(".other", has_text="publish"))
+    expect(app.sentence).to_contain_text("passed >= 80")
+    assert [run["thread"] for run in json.loads(inspector(tmp_path, "runs", "--json"))["runs"]] == ["theirs"]
+    assert db.read_bytes() == before
+
+
+def test_an_upload_opens_and_a_run_exports(serve, visit):
+    app = visit(serve(), "runs")
+    app.click("Open a database…")
+    app.page.locator("input[type=file]").set_input_files(CASES / "databases" / "langgraph-0.2.76.sqlite")
+    app.click("Open the upload")
+    expect(app.page.get_by_text("21 runs")).to_be_visible()
+    open_first_row(app)
+    app.menu("Export…")
+    with app.page.expect_download() as download:
+        app.dialog.get_by_role("button", name="Download").click()
+    assert "<svg" in download.value.path().read_text()
+
+
+def test_a_database_that_is_being_written_is_followed(serve, visit, tmp_path):
+    stock_run(db := tmp_path / "stock.db")
+    app = visit(serve("--db", db))
+    app.at("of 7")
+    stock_run(db)
+    app.at("of 16")
+
+
+def test_a_link_or_a_database_cannot_run_code_and_read_only_offers_none(serve, visit, tmp_path):
+    graph = tmp_path / "marked.py"
+    graph.write_text(SCORE.read_text() + "\nopen('imported', 'w').close()\n")
+    inspector(tmp_path, "run", graph, "--db", "theirs.db", "--thread", "t")
+    (tmp_path / "imported").unlink()
+    for flags in ((), ("--read-only",)):
+        server = serve("--db", "theirs.db", *flags)
+        app = visit(server, f"?target={graph}&graph={graph}")
+        expect(app.sentence).to_contain_text("failed >= 80")
+        assert psutil.Process(server.process.pid).children() == []
+    for name in ("New run", "Fork", "What if"):
+        expect(app.page.get_by_role("button", name=name)).to_have_count(0)
+    app.page.get_by_role("link", name="Learn").click()
+    expect(app.page.get_by_text("this server is read-only")).to_be_visible()
+    assert not (tmp_path / "imported").exists()
+    assert not (tmp_path / ".graph-inspector").exists()
+
+
+def test_a_postgres_password_is_never_shown(serve, visit, postgres_url, tmp_path):
+    url = postgres_url.replace("@", ":hunter2@", 1)
+    inspector(tmp_path, "run", SCORE, "--db", url)
+    app = visit(serve("--db", url))
+    expect(app.sentence).to_contain_text("failed >= 80")
+    app.page.wait_for_url("**db=*")
+    assert "hunter2" not in app.page.url
+    app.page.get_by_role("link", name="Runs").click()
+    expect(app.page.get_by_text("1 run", exact=True)).to_be_visible()
+    assert "hunter2" not in app.page.content()
+
+
+def test_the_state_page_leads_from_a_cell_and_a_finding_to_the_step(serve, visit, tmp_path):
+    inspector(tmp_path, "run", SCORE)
+    app = visit(serve(), "state")
+    app.page.get_by_title("after_grade: routed on review").click()
+    app.at("step 6")
+    app.page.get_by_role("link", name="State").click()
+    app.page.get_by_role("tab", name="Routes across runs").click()
+    expect(app.page.get_by_text("Never taken: grade → publish")).to_be_visible()
+    app.page.get_by_role("tab", name="Findings").click()
+    app.page.locator(".finding", has_text="out-of-reach").get_by_role("button").click()
+    app.at("grade")
+
+
+def test_name_and_delete_a_workspace_run(serve, visit, tmp_path):
+    inspector(tmp_path, "run", SCORE)
+    app = visit(serve())
+    app.menu("Name and note…")
+    app.type("Name", "wrong scale")
+    expect(app.dialog).to_have_count(0)
+    app.page.get_by_role("link", name="Runs").click()
+    expect(app.page.get_by_test_id("stDataFrame")).to_contain_text("wrong scale")
+    app.page.wait_for_timeout(500)
+    app.page.get_by_test_id("stDataFrame").click(position={"x": 16, "y": 48})
+    app.click("Delete…")
+    app.click("Delete", app.dialog)
+    expect(app.page.get_by_text("holds no runs yet")).to_be_visible()
