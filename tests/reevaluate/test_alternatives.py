@@ -210,6 +210,7 @@ EXACT = {
     ),
     "length": (lambda s: "a" if len(s["log"]) >= 3 else "b", {"log": ["p"]}, {"a": {"log": ["p", "p2", "p3"]}}),
     "shorter": (lambda s: "a" if len(s["tags"]) > 1 else "b", {"tags": ["p", "q", "r"]}, {"b": {"tags": ["r"]}}),
+    "a count before its limit": (lambda s: "a" if s["n"] < s["m"] else "b", {"n": 8, "m": 9}, {"b": {"n": 9}}),
     "arithmetic": (lambda s: "a" if s["n"] * 3 + 1 > 1000 else "b", {"n": 1}, {"a": {"n": 334}}),
     "equation": (lambda s: "a" if s["n"] * 2 == 250 else "b", {"n": 1}, {"a": {"n": 125}}),
     "parity": (lambda s: "a" if s["n"] % 2 else "b", {"n": 4}, {"a": {"n": 5}}),
@@ -392,6 +393,12 @@ def test_a_conversation_is_shortened(search):
     assert [message["content"] for message in changes(decision)["b"]["messages"]] == ["1", "2", "3"]
 
 
+def test_a_change_too_large_to_store_is_not_made(search):
+    decision = search(lambda s: "a" if len(s["tags"]) > 9 else "b", {"tags": ["x" * 2000] * 5})
+    assert decision.alternatives == ()
+    assert "too large" in decision.no_alternative
+
+
 def test_undeclared_targets_are_discovered(search):
     decision = search(lambda s: END if s["n"] > 3 else "a" if s["on"] else "b", {"n": 0, "on": True}, labels=None)
     assert changes(decision) == {"b": {"on": False}, END: {"n": 4}}
@@ -443,7 +450,9 @@ def test_a_router_that_changes_its_input_starts_afresh_each_time(search):
     assert found == {"a": {"job.n": 10, "on": True}}
 
 
-def test_a_search_that_cannot_finish_says_so(search):
+def test_a_search_that_cannot_finish_says_so(search, monkeypatch):
+    monkeypatch.setattr("inspector.worker.reevaluate.search.MAX_TRIES", 40)
+
     def route(s):
         return "a" if sum(1 for key in s["job"] if s["job"][key]) == 40 else "b"
 

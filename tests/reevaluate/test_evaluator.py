@@ -126,6 +126,51 @@ def test_alternatives_are_not_searched_for_a_route_that_is_no_longer_given(db, e
     assert "does not give this route" in decision.no_alternative
 
 
+FACTORY = """
+from dataclasses import dataclass
+from typing import TypedDict
+
+from langgraph.graph import END, START, StateGraph
+from langgraph.managed import RemainingSteps
+
+
+class State(TypedDict):
+    n: int
+    remaining_steps: RemainingSteps
+
+
+@dataclass
+class Context:
+    bonus: int
+
+
+def make_graph(config):
+    limit = config["configurable"]["limit"]
+
+    def route(state, runtime):
+        if state["remaining_steps"] < 3 or state["extra"]:
+            return END
+        return "count" if state["n"] + runtime.context.bonus < limit else END
+
+    builder = StateGraph(State, context_schema=Context)
+    builder.add_node("count", lambda state: {"n": state["n"] + 1, "extra": False})
+    return builder.add_edge(START, "count").add_conditional_edges("count", lambda s, runtime: route(s, runtime))
+"""
+
+
+def test_a_recorded_launch_supplies_its_config_context_and_dropped_keys(tmp_path):
+    (file := tmp_path / "made.py").write_text(FACTORY)
+    target, db = f"{file}:make_graph", str(tmp_path / "runs.db")
+    config = {"limit": 50, "recursion_limit": 5}
+    launch(Start(target=target, db=db, thread="t", input={"n": 0}, config=config, context={"bonus": 10}))
+    decisions = [decision for _, decision in recorded(db)]
+    assert decisions[0].alternatives[0].change == {"n": 40}
+    assert causes(decisions[-1]) == {"remaining_steps": 2}
+    with Evaluator(target, db) as evaluator:
+        report = evaluator.check()
+    assert (report.same, report.changed, report.unjudged) == (3, (), ())
+
+
 def test_broken_source_is_reported_and_can_be_mended(edited):
     with pytest.raises(LoadError):
         edited(("builder = ", "builder = = ")).reproduce("stock")

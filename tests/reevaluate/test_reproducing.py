@@ -451,6 +451,14 @@ def test_databases_of_other_versions_are_read_and_left_as_they_were(version, tmp
     assert db.read_bytes() == original.read_bytes()
 
 
+def test_a_run_that_stored_only_its_end_has_no_decisions(db):
+    builder = one_router(State, by_n, node=lambda _: {"word": interrupt("?")})
+    with stock(builder, db) as graph:
+        graph.invoke({"n": 2}, THREAD, durability="exit")
+        graph.invoke(Command(resume="yes"), THREAD, durability="exit")
+    assert reproduced(builder, db) == []
+
+
 def test_an_unreadable_checkpoint(db):
     builder = one_router(State, by_n)
     run(builder, db, {"n": 2})

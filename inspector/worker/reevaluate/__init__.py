@@ -10,6 +10,7 @@ from ...model.control import Edit
 from ...model.decisions import Decision
 from ...model.evaluation import CheckReport
 from ...store import open_database, open_for_writing
+from ...tracing import Refused
 from ..loading import LoadedGraph
 from .bench import bench_for
 from .checking import Tally
@@ -25,7 +26,7 @@ from .supposing import suppose
 
 
 def prepare(target: str, db: str) -> bool:
-    bench_for(target, db).prepare()
+    bench_for(target, db).import_target()
     return True
 
 
@@ -50,16 +51,17 @@ def what_if(target: str, db: str, thread: str, task_id: str, edits: list[Edit]) 
 
 def check(target: str, db: str, threads: list[str] | None) -> CheckReport:
     bench, tally = bench_for(target, db), Tally()
-    for thread in bench.database.threads() if threads is None else dict.fromkeys(threads):
-        tally.add(bench.open(thread))
+    for history in bench.histories(bench.database.threads() if threads is None else list(dict.fromkeys(threads))):
+        tally.add(history)
     return tally.report()
 
 
 def store_alternatives(loaded: LoadedGraph, db: str, thread: str) -> None:
     """For the end of a launch. It never raises: what it leaves unsearched is searched on demand."""
-    with suppress(Exception), open_database(db) as database:
-        recording = database.recording(thread)
-        if found := list(missing_alternatives(History(Code(loaded), database, recording))):
-            with open_for_writing(db) as writer:
-                for task_id, decisions in found:
-                    writer.add_alternatives(thread, task_id, decisions)
+    found: list[tuple[str, tuple[Decision, ...]]] = []
+    with suppress(Exception, Refused), open_database(db) as database:
+        found.extend(missing_alternatives(History(Code(loaded), database, database.recording(thread))))
+    if found:
+        with suppress(Exception), open_for_writing(db) as writer:
+            for task_id, decisions in found:
+                writer.add_alternatives(thread, task_id, decisions)

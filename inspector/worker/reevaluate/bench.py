@@ -1,13 +1,14 @@
 """What a waiting worker keeps between requests, and lets go of when the source or the thread changes."""
 
 import json
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator, Sequence
 from functools import cache, lru_cache
 
 from ...store import Database, open_database
-from ..importing import digest, loaded_files
+from ..importing import digest, import_place, loaded_files
 from ..loading import load
 from ..server import cleanup
+from ..targets import locate
 from .code import Code
 from .history import History
 
@@ -20,28 +21,32 @@ class Bench:
         self._code = lru_cache(maxsize=8)(self._load)
         self._history = lru_cache(maxsize=2)(self._open)
 
+    def import_target(self) -> None:
+        for place in locate(self._target)[:1]:
+            import_place(place)
+
     def history(self, thread: str) -> History:
-        self.refresh()
+        self._forget_if_edited()
         return self._history(thread, self.database.revision(thread))
 
-    def refresh(self) -> None:
+    def histories(self, threads: Sequence[str]) -> Iterator[History]:
+        """One at a time, and none is kept."""
+        self._forget_if_edited()
+        if not threads:
+            self._code("{}")  # a target that names no graph is still an error
+        return (self._open(thread, None) for thread in threads)
+
+    def _forget_if_edited(self) -> None:
         if any(digest(file) != known for file, known in self._files.items()):
             self._files = {}
             self._code.cache_clear()
             self._history.cache_clear()
 
-    def open(self, thread: str) -> History:
+    def _open(self, thread: str, _revision: Hashable) -> History:
         """A graph that a factory makes is made with the config that the thread was run with."""
         recording = self.database.recording(thread)
         config = recording.launches[-1].config if recording.launches else {}
         return History(self._code(json.dumps(config, sort_keys=True)), self.database, recording)
-
-    def prepare(self) -> None:
-        self.refresh()
-        self._code("{}")
-
-    def _open(self, thread: str, _revision: Hashable) -> History:
-        return self.open(thread)
 
     def _load(self, config: str) -> Code:
         code = Code(load(self._target, {"thread_id": "", **json.loads(config)}))

@@ -88,7 +88,7 @@ class Tally:
             self.skipped.append(history.thread)
             return
         decisions = history.recording.all_decisions()
-        for step, task in history.tasks():
+        for step, task in history.in_batches(history.tasks()):
             if recorded := decisions.get(task.id):
                 self._add_recorded(history, step, task, recorded)
             else:

@@ -47,7 +47,7 @@ def reproduce_thread(history: History, task_ids: Sequence[str] | None, search: b
     tasks = history.tasks() if task_ids is None else [history.find(task_id) for task_id in task_ids]
     allowance = Allowance([(step, task) for step, task in tasks if search and _has_routers(history, step, task)])
     decisions = {}
-    for step, task in tasks:
+    for step, task in history.in_batches(tasks):
         if allowance.covers(task):
             with allowance.spending() as budget:
                 decisions[task.id] = reproduced_with_alternatives(history, step, task, budget)
@@ -87,7 +87,7 @@ def missing_alternatives(history: History) -> Iterator[tuple[str, tuple[Decision
     deciding = history.recording.deciding_tasks()
     tasks = [(step, task) for step, task in history.tasks() if task.id in deciding]
     allowance = Allowance(tasks)
-    for step, task in reversed(tasks):  # if the allowance runs out, the newest are those that matter
+    for step, task in history.in_batches(tasks[::-1]):  # if the allowance runs out, the newest are those that matter
         recorded = history.recording.decisions(task.id) if allowance.covers(task) else ()
         if any(decision.alternatives is None for decision in recorded):
             with allowance.spending() as budget:

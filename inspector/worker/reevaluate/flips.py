@@ -17,7 +17,7 @@ from .spots import Spot
 MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<=", "in": "contains", "not in": "lacks"}
 """Each operator as seen from its right operand."""
 
-_COMPARE: dict[str, Callable[[Any, Any], bool]] = {
+COMPARE: dict[str, Callable[[Any, Any], bool]] = {
     "<": operator.lt,
     "<=": operator.le,
     ">": operator.gt,
@@ -42,7 +42,7 @@ def flips(spot: Spot, how: str, other: Json, result: bool) -> Iterator[Json]:
         yield from _as_member(spot, other, holds)
     elif how in ("contains", "lacks"):
         yield from without(spot, other) if holds else including(spot, other)
-    elif how in _COMPARE and is_number(other) and not annotations.is_closed(spot.kinds):
+    elif how in COMPARE and is_number(other) and not annotations.is_closed(spot.kinds):
         yield from _across(spot, how, other, result)
     elif how in ("<", "<=", ">", ">="):
         yield from (*annotations.members(spot.kinds), other, *_around_in_order(spot, other))
@@ -50,6 +50,11 @@ def flips(spot: Spot, how: str, other: Json, result: bool) -> Iterator[Json]:
         yield from different(spot)
     elif CUT not in str(other):
         yield other
+
+
+def turning(how: str, threshold: float, result: bool, *, whole: bool) -> list[float]:
+    """The nearest numbers for which the comparison does not give `result`."""
+    return [number for number in beside(threshold, whole=whole) if COMPARE[how](number, threshold) != result]
 
 
 def truthy(spot: Spot) -> Iterator[Json]:
@@ -126,9 +131,8 @@ def _as_member(spot: Spot, collection: Json, holds: bool) -> Iterator[Json]:
 
 
 def _across(spot: Spot, how: str, threshold: float, result: bool) -> Iterator[Json]:
-    for number in beside(threshold, whole=spot.is_whole(threshold)):
-        if _COMPARE[how](number, threshold) != result:
-            yield str(number) if isinstance(spot.live, str) else number
+    for number in turning(how, threshold, result, whole=spot.is_whole(threshold)):
+        yield str(number) if isinstance(spot.live, str) else number
 
 
 def _around_in_order(spot: Spot, other: Json) -> Iterator[Json]:

@@ -1,5 +1,7 @@
 """One stored thread beside today's code: it sets up the scene of any task."""
 
+import math
+from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -18,6 +20,7 @@ from .reviving import UnreadableError
 from .rows import Rows
 from .scene import NotEvaluatedError, Scene, Setting
 
+_BATCH = 50
 _KEPT_SCENES = 4  # so that a what-if reads nothing
 
 
@@ -42,6 +45,12 @@ class History:
         tasks = ((step, task) for step in self.timeline.steps for task in step.tasks)
         return [(step, task) for step, task in tasks if self.find(task.id)[0] is step]
 
+    def in_batches(self, tasks: Sequence[tuple[Step, Task]]) -> Iterator[tuple[Step, Task]]:
+        """The same tasks, with one transaction for the reads of many."""
+        for start in range(0, len(tasks), _BATCH):
+            with self._rows.together():
+                yield from tasks[start : start + _BATCH]
+
     def origin(self, step: Step) -> Step | None:
         """The step whose nodes ran last: itself, unless it is an edit."""
         found: Step | None = step
@@ -63,7 +72,7 @@ class History:
     def launch_of(self, step: Step) -> Launch | None:
         """None for a step that ran without us."""
         begun = [launch for launch in self.recording.launches if step.time is None or launch.started <= step.time]
-        return begun[-1] if begun else None
+        return begun[-1] if begun and (step.time or 0) <= (begun[-1].ended or math.inf) else None
 
     def _set_up(self, step_id: str, task_id: str, exits: Exits) -> Scene:
         step = self.timeline.step(step_id)

@@ -1,7 +1,8 @@
 """What to try next, read from the explanation of the last try."""
 
 import ast
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Sequence, Sized
 from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
@@ -11,12 +12,12 @@ from langchain_core.messages import BaseMessage
 from pydantic import BaseModel
 
 from ...model.decisions import Check, Decision, Operand
-from ...model.paths import StatePath, parse_path
+from ...model.paths import StatePath, format_path, parse_path
 from ...model.values import MISSING, Json
 from . import annotations
-from .flips import MIRRORED, different, falsy, flips, including, truthy, without
+from .flips import COMPARE, MIRRORED, different, falsy, flips, including, truthy, turning, without
 from .scales import Scale, beside, is_number, scales_of
-from .spots import Change, Move, Spot, Spots
+from .spots import MAX_SIZE, Change, Move, Spot, Spots
 from .vocabulary import Vocabulary
 
 EXACT, LIKELY, GUESS, WILD = 0, 1, 2, 4
@@ -41,6 +42,7 @@ class Proposals:
     def __init__(self, spots: Spots, words: Vocabulary, labels: Sequence[Json], change: Change, last: Decision) -> None:
         self.moves: list[Move] = []
         self.slides: list[Slide] = []
+        self.too_large: StatePath | None = None  # a collection whose length counts, but that cannot be written out
         self._spots = spots
         self._vocabulary = words
         self._labels = labels
@@ -69,6 +71,7 @@ class Proposals:
             return
         if side.path is not None and (spot := self._spot(side.path, side)):
             rank = GUESS if self._leads_to_a_cause(spot.path) else EXACT
+            rank += bool(other and other.paths and side is check.right)  # a count is moved before its limit
             self._add(spot, flips(spot, how, compared, check.result), rank)
             # After a mere test for presence, a router may go on to use the value in a lookup.
             if (how and compared is not None) or type(spot.live) is bool or spot.is_unset or spot.value in _EMPTY:
@@ -77,8 +80,13 @@ class Proposals:
                 self._add(spot, different(spot), GUESS)  # it may be an index too
             return
         for path in side.paths:
+            spot = self._spot(path, None)
+            if spot and how in COMPARE and is_number(compared) and _is_length(side, spot):
+                self._settled.add(path)
+                self._resize(spot, turning(how, compared, check.result, whole=True))
+                continue
             self._loose.setdefault(path, []).extend(_literals(side.source))
-            if spot := self._spot(path, None):
+            if spot:
                 self._computed(spot, how, compared, check.result)
 
     def _leads_to_a_cause(self, path: StatePath) -> bool:
@@ -118,11 +126,21 @@ class Proposals:
         else:
             self._holder(spot, near, depth)
         if not annotations.is_closed(spot.kinds) and (is_number(spot.value) or (not depth and self._counts())):
-            item = annotations.sample(it for kind in spot.kinds for it in annotations.options_at(kind, (0,)))
-            scales = scales_of(spot.value, "x" if item is MISSING else item, whole=spot.is_whole())
-            self.slides += (Slide(path, scale, GUESS if depth else LIKELY) for scale in scales)
+            self.slides += (Slide(path, scale, GUESS if depth else LIKELY) for scale in _scales(spot))
         if self._minds_types():
             self._add(spot, _OTHER_TYPES, WILD)
+
+    def _resize(self, spot: Spot, lengths: Iterable[float]) -> None:
+        scales = _scales(spot)
+        for length in map(int, lengths):
+            by = length - len(spot.live)
+            scale = scales[by < 0] if scales else None
+            value = scale.at(abs(by)) if scale and abs(by) <= scale.length else MISSING
+            if value is not MISSING and len(str(value)) <= MAX_SIZE:
+                self._add(spot, [value], LIKELY)
+            elif length >= 0:
+                self.too_large = spot.path if length else self.too_large
+                self._add(spot, islice(falsy(spot), by < 0), LIKELY, weight=3 if length else 1)
 
     def _unset(self, spot: Spot, near: list[str]) -> None:
         if not spot.kinds or str in spot.kinds:
@@ -229,6 +247,17 @@ def _literals(source: str) -> list[str]:
         texts = (node.value for node in nodes if isinstance(node, ast.Constant) and node not in keys)
         return [text for text in texts if isinstance(text, str) and text]
     return []
+
+
+def _scales(spot: Spot) -> list[Scale]:
+    kinds = (it for kind in spot.kinds for it in annotations.options_at(kind, (0,)))
+    item = MISSING if spot.value else annotations.sample(kinds)
+    return scales_of(spot.value, "x" if item is MISSING else item, whole=spot.is_whole())
+
+
+def _is_length(side: Operand, spot: Spot) -> bool:
+    is_plain = side.paths == (format_path(spot.path),) and re.fullmatch(r"len\((?!.* for )[^()]*\)", side.source)
+    return bool(is_plain) and isinstance(spot.live, Sized) and len(spot.live) == side.value
 
 
 def _is_numeral(text: str) -> bool:

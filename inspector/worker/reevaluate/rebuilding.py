@@ -6,10 +6,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any, get_origin
 
-from langgraph.channels import BaseChannel, UntrackedValue
+from langgraph.channels import BaseChannel, Topic, UntrackedValue
 
 from ...model.recording import Recording
-from ...model.runs import EDIT, UNKNOWN, Step, Task
+from ...model.runs import EDIT, Step, Task
 from ...model.topology import START
 from ...model.values import same
 from ...store.channels import COMMAND_TASK
@@ -53,10 +53,14 @@ class Rebuilder:
         start = self._timeline.parent(step)
         if start is None:
             raise UnreadableError("The checkpoint that this step started from is not stored.")
-        is_replay = step.source == "loop" and self._first_child[start.id] != step.id
-        if is_replay and len(step.tasks) > 1:
-            raise UnreadableError("This version of LangGraph did not store the writes of a step that was replayed.")
-        if task.node == EDIT or is_replay:
+        if spans_several(step, start):
+            raise UnreadableError("The run stored only its end, as with durability='exit', and not this step.")
+        if task.node == EDIT:
+            return self._stored(graph, step)
+        if step.source == "loop" and (self._first_child[start.id] != step.id or not self._written(start, task.id)):
+            # Older releases store no writes for a replay or a cache hit. A lone task's are all that the step did.
+            if len(step.tasks) > 1:
+                raise UnreadableError("What this node wrote is not stored apart from what ran beside it.")
             return self._stored(graph, step)
         view = self._stored(graph, start)
         commanded = self._commanded(step, start) if _ran_after_resume(step, task) else []
@@ -98,7 +102,11 @@ class Rebuilder:
         if name not in body.blobs:
             return internals.emptied(spec)
         with sealed():
-            return spec.from_checkpoint(_as_declared(spec, self._reviver.revive(*body.blobs[name], shared=True)))
+            value = _as_declared(spec, self._reviver.revive(*body.blobs[name], shared=True))
+            try:
+                return spec.from_checkpoint(value)
+            except Exception as error:
+                raise UnreadableError(f"is stored in a form that today's channel refuses ({summary(error)})") from None
 
     def _delta(self, spec: Channel, name: str, step: Step) -> Channel:
         """Replays the writes since the last snapshot. Steps taken in order each cost one call of the reducer."""
@@ -158,16 +166,20 @@ class Rebuilder:
         return None
 
     def _note_changes_in_place(self, view: View, step: Step, start: Step) -> None:
-        if step.source == "pending" or any(task.node == UNKNOWN for task in step.tasks):
+        if step.source == "pending":
             return
         written = {row.channel for row in self._rows.written_on(start.namespace, start.id)}
         before, after = self._body(start).blobs, self._rows.body(step.namespace, step.id).blobs
         for name in (view.channels.keys() & after.keys()) - written:
-            channel = view.channels[name]
-            if name not in before or before[name] == after[name] or type(channel).__name__ == "Topic":
+            if name not in before or before[name] == after[name] or isinstance(view.channels[name], Topic):
                 continue
             if not same(decode(*before[name]), decode(*after[name])):
                 view.doubts.setdefault(name, CHANGED_IN_PLACE)
+
+
+def spans_several(step: Step, start: Step | None) -> bool:
+    """Whether the checkpoints between the two were never stored."""
+    return start is not None and step.number > start.number + 1
 
 
 def _ran_after_resume(step: Step, task: Task) -> bool:

@@ -13,6 +13,7 @@ from ...model.topology import END, START
 from ..routing import WatchedRouter
 from .code import Exits
 from .history import History
+from .rebuilding import spans_several
 from .scene import NotEvaluatedError, Scene
 
 COMMAND = "The node chose this itself with Command(goto=...), and a node is never run again."
@@ -35,6 +36,10 @@ def reproduce_task(history: History, step: Step, task: Task) -> list[Finding]:
     """Empty for a task that chose nothing."""
     if task.status in ("waiting", "interrupted") or task.node == UNKNOWN or step.source in ("input", "fork"):
         return []
+    if task.node == EDIT and history.launch_of(step) and not history.recording.decisions(task.id):
+        return []  # a fork that runs a step again asks no router
+    if spans_several(step, history.timeline.parent(step)):
+        return []  # not even the edges are stored
     found = [history.code.exits(step, node) for node in history.routing_nodes(step, task)]
     if None in found:
         chose = task.status == "finished" and (task.hops or task.wrote)

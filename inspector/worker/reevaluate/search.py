@@ -13,13 +13,14 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from ...errors import InputError
+from ...errors import InputError, InspectorError
 from ...model.control import Edit
 from ...model.decisions import Alternative, Check, Decision
 from ...model.paths import StatePath, format_path
 from ...model.previews import preview
 from ...model.topology import END, START
 from ...model.values import Json
+from ..failures import summary
 from ..routing import WatchedRouter
 from ..topology import label
 from .proposals import EXACT, GUESS, LIKELY, Proposals
@@ -49,7 +50,12 @@ def with_alternatives(
 ) -> Decision:
     """`today` is what the router decides in the unchanged scene."""
     search = _Search(scene, router, today, budget or Budget())
-    reason = search.run()
+    try:
+        reason = search.run()
+    except InspectorError:
+        raise
+    except Exception as error:  # state can hold anything, and the explanation is worth showing without this
+        reason = f"The search failed: {summary(error)}"
     with suppress(NotEvaluatedError):
         if not search.found or scene.ask(router) == today:
             return replace(decision, alternatives=tuple(search.found), no_alternative=reason)
@@ -83,7 +89,7 @@ class _Search:
         self._queued: set[str] = {_key({})}
         self._behaviours = {_behaviour(start)}
         self._gaps: dict[Hashable, float] = {}
-        self._refusal = ""
+        self._obstacle = ""
 
     def run(self) -> str:
         """Returns why the search could not be finished, if so."""
@@ -96,7 +102,7 @@ class _Search:
                 spare -= 0 if self._expected - self._covered else len(self._answers) - tried
         except _OutOfTriesError:
             return f"The search was given up after {len(self._answers) - 1} changes had been tried."
-        return self._refusal if self._expected - self._covered else ""
+        return self._obstacle if self._expected - self._covered else ""
 
     def _wanted(self, targets: set[str]) -> set[str]:
         return targets | self._taken if len(self._taken) > 1 else targets - self._taken
@@ -116,6 +122,9 @@ class _Search:
         if not self._is_spelled_out(decision) and (not change or decision.fault != "raised"):
             self._expected = self._possible
         proposals = Proposals(self._spots, self._vocabulary, self._labels, change, decision)
+        if proposals.too_large is not None:
+            name = format_path(proposals.too_large)
+            self._obstacle = self._obstacle or f"Other lengths of {name} were not tried: it is too large to write out."
         for move in proposals.moves:
             self._offer(change, decision, move, delay)
         for path, scale, own_rank in proposals.slides:
@@ -197,7 +206,7 @@ class _Search:
             try:
                 self._answers[key] = self._scene.ask(self._router, edits)
             except NotEvaluatedError as refusal:
-                self._refusal = self._refusal or f"Some changes could not be tried. {refusal}"
+                self._obstacle = self._obstacle or f"Some changes could not be tried. {refusal}"
             except InputError:
                 pass
         return self._answers[key]
