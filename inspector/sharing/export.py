@@ -2,12 +2,14 @@
 
 import tempfile
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Final, Literal, TypeAlias
 
 from ..errors import InputError
+from ..model.previews import MASK
 from ..model.runs import Step
-from ..store import export_thread
+from ..store import copy_thread, export_thread, open_database
 from ..workspace.replay import Replay
 from .documents import encode, export_document
 from .shown import Shown
@@ -40,15 +42,22 @@ def export_run(
 ) -> bytes:
     """`leaf` chooses the branch of a report, and of the decisions in JSON. SQLite holds every branch."""
     shown = Shown(replay, show_secrets=show_secrets, redact=redact, thorough=True)
-    if format == "json":
-        return encode(export_document(shown, leaf), indent=True)
-    if format == "html":
-        from .report import report_html  # the templates are slow to import
+    thread = shown.masker.text(replay.thread).replace(MASK, "redacted")
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as opened:
+        if thread != replay.thread:  # threads are often named after a user, so the id may be one of the copies
+            copy_thread(replay.database, replay.thread, Path(folder, "renamed.sqlite"), as_thread=thread)
+            replay = Replay(
+                opened.enter_context(open_database(Path(folder, "renamed.sqlite"))), thread, replay.reproduced
+            )
+            shown, leaf = Shown(replay, redact=redact, thorough=True), leaf and replay.leaf(leaf.id)
+        if format == "json":
+            return encode(export_document(shown, leaf), indent=True)
+        if format == "html":
+            from .report import report_html  # the templates are slow to import
 
-        return report_html(shown, leaf).encode()
-    if format != "sqlite":
-        raise InputError(f"There is no format {format!r}.", "Choose html, sqlite or json.")
-    with tempfile.TemporaryDirectory() as folder:
+            return report_html(shown, leaf).encode()
+        if format != "sqlite":
+            raise InputError(f"There is no format {format!r}.", "Choose html, sqlite or json.")
         path = Path(folder, "run.sqlite")
-        export_thread(replay.database, replay.thread, path, rewrite=None if show_secrets else shown.masker)
+        export_thread(replay.database, thread, path, rewrite=None if show_secrets else shown.masker)
         return path.read_bytes()

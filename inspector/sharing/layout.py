@@ -9,7 +9,7 @@ from statistics import fmean, median
 from typing import NamedTuple
 
 _GAP = 18  # between neighbours in a layer
-_LAYER_GAP = 20
+_LAYER_GAP = 18
 _SWEEPS = 12
 
 
@@ -72,7 +72,7 @@ def lay_out(nodes: Mapping[str, Size], links: Sequence[Link], margins: Mapping[s
     layers = _order([*slots.values(), *(slot for chain in chains for slot in chain[1:-1])])
     width = _place(layers)
     heights = [max((slot.height for slot in layer), default=0) for layer in layers]
-    tops = [0, *accumulate(height + _LAYER_GAP for height in heights)]
+    tops = [0, *accumulate(height + _gap_below(layer) for height, layer in zip(heights, layers, strict=True))]
     routes = []
     for link, down, chain, slot in zip(links, downward, chains, labels, strict=True):
         points = _trace(chain, tops, heights)
@@ -174,6 +174,12 @@ def _pack(layer: list[_Slot], wanted: Sequence[float]) -> None:
     starts = [total / count for total, count in groups for _ in range(count)]
     for slot, start, offset in zip(layer, starts, offsets, strict=False):
         slot.x = start + offset
+
+
+def _gap_below(layer: list[_Slot]) -> float:
+    """An edge that goes far sideways needs more room to turn in."""
+    sideways = max((abs(slot.x - below.x) for slot in layer for below in slot.below), default=0)
+    return _LAYER_GAP + min(sideways / 5, 3 * _LAYER_GAP)
 
 
 def _trace(chain: list[_Slot], tops: Sequence[float], heights: Sequence[float]) -> list[Point]:

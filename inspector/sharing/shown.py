@@ -17,6 +17,7 @@ from ..model.runs import Interrupt, Run, State, Step, Task
 from ..model.trace import Failure
 from ..model.values import Value
 from ..workspace.replay import Replay
+from .redacting import Redactor
 
 R = TypeVar("R", bound=msgspec.Struct)
 
@@ -67,7 +68,7 @@ class Shown:
             raise InputError("Redacting masks secrets too, so they cannot also be shown.", "Ask for one or the other.")
         self.replay = replay
         self.timeline = replay.timeline
-        self.masker = Masker(redact) if redact else masker_for(show_secrets)
+        self.masker = Redactor(redact) if redact else masker_for(show_secrets)
         if show_secrets:
             return
         if thorough or redact or len(self.timeline.steps) <= _SEARCHED_WHOLE:

@@ -21,7 +21,8 @@ _NUMBER = r"[-+]?(?:(?:0|[1-9][0-9]*+(?:_[0-9]+)*+)(?:\.[0-9]*+)?|\.[0-9]++)(?:[
 _NOT_FINITE = r"[-+]?(?:NaN|nan|Infinity|inf)"
 SCALAR: Final = re.compile(rf"(?:{_NUMBER}|{_NOT_FINITE}|{'|'.join(_WORDS)})(?![\w.])")
 
-_BLANK = re.compile(r"(?:[\s\ufeff\u200b]++|(?:#|//)[^\n]*+|/\*.*?\*/)*+", re.DOTALL)
+# Spaces, comments, and the Markdown fence that comes along with text copied from a chat.
+_BLANK = re.compile(r"(?:[\s\ufeff\u200b]++|(?:#|//)[^\n]*+|/\*.*?\*/|```(?:json[c5]?|python|py)?)*+", re.DOTALL)
 _STRING = re.compile(r""""(?:[^"\\\n]++|\\.)*+"|'(?:[^'\\\n]++|\\.)*+'""")
 _ESCAPE = re.compile(r"""\\(u[0-9a-fA-F]{4}|U00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|[\\/'"bfnrt])?""")
 _WORD = re.compile(r"[\w.+-]{1,40}")

@@ -33,6 +33,7 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, encoding, newline)
         ("{'a': (1, 2), 'b': True, 'c': None}", {"a": [1, 2], "b": True, "c": None}),
         ('{"a": [1, 2,],}', {"a": [1, 2]}),
         ("{'messages': [('user', \"it's\")]}", {"messages": [["user", "it's"]]}),
+        ('```json\n{"a": "```"}\n```\n', {"a": "```"}),
         ("[(1), (1,), ()]", [1, [1], []]),
         ('// why\n{"a": 1, # one\n /* two */ "b": "#//"}', {"a": 1, "b": "#//"}),
         ('\ufeff{\u00a0"a":\u30001_000}', {"a": 1000}),

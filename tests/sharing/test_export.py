@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from tests.cli.helpers import STOCK, ask, refusal
-from tests.sharing.helpers import ACCOUNT, EMAIL, KEY, LATER_EMAIL
+from tests.sharing.helpers import ACCOUNT, EMAIL, GRAPHS, KEY, LATER_EMAIL
 
 WORKSPACE = ".graph-inspector/runs.sqlite"
 SUFFIXES = ["sqlite", "html", "json"]
@@ -33,6 +33,20 @@ def test_a_redacted_value_is_in_none_of_the_bytes(leaky, tmp_path, suffix):
     assert ACCOUNT.to_bytes(4) not in data
     assert b"family" in data
     assert b"no reply from" in data
+
+
+def test_keys_escaped_copies_and_the_thread_id_are_redacted_too(tmp_path):
+    thread = f"chat-{EMAIL}"
+    customer = {"email": EMAIL, "account": ACCOUNT, "kin": {"Wilhelmina": 'It\'s\nmy "aunt" in Zanzibar'}}
+    value = json.dumps({"customer": customer, "api_key": KEY})
+    ask(tmp_path, "run", GRAPHS / "leaky.py", "--thread", thread, "--input", value)
+    ask(tmp_path, "resume", thread, "--value", LATER_EMAIL, status=1)
+    ask(tmp_path, "fork", thread, "--step", 3, "--set", "customer.kin.Wilhelmina=Mombasa", status=1)
+    for suffix in SUFFIXES:
+        ask(tmp_path, "export", thread, "-o", f"run.{suffix}", "--redact", "customer")
+        data = (tmp_path / f"run.{suffix}").read_bytes()
+        assert [gone for gone in (EMAIL, "Wilhelmina", "aunt", "Zanzibar", "Mombasa") if gone.encode() in data] == []
+        assert b"chat-redacted" in data
 
 
 def test_a_redacted_database_replays_alone(leaky, tmp_path):
@@ -83,3 +97,12 @@ def test_a_file_is_replaced_only_by_force_and_the_source_never(tmp_path):
     assert ask(tmp_path, *export, "old.json", "--force") == {"path": str(tmp_path / "old.json"), "format": "json"}
     assert json.loads((tmp_path / "old.json").read_text())["thread"] == "linear"
     assert (tmp_path / "stock.db").read_bytes() == STOCK.read_bytes()
+
+
+def test_a_run_in_postgres_is_resumed_and_exported_redacted(postgres_url, tmp_path):
+    value = {"customer": {"email": EMAIL, "account": ACCOUNT}, "api_key": KEY}
+    ask(tmp_path, "run", GRAPHS / "leaky.py", "--thread", "t", "--input", json.dumps(value), "--db", postgres_url)
+    ask(tmp_path, "resume", "t", "--value", LATER_EMAIL, "--db", postgres_url, status=1)
+    data = exported(tmp_path, tmp_path / "run.db", "--db", postgres_url, "--redact", "customer.email")
+    assert not any(gone.encode() in data for gone in (EMAIL, LATER_EMAIL, KEY, postgres_url))
+    assert [run["status"] for run in ask(tmp_path, "runs", "--db", "run.db")["runs"]] == ["failed"]

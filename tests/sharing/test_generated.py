@@ -1,15 +1,17 @@
 import json
+import runpy
 import shutil
 import subprocess
 import sys
 from xml.etree import ElementTree
 
 import pytest
+from langgraph.checkpoint.sqlite import SqliteSaver
 
 from inspector.model.values import Object, Opaque, Typed, Unordered
 from inspector.sharing.spelling import Speller, UnspellableError
 from tests.cli.helpers import CASES, SCORE, ask, call, refusal
-from tests.sharing.helpers import GRAPHS
+from tests.sharing.helpers import GRAPHS, KEY
 
 TEXT = '"""\nraise SystemExit("\\ Ж") # \x1b'
 
@@ -54,6 +56,28 @@ def test_a_fault_is_held_until_it_is_mended(tmp_path):
     ask(tmp_path, "run", CASES / "bugs" / "unmapped_route.py", "--thread", "t", status=1)
     ask(tmp_path, "test", "t", "--step", 1, "-o", "tests/test_fault.py")
     assert outcomes(tmp_path) == {"test_fault": None}
+
+
+def test_a_stock_thread_gives_a_test_once_its_code_is_named(tmp_path):
+    (tmp_path / "tests").mkdir()
+    case = runpy.run_path(shutil.copy(SCORE, tmp_path / "score.py"))
+    with SqliteSaver.from_conn_string(str(tmp_path / "stock.db")) as saver:
+        case["builder"].compile(saver).invoke(case["INPUT"], {"configurable": {"thread_id": "t"}})
+    words = ["test", "t", "--step", 6, "--db", "stock.db", "-o", "tests/test_stock.py"]
+    assert "--graph TARGET" in refusal(tmp_path, *words)
+    assert '== ["escalate"]' in ask(tmp_path, *words, "--graph", "score.py")["source"]
+    assert outcomes(tmp_path) == {"test_stock": None}
+
+
+def test_secrets_stay_out_of_a_test(leaky, tmp_path):
+    source = ask(leaky, "test", "t", "--step", 1)["source"]
+    assert KEY not in source
+    assert "# Secrets are masked." in source
+    gate = SCORE.read_text().replace('state["review"]["score"] >= 80', 'state["token"] > "a"')
+    (tmp_path / "gate.py").write_text(gate.replace("outcome: str", "token: str"))
+    ask(tmp_path, "run", "gate.py", "--thread", "t", "--input", json.dumps({"rounds": 0, "token": KEY}))
+    assert "--show-secrets" in refusal(tmp_path, "test", "t", "--step", 2)
+    assert KEY in ask(tmp_path, "test", "t", "--step", 2, "--show-secrets")["source"]
 
 
 def test_the_test_as_printed(tmp_path):

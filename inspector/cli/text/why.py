@@ -13,7 +13,8 @@ from .lines import BAD, DROVE, STRONG, Line, Part, Span, columns, faint, strong
 _PHRASE_STYLES = {"path": DROVE, "value": STRONG, "node": STRONG, "code": "cyan"}
 _WRITERS = {START: "the input", EDIT: "an edit"}
 _TESTS_SHOWN = 10
-_SOURCE_WIDTH = 64
+_CAUSES_SHOWN = 12
+_SOURCE_WIDTH = 76
 
 
 def decisions_lines(decisions: Sequence[Decision], nothing: str) -> Iterator[Line]:
@@ -71,8 +72,10 @@ def sentence(decision: Decision) -> Line:
 def cause_lines(explanation: Explanation, indent: int) -> Iterator[Line]:
     rows: list[list[Part]] = [
         [Span(f"◆ {cause.path or 'the whole state'}", DROVE), _seen(cause), faint(_origin(cause))]
-        for cause in explanation.driven_by
+        for cause in explanation.driven_by[:_CAUSES_SHOWN]
     ]
+    if more := explanation.driven_by[_CAUSES_SHOWN:]:
+        rows.append([faint(f"{CUT} {len(more)} more"), "", ""])
     rows += [
         [f"◇ {_one_line(item.source)}", f"= {literal(item.value, 48)}", faint("not from state")]
         for item in explanation.outside
@@ -98,20 +101,29 @@ def _test_lines(explanation: Explanation) -> Iterator[Line]:
     tests = explanation.tests[-_TESTS_SHOWN:]
     if left_out := len(explanation.tests) - len(tests) + explanation.tests_left_out:
         yield ["    ", faint(f"{CUT} {counted(left_out, 'more test')}")]
-    yield from columns([_test_row(test, explanation) for test in tests], 4)
+    seen = [_values_in(test) for test in tests]
+    fit = max(map(len, seen), default=0) + max((len(test.source) for test in tests), default=0) <= _SOURCE_WIDTH
+    rows: list[list[Part]] = []
+    for test, values in zip(tests, seen, strict=True):
+        rows.append([*_test_row(test, explanation), faint(values if fit else "")])
+        if values and not fit:
+            rows.append(["", faint(values), "", ""])
+    yield from columns(rows, 4)
+
+
+def _values_in(test: Test) -> str:
+    from ...views.listing import evaluated  # it brings the highlighter and the templates, which --json does without
+
+    return _one_line("; ".join(filter(None, (evaluated(check, test) for check in test.checks if check.settled))))
 
 
 def _test_row(test: Test, explanation: Explanation) -> list[Part]:
-    from ...views.listing import evaluated  # it brings the highlighter and the templates, which --json does without
-
     helper = explanation.sources[test.function].name if 0 < test.function < len(explanation.sources) else ""
-    values = "; ".join(evaluated(check) for check in test.checks if check.settled)
     style = DROVE if test.deciding else ""
     return [
         Span(f"{'▶' if test.deciding else ' '} {helper or 'line'} {test.line}", style or "dim"),
         _one_line(test.source),
         Span(str(test.result), style),
-        faint(_one_line(values)),
     ]
 
 
