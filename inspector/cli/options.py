@@ -1,5 +1,6 @@
 """The options that several commands share, and what they lead to."""
 
+import io
 import shlex
 import sys
 from collections.abc import Callable, Iterable
@@ -79,7 +80,7 @@ def common_options(function: Callable[..., int | None]) -> Callable[..., int | N
 def given_value(text: str, flag: str, parse: Callable[[str, str], Json] = parse_value) -> Json:
     """The value of an option that takes JSON, @FILE, or @- for standard input."""
     if text == "@-":
-        return read_stream(sys.stdin.buffer, "Standard input")
+        return read_stream(sys.stdin.buffer if sys.stdin else io.BytesIO(), "Standard input")
     if text.startswith("@"):
         return read_value(Path(text[1:]).expanduser())
     if parse is parse_value and text.endswith(".json"):
