@@ -44,7 +44,7 @@ def table(key: str, database: Database) -> None:
     if selection.cells:
         open_in_debugger(RunRef(db=key, thread=runs[selection.cells[0][0]].thread))
     with buttons:
-        st.markdown(f"**{counted(total, 'run')}** :gray[Click one to open it, or tick some.]", width="stretch")
+        st.markdown(f"**{counted(total, 'run')}** :gray[Click one to open it, or tick some:]", width="content")
         actions(key, [runs[row] for row in selection.rows])
         st.download_button(
             "CSV", lambda: to_csv(rows(passing or wanted.runs(database))), "runs.csv", icon=":material/download:"

@@ -10,7 +10,7 @@ from inspector.ui.board.outline import Outline, outline_of
 from inspector.ui.charts import chart_of
 from inspector.ui.chrome import notice
 from inspector.ui.components import panel
-from inspector.ui.dialogs.attaching import TARGET_FORMS, pick_graph
+from inspector.ui.dialogs.attaching import TARGET_FORMS, confirmed_graph
 from inspector.ui.history import field_history
 from inspector.ui.pickers import pick_run, recent_runs
 from inspector.ui.routes import routes_across_runs
@@ -73,9 +73,10 @@ def code_change(run: RunRef, outline: Outline) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         suggested = workspace().code_for(run) or outline.replay.target
         target = st.text_input("Graph", suggested, placeholder=TARGET_FORMS).strip()
-        if st.button("Check", type="primary", disabled=not target):
-            with st.spinner("Asking the routers…"):
-                st.session_state["state.check"] = run, workspace().check(run.db, pick_graph(target))
+        submitted = st.button("Check", type="primary")
+    if graph := confirmed_graph(target, submitted, "Check this one"):
+        with st.spinner("Asking the routers…"):
+            st.session_state["state.check"] = run, workspace().check(run.db, graph)
     checked, report = st.session_state.get("state.check", (None, None))
     if checked == run and (clicked := panel(route_changes_html(masked(report)), "route-changes")):
         open_in_debugger(RunRef(db=run.db, thread=clicked["thread"]), task=clicked["task"])

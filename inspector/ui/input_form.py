@@ -58,7 +58,7 @@ def _resolved(field: Json, schema: Json) -> dict[str, Any]:
 def _field(name: str, field: dict[str, Any], whole: dict[str, Json], text_key: str) -> None:
     key, label, value = f"{text_key}.{name}", as_label(name), whole.get(name)
     choices = field.get("enum") or ([True, False] if field.get("type") == "boolean" else None)
-    is_chat = name == MESSAGES and (value is None or _single_turn(value) is not None)
+    is_chat = field.get("format") == MESSAGES and (value is None or _single_turn(value) is not None)
     is_text = field.get("type") == "string" and isinstance(value, str | None)
 
     def store() -> None:

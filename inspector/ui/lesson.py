@@ -4,6 +4,7 @@ import json
 
 import streamlit as st
 from markupsafe import Markup
+from msgspec.structs import replace
 
 from ..model.control import Edit
 from ..model.lessons import ChangeField, Exercise, Find, Measure, Prose, Question, Scene, Show, Verdict
@@ -38,7 +39,7 @@ def show_lesson(session: LessonSession) -> None:
         elif isinstance(part, Measure):
             _sizes(session, part)
         elif isinstance(part, Exercise):
-            with st.container(border=True):
+            with st.container(border=True, key=f"exercise-{'solved' if part.key in solved else 'open'}-{part.line}"):
                 _exercise(session, part, key, is_solved=part.key in solved)
 
 
@@ -94,7 +95,7 @@ def _scene(question: Question, key: str) -> None:
     drawing = outline.drawing
     marks = dict.fromkeys(outline.parts_used(drawing, before=visit.index), "visited taken")
     marks[drawing.node_ids.get((visit.step.scope, visit.task.node), "")] = "current"
-    graph, state, code = st.columns([3, 4, 4])
+    graph, state, code = st.columns([2.6, 3.4, 6])
     with graph:
         picture(drawing, f"{key}.picture", marks=marks, height=_SCENE_HEIGHT)
     with state, st.container(height=_SCENE_HEIGHT):
@@ -125,7 +126,8 @@ def _answer(part: Exercise, question: Question, key: str) -> str | Edit | None:
 
 def _verdict(verdict: Verdict, key: str) -> None:
     notice(f"{'✓' if verdict.correct else '✗'} {verdict.text}", "good" if verdict.correct else "bad", key=key)
-    html = why_html([masked(decision) for decision in verdict.decisions], None)
+    # The alternatives would give a later exercise away.
+    html = why_html([masked(replace(decision, alternatives=None)) for decision in verdict.decisions], None)
     if verdict.findings:
         html += findings_html([masked(finding) for finding in verdict.findings])
     with st.container(width=860):

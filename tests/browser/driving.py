@@ -99,7 +99,7 @@ class Debugger:
         expect(self.position).to_contain_text(text)
         expect(self.page.locator(".board .canvas svg")).to_be_visible()
 
-    def type(self, label, text, *, enter=True):
-        box = self.page.get_by_label(label, exact=True)
+    def type(self, label, text):
+        box = self.page.get_by_role("textbox", name=label, exact=True)
         box.fill(text)
-        box.press("Enter" if enter else "Tab")
+        box.press("Enter")

@@ -52,7 +52,7 @@ def test_the_first_launch_opens_on_a_real_decision_and_fits_the_window(serve, vi
     expect(app.why.locator(".reads")).to_contain_text("user_query")
     app.node("answer").click()
     app.at("answer")
-    expect(app.detail.locator(".message")).to_contain_text("AI")
+    expect(app.detail.locator(".message").first).to_contain_text("AI")
     app.page.get_by_role("tab", name="Calls").click()
     expect(app.detail).to_contain_text("prompt")
     expect(app.detail).to_contain_text("not an LLM")

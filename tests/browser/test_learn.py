@@ -20,7 +20,8 @@ def test_play_a_lesson_through_with_wrong_and_right_answers(serve, visit):
     expect(wrong).to_contain_text("need_more_context")
     app.click("rewrite")
     expect(solved).to_have_count(1)
-    app.click("fallback")
+    expect(page.get_by_text("third poor search")).to_be_visible()
+    app.click("fallback", page.locator("[class*=exercise-open]"))
     expect(solved).to_have_count(2)
 
     page.get_by_label("Field", exact=True).fill("retry_count")

@@ -66,7 +66,6 @@ def test_attaching_code_explains_a_stock_run_and_a_fork_goes_to_the_workspace(se
     app.at("step 6")
     app.click("Attach code…")
     app.type("Graph", str(SCORE))
-    app.click("Attach", app.dialog)
     expect(app.sentence).to_contain_text("review.score was 0.95 and failed >= 80")
     expect(app.why).to_contain_text("reproduced")
 

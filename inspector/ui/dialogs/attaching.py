@@ -31,6 +31,14 @@ def pick_graph(target: str) -> GraphInfo:
     return graphs[st.selectbox("It holds several graphs", range(len(graphs)), format_func=labels.__getitem__)]
 
 
+def confirmed_graph(target: str, submitted: bool, verb: str) -> GraphInfo | None:
+    """The graph that was just asked for. A target with several takes one more click, on a button that says `verb`."""
+    if not target or not (submitted or st.session_state.get("dialog.loaded") == target):
+        return None
+    graph = pick_graph(target)
+    return graph if (submitted if len(workspace().graphs(target)) == 1 else st.button(verb)) else None
+
+
 @dialog("Attach code")
 def attach_dialog(run: RunRef, then: Callable[[], object] | None) -> None:
     st.write(
@@ -38,13 +46,10 @@ def attach_dialog(run: RunRef, then: Callable[[], object] | None) -> None:
         "explained by evaluating the routers again on the stored state. No node runs for that."
     )
     suggested = workspace().replay(run).target or next(iter(workspace().code.named), "")
-    target = st.text_input("Graph", suggested, key="dialog.target", placeholder=TARGET_FORMS).strip()
-    clicked = st.button("Attach", type="primary")
-    if not target or not (clicked or st.session_state.get("dialog.loaded") == target):
-        return
-    was_offered = st.session_state.get("dialog.loaded") == target
-    graph = pick_graph(target)
-    if clicked and (was_offered or len(workspace().graphs(target)) == 1):
+    with st.form("dialog.attach", border=False):
+        target = st.text_input("Graph", suggested, placeholder=TARGET_FORMS).strip()
+        submitted = st.form_submit_button("Attach", type="primary")
+    if graph := confirmed_graph(target, submitted, "Attach this one"):
         with st.spinner("Evaluating the routers…"):
             workspace().attach(run, graph)
         if then:

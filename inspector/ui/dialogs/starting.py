@@ -82,7 +82,7 @@ def _short(target: str) -> str:
 
 def _starting_values(graph: GraphInfo) -> dict[str, Json]:
     earlier = {f"Earlier: {literal(masked_value(value), 70)}": value for value in workspace().earlier_inputs(graph)}
-    return {**graph.examples, **earlier, "Empty": {}}
+    return {**graph.examples, **earlier, "Your own": {}}
 
 
 def _keys(schema: Any) -> str:
