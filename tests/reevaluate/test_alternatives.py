@@ -4,6 +4,7 @@ import bisect
 import copy
 import datetime
 import enum
+import json
 import math
 import operator
 import random
@@ -142,6 +143,13 @@ def unpacked(s):
     return "b" if left < 3 else "c"
 
 
+def counts_up(s):
+    reached = 0
+    while reached < s["n"]:
+        reached += 2
+    return "a" if reached > 6 else "b"
+
+
 def by_rank(s):
     return "a" if RANK[s["word"]] >= 2 else "b"
 
@@ -263,6 +271,12 @@ REACHED = {
     "built name": (lambda s: f"{s['word']}".lower(), {"word": "A"}, "bc"),
     "pair table": (lambda s: {(True, True): "a"}.get((s["on"], s["ok"]), "b"), {"on": False, "ok": False}, "a"),
     "bool as index": (lambda s: ("a", "b")[s["n"] > 4], {"n": 0}, "b"),
+    "repeats": (lambda s: "a" if len(set(s["tags"])) < len(s["tags"]) else "b", {"tags": ["p", "q"]}, "a"),
+    "json": (lambda s: "a" if json.loads(s["text"]).get("done") else "b", {"text": "{}"}, "a"),
+    "a loop as long as the value": (counts_up, {"n": 1}, "a"),
+    "the lesser": (lambda s: "a" if min(s["x"], s["y"]) > 0.5 else "b", {"x": 0.1, "y": 0.2}, "a"),
+    "a tuple": (lambda s: "a" if (s["word"], s["on"]) == ("go", True) else "b", {"word": "p", "on": False}, "a"),
+    "occurrences": (lambda s: "a" if s["text"].count("!") >= 3 else "b", {"text": "hi"}, "a"),
     "bits": (lambda s: "a" if s["n"] & 4 else "b", {"n": 1}, "a"),
     "or default": (lambda s: "a" if (s.get("n") or 0) > 4 else "b", {"m": 0}, "a"),
     "unset list": (lambda s: "a" if len(s.get("tags", [])) > 2 else "b", {"m": 0}, "a"),

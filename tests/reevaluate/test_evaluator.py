@@ -108,6 +108,7 @@ def test_check_lists_exactly_what_changes(edited, thread, name):
         (("escalate",), ("publish",), {"review.score": 0.95}),
     ]
     assert (report.same, report.unjudged) == (1, ())
+    assert report.changed[0].now.explanation.driven_by[0].written_by.node == "grade"
 
 
 def test_a_router_with_effects_is_counted_as_not_judged(db, edited):

@@ -4,12 +4,14 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from ...model.decisions import Decision
 from ...model.evaluation import CheckReport, RouteChange, Unjudged
 from ...model.previews import CUT, literal
 from ...model.runs import EDIT, UNKNOWN, Step, Task
 from ...model.topology import END, START
-from ...model.values import same
+from ...model.values import MISSING, same
 from .. import internals
 from ..routing import WatchedRouter
 from .history import History
@@ -112,7 +114,19 @@ class Tally:
             if same_route(was, now):
                 self.same += 1
             else:
-                self.changed.append(RouteChange(thread=history.thread, was=was, now=now))
+                self._add_change(history, step, task, was, now)
+
+    def _add_change(self, history: History, step: Step, task: Task, was: Decision, now: Decision) -> None:
+        def with_writers(decision: Decision) -> Decision:
+            causes = tuple(
+                replace(
+                    it, written_by=history.lineage.writer(step, task, it.path, seen=MISSING if it.missing else it.value)
+                )
+                for it in decision.explanation.driven_by
+            )
+            return replace(decision, explanation=replace(decision.explanation, driven_by=causes))
+
+        self.changed.append(RouteChange(thread=history.thread, was=with_writers(was), now=with_writers(now)))
 
     def _add_stock(self, history: History, step: Step, task: Task) -> None:
         """A recorded task that decided nothing is judged like this too, if its node has since gained a router."""
@@ -123,7 +137,7 @@ class Tally:
         for finding in reproduce_task(history, step, task):
             was = finding.decision
             if finding.today:
-                self.changed.append(RouteChange(thread=history.thread, was=was, now=finding.today))
+                self._add_change(history, step, task, was, finding.today)
             elif was.evidence == "reproduced":
                 self.same += 1
             else:

@@ -83,8 +83,10 @@ def different(spot: Spot) -> Iterator[Json]:
         yield "another" if spot.live == "other" else "other"
     elif is_number(spot.value):
         yield from beside(spot.value, whole=spot.is_whole())[1:]
+    elif spot.is_unset:
+        yield from ({} if value == {"x": "x"} else value for value in truthy(spot))
     else:
-        yield from truthy(spot) if spot.is_unset or not spot.value else falsy(spot)
+        yield from falsy(spot) if spot.value else truthy(spot)
 
 
 def including(spot: Spot, part: Json) -> Iterator[Json]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from langchain_core.runnables import RunnableConfig
 
+from ...analysis.lineage import Lineage
 from ...errors import NotFoundError
 from ...model.previews import CUT
 from ...model.recording import Recording
@@ -30,6 +31,7 @@ class History:
         self.thread = recording.run.thread
         self.recording = recording
         self.timeline = self.recording.timeline
+        self.lineage = Lineage(recording)
         self._rows = Rows(database, self.thread)
         self._rebuilder = Rebuilder(self.recording, self._rows, code.reviver)
         self._scenes = lru_cache(_KEPT_SCENES)(self._set_up)

@@ -1,6 +1,7 @@
 """What to try next, read from the explanation of the last try."""
 
 import ast
+import json
 import re
 from collections.abc import Iterable, Sequence, Sized
 from contextlib import suppress
@@ -96,9 +97,12 @@ class Proposals:
 
     def _computed(self, spot: Spot, how: str, compared: Json, result: bool) -> None:
         """Tries the comparison as though it were on the value itself, which `x.lower()` or `int(x)` comes near."""
-        if not is_number(compared) or spot.is_unset or (isinstance(spot.live, str) and _is_numeral(spot.live)):
+        if isinstance(compared, list) and how in COMPARE:  # one place in a tuple
+            self._add(spot, (item for item in compared if type(item) is type(spot.value)), LIKELY)
+        elif not is_number(compared) or spot.is_unset or (isinstance(spot.live, str) and _is_numeral(spot.live)):
             self._add(spot, flips(spot, how, compared, result), LIKELY if how else GUESS)
-        elif is_number(spot.value):
+        elif is_number(spot.value) and how in COMPARE:
+            self._add(spot, turning(how, compared, result, whole=spot.is_whole()), GUESS)
             self._add(spot, beside(compared, whole=spot.is_whole()), GUESS)
         elif isinstance(spot.value, list) and all(map(is_number, spot.value)):
             for bound in beside(compared, whole=all(type(number) is int for number in (compared, *spot.value))):
@@ -155,8 +159,13 @@ class Proposals:
         for word in near:
             holds = word.casefold() in spot.live.casefold()
             self._add(spot, without(spot, word) if holds else including(spot, word), LIKELY)
+            self._add(spot, [spot.value + word] if isinstance(spot.value, str) else (), GUESS)
         self._add(spot, (text for match in self._vocabulary.matches for text in including(spot, match)), LIKELY)
         self._add(spot, (*self._tabled(), *different(spot), *self._words(), ""), GUESS)
+        if self._mentions("loads("):
+            words = [word for word in (*near, *self._vocabulary.words) if word not in self._labels][:_MAX_PARTS]
+            documents = ({key: value} for key in words for value in (True, False, *words, *self._labels[:_MAX_PARTS]))
+            self._add(spot, map(json.dumps, ({}, *documents)), GUESS)
         if isinstance(spot.value, str):
             self._add(spot, (spot.value.upper(), spot.value.lower(), "1", f"x {spot.value}"), GUESS + 1)
 
@@ -167,6 +176,8 @@ class Proposals:
             self._add(spot, (content | kind for kind in kinds if kind["type"] != spot.live.type), GUESS)
         elif isinstance(spot.live, list | tuple | set | frozenset | dict):
             words = near or self._words()[:_MAX_PARTS]
+            if isinstance(spot.value, list) and spot.value:
+                self._add(spot, including(spot, spot.value[-1]), GUESS)  # for a router that looks for repeats
             self._add(spot, (value for word in words for value in including(spot, word)), GUESS)
             self._add(spot, (value for word in near for value in without(spot, word)), GUESS)
             self._add(spot, falsy(spot) if spot.live else truthy(spot), GUESS, weight=3 if spot.live else 1)

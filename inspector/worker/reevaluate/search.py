@@ -6,6 +6,9 @@ how a second test that blocks the way comes to light.
 
 import heapq
 import itertools
+import math
+import operator
+import time
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -31,6 +34,8 @@ from .vocabulary import vocabulary_of
 
 MAX_TRIES = 600
 MAX_PATHS = 6
+_MAX_SECONDS = 5  # of processor time: a backstop for a router or a state that makes each try slow
+_MANY_TESTS = 200
 _SPARE_TRIES = 24  # for targets that the router's code never names, once the others have been reached
 
 
@@ -43,6 +48,10 @@ class Budget:
 
 class _OutOfTriesError(Exception):
     pass
+
+
+class _RunawayError(Exception):
+    """The number that is being raised sets how long a loop of the router's runs."""
 
 
 def with_alternatives(
@@ -90,6 +99,7 @@ class _Search:
         self._behaviours = {_behaviour(start)}
         self._gaps: dict[Hashable, float] = {}
         self._obstacle = ""
+        self._deadline = time.process_time() + _MAX_SECONDS
 
     def run(self) -> str:
         """Returns why the search could not be finished, if so."""
@@ -130,7 +140,7 @@ class _Search:
         for path, scale, own_rank in proposals.slides:
             weight, rank, _ = self._cost({**change, path: Move(path=path, value=None, rank=own_rank)})
             if weight <= MAX_PATHS:
-                self._push((weight, rank + delay, 0), partial(self._slide, change, decision, path, scale))
+                self._push((weight, rank + delay, math.inf), partial(self._slide, change, decision, path, scale))
 
     def _offer(self, base: Change, before: Decision, move: Move, delay: int = 0) -> None:
         change = self._spots.with_move(base, move)
@@ -163,7 +173,8 @@ class _Search:
                 self._build_on(change, decision, GUESS)
         elif _computed(decision) != _computed(before):  # no test has turned, but one may be nearer to it
             place, gap = (behaviour, frozenset(change)), _gap(decision)
-            if gap < self._gaps.get(place, float("inf")):
+            best = self._gaps.get(place, math.inf)
+            if gap < best or (gap == best and has_grown):  # in min(a, b), how far `a` went shows only once `b` moves
                 self._gaps[place] = gap
                 self._build_on(change, decision, GUESS)
 
@@ -171,12 +182,15 @@ class _Search:
         def differs(value: Json) -> bool:
             change = self._spots.with_move(base, Move(path=path, value=value, rank=LIKELY))
             decision = None if change is None else self._ask(change)
+            if decision and decision.explanation.tests_left_out > before.explanation.tests_left_out + _MANY_TESTS:
+                raise _RunawayError
             return decision is None or _outcomes(decision) != outcomes
 
         outcomes = _outcomes(before)
-        if distance := nearest(scale, differs):
-            value = scale.at(distance)
-            self._offer(base, before, Move(path=path, value=value, rank=LIKELY + (is_number(value) and value < 0)))
+        with suppress(_RunawayError):
+            if distance := nearest(scale, differs):
+                value = scale.at(distance)
+                self._offer(base, before, Move(path=path, value=value, rank=LIKELY + (is_number(value) and value < 0)))
 
     def _keep(self, change: Change, decision: Decision) -> None:
         def arrives(other: Change) -> bool:
@@ -198,7 +212,7 @@ class _Search:
     def _ask(self, change: Change) -> Decision | None:
         """None for a change that the state's schema refuses, or that leads the router to an effect."""
         if (key := _key(change)) not in self._answers:
-            if self._budget.tries <= 0 or len(self._answers) > MAX_TRIES:
+            if self._budget.tries <= 0 or len(self._answers) > MAX_TRIES or time.process_time() > self._deadline:
                 raise _OutOfTriesError
             self._budget.tries -= 1
             self._answers[key] = None
@@ -238,6 +252,8 @@ def _checks(decision: Decision) -> Iterator[Check]:
 
 def _difference(check: Check) -> float:
     left, right = check.left.value, check.right and check.right.value
+    if isinstance(left, list) and isinstance(right, list):
+        return float(sum(map(operator.ne, left, right)))
     return left - right if is_number(left) and is_number(right) else 0
 
 
@@ -271,7 +287,8 @@ def _untested(decision: Decision) -> list[Json]:
 
 def _computed(decision: Decision) -> list[Json]:
     sides = (side for check in _checks(decision) for side in (check.left, check.right) if side)
-    return [side.value for side in sides if side.paths and side.path is None and is_number(side.value)]
+    values = (side.value for side in sides if side.paths and side.path is None)
+    return [value for value in values if is_number(value) or isinstance(value, list)]
 
 
 def _gap(decision: Decision) -> float:
