@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from .flow import Write
 from .frames import Frame
 from .origins import Origin, Outcome, join
 from .shadows import NOTHING, Shadow
 from .sites import Site
+from .writes import Write
 
 
 @dataclass(eq=False)
@@ -112,6 +112,8 @@ class Return(Site):
 
     def _as_test(self, frame: Frame, shadow: Shadow, value: Any) -> Shadow:
         if frame.depth == 0:
+            if type(value) is not bool and not any(check.operator for check, _ in shadow.checks):
+                return shadow  # `chosen or "default"` is a value, and nothing asked for its truth
             # Listed among the tests so that its comparisons are shown, though it is the result and not a branch.
             result = value if type(value) is bool else any(check.result for check, settled in shadow.checks if settled)
             outcome = frame.session.test(self, None, result, shadow.checks)

@@ -58,6 +58,8 @@ class Call:
         # `finish` may refer back to this call, and a cycle would keep the arguments alive.
         finish, self.finish = self.finish or self._summarise, None
         shadow = finish(value).also(self.written.callee.via)
+        if shadow.thing is not None and type(value) is self.target.function:
+            shadow.thing.kind = type(value)
         attempt = self.site.attempt
         if attempt is not None and attempt.catches_others and self.caller is not None:
             if self.inner is not None:

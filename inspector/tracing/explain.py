@@ -16,6 +16,7 @@ from .session import Session
 from .shadows import Shadow
 from .sources import Definition
 
+_PARENT = "__parent__"  # Command.PARENT
 _MAX_SIBLINGS = 6  # items of one collection that are named one by one
 _MAX_PATHS = 40
 _MAX_OUTSIDE = 12
@@ -130,7 +131,7 @@ def _outside(given: Sequence[Given]) -> tuple[Outside, ...]:
     for item in given:
         value = _shown(item.snapshot, 300, item.source)
         is_call = item.source.endswith(")")
-        says_nothing = value == END or (isinstance(value, str) and re.fullmatch(r"<[\w ]+>", value))
+        says_nothing = value in (END, _PARENT) or (isinstance(value, str) and re.fullmatch(r"<[\w ]+>", value))
         if is_call or not says_nothing:
             found[item.source] = Outside(source=item.source, value=value)
     return tuple(found.values())[-_MAX_OUTSIDE:]

@@ -2,23 +2,14 @@
 
 import ast
 from collections.abc import Hashable, Iterator, Sequence
-from typing import NamedTuple
 
-from .libraries import LOG_METHODS, MUTATORS
+from .constants import Constants
+from .libraries import LOG_METHODS
 from .sources import walk_scope
+from .writes import Write, changed_by, dotted, handed_on, through_aliases, through_parameters
 
 _EXITS = (ast.Return, ast.Raise, ast.Yield, ast.YieldFrom)
 _LOOPS = (ast.For, ast.AsyncFor, ast.While)
-
-
-class Write(NamedTuple):
-    """A change that some code would make if it ran."""
-
-    name: str
-    keys: tuple[Hashable, ...] | None  # None binds the name; otherwise the place inside it, as far as it is constant
-    line: int
-    spelling: str | None = None  # of the value bound, if that is always the same
-    helper: tuple[str, int | str] | None = None  # only if this function changes this one of its parameters
 
 
 def has_exit(nodes: Sequence[ast.AST]) -> bool:
@@ -56,24 +47,31 @@ def route_parts(node: ast.expr | None) -> list[ast.expr]:
     return [node or ast.Constant(None)]
 
 
-def route_text(node: ast.expr | None) -> str:
-    parts = route_parts(node)
-    return ("" if node is None or parts[0] is node else "goto ") + " ".join(map(ast.dump, parts))
+def _nested_functions(nodes: Sequence[ast.AST]) -> Iterator[tuple[str, tuple[list[str], list[ast.stmt]]]]:
+    """The parameters and body of each function that `nodes` give a name to."""
+    for node in nodes:
+        match node:
+            case ast.FunctionDef(name, arguments, body) | ast.AsyncFunctionDef(name, arguments, body):
+                yield name, ([argument.arg for argument in arguments.args], body)
+            case ast.Assign([ast.Name(name)], ast.Lambda(arguments, result)):
+                yield name, ([argument.arg for argument in arguments.args], [ast.Expr(result)])
 
 
 class Flow:
     """The facts about one function's body."""
 
-    def __init__(self, body: Sequence[ast.stmt]) -> None:
+    def __init__(self, body: Sequence[ast.stmt], constants: Constants | None = None) -> None:
         nodes = list(walk_scope(body))
+        self._constants = constants
         self.declared = {name for node in nodes if isinstance(node, ast.Global | ast.Nonlocal) for name in node.names}
         self._bound = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
-        self._helpers = {node.name: node for node in nodes if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)}
+        self._helpers = dict(_nested_functions(nodes))
         self._endings: dict[Hashable, int] = {}
         self._needs: list[frozenset[str]] = []
         self._steering: set[ast.AST] = set()
-        self.lasting = [write for write in self.writes(body) if write.keys is not None or write.name in self.declared]
-        end = self._ending(route_text(None), [])
+        self.returned: set[ast.AST] = set()  # assignments that amount to a `return` of their value
+        self.lasting = [write for write in self.changes(body) if write.keys is not None or write.name in self.declared]
+        end = self._ending(self.route(None), [])
         self._block(body, end, end, end)
 
     def steers(self, statement: ast.stmt) -> bool:
@@ -82,7 +80,19 @@ class Flow:
 
     def spelling(self, node: ast.expr) -> str | None:
         """A text that stands for the value of `node`, if that is a literal or a named constant."""
-        return route_text(node) if all(map(self._is_fixed, route_parts(node))) else None
+        return self.route(node) if all(map(self._is_fixed, route_parts(node))) else None
+
+    def route(self, node: ast.expr | None) -> str:
+        """A text that is the same for two expressions that are sure to give the same route."""
+        parts = route_parts(node)
+        return ("" if node is None or parts[0] is node else "goto ") + " ".join(map(self._dump, parts))
+
+    def _dump(self, node: ast.expr) -> str:
+        if isinstance(node, ast.List):
+            return str([self._dump(item) for item in node.elts])
+        names = dotted(node)
+        text = self._constants.text(names) if self._constants and names and self._is_fixed(node) else None
+        return ast.dump(node if text is None else ast.Constant(text))
 
     def agreed(self, node: ast.If) -> set[str]:
         """The names to which both branches give the same fixed value."""
@@ -107,19 +117,18 @@ class Flow:
         found = list(self._direct_writes(nodes))
         for node in walk_scope(nodes):
             if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id in self._helpers:
-                helper = self._helpers[node.func.id]
-                inner = Flow(helper.body)
-                own = (inner._bound | {argument.arg for argument in helper.args.args}) - inner.declared
+                parameters, body = self._helpers[node.func.id]
+                inner = Flow(body)
+                own = inner._bound.union(parameters) - inner.declared
                 found += [write._replace(line=node.lineno) for write in inner.lasting if write.name not in own]
+                found += [given for write in inner.lasting for given in through_parameters(write, parameters, node)]
         return found
 
-    def handed_on(self, nodes: Sequence[ast.AST]) -> Iterator[Write]:
-        """The variables that `nodes` pass to a named function, which may change them."""
-        for node in walk_scope(nodes):
-            if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
-                for place, value in (*enumerate(node.args), *((word.arg, word.value) for word in node.keywords)):
-                    if isinstance(value, ast.Name) and place is not None:
-                        yield Write(value.id, (), node.lineno, helper=(node.func.id, place))
+    def changes(self, nodes: Sequence[ast.AST]) -> list[Write]:
+        """The writes of `nodes`, and the objects that they hand to a function or method, which may change them."""
+        calls = (node for node in walk_scope(nodes) if isinstance(node, ast.Call))
+        found = [*self.writes(nodes), *(write for call in calls for write in handed_on(call))]
+        return [*found, *through_aliases(found, nodes)]
 
     def _direct_writes(self, nodes: Sequence[ast.AST]) -> Iterator[Write]:
         spellings: dict[ast.AST, str | None] = {}
@@ -132,13 +141,11 @@ class Flow:
                     private.update(ast.walk(target))
                 case ast.Name(name, ast.Store() | ast.Del()) if node not in private:
                     yield Write(name, None, node.lineno, spellings.get(node))
-                case ast.Subscript(ctx=ast.Store() | ast.Del()) | ast.Attribute(ctx=ast.Store() | ast.Del()):
-                    yield from _place(node, ())
-                case ast.Call(ast.Attribute(owner, method)) if method in MUTATORS:
-                    for keys in _keys_changed(method, node):
-                        yield from _place(owner, keys)
+                case _:
+                    yield from changed_by(node)
 
-    # An ending is a number that stands for all that can still happen to the result from some point on.
+        # An ending is a number that stands for all that can still happen to the result from some point on.
+
     # A test whose two sides have the same ending cannot change the result.
 
     def _ending(self, key: Hashable, reads: Sequence[ast.AST], *later: int) -> int:
@@ -160,7 +167,10 @@ class Flow:
 
         match node:
             case ast.Return(value):
-                return self._ending(route_text(value), route_parts(value))
+                return self._returning(value)
+            case ast.Assign([ast.Name(name)], value) if self._only_returns(after, name) and self._is_label(value):
+                self.returned.add(node)
+                return self._returning(value)
             case ast.Raise():
                 return self._ending("raise", [])
             case ast.Break():
@@ -193,29 +203,23 @@ class Flow:
                 return again
         return self._ending(ast.dump(node), [node], after)  # it yields
 
+    def _only_returns(self, ending: int, name: str) -> bool:
+        return name not in self.declared and ending == self._returning(ast.Name(name, ast.Load()))
+
+    def _is_label(self, node: ast.expr) -> bool:
+        if isinstance(node, ast.IfExp):
+            return self._is_label(node.body) and self._is_label(node.orelse)
+        return self._is_fixed(node)
+
+    def _returning(self, value: ast.expr | None) -> int:
+        """A conditional expression has the ending of the `if` statement that it abbreviates."""
+        if not isinstance(value, ast.IfExp):
+            return self._ending(self.route(value), route_parts(value))
+        first, second = self._returning(value.body), self._returning(value.orelse)
+        return first if first == second else self._ending(ast.dump(value.test), [value.test], first, second)
+
     def _fork(self, node: ast.stmt, key: Hashable, reads: Sequence[ast.AST], *endings: int) -> int:
         if len(set(endings)) == 1:
             return endings[0]
         self._steering.add(node)
         return self._ending(key, reads, *endings)
-
-
-def _keys_changed(method: str, call: ast.Call) -> list[tuple[Hashable, ...]]:
-    match method, call.args:
-        case "pop" | "setdefault", [ast.Constant(str(key)), *_]:
-            return [(key,)]
-        case "update", [ast.Dict(keys)] if not call.keywords:
-            return [(key.value,) if isinstance(key, ast.Constant) else () for key in keys]
-        case "update", []:
-            return [(keyword.arg,) if keyword.arg else () for keyword in call.keywords]
-    return [()]
-
-
-def _place(node: ast.expr, keys: tuple[Hashable, ...]) -> Iterator[Write]:
-    match node:
-        case ast.Name(name):
-            yield Write(name, keys, node.lineno)
-        case ast.Attribute(owner, key) | ast.Subscript(owner, ast.Constant(str(key))):
-            yield from _place(owner, (key, *keys))
-        case ast.Subscript(owner):
-            yield from _place(owner, ())

@@ -3,7 +3,6 @@
 A hook hands back the value that it was given and never lets a fault of its own reach the user's code.
 """
 
-import builtins
 import operator
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
@@ -11,11 +10,12 @@ from functools import partial
 from types import CodeType, FunctionType
 from typing import TYPE_CHECKING, Any, Final, TypeVar
 
-from . import libraries, plain
-from .flow import Write
+from . import plain
+from .handovers import places_changed
 from .origins import Growing, Origin, join
 from .session import Session
 from .shadows import Seen, Shadow, Thing, Variable
+from .writes import Handover, Write
 
 if TYPE_CHECKING:
     from .sites import Site
@@ -154,22 +154,25 @@ class Frame:
                 continue
             if write.helper is not None:
                 if shadow.thing is not None and shadow.thing.path is None:
-                    for keys in self._changed_by(*write.helper):
-                        shadow.thing.doubt(keys, origin)
+                    self._doubt_handed(shadow.thing, write.keys or (), write.helper, origin)
             elif write.keys is not None and shadow.thing is not None:
                 shadow.thing.doubt(write.keys, origin)
             elif write.spelling is None or write.spelling != shadow.spelling:
                 variable.shadow = shadow.also(origin)
                 variable.shadow.spelling = shadow.spelling
 
-    def _changed_by(self, name: str, place: int | str) -> list[tuple[Hashable, ...]]:
-        """The places in one of its arguments that a helper may change."""
-        helper = self.static_value([name])
-        if type(helper) is not FunctionType or libraries.is_installed(helper.__code__.co_filename):
-            return []
-        program, code = self.session.rewrite(helper), helper.__code__
-        parameter = code.co_varnames[place] if isinstance(place, int) and place < code.co_argcount else place
-        return [write.keys or () for write in program.changes if write.name == parameter] if program else []
+    def _doubt_handed(self, thing: Thing, keys: tuple[Hashable, ...], call: Handover, origin: Origin) -> None:
+        handed = thing.at(keys)
+        owner = handed if call.place is None else self._thing_named(call.callee[:-1])
+        for inner in places_changed(self.session, self.function, call, owner.kind if owner else None):
+            if handed is not None and handed.path is None:
+                handed.doubt(inner, origin)  # so that it is seen through the part's other names too
+            else:
+                thing.doubt((*keys, *inner), origin)
+
+    def _thing_named(self, names: Sequence[str]) -> Thing | None:
+        variable = self.variables.get(names[0]) if names else None
+        return variable.shadow.thing.at(names[1:]) if variable and variable.shadow and variable.shadow.thing else None
 
     def failure(self, error: BaseException) -> Shadow:
         """What led to `error`. The operands of the operation that raised it are the ones still waiting to be used."""
@@ -179,20 +182,3 @@ class Frame:
         found = site.blame(self, error)
         self.slots.clear()
         return found
-
-    def static_value(self, names: Sequence[str]) -> Any:
-        """What a dotted name in a pattern stands for, or UNSEEN."""
-        first, *rest = names
-        code, function = self.function.__code__, self.function
-        if first in code.co_freevars and function.__closure__:
-            try:
-                value = function.__closure__[code.co_freevars.index(first)].cell_contents
-            except ValueError:  # not assigned yet
-                return plain.UNSEEN
-        elif first in code.co_varnames or first in code.co_cellvars:
-            return plain.UNSEEN
-        else:
-            value = function.__globals__.get(first, vars(builtins).get(first, plain.UNSEEN))
-        for name in rest:
-            value = plain.static_attribute(value, name)
-        return value

@@ -6,11 +6,11 @@ from typing import Any
 
 from ..model.values import MISSING
 from . import lookups, plain
-from .flow import Write
 from .frames import Frame
 from .origins import Checks, Comparison, Given, Origin, Side, Snapshot, join
 from .shadows import NOTHING, Seen, Shadow
-from .sites import Name, Site, Transparent
+from .sites import Arithmetic, Name, Site, Transparent
+from .writes import Write
 
 MAX_CHECKS = 8
 
@@ -25,7 +25,7 @@ def side(source: str, seen: Seen, origin: Origin | None, *, constant: bool = Fal
         if thing.origin is thing.read or plain.is_atom(value):
             return Side(source, thing.read.snapshot, origin, thing.read)
     if thing is not None and thing.path == ():
-        value = plain.fields(value)
+        value = plain.fields(value) or value  # a state need not have fields
     elif thing is not None and isinstance(thing.origin, Given):
         return Side(source, thing.origin.snapshot, origin)
     return Side(source, Snapshot(value), origin, None, constant)
@@ -49,6 +49,27 @@ def settle(earlier: Sequence[Shadow], last: Shadow, by_last: bool) -> Shadow:
     before = tuple((check, settled and not by_last) for shadow in earlier for check, settled in shadow.checks)
     checks: Checks = (before + last.checks)[-MAX_CHECKS:]
     return Shadow(last.via if by_last else join(*(shadow.via for shadow in earlier), last.via), None, checks)
+
+
+def bitwise(operands: Sequence[tuple[str, Seen]], stops_on: bool | None) -> Shadow | None:
+    """On bools, `|` is settled as `or` is and `&` as `and` is. None for any other operation."""
+    if stops_on is None or not all(plain.is_bool(value) for _, (_, value) in operands):
+        return None
+    earlier: list[Shadow] = []
+    for source, seen in operands:
+        if bool(seen[1]) == stops_on:
+            return settle(earlier, judged(source, seen, stops_on), True)
+        earlier.append(judged(source, seen, not stops_on))
+    return settle(earlier[:-1], earlier[-1], False)
+
+
+@dataclass(eq=False)
+class Binary(Arithmetic):
+    stops_on: bool | None  # True for `|` and False for `&`
+
+    def combine(self, frame: Frame, operands: list[Seen], value: Any) -> Shadow:
+        named = [(site.source, seen) for site, seen in zip(self.operands, operands, strict=True)]
+        return bitwise(named, self.stops_on) or super().combine(frame, operands, value)
 
 
 class Truth(Site):

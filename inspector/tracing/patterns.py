@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from ..model.values import MISSING
 from . import lookups, plain
 from .branches import Fork
+from .constants import static_value
 from .frames import Frame
 from .logic import MAX_CHECKS, side
 from .origins import Comparison, Given, Side, Snapshot, join
@@ -117,7 +118,7 @@ class _Overlay:
 
     def _constant(self, node: ast.expr) -> Any:
         if isinstance(node, ast.Attribute | ast.Name):
-            return self.frame.static_value(ast.unparse(node).split("."))
+            return static_value(self.frame.function, ast.unparse(node).split("."))
         return ast.literal_eval(node)
 
     def _equals(self, node: ast.expr, seen: Seen, source: str) -> Finding:

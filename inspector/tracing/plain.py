@@ -61,9 +61,14 @@ def size(value: Any) -> int | None:
     return None
 
 
+def is_bool(value: Any) -> bool:
+    kind = type(value)
+    return kind is bool or (kind.__module__ == "numpy" and kind.__name__.startswith("bool"))
+
+
 def truth(value: Any) -> bool | None:
     kind = type(value)
-    if kind in SCALARS or kind in COLLECTIONS or (kind.__module__ == "numpy" and kind.__name__.startswith("bool")):
+    if kind in SCALARS or kind in COLLECTIONS or is_bool(value):
         return bool(value)
     if class_attribute(kind, "__bool__") is MISSING and class_attribute(kind, "__len__") is MISSING:
         return True

@@ -8,35 +8,37 @@ from types import CodeType, FunctionType
 from typing import Any
 
 from . import branches, loops, patterns, sites, stores
-from .flow import Flow, Write, has_exit, jumps_in, only_logs
+from .constants import Constants
+from .flow import Flow, has_exit, jumps_in, only_logs
 from .frames import HOOKS, Program
 from .rewrite_expressions import ExpressionRewriter
 from .sites import Site
 from .sources import Definition, FunctionNode, definition_of, walk_scope
-from .syntax import changed, current_value, hook, hooks_attribute, is_warm, words_in
+from .syntax import changed, current_value, hook, hooks_attribute, is_warm, stops_on, words_in
+from .writes import Write
 
 _MAX_CACHED = 4096
 _LOOKUP_ERRORS = {"KeyError", "IndexError", "LookupError", "AttributeError"}
 _ARITHMETIC_ERRORS = {"ZeroDivisionError", "ArithmeticError", "OverflowError", "TypeError"}
 
-_programs: dict[int, tuple[CodeType, Program | None]] = {}
+_programs: dict[int, tuple[CodeType, Constants, Program | None]] = {}
 
 
 def program_for(function: FunctionType) -> Program | None:
     """None if the function has no source that matches it."""
     code = function.__code__
-    if (known := _programs.get(id(code))) is None:
-        definition = definition_of(function)
+    if (known := _programs.get(id(code))) is None or not known[1].hold_for(function):
+        definition, constants = definition_of(function), Constants(function)
         if len(_programs) >= _MAX_CACHED:
             _programs.clear()
-        known = _programs[id(code)] = code, _rewrite(definition) if definition else None
-    return known[1]
+        known = _programs[id(code)] = code, constants, _rewrite(definition, constants) if definition else None
+    return known[2]
 
 
-def _rewrite(definition: Definition) -> Program | None:
+def _rewrite(definition: Definition, constants: Constants) -> Program | None:
     function, original = _as_statement(definition.node), definition.code
     declarations, body = _without_declarations(function.body)
-    rewriter = _Rewriter(definition, Flow([*declarations, *body]))
+    rewriter = _Rewriter(definition, Flow([*declarations, *body], constants))
     count = original.co_argcount + original.co_kwonlyargcount
     count += bool(original.co_flags & inspect.CO_VARARGS) + bool(original.co_flags & inspect.CO_VARKEYWORDS)
     parameters: list[ast.expr] = [ast.Name(name, ast.Load()) for name in original.co_varnames[:count]]
@@ -92,7 +94,7 @@ class _Rewriter(ExpressionRewriter):
         statements: list[ast.stmt] = []
         for node in body:
             is_simple = not hasattr(node, "body") and not isinstance(node, ast.Match)
-            lasts = is_simple and any(write in self.flow.lasting for write in self.flow.writes([node]))
+            lasts = is_simple and any(write in self.flow.lasting for write in self.flow.changes([node]))
             with self.under(*self._jumps, *(self._exits if lasts else ())):
                 statements += [*self._rebinding(node), *self._statement(node)]
         return statements
@@ -172,10 +174,10 @@ class _Rewriter(ExpressionRewriter):
     def _affected(self, node: ast.stmt) -> list[Write]:
         """What is written, or not, depending on the way through `node`."""
         ways = [part for part in ast.iter_child_nodes(node) if not isinstance(part, ast.expr)]
-        found = [*self.flow.writes(ways), *self.flow.handed_on(ways)]
+        found = self.flow.changes(ways)
         end = node.end_lineno or node.lineno
         if self._loop is not None and (jumps := jumps_in([node])):
-            found += [write for write in self.flow.writes([self._loop]) if ast.Break in jumps or write.line > end]
+            found += [write for write in self.flow.changes([self._loop]) if ast.Break in jumps or write.line > end]
         if has_exit([node]):
             found += [write for write in self.flow.lasting if write.line > end or self._loop is not None]
         return list(dict.fromkeys(write._replace(name=self.mangled(write.name), line=0) for write in found))
@@ -197,6 +199,8 @@ class _Rewriter(ExpressionRewriter):
         site = self.add(stores.Assign([target for _, target in parts]), node, inner.site)
         name = targets[0].id if len(targets) == 1 and isinstance(targets[0], ast.Name) else None
         site.controls = tuple(test for test in site.controls if name not in self._agreed.get(test, ()))
+        if node in self.flow.returned:
+            site.controls = ()  # as at a `return`, the tests that count are those that steered to it
         after = self.mark(site, node, unpacked)
         return inner.node, [new for new, _ in parts], after
 
@@ -205,14 +209,14 @@ class _Rewriter(ExpressionRewriter):
         assert isinstance(target, stores.NameTarget | stores.PartTarget)
         current = self.value(changed(node.target, ctx=ast.Load())) if isinstance(node.target, ast.Name) else None
         inner = self.value(node.value)
-        site = self.add(stores.Update(target, current.site if current else None), node, inner.site)
+        site = self.add(stores.Update(target, current.site if current else None, stops_on(node.op)), node, inner.site)
         if isinstance(target, stores.PartTarget):
             target.owner.parent = target.key.parent = site
         before = [ast.copy_location(ast.Expr(current.node), node)] if current else []
         return [*before, changed(node, target=new_target, value=hook("see", site, node.value, inner.node))]
 
     def _repeat(self, node: ast.For | ast.AsyncFor | ast.While) -> list[ast.stmt]:
-        writes = [write._replace(name=self.mangled(write.name)) for write in self.flow.writes([node])]
+        writes = [write._replace(name=self.mangled(write.name)) for write in self.flow.changes([node])]
         loop = loops.Loop(self.flow.steers(node), writes, words=words_in(node))
         outer = self._loop, self._jumps
         self._loop, self._jumps = node, []

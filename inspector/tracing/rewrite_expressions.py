@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from . import branches, call_sites, logic, loops, sites, stores
-from .flow import Flow, route_text
+from .flow import Flow
 from .sites import Site
 from .sources import Definition
-from .syntax import Placed, changed, current_value, hook, is_warm, literal, words_in
+from .syntax import Placed, changed, current_value, hook, is_warm, literal, stops_on, words_in
 
 S = TypeVar("S", bound=Site)
 
@@ -25,6 +25,17 @@ _OPERATORS = {
     ast.In: "in",
     ast.NotIn: "not in",
 }
+
+
+def _site_for(node: ast.expr) -> Site:
+    match node:
+        case ast.BinOp(op=operator):
+            return logic.Binary(stops_on(operator))
+        case ast.Await():
+            return sites.Await()
+        case ast.List() | ast.Tuple() | ast.Set():
+            return sites.Display()
+    return Site()
 
 
 class Hooked(NamedTuple):
@@ -120,10 +131,8 @@ class ExpressionRewriter:
                 given = operand or ast.copy_location(ast.Constant(None), node)
                 inner = self.through(sites.Yield(isinstance(node, ast.YieldFrom)), given)
                 return self.report(Site(), node, changed(node, value=inner.node))
-        kinds = {ast.BinOp: sites.Arithmetic, ast.Await: sites.Await}
-        kind = sites.Display if isinstance(node, ast.List | ast.Tuple | ast.Set) else kinds.get(type(node), Site)
         operands_found: list[Site] = []
-        return self.report(kind(), node, self._children(node, operands_found), *operands_found)
+        return self.report(_site_for(node), node, self._children(node, operands_found), *operands_found)
 
     def _children(self, node: ast.expr, found: list[Site]) -> ast.expr:
         def rewrite(child: Any) -> Any:
@@ -166,7 +175,7 @@ class ExpressionRewriter:
     def _either(self, node: ast.expr, operator: ast.boolop, operands: list[Hooked]) -> Hooked:
         if len(operands) == 1:
             return operands[0]
-        writes = [write for write in self.flow.writes(getattr(node, "values", [])[1:]) if write.keys is not None]
+        writes = [write for write in self.flow.changes(getattr(node, "values", [])[1:]) if write.keys is not None]
         site = self.add(
             logic.Either(isinstance(operator, ast.Or), writes), node, *(operand.site for operand in operands)
         )
@@ -187,12 +196,12 @@ class ExpressionRewriter:
         return links
 
     def _choice(self, node: ast.IfExp, *, as_condition: bool) -> Hooked:
-        test = self.test(branches.Condition(writes=self.flow.writes([node.body, node.orelse])), node.test)
+        test = self.test(branches.Condition(writes=self.flow.changes([node.body, node.orelse])), node.test)
         with self.under(test.site):
             first, second = (
                 self.condition(side) if as_condition else self.value(side) for side in (node.body, node.orelse)
             )
-        choice = logic.Choice(route_text(node.body) != route_text(node.orelse))
+        choice = logic.Choice(self.flow.route(node.body) != self.flow.route(node.orelse))
         self.add(choice, node, test.site, first.site, second.site)
         return Hooked(changed(node, test=test.node, body=first.node, orelse=second.node), choice)
 
@@ -281,7 +290,7 @@ class ExpressionRewriter:
         filters: list[int] = []
         for old in node.generators:
             clause = loops.Clause(
-                owner=owner, first=not generators, words=words_in(node), writes=self.flow.writes([node])
+                owner=owner, first=not generators, words=words_in(node), writes=self.flow.changes([node])
             )
             if isinstance(node, ast.DictComp) and isinstance(old.target, ast.Tuple) and old.target.elts:
                 clause.keeps_keys = ast.unparse(node.key) == ast.unparse(old.target.elts[0])

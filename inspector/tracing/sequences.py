@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from . import lookups, plain
 from .logic import judged, settle
 from .origins import join
-from .shadows import NOTHING, Elements, Shadow, Thing, copy_of, record_of
+from .shadows import NOTHING, Elements, Seen, Shadow, Thing, copy_of, record_of
+from .sites import merged
 
 if TYPE_CHECKING:
     from .calls import Call
@@ -102,7 +103,30 @@ def _in_step(call: "Call", result: Any) -> Shadow:
         cells = row if type(row) is tuple and len(row) == len(columns) else [plain.UNSEEN] * len(columns)
         return record_of({at: column(position, cells[at]) for at, column in enumerate(columns)})
 
-    return iterator(row_at, *(shadow for shadow, _ in sources))
+    rows = iterator(row_at, *(shadow for shadow, _ in sources))
+    sizes = [len(value) if type(value) is str else plain.size(value) for _, value in sources]
+    if rows.thing is not None and None not in sizes:
+        rows.thing.length = min(size or 0 for size in sizes)
+    return rows
+
+
+def dict_of_pairs(call: "Call", pairs: Seen, result: dict[Any, Any]) -> Shadow | None:
+    """Each entry comes from the pair in the same position, provided that no key came twice."""
+    shadow, value = pairs
+    if (thing := shadow.thing) is None or thing.taken or len(result) > _MAX_ITEMS:
+        return None
+    length = len(thing.parts) if thing.last is not None and thing.shift is None else thing.length or plain.size(value)
+    if length != len(result):
+        return None
+    session, nth = call.session, lookups.elements(call.session, shadow, value, start=0)
+    entries: list[tuple[Seen | None, Seen]] = []
+    for position, (key, item) in enumerate(result.items()):
+        pair = nth(position, (key, item))
+        entries.append(((lookups.part(session, pair, 0, key), key), (lookups.part(session, pair, 1, item), item)))
+    table = merged(session, entries)
+    assert table.thing is not None
+    table.thing.resize(shadow.extent())
+    return table
 
 
 @SUMMARIES.of("builtins.next")

@@ -47,6 +47,7 @@ class Session:
         self.fault = ""  # the tracer's own failure
         self.shared: dict[Hashable, Variable] = {}
         self.exit_lines: dict[int, int] = {}  # where each function last returned, by the id of its definition
+        self.handovers: dict[Hashable, frozenset[tuple[Hashable, ...]]] = {}  # what calls not made would change
         self.clock = count(1)
         self._closures: WeakKeyDictionary[FunctionType, Closure] | None = None
         self._put_off: list[Snapshot] = []
@@ -99,6 +100,7 @@ class Session:
             return NOTHING
         thing = Thing(given, given)
         thing.label, thing.shared = label, shared
+        thing.kind = None if given is None else type(value)
         if shared:
             thing.value = value
         return Shadow(None, thing)

@@ -1,6 +1,6 @@
 """What is known about a live value, kept beside it. The values themselves are never wrapped."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from typing import TYPE_CHECKING, Any, Final, TypeAlias
 
 from ..model.paths import StatePath
@@ -26,6 +26,7 @@ class Thing:
     label: str | None = None  # what an object from outside the state is called
     shared: bool = False  # it was there before the call and outlives it
     value: Any = MISSING  # kept only for state and shared objects, which are alive anyway
+    kind: type | None = None  # of an object from outside, or one that the call made from a class
 
     shift: Origin | None = None  # what may have moved or replaced any of its parts
     doubts: dict[tuple[Hashable, ...], Origin] | None = None  # tests that may have changed one place in it
@@ -38,6 +39,7 @@ class Thing:
     is_keys: bool = False  # it is the keys of `base`
 
     elements: Elements | None = None  # of an iterator
+    length: int | None = None  # of an iterator, where that is known
     taken: int = 0  # by next()
     last: "Shadow | None" = None  # the newest item of a generator
     receiver: "Shadow | None" = None  # of a bound method
@@ -59,6 +61,13 @@ class Thing:
             if inner.path is None:
                 inner.holder = self
         self.absorb(part.whole())
+
+    def at(self, keys: Iterable[Hashable]) -> "Thing | None":
+        """The object at `keys` inside it, if that has been seen."""
+        thing: Thing | None = self
+        for key in keys:
+            thing = thing.parts[key].thing if thing and key in thing.parts else None
+        return thing
 
     def absorb(self, origin: Origin | None) -> None:
         """Note that its content, and so that of whatever holds it, also depends on `origin`."""

@@ -109,7 +109,9 @@ class Name(Site):
 
 class Arithmetic(Site):
     def observe(self, frame: Frame, value: Any) -> Shadow:
-        operands = self.take_all(frame)
+        return self.combine(frame, self.take_all(frame), value)
+
+    def combine(self, frame: Frame, operands: list[Seen], value: Any) -> Shadow:
         if type(value) is dict and all(type(operand) is dict for _, operand in operands):
             return merged(frame.session, [(None, operand) for operand in operands])
         origin = lookups.consume(frame.session, operands, self.source)

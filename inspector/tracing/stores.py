@@ -9,6 +9,7 @@ from typing import Any
 from ..model.values import MISSING
 from . import lookups, plain
 from .frames import Frame
+from .logic import bitwise
 from .origins import Origin, join
 from .shadows import NOTHING, Seen, Shadow, Thing
 from .sites import Site, spread_into
@@ -148,6 +149,7 @@ class Update(Site):
 
     target: NameTarget | PartTarget
     current: Site | None  # a plain name's old value
+    stops_on: bool | None  # True for `|=` and False for `&=`
 
     def observe(self, frame: Frame, value: Any) -> None:
         session, operand = frame.session, self.operands[0].take(frame)
@@ -162,6 +164,9 @@ class Update(Site):
 
     def _combine(self, frame: Frame, old: Seen, operand: Seen) -> Shadow:
         shadow, value = old
+        written = self.target.owner if isinstance(self.target, PartTarget) else self.current or self
+        if settled := bitwise([(written.source, old), (self.operands[0].source, operand)], self.stops_on):
+            return settled
         if value is MISSING or plain.is_atom(value) or type(value) in (tuple, frozenset):
             return Shadow(lookups.consume(frame.session, (old, operand), self.source))
         frame.session.before_change(value, self)

@@ -11,11 +11,11 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from ..model.values import MISSING
-from . import lookups, plain
+from . import libraries, lookups, plain
 from .frames import HOOKS
 from .logic import judged, presence
 from .origins import join
-from .sequences import SUMMARIES, Summaries
+from .sequences import SUMMARIES, Summaries, dict_of_pairs
 from .shadows import NOTHING, Seen, Shadow, Thing, copy_of, record_of
 from .sites import absent, merged
 
@@ -81,10 +81,24 @@ def _record(call: "Call", kind: type, result: Any) -> Shadow | None:
         thing.put(name, part)
     if issubclass(kind, tuple):
         thing.parts.update({at: thing.parts[name] for at, name in enumerate(names) if name in thing.parts})
+    if thing.base is None and not libraries.is_installed_class(kind):
+        for name, default in _defaults(kind).items():
+            if name not in thing.parts and plain.is_atom(default) and plain.peek(result, name) is default:
+                thing.parts[name] = call.session.outside(f"{kind.__name__}.{name}", default, shared=False)
     if "goto" in names:
         route = (lookups.part(call.session, shadow, name, MISSING).whole() for name in ("goto", "graph"))
         thing.origin, thing.holds_state = join(*route), False
     return shadow
+
+
+def _defaults(kind: Any) -> dict[str, Any]:
+    """The defaults of a class's fields, unless code of its own may replace them."""
+    if dataclasses.is_dataclass(kind):
+        return {field.name: field.default for field in dataclasses.fields(kind)}
+    if not hasattr(kind, "__pydantic_fields__"):
+        return {}
+    runs_code = kind.__pydantic_decorators__.model_validators or kind.__pydantic_post_init__
+    return {} if runs_code else {name: field.default for name, field in kind.__pydantic_fields__.items()}
 
 
 @_SUMMARIES.of(".get")
@@ -191,7 +205,7 @@ def _dict(call: "Call", result: Any) -> Shadow | None:
     if len(given.all()) == 1 and sources and (thing := sources[0][0].thing) and (thing.entries_of or thing.path == ()):
         return copy_of(thing.entries_of or sources[0][0])
     if any(not plain.is_a(value, Mapping) for _, value in sources):
-        return None
+        return dict_of_pairs(call, sources[0], result) if len(given.all()) == 1 else None
     if len(given.all()) == 1 and sources:
         return copy_of(sources[0][0])
     named = [((NOTHING, name), seen) for name, seen in given.named.items()]

@@ -50,6 +50,11 @@ def current_value(target: ast.expr) -> ast.expr:
     return ast.Constant(None)
 
 
+def stops_on(operator: ast.operator) -> bool | None:
+    """The bool that settles `operator` whatever its other operand is."""
+    return {ast.BitOr: True, ast.BitAnd: False}.get(type(operator))
+
+
 def words_in(node: ast.AST) -> frozenset[str]:
     names = (part.attr if isinstance(part, ast.Attribute) else getattr(part, "value", None) for part in ast.walk(node))
     return frozenset(name for name in names if isinstance(name, str))

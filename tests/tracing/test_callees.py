@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import heapq
 
 import pytest
 from langchain.agents import create_agent
@@ -12,7 +13,7 @@ from langgraph.graph import END
 from langgraph.prebuilt import tools_condition
 from langgraph.types import Command, Send
 
-from tests.tracing.helpers import Cases, hold
+from tests.tracing.helpers import Cases, define, hold
 
 drives = Cases()
 AB = {"a": 1, "b": 0, "noise": "n"}
@@ -297,6 +298,108 @@ ANSWERED = [ASKS, ToolMessage("1", tool_call_id="1", name="rate")]
 drives("messages[1].tool_calls", messages=[HumanMessage("hi"), AIMessage("done")])(agent_router("model"))
 drives("messages[0].tool_calls[0].id messages[0].tool_calls[0].name", messages=[ASKS])(agent_router("model"))
 drives("messages[0].tool_calls[0].id messages[1].name", messages=ANSWERED)(agent_router("tools"))
+
+
+def add_twice(report, target):
+    add(report["targets"], target)
+    add(targets=report["targets"], target=target)
+
+
+class Plan:
+    def __init__(self):
+        self.targets, self.shown = [], False
+
+    def widen(self):
+        self._add("x")
+
+    def _add(self, target):
+        add(self.targets, target)
+
+    def show(self):
+        self.shown = True
+
+    def fill(self, targets):
+        targets.append("x")
+
+
+PLAN = Plan()
+
+
+@drives("b", AB)
+def helper_of_a_helper_not_called(s):
+    report = {"targets": [], "notes": []}
+    if s["b"]:
+        add_twice(report, "x")
+    if not s["noise"]:
+        add(report["notes"], "quiet")
+    return report["targets"] or END
+
+
+@drives("b", AB)
+def method_not_called(s):
+    plan = Plan()
+    if s["b"]:
+        plan.widen()
+    if not s["noise"]:
+        plan.show()
+    return plan.targets or END
+
+
+@drives("b", AB)
+def not_handed_to_a_method(s):
+    targets = []
+    s["b"] and PLAN.fill(targets)
+    return targets or END
+
+
+@drives("items", items=[])
+@drives("items[0]", items=[0])
+def helper_skipped_in_a_loop(s):
+    targets = []
+    for item in s["items"]:
+        if not item:
+            continue
+        add(targets, "x")
+    return targets or END
+
+
+def route_after(statement):
+    """A router that would run `statement` if `b` were true."""
+    text = f"""def route(s):
+    def put(items, item): items.append(item)
+    note = lambda item: box["targets"].append(item)
+    plan = Plan()
+    box = {{"targets": [], "other": []}}
+    holder = Plan()
+    holder.inner = plan
+    if s["b"]:
+        {statement}
+    return box["targets"] or plan.targets or "x"
+"""
+    return define(text, heapq=heapq, Plan=Plan, add=add)["route"]
+
+
+@pytest.mark.parametrize(
+    ("statement", "paths"),
+    [
+        ("heapq.heappush(box['targets'], 1)", ["b"]),
+        ("setattr(plan, 'targets', [1])", ["b"]),
+        ("box.get('targets').append(1)", ["b"]),
+        ("part = box['targets']; part.append(1)", ["b"]),
+        ("part = box['targets']; add(part, 1)", ["b"]),
+        ("part = plan; part.widen()", ["b"]),
+        ("put(box['targets'], 1)", ["b"]),
+        ("note(1)", ["b"]),
+        ("holder.inner.widen()", ["b"]),
+        ("holder.widen()", []),
+        ("part = box['targets']; part = list(part); part.append(1)", []),
+        ("part = box['other']; part.append(1)", []),
+        ("put(box['other'], box['targets'])", []),
+        ("print(box, len(plan.targets))", []),
+    ],
+)
+def test_a_change_that_was_not_made(statement, paths):
+    hold(route_after(statement), AB, paths, guarded=False)
 
 
 @pytest.mark.parametrize("guarded", [False, True], ids=["live", "guarded"])

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from tests.tracing.helpers import Cases, hold
+from tests.tracing.helpers import Cases, define, drivers, explain, hold
 
 drives = Cases()
 log = logging.getLogger(__name__)
@@ -483,6 +483,86 @@ def match_that_logs(s):
         case 1:
             print("loud")
     return "x" if s["a"] else "y"
+
+
+@drives("a", a=False, b=1)
+@drives("b", a=True, b=0)
+@drives("a b", a=True, b=1)
+def bitwise_and(s):
+    return "x" if s["a"] & (s["b"] > 0) else "y"
+
+
+@drives("b", a=False, b=True)
+@drives("a b", a=False, b=False)
+@drives("a b", a=1, b=2)
+def bitwise_or(s):
+    return "x" if s["a"] | s["b"] else "y"
+
+
+@drives("b", a=0, b=1, c=0)
+@drives("a b c", a=0, b=0, c=0)
+def flag_gathered(s):
+    flags = {"alarm": False}
+    for name in "abc":
+        flags["alarm"] |= s[name] > 0
+    return "x" if flags["alarm"] else "y"
+
+
+class Way(enum.StrEnum):
+    OUT = "__end__"
+
+
+@drives("", a=1, b=0, c=0)
+@drives("", a=0, b=0, c=0)
+def one_route_spelled_four_ways(s):
+    if s["a"]:
+        return END
+    if s["b"]:
+        return Way.OUT
+    return Way.OUT.value if s["c"] else "__end__"
+
+
+@drives("a", a=1, verbose=1)
+def statement_and_expression(s):
+    if s["verbose"]:
+        return "x" if s["a"] else END
+    if s["a"]:
+        return "x"
+    return "__end__"
+
+
+@drives("a", a=0, verbose=1)
+@drives("a", a=1, verbose=0)
+def named_in_order_to_log_it(s):
+    if s["verbose"]:
+        route = "x" if s["a"] else "y"
+        log.info(route)
+        return route
+    return "x" if s["a"] else "y"
+
+
+@drives("a", a=1, b=0)
+@drives("a b", a=0, b=0)
+def named_or_returned(s):
+    if s["a"]:
+        route = "x"
+    elif s["b"]:
+        return "z"
+    else:
+        route = "y"
+    return route
+
+
+def test_a_constant_that_was_rebound_is_another_route():
+    cell = define("def route(s):\n    if s['a']:\n        return NEXT\n    return 'x'\n", NEXT="x")
+    assert drivers(explain(cell["route"], {"a": 1})) == []
+    cell["NEXT"] = "y"
+    assert drivers(explain(cell["route"], {"a": 1})) == ["a"]
+
+
+def test_a_state_without_fields_is_shown_as_it_is():
+    (test,) = explain(lambda score: "x" if score > 0.5 else "y", 0.1).tests
+    assert test.checks[0].left.value == 0.1
 
 
 @pytest.mark.parametrize("guarded", [False, True], ids=["live", "guarded"])

@@ -203,6 +203,16 @@ drives("b", AB)(lambda s: Pair(s["a"], s["b"]).second)
 drives("risk", risk="high", n=1)(lambda s: "x" if Risk(s["risk"]) == Risk.HIGH else "y")
 
 
+drives("b", AB)(lambda s: dict(zip("ab", (s["a"], s["b"]), strict=True))["b"])
+drives("b", AB)(lambda s: dict([("x", s["a"]), ("y", s["b"])])["y"])  # noqa: C406
+drives("b", AB)(lambda s: dict((name, s[name]) for name in ("a", "b"))["b"])  # noqa: C402
+drives("a b", AB)(lambda s: dict(zip("xx", (s["a"], s["b"]), strict=True))["x"])
+drives("names[1] votes[1]", names=["p", "q"], votes=[1, 2])(
+    lambda s: dict(zip(s["names"], s["votes"], strict=True))["q"]
+)
+drives("", AB)(lambda s: Budget(s["a"], s["b"]).owner)
+
+
 @pytest.mark.parametrize("guarded", [False, True], ids=["live", "guarded"])
 @pytest.mark.parametrize(("router", "state", "paths"), drives.all, ids=drives.names())
 def test_drivers(router, state, paths, guarded):
