@@ -60,7 +60,7 @@ def check_clause(check: Check, causes: Sequence[Cause] = ()) -> list[Phrase]:
     check = state_first(check)
     left, right = check.left, check.right
     if right is None:
-        return _subject(left, causes) + _truth(check)
+        return _subject(left, causes) + _truth(check, causes)
     if key := _key_tested(check):
         return [path_phrase(key), words(" was "), Phrase(text="set" if _contains(check) else "not set", role="value")]
     if check.operator in ("in", "not in") and paths_of(right) and not paths_of(left):
@@ -68,14 +68,26 @@ def check_clause(check: Check, causes: Sequence[Cause] = ()) -> list[Phrase]:
         return [*_subject(right, causes), words(verb), *_object(left)]
     if check.operator in ("is", "is not") and right.constant and right.value is None and not left.missing:
         return _subject(left, causes) + ([] if left.value is None else [words(", not None")])
-    verb = "passed " if check.result else "failed "
+    if _names_its_value(check):
+        return _subject(left, causes)
     lead = f", so its default {literal(left.value, 24)} " if left.missing and left.value is not None else " and "
-    return [
-        *_subject(left, causes),
-        words(lead + verb),
-        Phrase(text=f"{check.operator} ", role="code"),
-        *_object(right),
-    ]
+    verb, test = _verdict(check, right)
+    return [*_subject(left, causes), words(lead + verb), *test]
+
+
+def _names_its_value(check: Check) -> bool:
+    """`kind == "x"` that held says no more than that kind was "x"."""
+    left, right = check.left, check.right
+    same = right is not None and right.constant and literal(left.value, _WIDTH) == literal(right.value, _WIDTH)
+    return same and check.result and check.operator in ("==", "is") and not left.missing
+
+
+def _verdict(check: Check, right: Operand) -> tuple[str, list[Phrase]]:
+    if check.operator == "matches":
+        return "matched " if check.result else "did not match ", [Phrase(text=right.source, role="code")]
+    if check.operator in ("in", "not in"):
+        return "was in " if _contains(check) else "was not in ", _object(right)
+    return "passed " if check.result else "failed ", [Phrase(text=f"{check.operator} ", role="code"), *_object(right)]
 
 
 def check_label(check: Check, causes: Sequence[Cause] = ()) -> str:
@@ -125,17 +137,16 @@ def _object(operand: Operand) -> list[Phrase]:
     return [name] if _is_placeholder(operand.value) else [name, words(" ("), value, words(")")]
 
 
-def _truth(check: Check) -> list[Phrase]:
+def _truth(check: Check, causes: Sequence[Cause]) -> list[Phrase]:
     left = check.left
     if left.missing:
         return [words(f", so its default {literal(left.value, 24)} was used")] if check.result else []
     if isinstance(left.value, bool) or left.value is None:
         return []
-    if (
-        isinstance(left.value, list | dict | str)
-        and bool(left.value) == check.result
-        and not _is_placeholder(left.value)
-    ):
+    # An object is previewed as a dict, but has no size.
+    is_object = isinstance(left.value, dict) and any(one.path == left.path and one.size is None for one in causes)
+    has_items = isinstance(left.value, list | dict | str) and not is_object and not _is_placeholder(left.value)
+    if has_items and bool(left.value) == check.result:
         is_counted = shown(left.value).text.startswith("a list of")
         return [] if is_counted else [words(", which is not empty" if left.value else ", which is empty")]
     return [words(f", which counts as {str(check.result).lower()}")]
@@ -161,7 +172,7 @@ def name_of(operand: Operand) -> str:
 
 def _tidy(operand: Operand) -> str:
     """The source with state spelled as paths are: `len(state["hits"])` becomes `len(hits)`."""
-    source = " ".join(operand.source.split())
+    source = re.sub(r"^\w+ ?:= ?", "", " ".join(operand.source.split()))
     if operand.paths:
         source = _KEY.sub(lambda found: f".{found[2] or found[4]}", source)
         path, key = operand.paths[0], operand.paths[0].rpartition(".")[2]

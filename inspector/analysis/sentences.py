@@ -86,6 +86,9 @@ def _deciding_checks(explanation: Explanation) -> list[Check]:
 
     def adds_nothing(check: Check) -> bool:
         """`if messages` is implied by a test of messages[-1], and `if exhausted(state)` by the comparison inside."""
+        if _is_presence(check):
+            others = (path for other in about_state if not _is_presence(other) for _, path in paths_in(other))
+            return any(path == check.left.path or _is_inside(path, check.left.path or "") for path in others)
         if check.operator:
             return False
         if check.left.path:
@@ -95,17 +98,27 @@ def _deciding_checks(explanation: Explanation) -> list[Check]:
     return [check for check in about_state if not adds_nothing(check)]
 
 
+def _is_presence(check: Check) -> bool:
+    """Whether it found that a piece of state is not None, which any other test of it implies."""
+    asks = check.operator in ("is", "is not") and check.right is not None and check.right.source == "None"
+    return asks and bool(check.left.path) and not check.left.missing and check.left.value is not None
+
+
 def _unmentioned(decision: Decision, checks: Sequence[Check]) -> list[Cause]:
     """The causes that no check speaks of. The items that Sends were made from count as their list."""
     mentioned = {path for check in checks for _, path in paths_in(check)}
-    causes = _by_list(decision.explanation.driven_by) if decision.sends else decision.explanation.driven_by
-    return [c for c in causes if not any(path == c.path or _is_inside(path, c.path) for path in mentioned)]
+    explanation = decision.explanation
+    causes = [c for c in explanation.driven_by if not any(p == c.path or _is_inside(p, c.path) for p in mentioned)]
+    return _by_list(causes, explanation.also_read) if decision.sends else causes
 
 
-def _by_list(causes: Sequence[Cause]) -> list[Cause]:
+def _by_list(causes: Sequence[Cause], passed_over: Sequence[str]) -> list[Cause]:
+    """`[*]` stands for every item, so it is not used for a list of which some were passed over."""
+    filtered = {re.split(r"\[\d+\]", path)[0] for path in passed_over}
     items: dict[str, list[Cause]] = {}
     for cause in causes:
-        items.setdefault(re.sub(r"\[\d+\]", "[*]", cause.path, count=1), []).append(cause)
+        is_apart = re.split(r"\[\d+\]", cause.path)[0] in filtered
+        items.setdefault(cause.path if is_apart else re.sub(r"\[\d+\]", "[*]", cause.path, count=1), []).append(cause)
     whole = {cause.path for cause in causes}
     return [
         same[0] if len(same) == 1 else Cause(path=path, field=same[0].field, value=[cause.value for cause in same])
@@ -126,7 +139,8 @@ def _reasons(decision: Decision) -> list[Clause]:
     for clause in {plain(one): one for one in (check_clause(c, explanation.driven_by) for c in checks)}.values():
         # A chain of tests on one value names it once: kind was "x" and failed == "a" and == "b".
         if len(clause) > 4 and clause[:3] == previous[:3] and len(previous) > 4:
-            verb = words(" and ") if clause[3] == previous[3] else clause[3]
+            repeats = clause[3] == previous[3] and clause[3].text in (" and passed ", " and failed ")
+            verb = words(" and ") if repeats else clause[3]
             clauses[-1] = [*clauses[-1], verb, *clause[4:]] if len(clauses[-1]) < 16 else clauses[-1]
         else:
             clauses.append(clause)
@@ -135,8 +149,16 @@ def _reasons(decision: Decision) -> list[Clause]:
         is_route = not cause.missing and not decision.sends and cause.value == decision.returned
         clauses.append([*_cause(cause), *([words(", which was returned as the route")] if is_route else [])])
         if not (checks or is_route or decision.sends or decision.fault or explanation.driven_by[1:]):
-            clauses[-1] += [words(", which gave "), shown(decision.returned)]
+            clauses[-1] += _outcome(decision)
     return _limited(clauses)
+
+
+def _outcome(decision: Decision) -> Clause:
+    """What came of a value that no comparison looked at."""
+    for test in decision.explanation.tests:
+        if test.deciding and test.result and test.source.partition(" ")[0] == "except":
+            return [words(", and "), Phrase(text=test.source, role="code"), words(" caught an error")]
+    return [words(", which gave "), shown(decision.returned)]
 
 
 def _limited(clauses: list[Clause]) -> list[Clause]:
@@ -161,6 +183,9 @@ def _brief(cause: Cause) -> str:
 
 
 def _not_state(decision: Decision) -> list[Phrase]:
+    if changed := list(dict.fromkeys(path for other in decision.alternatives or () for path in other.change)):
+        paths = _joined([[path_phrase(path)] for path in changed[:_MAX_CLAUSES]], " or ")
+        return [words("No field was seen to drive this route, but changing "), *paths, words(" leads elsewhere")]
     outside = [
         [Phrase(text=_cut(item.source, 60), role="code"), words(" was "), shown(item.value)]
         for item in decision.explanation.outside

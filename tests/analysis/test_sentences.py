@@ -1,13 +1,17 @@
+import json
 import random
+from dataclasses import dataclass
 
 import pytest
 from langchain_core.messages import AIMessage
 from langgraph.graph import END, START
 from langgraph.prebuilt import tools_condition
 from langgraph.types import Command, Send
+from msgspec.structs import replace
 
 from inspector.analysis.blockers import blocking_tests
 from inspector.analysis.sentences import edge_label, evidence_note, headline, plain
+from inspector.model.decisions import Alternative
 from tests.analysis.helpers import CASES, build, decision_of, load, nothing, routed
 
 LIMIT = 3
@@ -36,6 +40,10 @@ def test_the_headline_names_each_path_its_value_and_its_test(run):
         (lambda s: s["n"] is None, "n was 2, not None.", "n is not None"),
         (lambda s: "late" in s["text"], 'text was "refund" and did not contain "late".', '"late" not in text'),
         (lambda s: s["text"] == "a" or s["text"] == "b", 'text was "refund" and failed == "a" and == "b".', None),
+        (lambda s: s["text"] == "refund", 'text was "refund".', 'text == "refund"'),
+        (lambda s: s["text"] in ("a", "b"), 'text was "refund" and was not in ("a", "b").', None),
+        (lambda s: s["n"] is not None and s["n"] > 1, "n was 2 and passed > 1.", "n 2 > 1"),
+        (lambda s: (s["n"] > 1) & (s["n"] > 5), "n was 2 and failed > 5.", "n 2 <= 5"),
         (lambda s: s["status"] > 1, 'status was "nan" and failed > 1.', 'status "nan" not > 1'),
     ],
 )
@@ -46,9 +54,41 @@ def test_each_kind_of_test_has_its_words(run, test, sentence, label):
     assert edge_label(decision) == (label or edge_label(decision))
 
 
+def parsed(state):
+    try:
+        return json.loads(state["text"])
+    except ValueError:
+        return "no"
+
+
+def shaped(state):
+    match state["items"]:
+        case [_]:
+            return "yes"
+    return "no"
+
+
+@dataclass
+class Purse:
+    coins: int
+
+    def __bool__(self):
+        return self.coins > 0
+
+
+def test_an_object_is_not_called_empty_or_full(run):
+    decision = decision_of(run.recorded(routed(lambda s: "yes" if s["status"] else "no", {"status": Purse(1)})))
+    assert plain(headline(decision)) == 'status was {"coins": 1}, which counts as true.'
+
+
 @pytest.mark.parametrize(
     ("router", "sentence"),
     [
+        (parsed, 'text was "refund", and except ValueError caught an error.'),
+        (lambda s: "yes" if (_found := s["text"].isdigit()) else "no", "text.isdigit() was False."),
+        (shaped, "items was [1, 2] and did not match [_]."),
+        (lambda s: s.get("score") or s["status"], 'score was not set; status was "no", which was returned as'),
+        (lambda s: [Send("yes", {"n": n}) for n in s["items"] if n], "items[1] was 2, which counts as true, so it"),
         (lambda s: s["status"], 'status was "no", which was returned as the route.'),
         (lambda s: TABLE[s["text"]], 'text was "refund", which gave "yes".'),
         (lambda s: [Send("yes", {"n": n}) for n in s["items"]], "[1, 2], so it sent 2 tasks to yes."),
@@ -75,6 +115,12 @@ def test_what_is_not_known_is_said_to_be_so(run):
     assert evidence_note(stock).startswith("Only the edge is known.")
     blind = decision_of(run.recorded(routed(eval("lambda state: 'yes' if state['n'] else 'no'"), {"n": 1})))
     assert plain(headline(blind)) == "The router's tests are not known, but of the fields that it read, n was 1."
+
+
+def test_state_is_not_ruled_out_when_a_change_to_it_leads_elsewhere(run):
+    decision = decision_of(run.recorded(routed(lambda state: "yes", {"n": 1})))
+    contradicted = replace(decision, alternatives=(Alternative(targets=("no",), change={"n": 0}),))
+    assert plain(headline(contradicted)) == "No field was seen to drive this route, but changing n leads elsewhere."
 
 
 def ladder(state):
