@@ -11,5 +11,9 @@ SAMPLES = BUNDLE / "sample_graphs"
 WORKSPACE_FOLDER = ".graph-inspector"
 
 
+def sample_names() -> list[str]:
+    return sorted(path.stem for path in SAMPLES.glob("*.py") if not path.name.startswith("_"))
+
+
 def workspace_database() -> Path:
     return Path.cwd() / WORKSPACE_FOLDER / "runs.sqlite"

@@ -97,6 +97,7 @@ def user_errors(doing: str) -> Iterator[None]:
         failure = failure_of(error)
         where = f" at {Path(failure.file).name}:{failure.line}" if failure.file else ""
         cause = f"{doing} failed{where}: {summary(error)}"
+        cause += "" if cause.endswith((".", "?", "!")) else "."
         raise LoadError(cause, _advice(error, failure.traceback), detail=failure.traceback) from None
 
 

@@ -105,7 +105,7 @@ def _choose(target: str, choices: list[str]) -> LoadError:
 def _offers(place: Place) -> list[_Offer]:
     module = import_place(place)
     members = dict(vars(module))
-    found = _graphs(members) or _factories(module)
+    found = _graphs(members) or _graphs(_attributes(module)) or _factories(module)
     if place.attribute:
         value: Any = module
         with user_errors(f"Reading {place.attribute}"):
@@ -140,6 +140,16 @@ def _graphs(members: dict[str, Any]) -> dict[str, Any]:
     }
     whole = [found for origin, found in by_origin.items() if origin not in parts]
     return dict(whole or by_origin.values())
+
+
+def _attributes(module: ModuleType) -> dict[str, Any]:
+    """Those of the module's instances of its own classes, such as `agent.graph`. No property is evaluated."""
+    return {
+        f"{name}.{attribute}": value
+        for name, holder in vars(module).items()
+        if type(holder).__module__ == module.__name__
+        for attribute, value in getattr(holder, "__dict__", {}).items()
+    }
 
 
 def _origin(value: Any) -> int:
@@ -218,7 +228,7 @@ def _build(offer: _Offer, config: Mapping[str, Any]) -> LoadedGraph:
     if not isinstance(value, Pregel):
         verb = "is" if value is offer.value else "returned"
         raise LoadError(
-            f"{offer.attribute} {verb} a {type(value).__name__}, not a graph.",
+            f"{offer.attribute} {verb} an object of type {type(value).__name__}, not a graph.",
             "Name a compiled graph, a StateGraph, or a function that returns one.",
         )
     graph = internals.unrecorded(value)
@@ -250,7 +260,9 @@ def _name(offer: _Offer, graph: Graph) -> str:
         return offer.place.title
     if not offer.alone:
         return internals.given_name(graph) or offer.attribute
-    return internals.given_name(graph) or offer.module.__name__.rpartition(".")[2]
+    file = offer.place.file  # its module may have been given another name, to avoid a clash
+    stem = file.stem if file and file.stem != "__init__" else offer.module.__name__.rpartition(".")[2]
+    return internals.given_name(graph) or stem
 
 
 def _label(module: ModuleType) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import LoadError
-from ..locations import SAMPLES
+from ..locations import SAMPLES, sample_names
 
 MANIFEST = "langgraph.json"
 _FORMS = "A target is file.py[:name], module:name, langgraph.json[:graph], a folder that holds one, or a sample's name."
@@ -29,10 +29,6 @@ class Place:
     folders: tuple[Path, ...] = ()  # to import from, besides the file's own
     env_file: Path | None = None
     env: dict[str, str] = field(default_factory=dict)
-
-
-def sample_names() -> list[str]:
-    return sorted(path.stem for path in SAMPLES.glob("*.py") if not path.name.startswith("_"))
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
@@ -120,7 +116,8 @@ def _from_entry(path: Path, manifest: dict[str, Any], title: str) -> Place:
         raise LoadError(f"The graph {title!r} in {path} is written in JavaScript.", "Only Python graphs can be run.")
     root = path.parent
     is_file = location.endswith(".py") or "/" in location
-    dependencies = [root / str(item) for item in manifest.get("dependencies") or ()]
+    listed = manifest.get("dependencies")
+    dependencies = [root / str(item) for item in listed] if isinstance(listed, list) else []
     env = manifest.get("env")
     return Place(
         prefix=str(path),

@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 
 from inspector.errors import LoadError, WorkerError
+from inspector.locations import sample_names
 from inspector.model.control import GraphInfo
-from inspector.worker.targets import locate, sample_names
+from inspector.worker.targets import locate
 from inspector.workspace.process import Worker
 from tests.worker.helpers import write
 
@@ -148,7 +149,7 @@ def test_an_import_error_shows_only_the_users_frames(describe, tmp_path, source,
 def test_what_is_not_a_graph_is_named(describe, tmp_path):
     file = write(tmp_path / "flow.py", GRAPH + "number = 3\ndef needy(model): ...")
     assert "Did you mean 'graph'" in str(refusal(describe, f"{file}:grahp"))
-    assert "is a int, not a graph" in str(refusal(describe, f"{file}:number"))
+    assert "of type int, not a graph" in str(refusal(describe, f"{file}:number"))
     assert "needy(model) needs arguments" in str(refusal(describe, f"{file}:needy"))
     assert "has no graph" in str(refusal(describe, write(tmp_path / "empty.py", "", "")))
     assert "Did you mean 'rag_qa'" in str(refusal(describe, "rag_q"))
@@ -188,3 +189,13 @@ def test_topology_tells_edges_apart(describe):
     (undeclared,) = describe(cases / "bugs/drawing_without_path_map.py")
     assert undeclared.topology.node("read_sensor").routers[0].targets is None
     assert not [edge for edge in undeclared.topology.edges if edge.source == "read_sensor"]
+
+
+def test_a_graph_held_by_an_object_is_found_and_named_after_its_file(describe, tmp_path):
+    source = """
+        class Agent:
+            def __init__(self): self.graph = chain("a").compile()
+        bot = Agent()
+    """
+    (info,) = describe(write(tmp_path / "email.py", source))
+    assert (info.name, info.target) == ("email", f"{tmp_path / 'email.py'}:bot.graph")
