@@ -5,7 +5,7 @@ import sqlite3
 import tempfile
 import time
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +17,14 @@ from .location import Location
 READ_WAIT_SECONDS = 5.0
 WRITE_WAIT_SECONDS = 30.0
 CONNECT_SECONDS = 10
+_RETRY_SECONDS = 0.2
 
+_locked: set[str] = set()  # the databases whose lock outlasted the last wait for it
+
+_LOCKED = ("is locked by another program", "Try again when that program has finished its transaction.")
 _DISK_FULL = ("cannot be written because the disk is full", "Free some space, then resume the run.")
 _FAULTS = {
-    "SQLITE_BUSY": ("is locked by another program", "Try again when that program has finished its transaction."),
+    "SQLITE_BUSY": _LOCKED,
     "SQLITE_NOTADB": ("is not a SQLite database, or is encrypted", "Give the file that SqliteSaver writes."),
     "SQLITE_CORRUPT": ("is damaged or cut short", "Copy it again, with its -wal file if it has one."),
     "SQLITE_FULL": _DISK_FULL,
@@ -28,8 +32,21 @@ _FAULTS = {
     "SQLITE_READONLY": ("is read-only", "Check its permissions and its folder's, or choose another with --db."),
     "SQLITE_CANTOPEN": ("cannot be opened", "Check its permissions and its folder's."),
     "53100": _DISK_FULL,
+    "55P03": _LOCKED,
     "25006": ("is read-only", "Choose another with --db."),
 }
+
+
+@contextmanager
+def waiting_for_lock(location: Location) -> Iterator[int]:
+    """How many milliseconds the write inside may wait. After one has waited in vain, the next hardly wait at all."""
+    try:
+        yield int(1000 * (_RETRY_SECONDS if location.address in _locked else WRITE_WAIT_SECONDS))
+    except Exception as error:
+        if _FAULTS.get(_code(getattr(error, "orig", error))) is _LOCKED:
+            _locked.add(location.address)
+        raise
+    _locked.discard(location.address)
 
 
 class Connections:
@@ -52,25 +69,32 @@ class Connections:
         with self._explained():
             if self._file and self._file.has_moved_on():
                 self.engine.dispose()
-            with self.engine.begin() as connection:
-                if self.location.dialect == "sqlite":
-                    # A writer takes its lock at once, since SQLite does not wait to upgrade a read lock.
-                    connection.exec_driver_sql("BEGIN IMMEDIATE" if self._writable else "BEGIN")
+            waiting = waiting_for_lock(self.location) if self._writable else nullcontext(int(READ_WAIT_SECONDS * 1000))
+            with waiting as milliseconds, self.engine.begin() as connection:
+                if self.location.dialect == "postgresql":
+                    # A setting of the session would reach other clients of a pooler such as PgBouncer.
+                    connection.exec_driver_sql(f"SET LOCAL lock_timeout = {milliseconds}")
+                elif self._writable:
+                    connection.exec_driver_sql(f"PRAGMA busy_timeout = {milliseconds}")
+                    connection.exec_driver_sql("BEGIN IMMEDIATE")  # SQLite does not wait to upgrade a read lock
+                else:
+                    connection.exec_driver_sql("BEGIN")
                 yield connection
 
     @contextmanager
     def raw(self) -> Iterator[Any]:
-        """A driver's connection of the caller's own, in autocommit mode."""
+        """A driver's connection of the caller's own. A writable one is in autocommit mode."""
         with self._explained():
             pooled = self.engine.raw_connection()
             connection: Any = pooled.driver_connection
             pooled.detach()
             try:
-                if self.location.dialect == "postgresql":
+                if self.location.dialect == "postgresql" and self._writable:
                     connection.autocommit = True
                 yield connection
             finally:
-                pooled.close()
+                pooled.invalidate()  # close() would first roll back, and log a traceback if the server has gone
+                connection.close()
 
     def use_wal(self) -> None:
         """Let readers and a writer work at once. SQLite does not apply its busy timeout to this switch."""
@@ -120,12 +144,10 @@ class Connections:
         def connect() -> Any:
             timeout: Any = {} if "connect_timeout=" in self.location.address else {"connect_timeout": CONNECT_SECONDS}
             # Prepared statements do not survive a pooler such as PgBouncer.
-            connection = psycopg.connect(self.location.address, autocommit=True, prepare_threshold=None, **timeout)
+            connection = psycopg.connect(self.location.address, prepare_threshold=None, **timeout)
             if not self._writable:
-                connection.execute("SET default_transaction_read_only = on")
                 connection.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
                 connection.read_only = True
-            connection.autocommit = False
             return connection
 
         creator: Callable[[], Any] = connect

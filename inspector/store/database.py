@@ -2,9 +2,9 @@
 
 import difflib
 from collections.abc import Collection, Hashable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import sqlalchemy as sa
 
@@ -83,9 +83,12 @@ class Database:
             stored = (Saver(connection, layout).revision(thread), trace.revision(thread))
         return stored, tuple((launch.id, launch.ended or is_alive(launch)) for launch in launches)
 
-    def raw_connection(self) -> AbstractContextManager[Any]:
-        """A read-only sqlite3 or psycopg connection in autocommit mode, closed on leaving."""
-        return self._connections.raw()
+    def checkpoint_sizes(self, thread: str) -> list[int]:
+        """In bytes, as stored. The fields that Postgres keeps in blobs are left out."""
+        keys = [(thread, step.namespace, step.id) for step in self.recording(thread).timeline.steps]
+        with self.reading() as (connection, layout):
+            rows = Saver(connection, layout).bodies(keys, whole=False)
+            return [len(row[3 if layout.postgres else 4]) for row in rows]
 
     @contextmanager
     def reading(self) -> Iterator[tuple[sa.Connection, Layout]]:

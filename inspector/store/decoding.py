@@ -6,7 +6,7 @@ import math
 import re
 import struct
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import PurePosixPath
 from typing import Any, Final
 
@@ -14,6 +14,7 @@ import msgspec
 import ormsgpack
 from xxhash import xxh3_64_hexdigest
 
+from ..model.paths import StatePath
 from ..model.values import Object, Opaque, Typed, Unordered, Value
 
 MAX_BYTES = 512 * 2**20
@@ -23,6 +24,7 @@ MAX_ARRAY_ITEMS = 100_000
 
 UNSERIALISABLE: Final = "__unserialisable__"
 _MARKER = UNSERIALISABLE.encode()
+_NOT_STORED = ", which could not be stored"
 
 ONE_ARGUMENT, ARGUMENTS, KEYWORDS, METHOD, PYDANTIC_1, PYDANTIC_2, ARRAY, SNAPSHOT, TRANSCRIPT = range(9)
 SECRET_KINDS: Final = ("SecretStr", "SecretBytes")
@@ -191,12 +193,21 @@ def _is_tidy(value: Value) -> bool:
     return True
 
 
+def placeholders(value: Value, path: StatePath = ()) -> Iterator[StatePath]:
+    """Where decoded state has a label in place of a value that could not be stored."""
+    if isinstance(value, Opaque) and value.reason.endswith(_NOT_STORED):
+        yield path
+    elif isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from placeholders(item, (*path, key if isinstance(key, str | int) else str(key)))
+
+
 def _tidy(value: Value, depth: int) -> Value:
     if isinstance(value, dict | list) and depth >= MAX_DEPTH:
         return Opaque(f"nested more than {MAX_DEPTH} deep")
     if isinstance(value, dict):
         if len(value) == 1 and UNSERIALISABLE in value:
-            return Opaque(f"{value[UNSERIALISABLE]}, which could not be stored")
+            return Opaque(f"{value[UNSERIALISABLE]}{_NOT_STORED}")
         for key, item in value.items():
             value[key] = _tidy(item, depth + 1)
     elif isinstance(value, list):

@@ -15,6 +15,7 @@ from ..model.topology import START, Scope
 from .channels import COMMAND_TASK, NOT_OUTPUT, RETURN, is_field
 from .naming import Name, Namer, Wiring, edit_task_id, name_in_path
 from .rows import Checkpoint, Header, Outline, TaskRows, time_of
+from .subgraphs import reconcile
 from .tasks import build_task
 
 _UNREAD = Checkpoint(unreadable="not read")
@@ -176,19 +177,12 @@ class StepBuilder:
 
     def _link_subgraphs(self, steps: list[Step]) -> list[Step]:
         started_from: dict[tuple[str | None, str], str] = {}
-        callers: dict[str, Task] = {}
         for step in steps:
             for task in step.tasks:
                 started_from.setdefault((step.parent_id, task.node), task.id)
-                callers.setdefault(task.id, task)
-        linked = []
-        for step in steps:
-            if step.namespace:
-                step = replace(step, parent_task=self._caller(step, started_from))
-                if step.source == "pending" and (caller := callers.get(step.parent_task or "")):
-                    step = _after_jump_to_parent(step, caller)
-            linked.append(step)
-        return linked
+        return reconcile(
+            [replace(step, parent_task=self._caller(step, started_from)) if step.namespace else step for step in steps]
+        )
 
     def _caller(self, step: Step, started_from: Mapping[tuple[str | None, str], str]) -> str | None:
         parts = [part for part in step.namespace.split("|") if not part.isdigit()] or [step.namespace]
@@ -248,10 +242,3 @@ def _without_borrowed_output(rows: list[TaskRows]) -> list[TaskRows]:
         )
         for task in rows
     ]
-
-
-def _after_jump_to_parent(step: Step, caller: Task) -> Step:
-    """A node that returns Command(graph=PARENT) leaves no row: its writes are stored as its caller's."""
-    if caller.status == "finished" and caller.hops and [task.status for task in step.tasks] == ["waiting"]:
-        return replace(step, tasks=(replace(step.tasks[0], status="finished"),))
-    return step

@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import threading
 import time
 import weakref
 from collections.abc import Iterator
@@ -13,8 +14,7 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 
 from ..errors import DatabaseError, InspectorError
-from ..store import Location, locate, open_for_writing
-from ..store.connections import Connections
+from ..store import Connections, Location, locate, open_for_writing, waiting_for_lock
 from . import internals
 from .serialising import ForgivingSerializer
 
@@ -25,6 +25,8 @@ class Destination:
     def __init__(self, db: str | Path) -> None:
         self.location = locate(db)
         self.serializer = ForgivingSerializer()
+        self._storing = threading.Lock()
+        self._patience: int | None = None
         with ExitStack() as stack:
             self.writer = open_for_writing(db)
             stack.callback(self.writer.close)
@@ -40,6 +42,17 @@ class Destination:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    @contextmanager
+    def storing(self) -> Iterator[BaseCheckpointSaver[Any]]:
+        """The saver, for one write. Writes take turns, so that only the first waits long for a locked database."""
+        with self._storing, explained(self.location), waiting_for_lock(self.location) as milliseconds:
+            if milliseconds != self._patience:
+                setting = "PRAGMA busy_timeout" if self.location.dialect == "sqlite" else "SET lock_timeout"
+                with self._lock:
+                    self._connection.execute(f"{setting} = {milliseconds}")
+                self._patience = milliseconds
+            yield self.saver
 
     def freeze(self) -> None:
         """Let no further checkpoint in. For a process that is about to end."""

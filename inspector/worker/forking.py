@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from ..errors import InputError, NotFoundError
 from ..model.control import Edit, Fork, ForkPreview
+from ..model.paths import parse_path
 from ..model.previews import preview
 from ..model.recording import Recording
 from ..model.runs import EDIT, UNKNOWN, Step, Task
@@ -22,7 +23,7 @@ from .attempts import Draft
 from .destination import explained, read_only_saver
 from .edits import apply_edits, state_path, value_at
 from .internals import Channels, Graph
-from .plans import Plan, heads_of, plan_again
+from .plans import Plan, heads_of, lost_values, plan_again
 from .rerouting import Rerouting
 from .savers import WorkerSaver
 
@@ -50,7 +51,7 @@ class Branching:
     draft: Draft | None = None
     before: dict[str, Json] = field(default_factory=dict)
     after: dict[str, Json] = field(default_factory=dict)
-    warnings: list[str] = field(default_factory=list)
+    run_again: tuple[str, ...] = ()
 
     def store(self, saver: WorkerSaver) -> None:
         if self.draft:
@@ -63,18 +64,16 @@ class Branching:
 def preview_fork(order: Fork) -> ForkPreview:
     order = replace(order, db=locate(order.db).address)
     with open_database(order.db) as database:
-        recording = database.recording(order.thread)
-        branching = plan_fork(order, recording, guarded=True)
-        last = branching.copies[-1]
-        again = _run_again(recording, branching)
-        return ForkPreview(
-            before=branching.before,
-            after=branching.after,
-            decisions=tuple(branching.draft.decisions) if branching.draft else (),
-            next_nodes=tuple(internals.triggered(last.graph, last.channels)),
-            run_again=tuple(dict.fromkeys(task.node for task in again)),
-            warnings=(*branching.warnings, *_outside_history(recording, branching.plan, again)),
-        )
+        branching = plan_fork(order, database.recording(order.thread), guarded=True)
+    last = branching.copies[-1]
+    return ForkPreview(
+        before=branching.before,
+        after=branching.after,
+        decisions=tuple(branching.draft.decisions) if branching.draft else (),
+        next_nodes=tuple(internals.triggered(last.graph, last.channels)),
+        run_again=branching.run_again,
+        warnings=tuple(branching.plan.warnings),
+    )
 
 
 def plan_fork(order: Fork, recording: Recording, *, guarded: bool) -> Branching:
@@ -90,6 +89,10 @@ def plan_fork(order: Fork, recording: Recording, *, guarded: bool) -> Branching:
     with read_only_saver(order.db) as saver, explained(locate(order.db)):
         forker = _Forker(recording, saver, Branching(plan), guarded)
         forker.branch(base, order.edits, reroute=not rerun)
+    again = _run_again(recording, forker.branching)
+    forker.branching.run_again = tuple(dict.fromkeys(task.node for task in again))
+    plan.warnings += _outside_history(recording, plan, again)
+    plan.warnings += lost_values(recording, base, [parse_path(edit.path) for edit in order.edits if not edit.append])
     return forker.branching
 
 
@@ -122,9 +125,9 @@ class _Forker:
             rerouting = Rerouting(
                 graph, self.recording, origin, began, before, self.plan.config, self.plan.context, self.guarded
             )
-            self.branching.warnings += rerouting.apply(channels, edited | earlier, draft)
+            self.plan.warnings += rerouting.apply(channels, edited | earlier, draft)
         elif reroute and edited and base.source != "input":
-            self.branching.warnings.append("It is not known which node led to this step, so its route is kept.")
+            self.plan.warnings.append("It is not known which node led to this step, so its route is kept.")
 
         checkpoint = self._checkpoint(saved.checkpoint, original, channels, base.number + 1)
         metadata = {"source": "update", "step": base.number + 1, "parents": parents}
@@ -156,10 +159,10 @@ class _Forker:
             raise InputError(f"The graph no longer runs {caller.node} there.", "Fork from an earlier step.")
         self.plan.entered.add(task.id)
         if not isinstance(outer.graph.nodes[caller.node].bound, internals.Pregel):
-            self.branching.warnings.append(f"{caller.node} runs again from its first line, up to its subgraph's call.")
+            self.plan.warnings.append(f"{caller.node} runs again from its first line, up to its subgraph's call.")
         if siblings := [other.name for other in tasks if other is not task]:
             names = ", ".join(dict.fromkeys(siblings))
-            self.branching.warnings.append(f"What ran beside {caller.node} runs again from the start: {names}.")
+            self.plan.warnings.append(f"What ran beside {caller.node} runs again from the start: {names}.")
         own = base.namespace.removeprefix(step.namespace).replace(caller.id, task.id)
         namespace = outer.namespace + own if caller.id in base.namespace else base.namespace
         return namespace, {**outer.metadata["parents"], outer.namespace: outer.checkpoint["id"]}

@@ -36,6 +36,10 @@ class Standstill:
     nodes: tuple[str, ...]
 
 
+def _limit_reached(steps: int) -> str:
+    return f"Reached the limit of {steps} {'step' if steps == 1 else 'steps'}."
+
+
 class Gate:
     """A step is counted as it begins. A subgraph's first step is the step of the node that called it."""
 
@@ -136,7 +140,7 @@ class Gate:
         if counted and not hit and self._owed:
             self._owed -= 1
         elif hit or (counted and (self._reason or self._steps >= self._pace.max_steps)):
-            self._reason = hit or self._reason or f"Reached the limit of {self._pace.max_steps} steps."
+            self._reason = hit or self._reason or _limit_reached(self._pace.max_steps)
             self._owed = 0
             ticket.nodes = tuple(internals.triggered(graph, channels))
             self._wait(ticket)

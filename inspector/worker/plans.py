@@ -4,7 +4,7 @@ import os
 import re
 import socket
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -17,14 +17,14 @@ from langgraph.types import Command
 from ..errors import DatabaseError, InputError, LoadError, NotFoundError
 from ..model.control import Fork, Resume, Start
 from ..model.decisions import Decision
+from ..model.paths import StatePath, format_path
 from ..model.previews import clean_text, literal
 from ..model.recording import Recording
 from ..model.runs import UNKNOWN, Interrupt, Step, Task
 from ..model.timeline import Timeline
 from ..model.trace import Launch
 from ..model.values import Json
-from ..store import open_database
-from ..store.status import is_alive
+from ..store import is_alive, open_database, placeholders
 from .importing import loaded_files
 from .inputs import as_json, checked_context, checked_input, first_example
 from .internals import builder_of
@@ -32,6 +32,7 @@ from .loading import LoadedGraph, load
 from .recorder import new_launch
 
 _LIMITS = ("recursion_limit", "max_concurrency")  # config values that are not `configurable`
+_NAMED = 5
 _INTERRUPT_ID = re.compile(r"[0-9a-f]{32}")
 
 
@@ -44,6 +45,7 @@ class Plan:
     heads: dict[str, str | None] = field(default_factory=dict)  # see WorkerSaver
     entered: set[str] = field(default_factory=set)  # the tasks that had already called a subgraph
     failed_routes: dict[str, tuple[Decision, ...]] = field(default_factory=dict)  # see Recorder
+    warnings: list[str] = field(default_factory=list)
 
     @property
     def config(self) -> RunnableConfig:
@@ -89,13 +91,14 @@ def plan_resume(order: Resume, recording: Recording) -> Plan:
     if leaf.source != "pending":
         raise InputError("This run has finished, so there is nothing to resume.", "Fork it, or start another turn.")
     tasks = list(_unfinished(timeline, leaf))
-    answers = _answers(order.answers, timeline, tasks)
+    answers = _answers(order.answers, tasks)
     plan = plan_again(order, recording, "resume", leaf, order.answers or None)
     for task in leaf.tasks:
         if task.status != "finished" and task.node != UNKNOWN and not _can_run(plan.loaded, task.node):
             cause = f"The run is waiting for the node {task.node!r}, which {plan.loaded.name} does not have."
             raise InputError(cause, "Name the graph that ran it, or fork from an earlier step.")
     plan.input = answers
+    plan.warnings += lost_values(recording, leaf)
     plan.heads = heads_of(timeline, leaf)
     plan.entered = {step.parent_task for step in timeline.steps if step.parent_task}
     for task in tasks:
@@ -136,6 +139,14 @@ def heads_of(timeline: Timeline, leaf: Step) -> dict[str, str | None]:
         heads[visit.step.namespace] = visit.step.parent_id if visit.step.source == "pending" else visit.step.id
     heads[leaf.namespace] = leaf.parent_id if leaf.source == "pending" else leaf.id
     return heads
+
+
+def lost_values(recording: Recording, step: Step, replaced: Sequence[StatePath] = ()) -> list[str]:
+    """A warning if the state that the run goes on from is not all there."""
+    paths = placeholders(recording.state(step).values)
+    lost = [format_path(path) for path in paths if not any(path[: len(it)] == it for it in replaced)]
+    named = ", ".join(lost[:_NAMED]) + (f" and {len(lost) - _NAMED} more" if len(lost) > _NAMED else "")
+    return [f"The run goes on with a placeholder for what could not be stored: {named}."] if lost else []
 
 
 def _plan(
@@ -187,13 +198,11 @@ def _unfinished(timeline: Timeline, step: Step) -> Iterator[Task]:
                     yield from _unfinished(timeline, inner)
 
 
-def _answers(given: dict[str, Json], timeline: Timeline, tasks: list[Task]) -> Command[Any] | None:
-    # A subgraph's caller keeps the question that it passed up, even after the subgraph has gone on.
-    innermost = [task for task in tasks if not any(step.source == "pending" for step in timeline.inside(task))]
-    asked = [question for task in innermost if task.status == "interrupted" for question in task.interrupts]
+def _answers(given: dict[str, Json], tasks: list[Task]) -> Command[Any] | None:
+    asked = [question for task in tasks if task.status == "interrupted" for question in task.interrupts]
     known = {question.id for task in tasks for question in task.interrupts}
     if not given:
-        if asked and all(task.status == "interrupted" for task in innermost):
+        if asked and all(task.status == "interrupted" for task in tasks):
             raise InputError("This run is waiting for an answer.", f"Give one to: {_listed(asked)}.")
         return None
     for key in given:

@@ -45,6 +45,10 @@ def execute(order: Order, pace: Pace, parent: Parent) -> Progress:
                 plan = branching.plan
             else:
                 plan = plan_resume(order, recording)
+    if branching and branching.run_again:
+        _tell(f"These ran on the original branch and may run again: {', '.join(branching.run_again)}.")
+    for warning in plan.warnings:
+        _tell(warning)
     with Destination(order.db) as destination:
         run = _Run(plan, pace, parent, destination)
         last = run.carry_out(branching)
@@ -52,8 +56,12 @@ def execute(order: Order, pace: Pace, parent: Parent) -> Progress:
     return last
 
 
+def _tell(text: str) -> None:
+    print(f"graph-inspector: {text}", file=sys.__stderr__)
+
+
 def _tell_of_fault(error: Exception) -> None:
-    print(f"graph-inspector: part of the trace could not be stored. {summary(error)}", file=sys.__stderr__)
+    _tell(f"Part of the trace could not be stored. {summary(error)}")
 
 
 class _Run:

@@ -30,16 +30,16 @@ class RecordingSaver(BaseCheckpointSaver[Any]):
         self, config: RunnableConfig, checkpoint: Checkpoint, metadata: CheckpointMetadata, versions: Any
     ) -> RunnableConfig:
         self.recorder.before_checkpoint(namespace_of(config))
-        with explained(self.destination.location):
-            stored = self.destination.saver.put(config, checkpoint, metadata, versions)
+        with self.destination.storing() as saver:
+            stored = saver.put(config, checkpoint, metadata, versions)
         self.recorder.at_checkpoint(namespace_of(config), checkpoint, new=True)
         return stored
 
     def store_writes(self, config: RunnableConfig, writes: Writes, task_id: str, task_path: str) -> None:
         refused = self.destination.serializer.collect()
         try:
-            with explained(self.destination.location):
-                self.destination.saver.put_writes(config, writes, task_id, task_path)
+            with self.destination.storing() as saver:
+                saver.put_writes(config, writes, task_id, task_path)
         finally:
             paths = {
                 format_path((channel, *path)): kind

@@ -72,6 +72,8 @@ class ForgivingSerializer(JsonPlusSerializer):
             if self._fits(value):
                 return value
         refused[path] = kind
+        if type(value).__module__ == "numpy" and getattr(value, "shape", None) == () and self._fits(value.item()):
+            return value.item()  # a score from numpy is as good as a float to a resume
         return {PLACEHOLDER: kind}
 
 
@@ -99,7 +101,11 @@ def _fields(value: Any) -> dict[Any, Any] | None:
 
 
 def _key_text(key: Any) -> str:
-    return key if isinstance(key, str) else hex(key) if isinstance(key, int) else f"<{type(key).__name__} {id(key):x}>"
+    """Equal keys should get the same text at each step, or a diff would show them as replaced."""
+    try:
+        return key if isinstance(key, str) else repr(key)
+    except Exception:  # such as an integer of thousands of digits
+        return hex(key) if isinstance(key, int) else object.__repr__(key)
 
 
 def _step(key: Any) -> str | int:

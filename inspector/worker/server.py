@@ -117,7 +117,11 @@ def _answer(request: wire.Request, parent: Parent) -> wire.Reply | wire.Refusal:
 
 def _leave() -> NoReturn:
     """End this process and all that it started, without waiting for the user's threads."""
-    for child in psutil.Process().children(recursive=True):
-        with contextlib.suppress(psutil.Error):
-            child.kill()
-    os._exit(0)
+    try:
+        children = psutil.Process().children(recursive=True)
+        for child in children:
+            with contextlib.suppress(psutil.Error):
+                child.kill()
+        psutil.wait_procs(children, timeout=0.2)  # in a container there may be no init to collect them
+    finally:
+        os._exit(0)

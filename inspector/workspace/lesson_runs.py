@@ -18,7 +18,6 @@ from ..model.lessons import Lesson, LessonRun, RunSize
 from ..model.recording import Recording
 from ..model.values import Json
 from ..store import Database, copy_thread, open_database, open_for_writing
-from ..store.savers import Saver
 from .lessons import file_of
 from .live import LiveRun
 
@@ -60,9 +59,7 @@ class LessonRuns:
 
     def size(self, run: LessonRun) -> RunSize:
         recording = self.up_to(run.run)[-1]
-        keys = [(recording.run.thread, step.namespace, step.id) for step in recording.timeline.steps]
-        with self.database.reading() as (connection, layout):
-            sizes = [len(body) for *_, body in Saver(connection, layout).bodies(keys, whole=True)]
+        sizes = self.database.checkpoint_sizes(recording.run.thread)
         attempts = [attempt for task in recording.all_attempts().values() for attempt in task]
         prompts = [call.input for attempt in attempts for call in attempt.calls if call.kind == "model"]
         return RunSize(

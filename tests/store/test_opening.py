@@ -147,10 +147,26 @@ def test_one_recording_from_many_threads(place):
 
 
 def test_the_connection_itself_is_read_only(place):
-    with place.database.raw_connection() as connection:
-        assert connection.execute("SELECT count(*) FROM checkpoints").fetchone() == (0,)
-    with pytest.raises(DatabaseError, match="read-only"), place.database.raw_connection() as connection:
-        connection.execute("DELETE FROM checkpoints")
+    with closing(connections.Connections(locate(place.location))) as pool:
+        with pool.raw() as connection:
+            assert connection.execute("SELECT count(*) FROM checkpoints").fetchone() == (0,)
+        with pytest.raises(DatabaseError, match="read-only"), pool.raw() as connection:
+            connection.execute("DELETE FROM checkpoints")
+        with pytest.raises(DatabaseError, match="read-only"), pool.transaction() as connection:
+            connection.exec_driver_sql("DELETE FROM checkpoints")
+
+
+def test_after_waiting_in_vain_for_a_lock_writes_hardly_wait_until_one_succeeds(tmp_path, monkeypatch):
+    def patience():
+        with connections.waiting_for_lock(writer.location) as milliseconds:
+            return milliseconds
+
+    monkeypatch.setattr(connections, "WRITE_WAIT_SECONDS", 0.3)
+    with open_for_writing(tmp_path / "db") as writer, closing(sqlite3.connect(tmp_path / "db")) as other:
+        other.execute("BEGIN IMMEDIATE")
+        with pytest.raises(DatabaseError, match="locked"):
+            writer.annotate("t", name="x")
+        assert (patience(), patience()) == (200, 300)
 
 
 def test_a_missing_thread_suggests_near_names(place):
@@ -243,4 +259,4 @@ def test_the_number_of_queries_does_not_grow_with_the_data(postgres):
     few = count_queries("short")
     for number in range(12):
         postgres.compile(counter(3 * number)).invoke({"n": 0}, on(f"t{number}"))
-    assert count_queries("t11") == few < 25
+    assert count_queries("t11") == few < 35

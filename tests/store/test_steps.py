@@ -254,3 +254,11 @@ def test_a_guessed_reducer_that_a_snapshot_contradicts_is_not_shown(place):
     delta_graph(place, newest_first, [[1], [2], [3], [4]], frequency=3).invoke({}, on())
     state = last_state(place.recording())
     assert (type(state.values["log"]), state.inferred) == (Opaque, ("log",))
+
+
+def test_a_question_answered_in_a_subgraph_under_exit_durability_is_not_left_open(place):
+    inner = chain(ask=lambda _: {"n": interrupt("ok?")}).compile()
+    graph = place.compile(chain(outer=chain(inner=inner).compile()))
+    graph.invoke({}, on(), durability="exit")
+    graph.invoke(Command(resume=1), on(), durability="exit")
+    assert {visit.task.status for visit in place.recording().timeline.walk()} == {"finished"}

@@ -1,18 +1,28 @@
 import pytest
 
 from inspector.worker.record import last_run, record
-from tests.postgres import postgres_url  # noqa: F401
+from inspector.workspace.process import Worker
 from tests.worker.helpers import Thread, write
 
 
+@pytest.fixture(scope="module")
+def shared_worker():
+    with Worker() as worker:
+        yield worker
+
+
 @pytest.fixture
-def thread_of(tmp_path, monkeypatch):
-    """Makes a thread for a graph's source, and ends its workers afterwards."""
+def thread_of(tmp_path, monkeypatch, request):
+    """Makes a thread for a graph's source, and ends its workers afterwards.
+
+    Starting a worker takes far longer than a run, so `start`, `resume` and `fork` share one unless `restarts` is set.
+    """
     monkeypatch.chdir(tmp_path)
     threads = []
 
-    def make(source=None, *, target=None, name="t", db=tmp_path / "runs.db"):
-        threads.append(Thread(db, name, target or write(tmp_path / "flow.py", source)))
+    def make(source=None, *, target=None, name="t", db=tmp_path / "runs.db", restarts=False):
+        worker = None if restarts else request.getfixturevalue("shared_worker")
+        threads.append(Thread(db, name, target or write(tmp_path / "flow.py", source), worker))
         return threads[-1]
 
     yield make

@@ -4,7 +4,7 @@ import textwrap
 import time
 from pathlib import Path
 
-from inspector.model.control import Edit, Fork, Pace, Resume, Start
+from inspector.model.control import Edit, Fork, ForkPreview, Pace, Progress, Resume, Start
 from inspector.model.topology import START
 from inspector.model.values import to_json
 from inspector.store import open_database
@@ -52,26 +52,39 @@ def eventually(check):
 class Thread:
     """One thread of one database, with shorthands for running and reading it."""
 
-    def __init__(self, db, name="t", target=""):
+    def __init__(self, db, name="t", target="", worker=None):
         self.db, self.name, self.target = str(db), name, str(target)
+        self.worker = worker
         self.runs = []
 
     def launch(self, order, **pace):
         self.runs.append(LiveRun(order, Pace(**pace)))
         return self.runs[-1]
 
-    def live(self, input, *, config=None, context=None, **pace):
+    def carry_out(self, order, **pace):
+        if self.worker is None or pace.get("hold"):
+            return self.launch(order, **pace).wait(WAIT)
+        return self._ask("running:execute", Progress, order=order, pace=Pace(**pace))
+
+    def preview(self, node, **values):
+        return self._ask("forking:preview_fork", ForkPreview, order=self.fork_order(node, **values))
+
+    def _ask(self, handler, reply, **arguments):
+        self.worker.ask("plans:_enter", type(None), folder=str(Path.cwd()))
+        return self.worker.ask(handler, reply, timeout=WAIT, **arguments)
+
+    def live(self, input, **pace):
+        return self.launch(Start(target=self.target, db=self.db, thread=self.name, input=input), **pace)
+
+    def start(self, input, *, config=None, context=None, **pace):
         order = Start(
             target=self.target, db=self.db, thread=self.name, input=input, config=config or {}, context=context
         )
-        return self.launch(order, **pace)
-
-    def start(self, input, **options):
-        return self.live(input, **options).wait(WAIT)
+        return self.carry_out(order, **pace)
 
     def resume(self, answers=None, *, leaf="", target="", **pace):
         order = Resume(db=self.db, thread=self.name, answers=answers or {}, leaf=leaf, target=target)
-        return self.launch(order, **pace).wait(WAIT)
+        return self.carry_out(order, **pace)
 
     def fork_order(self, node, *edits, visit=0, rerun=False, target="", **values):
         edits = (*edits, *(Edit(path=path, value=value) for path, value in values.items()))
@@ -79,7 +92,7 @@ class Thread:
         return Fork(db=self.db, thread=self.name, step_id=step.id, edits=edits, rerun=rerun, target=target)
 
     def fork(self, node, *edits, **options):
-        return self.launch(self.fork_order(node, *edits, **options)).wait(WAIT)
+        return self.carry_out(self.fork_order(node, *edits, **options))
 
     def read(self, question):
         with open_database(self.db) as database:

@@ -116,7 +116,7 @@ def test_a_preview_runs_no_effect_and_a_failing_router_refuses_the_fork(thread_o
         graph = chain("a").add_node(z).add_conditional_edges("a", route)
     """)
     thread.start({"n": 1})
-    preview = preview_fork(thread.fork_order("a", n=2))
+    preview = thread.preview("a", n=2)
     assert not Path("made 5").exists()
     assert (preview.decisions, preview.next_nodes, preview.run_again) == ((), ("z",), ("z",))
     assert "does not run the router route" in preview.warnings[0] and "z had an effect" in preview.warnings[1]
@@ -135,6 +135,20 @@ def test_a_delta_field_does_not_replay_the_other_branch(thread_of):
         graph = chain("a", "b", "z", schema=Delta, z=lambda state: {"n": len(state["log"])})
     """)
     thread.start({})
-    thread.launch(thread.fork_order("a", n=0), max_steps=1).wait(120)
+    thread.carry_out(thread.fork_order("a", n=0), max_steps=1)
     thread.resume()
     assert thread.state["n"] == 2
+
+
+def test_a_fork_keeps_a_numpy_scalar_and_warns_of_what_was_not_stored(thread_of):
+    thread = thread_of("""
+        import numpy, threading
+        def a(state): return {"box": {"score": numpy.float32(0.5), "lock": threading.Lock(), frozenset([1]): 1}}
+        graph = chain("a", "z", a=a, z=lambda state: {"n": state["box"]["score"] * 4})
+    """)
+    thread.start({})
+    assert thread.preview("a").warnings == (
+        "The run goes on with a placeholder for what could not be stored: box.lock.",
+    )
+    assert thread.preview("a", box={}).warnings == ()
+    assert (thread.fork("a").status, thread.state["n"], thread.state["box"]["frozenset({1})"]) == ("finished", 2, 1)

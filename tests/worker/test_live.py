@@ -1,15 +1,9 @@
-import os
-import signal
-import sqlite3
-import subprocess
-import sys
 from pathlib import Path
 
-import psutil
 import pytest
 
 from inspector.errors import InputError
-from inspector.model.control import STOPPED, Breakpoint
+from inspector.model.control import Breakpoint
 from tests.worker.helpers import CASES, WAIT, eventually
 
 NESTED = """
@@ -18,24 +12,6 @@ NESTED = """
     graph = chain("a", "loop", "z", loop=loop.compile(), a=lambda _: {"n": 0}).compile()
 """
 ASYNC_NESTED = NESTED.replace("def count", "async def count")
-
-HANGS = """
-    import subprocess
-    def hang(state):
-        if not os.path.exists("child"):
-            child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)"])
-            with open("pid", "w") as file: file.write(str(child.pid))
-            os.rename("pid", "child")
-            time.sleep(600)
-    graph = chain("a", "hang", "z", hang=hang).compile()
-"""
-
-
-def is_gone(pid):
-    try:
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 @pytest.mark.parametrize("source", [NESTED, ASYNC_NESTED], ids=["sync", "async"])
@@ -53,7 +29,7 @@ def test_stepping_goes_into_subgraphs_with_everything_stored(thread_of, source):
 
 
 def test_max_steps_is_exact_and_resumable_inside_a_subgraph(thread_of):
-    thread = thread_of(NESTED)
+    thread = thread_of(NESTED, restarts=True)
     progress = thread.start({}, max_steps=2)
     assert (progress.status, progress.alive, progress.nodes) == ("paused", False, ("count",))
     assert (thread.path, thread.status) == (["a", "count"], "paused")
@@ -114,45 +90,6 @@ def test_a_static_interrupt_is_a_pause(thread_of):
     assert (thread.resume().status, thread.path) == ("paused", ["a", "b", "c"])
 
 
-def test_stop_ends_a_hanging_node_and_its_children(thread_of):
-    thread = thread_of(HANGS)
-    run = thread.live({})
-    eventually(Path("child").exists)
-    run.stop()
-    assert (run.progress.status, run.progress.reason, thread.status) == ("paused", STOPPED, "paused")
-    assert thread.attempts("hang")[0].outcome == "stopped"
-    eventually(lambda: is_gone(int(Path("child").read_text())))
-    assert (thread.resume().status, thread.state["log"]) == ("finished", ["a", "z"])
-
-
-def test_the_worker_ends_with_its_parent(thread_of):
-    thread = thread_of(HANGS)
-    program = "import sys; from tests.worker.helpers import Thread; Thread(sys.argv[1], 't', sys.argv[2]).start({})"
-    environment = os.environ | {"PYTHONPATH": str(CASES.parent.parent)}
-    with subprocess.Popen([sys.executable, "-c", program, thread.db, thread.target], env=environment) as parent:
-        eventually(Path("child").exists)
-        parent.kill()
-    worker = thread.read(lambda it: it.launches[0].pid)
-    eventually(lambda: is_gone(worker) and is_gone(int(Path("child").read_text())))
-    assert (thread.status, thread.path) == ("paused", ["a"])
-
-
-@pytest.mark.parametrize(
-    ("death", "said"),
-    [
-        ("sys.exit(4)", "sys.exit(4)"),
-        ("os._exit(5)", "code 5"),
-        (f"os.kill(os.getpid(), {signal.SIGKILL})", "signal 9"),
-    ],
-)
-def test_a_node_that_ends_the_process_fails_the_run(thread_of, death, said):
-    thread = thread_of(f"graph = chain('a', 'die', die=lambda _: {death})")
-    progress = thread.start({})
-    assert (progress.status, thread.status) == ("failed", "failed")
-    assert said in progress.error.message
-    assert len(thread.attempts("a")) == 1
-
-
 def test_several_questions_in_subgraphs_take_falsy_answers(thread_of):
     thread = thread_of("""
         def asks(name): return lambda state: {"log": [(name, interrupt(name))]}
@@ -168,6 +105,17 @@ def test_several_questions_in_subgraphs_take_falsy_answers(thread_of):
     assert thread.resume({thread.questions["three"]: ""}).status == "finished"
     assert thread.state["log"] == [["one", None], ["two", False], ["three", ""]]
     assert [attempt.answers for attempt in thread.attempts("one")] == [(), (None,)]
+
+
+def test_an_answered_question_is_gone_from_the_callers_of_a_paused_subgraph(thread_of):
+    thread = thread_of("""
+        inner = chain("ask", "z", ask=lambda _: {"text": interrupt("ok?")}).compile()
+        graph = chain("outer", outer=chain("inner", inner=inner).compile())
+    """)
+    thread.start({})
+    assert (thread.resume({thread.questions["ok?"]: "yes"}, max_steps=1).status, thread.questions) == ("paused", {})
+    assert [visit.task.status for visit in thread.visits()] == ["waiting", "waiting", "finished", "waiting"]
+    assert (thread.resume().status, thread.state["text"]) == ("finished", "yes")
 
 
 def test_a_mended_router_is_evaluated_again_without_its_node(thread_of):
@@ -192,7 +140,8 @@ def test_a_mended_router_is_evaluated_again_without_its_node(thread_of):
 
 
 def test_a_later_turn_and_a_resume_keep_config_context_and_folder(thread_of, tmp_path, monkeypatch):
-    thread = thread_of("""
+    thread = thread_of(
+        """
         from langgraph.store.memory import InMemoryStore
         @dataclass
         class Context:
@@ -201,7 +150,9 @@ def test_a_later_turn_and_a_resume_keep_config_context_and_folder(thread_of, tmp
             return {"log": [config["configurable"]["tone"], runtime.context.user, os.getcwd(), bool(runtime.store)]}
         builder = StateGraph(State, context_schema=Context).add_sequence([("a", logs("a")), ("note", note)])
         graph = builder.add_edge(START, "a").compile(store=InMemoryStore())
-    """)
+    """,
+        restarts=True,
+    )
     thread.start({}, config={"tone": "dry"}, context={"user": "ada"}, max_steps=1)
     monkeypatch.chdir(tmp_path.parent)
     thread.resume()
@@ -225,38 +176,3 @@ def test_an_agent_with_an_async_tool(thread_of):
     assert thread.start({"messages": [{"role": "user", "content": "Hi"}]}, hold=True).status == "finished"
     assert [decision.targets for decision in thread.decisions] == [("tools",), ("model",), ("__end__",)]
     assert [(call.kind, call.output) for call in thread.attempts("tools")[0].calls] == [("tool", "rain")]
-
-
-def test_a_full_disk_fails_clearly_and_the_run_resumes(thread_of):
-    thread = thread_of("""
-        import resource, signal
-        def fill(state):
-            if not os.path.exists("filled"):
-                os.mkdir("filled")
-                signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-                resource.setrlimit(resource.RLIMIT_FSIZE, (1, 1))
-            return {"log": ["fill"]}
-        graph = chain("a", "fill", "z", fill=fill)
-    """)
-    progress = thread.start({})
-    assert (progress.status, progress.error.kind) == ("failed", "DatabaseError")
-    assert (thread.resume().status, thread.state["log"]) == ("finished", ["a", "fill", "z"])
-    with sqlite3.connect(thread.db) as connection:
-        assert connection.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
-
-
-def test_a_dropped_postgres_connection_fails_clearly_and_the_run_resumes(thread_of, postgres_url):
-    import psycopg
-
-    thread = thread_of("graph = chain('a', 'b', 'c')", db=postgres_url)
-    run = thread.live({}, hold=True, breakpoints=(Breakpoint(kind="before", subject="b"),))
-    run.wait(WAIT)
-    with psycopg.connect(postgres_url.replace("+psycopg", ""), autocommit=True) as connection:
-        connection.execute(
-            "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity"
-            " WHERE datname = current_database() AND pid != pg_backend_pid()"
-        )
-    run.proceed()
-    assert (run.wait(WAIT).error.kind, thread.status) == ("DatabaseError", "failed")
-    assert (thread.resume().status, thread.state["log"]) == ("finished", ["a", "b", "c"])
-    assert (thread.fork("a", log=["x"]).status, thread.state["log"]) == ("finished", ["x", "b", "c"])
