@@ -8,7 +8,7 @@ from ..model.decisions import Decision
 from ..model.paths import field_of
 from ..model.record import Record
 from ..model.recording import Recording
-from ..model.runs import UNKNOWN, Step
+from ..model.runs import EDIT, UNKNOWN, Step
 from ..model.topology import START, Field, Scope
 from .history import steps_in
 from .identity import fingerprint
@@ -74,7 +74,7 @@ def usage(
             continue
         node, tries = Actor(node=task.node), attempts.get(task.id, ())
         complete = bool(tries) and all(one.reads is not None and one.reads_complete for one in tries)
-        watched[node] = watched.get(node, True) and (complete or task.node == START)
+        watched[node] = watched.get(node, True) and (complete or task.node in (START, EDIT))
         note(node, "writes", task.wrote, task.id)
         if task.send_index is None:  # otherwise it read the Send's argument, which is not the state
             note(node, "reads", (field_of(path) for one in tries for path in one.reads or ()), task.id)

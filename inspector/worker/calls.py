@@ -1,7 +1,6 @@
 """The model, tool, retriever and chain calls made inside a task, heard through LangChain's callbacks."""
 
 import logging
-import re
 import time
 from collections.abc import Iterator, Sequence
 from contextvars import ContextVar
@@ -12,7 +11,6 @@ from uuid import UUID
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import ToolMessage
 from langchain_core.outputs import LLMResult
-from langchain_core.tools import BaseTool
 from langchain_core.tracers.context import register_configure_hook
 from langgraph.errors import GraphBubbleUp
 from langgraph.pregel import Pregel
@@ -25,6 +23,7 @@ from . import internals
 from .attempts import CURRENT, Draft
 from .failures import failure_of
 from .history import LOADER, History, keys_of, text_of
+from .tools import tool_called, tools_offered
 
 _MAX_CALLS = 1000  # in one attempt
 _CHAIN_BUDGET = 1500
@@ -108,7 +107,7 @@ class CallLog(BaseCallbackHandler):
             with run.draft.capturing("A tool call"):
                 arguments = preview(input_str if event.get("inputs") is None else event["inputs"], _VALUE_BUDGET)
                 self._begin(run, run_id, "tool", _name(serialized, event), arguments)
-                self._amend(run, details=_tool_details(serialized))
+                self._amend(run, details=tool_called(serialized))
 
     def on_tool_end(self, output: Any, *, run_id: UUID, **event: Any) -> None:
         if (run := self._runs.pop(run_id, None)) and run.id:
@@ -158,7 +157,8 @@ class CallLog(BaseCallbackHandler):
                 self._begin(run, run_id, "model", _name(serialized, event), _prompt(prompt))
                 reported = event.get("metadata") or {}
                 names = {"model": reported.get("ls_model_name"), "provider": reported.get("ls_provider")}
-                self._amend(run, details={key: preview(name) for key, name in names.items() if name})
+                details = {key: preview(name) for key, name in names.items() if name}
+                self._amend(run, details=details | tools_offered(event))
                 if run.draft.streamed:
                     run.draft.streamed.append("\n")
                 for above in run.lineage():
@@ -215,21 +215,6 @@ def _tokens(message: Any, response: LLMResult) -> tuple[int | None, int | None]:
         )
     given, made = (count if isinstance(count, int) else None for count in counts)
     return given, made
-
-
-def _tool_details(serialized: Any) -> dict[str, Json]:
-    description = clean_text((serialized or {}).get("description") or "").strip()
-    tool = next((names["self"] for names in internals.calling_locals() if isinstance(names["self"], BaseTool)), None)
-    if tool is None:
-        return {"description": description}
-    schema: Any = tool.tool_call_schema
-    arguments = (schema if isinstance(schema, dict) else schema.model_json_schema()).get("properties", {})
-    undescribed = [
-        name
-        for name, argument in arguments.items()
-        if not argument.get("description") and not re.search(rf"\b{re.escape(name)}\s*(\([^)]*\))?:", description)
-    ]
-    return {"description": description, "undescribed": undescribed}
 
 
 CALL_LOG = CallLog()

@@ -12,10 +12,12 @@ import pytest
 from langchain_core.chat_history import InMemoryChatMessageHistory
 from langchain_core.language_models import FakeListChatModel
 from langchain_core.messages import AIMessage
+from langchain_core.output_parsers import PydanticToolsParser
 from langchain_core.prompts import ChatPromptTemplate, MessagesPlaceholder
 from langchain_core.runnables import RunnableParallel
 from langchain_core.runnables.history import RunnableWithMessageHistory
 from langchain_core.tools import StructuredTool, tool
+from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.graph import END, START, MessagesState
 from langgraph.prebuilt import ToolNode, tools_condition
 from langgraph.types import Command, Overwrite, Send, interrupt
@@ -101,6 +103,25 @@ raises(
 )
 far = looping(lambda state: {"status": "busy", **count(state)}, until(lambda s: s["status"] == "done" or s["n"] > 999))
 raises(code, "a far limit", far, node="work", field="status", severity="warning")
+
+
+def redraft(state):
+    return {"text": state.get("text", "") + "more ", "score": len(state.get("text", "")) % 3}
+
+
+forgetful = looping(redraft, until(lambda state: state["score"] > 5 or state["n"] >= 3))
+raises(code, "a forgotten count", forgetful, {"n": 0}, node="work", field="n", says="the router after work")
+
+
+def counts_itself(state):
+    state["n"] += 1
+    if state["n"] > 3:
+        return END
+    return "work" if state["text"] else END
+
+
+raises(code, "a count in the router", looping(redraft, counts_itself), {"n": 0}, node="work", field="n")
+misses(code, "a count of errors", looping(count, until(lambda s: s["n"] >= 100 or s["total"] > 3)))
 misses(code, "polling that ends", looping(poll, is_done))
 misses(code, "a long count", looping(count, until(lambda state: state["n"] >= 100 or state.get("status"))))
 misses(code, "tries used up", looping(lambda state: {"status": "failed", **count(state)}, retry))
@@ -114,6 +135,8 @@ class Verdict(enum.Enum):
 class Typed(TypedDict, total=False):
     status: Literal["ok", "failed"]
     cost: float
+    sentiment: float
+    duration: float
 
 
 def when(test, schema=State, **update):
@@ -125,6 +148,7 @@ code = "out-of-reach"
 for name, graph in {
     "fraction against percent": when(lambda s: s["score"] < 70, score=0.9),
     "percent against fraction": when(lambda s: s["score"] <= 0.5, score=35),
+    "full marks against percent": when(lambda s: s["score"] < 70, score=1.0),
     "text against bool": when(lambda s: s["score"] is True, score="true"),
     "text against number": when(lambda s: s["score"] == 200, score="200"),
     "enum against text": when(lambda s: s["score"] == "pass", score=Verdict.PASS),
@@ -146,6 +170,23 @@ raises(
     node="decide",
     field="status",
 )
+mood = when(lambda s: s["sentiment"] > 70, Typed, sentiment=0.9)
+raises(code, "a name with time in it", mood, node="decide", field="sentiment")
+marks = looping(lambda s: {"score": 7 + s.get("n", 0), **count(s)}, until(lambda s: s["score"] > 80 or s["n"] > 2))
+raises(code, "marks out of ten", marks, node="work", field="score")
+misses(
+    code,
+    "low marks",
+    looping(lambda s: {"score": s["score"] + 1}, until(lambda s: s["score"] > 80 or s["score"] > 2)),
+    {"score": 0},
+)
+misses(code, "a name with ratio in it", when(lambda s: s["duration"] > 30, Typed, duration=0.4))
+misses(
+    code,
+    "a running total",
+    looping(lambda s: {"n": s["n"] + 0.25}, until(lambda s: s["n"] > 50 or s["n"] > 0.6)),
+    {"n": 0},
+)
 misses(code, "a low score", when(lambda s: s["score"] >= 80, score=35))
 misses(code, "a small cost", when(lambda s: s["cost"] > 50, Typed, cost=0.02))
 misses(code, "a folded key", routed(lambda s: ROUTES.get(s["status"].lower(), "no"), {"status": "Refund"}))
@@ -161,6 +202,8 @@ misses("unmapped-route", "a key", build({"a": {"status": "go"}, "b": nothing}, m
 unmapped = [(START, "a"), ("a", lambda state: state["status"])]
 raises("unknown-target", "router", build({"a": {"status": "bb"}, "b": nothing}, unmapped), node="a", field="status")
 raises("unknown-target", "goto", build({"a": lambda state: Command(goto="c")}), node="a", severity="error")
+astray = build({"work": nothing}, [(START, lambda state: [Send("work", {}), Send("works", {})], ["work"])])
+raises("unknown-target", "one Send of two", astray, node=START, says='a Send to "works"')
 misses("unknown-target", "END", build({"a": {"status": END}}, unmapped))
 
 
@@ -229,7 +272,11 @@ class Extended(TypedDict):
 code = "in-place-change"
 raises(code, "node", build({"a": append}), {"items": [1]}, node="a", field="items", severity="warning", stock=True)
 raises(code, "router", when(lambda s: s["items"].pop(), n=1), {"items": [1, 2]}, node="decide", field="items")
-raises(code, "reducer", build({"a": {"log": [1]}}, schema=Extended), {"log": []}, node="a", field="log", says="extend")
+two_writers = build({"a": {"log": [1]}, "b": {"log": [2]}}, schema=Extended)
+raises(code, "reducer", two_writers, {"log": [0]}, node="a", field="log", says="extend")
+for name, other, severity in (("reads it", lambda s: {"n": len(s["items"])}, "warning"), ("does not", count, "note")):
+    beside = parallel(a=lambda state: append(state) or {"items": state["items"]}, b=other)
+    raises(code, f"a sibling {name}", beside, {"items": [1]}, node="a", field="items", severity=severity)
 shuffle = build({"a": lambda state: random.Random(1).shuffle(state["items"])})
 raises(code, "library", shuffle, {"items": list(range(9))}, node="a", field="items")
 raises(code, "returned as well", build({"a": assign_and_return}, schema=Private), node="a", field="n", severity="note")
@@ -240,6 +287,7 @@ both = parallel(a={"n": 1, "log": [1]}, b={"n": 2, "log": [2]})
 raises(code, "two nodes", both, node="b", field="n", says="a wrote 1 and b wrote 2", stock=True)
 sends = build({"a": {"n": 1}}, [(START, lambda state: [Send("a", {}), Send("a", {})], ["a"])])
 raises(code, "two Sends", sends, node="a", field="n")
+raises(code, "in a subgraph", build({"sub": both.compile()}), node="b", field="n", severity="error")
 misses(code, "a reducer", parallel(a={"log": [1]}, b={"log": [2]}))
 misses(code, "another failure", parallel(a={"log": [1]}, b={"log": [2]}, c=lambda state: 1 / 0))
 
@@ -268,6 +316,11 @@ raises(
     field="text",
 )
 raises(code, "a sum", looping(count, until(lambda state: state["n"] > 9), Summed), node="work", field="n")
+raises(code, "a sum, once", build({"a": lambda s: {"n": s["n"] + 5}}, schema=Summed), {"n": 9}, node="a", field="n")
+misses(code, "interest", build({"a": lambda s: {"n": s["n"] // 2}}, schema=Summed), {"n": 9})
+history = ({"messages": ["Hi", ("ai", "Hello")]}, {"messages": ["Hi", ("ai", "Hello"), "Bye"]})
+raises(code, "a conversation sent again", build({"a": nothing}), *history, node=START, field="messages")
+misses(code, "a greeting sent again", build({"a": nothing}), {"messages": ["Hi"]}, {"messages": ["Hi"]})
 ticks = looping(
     lambda state: {"log": ["tick"], "n": len(state["log"]), "total": 1}, until(lambda state: state["n"] > 3)
 )
@@ -293,6 +346,15 @@ def chosen(*branches):
 
 
 raises("join-never-fires", "a skipped branch", chosen("short"), node="join", says="waits for long", stock=True)
+
+
+def laps(*branches):
+    each = ("join", lambda state: branches[state["n"] - 1], ["short", "long", END])
+    return build(NODES | {"join": count}, [(START, "join"), each, (["short", "long"], "join")])
+
+
+raises("join-never-fires", "on a later lap", laps(["short", "long"], "short"), node="join", says="running again")
+misses("join-never-fires", "every lap", laps(["short", "long"], ["short", "long"], END))
 misses("join-never-fires", "both branches", chosen("short", "long"))
 
 OUTBOX = []
@@ -324,7 +386,7 @@ def call_then_ask(state):
 code = "repeats-on-resume"
 raises(code, "an effect", build({"a": mail_then_ask}), {}, Command(resume=1), node="a", severity="warning")
 raises(code, "a tool", build({"a": call_then_ask}), {}, Command(resume=1), node="a", says="weather")
-raises(code, "not yet resumed", build({"a": call_then_ask}), node="a", severity="note")
+raises(code, "not yet resumed", build({"a": call_then_ask}), node="a", severity="warning", says="will do")
 misses(code, "after the question", build({"a": ask_then_mail}), {}, Command(resume=1))
 earlier = build({"tool": lambda state: {"text": weather.invoke({"city": "Rome"})}, "ask": ask_again})
 misses(code, "an earlier node of a subgraph", build({"a": earlier.compile()}), {}, Command(resume=1))
@@ -404,12 +466,19 @@ def agent(used, *cities, **options):
 HELLO = {"messages": ["Hello"]}
 packed = when(lambda s: "STAGE=2" in s["messages"][-1].content, MessagesState, messages=[AIMessage("STAGE=2")])
 raises("only-messages", "a stage", packed, HELLO, node="decide", field="messages")
+parses = {"a": {"messages": [AIMessage("It is order 7")]}}
+parses["b"] = lambda s: {"messages": re.findall("7", s["messages"][-1].content)}
+raises("only-messages", "parsed", build(parses), HELLO, node="b", field="messages", says="parses")
+raises("stuck-loop", "one call", agent(weather, *["Rome"] * 30), HELLO, node="model", field="messages")
+misses("stuck-loop", "new calls", agent(weather, *["Rome", "Ghent"] * 15), HELLO)
 misses("only-messages", "an agent", agent(weather, "Rome"), HELLO)
 
 code = "repeated-call"
 raises(code, "same city", agent(weather, "Rome", "Ghent", "Rome"), HELLO, node="tools", severity="warning", stock=True)
 clock = StructuredTool.from_function(lambda city: next(CALL_IDS), name="clock", description="Tell the time.")
 raises(code, "polling", agent(clock, "Rome", "Rome"), HELLO, node="tools", severity="note")
+book = StructuredTool.from_function(lambda city: f"Booking #{next(CALL_IDS)}", name="book", description="Book.")
+raises(code, "booked twice", agent(book, "Rome", "Rome"), HELLO, node="tools", severity="warning", says="an id")
 misses(code, "another city", agent(weather, "Rome", "Ghent"), HELLO)
 misses(code, "a later turn", build({"a": lambda state: {"text": weather.invoke({"city": "Rome"})}}), {}, {})
 
@@ -422,8 +491,39 @@ code = "tool-description"
 bare = StructuredTool(name="bare", description="", func=lambda city: city, args_schema=City)
 raises(code, "the tool", agent(bare, "Rome"), HELLO, node="tools", severity="warning")
 raises(code, "an argument", agent(clock, "Rome"), HELLO, node="tools", severity="note", says="city")
+strict = StructuredTool(name="strict", description="Look up.", func=lambda city: city, args_schema=City)
+raises(code, "a refused argument", agent(strict, 7), HELLO, node="tools", severity="warning", says="refused")
 misses(code, "described", agent(weather, "Rome"), HELLO)
 
+
+def offering(*tools, **options):
+    model = FakeListChatModel(responses=["No."]).bind(tools=list(tools), **options)
+    return build({"model": lambda state: {"text": model.invoke("Hello").content}})
+
+
+for name, offered in {
+    "a tool": bare,
+    "OpenAI's form": convert_to_openai_tool(bare),
+    "Anthropic's form": {"name": "bare", "input_schema": City.model_json_schema()},
+}.items():
+    raises(code, f"offered as {name}", offering(weather, offered), node="model", severity="warning", says="bare")
+raises(code, "an offered argument", offering(strict), node="model", severity="note", says="city")
+misses(code, "a provider's own", offering(weather, {"type": "web_search_20250305", "name": "web_search"}))
+misses(code, "a form for the answer", offering(City, tool_choice="any"))
+filling = FakeListChatModel(responses=["No."]).bind(tools=[City]) | PydanticToolsParser(tools=[City])
+misses(code, "a parsed form", build({"model": lambda state: {"items": filling.invoke("Hello")}}))
+
+
+def act(state):
+    def forecast(city):
+        return {"Rome": "sun"}[city]
+
+    return {"text": forecast(**state["messages"][-1].tool_calls[0]["args"]), "n": 1 / 0}
+
+
+for_oslo, for_rome = ({"messages": [call_of("forecast", city=city)]} for city in ("Oslo", "Rome"))
+raises("tool-raised", "a plain function", build({"act": act}), for_oslo, node="act", says="forecast")
+misses("tool-raised", "the node's own error", build({"act": act}), for_rome)
 raises("tool-raised", "unhandled", agent(weather, "Oslo"), HELLO, node="tools", severity="error", says="KeyError")
 misses("tool-raised", "handled", agent(weather, "Oslo", handle_tool_errors=True), HELLO)
 
@@ -449,6 +549,19 @@ raises("history-key", "placeholder", chat(placeholder="past"), node="chat", seve
 misses("history-key", "matching", chat(wrap=True, output_messages_key="reply"))
 raises("history-unused", "no placeholder", chat(placeholder=""), node="chat")
 misses("history-unused", "a placeholder", chat())
+
+
+def replying(prompt):
+    model = FakeListChatModel(responses=["Hello"])
+    return build({"chat": lambda state: {"messages": [model.invoke(prompt(state))]}})
+
+
+last_only = replying(lambda state: state["messages"][-1].content)
+raises("history-unused", "the last message only", last_only, HELLO, HELLO, node="chat", field="messages")
+misses("history-unused", "a first turn", last_only, HELLO)
+misses("history-unused", "all of it", replying(lambda state: state["messages"]), HELLO, HELLO)
+summarised = replying(lambda state: state["text"] + state["messages"][-1].content)
+misses("history-unused", "a summary", summarised, HELLO | {"text": "Ada is here."}, HELLO)
 
 
 def found(recording, code):
@@ -480,6 +593,12 @@ def test_a_session_is_shared_only_across_threads(run):
     assert [f.thread for f in diagnose_all([ada, again, ben]) if f.code == "shared-session"] == ["t1", "t2"]
     assert "'t2'" in next(f.message for f in diagnose(ada, others=[ada, again]) if f.code == "shared-session")
     assert "shared-session" not in [finding.code for finding in diagnose(ada, others=[ada, ben])]
+
+
+def test_a_location_is_in_the_users_code(run):
+    findings = diagnose(run.recorded(agent(clock, "Rome", "Rome"), HELLO))
+    places = {finding.code: finding.location for finding in findings}
+    assert places["tool-description"].startswith(__file__) and places["repeated-call"] is None
 
 
 def test_every_code_is_raised_and_nearly_missed():

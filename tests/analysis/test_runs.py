@@ -176,6 +176,7 @@ def test_a_fork_shares_its_past_and_differs_at_the_edit(run):
     )
     assert divergence.right.explanation.driven_by[0].written_by.node == "__edit__"
     assert ("grade", "publish", "conditional") in taken(recording)
+    assert usage(recording).unwatched == ()
 
 
 def test_the_matrix_holds_only_what_was_observed(run):

@@ -1,5 +1,6 @@
 """Faults in the model and tool calls made inside a node."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -9,10 +10,14 @@ from ...model.previews import CUT
 from ...model.runs import Step
 from ...model.timeline import Visit
 from ...model.topology import START
-from ...model.trace import Attempt, Call
+from ...model.trace import Attempt
 from ...model.values import Json, is_message
 from ..identity import identical
 from .case import At, Case, Fault, listed, quoted
+
+_FRESH_ID = re.compile(
+    r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b[0-9a-f]{12,}\b|#\d+|(?<![a-z])id\W{1,5}[\w-]*\d[\w-]*", re.I
+)
 
 
 class Deed(NamedTuple):
@@ -34,7 +39,7 @@ def repeats_on_resume(case: Case) -> Iterator[Fault]:
             if deeds:
                 tense = "so the resume did it again" if later else "so a resume will do it again"
                 yield Fault(
-                    severity="warning" if later else "note",
+                    severity="warning",
                     message=f"{at.task.node} {listed((deed.words for deed in deeds), limit=3)} before its interrupt(). "
                     f"A resume starts the node from its first line, {tense}.",
                     fix="Move that into a node before this one, or after the interrupt() call.",
@@ -124,64 +129,15 @@ def _spelled(arguments: Json) -> str:
 
 def _repeated(uses: Sequence[Use]) -> Fault:
     first = uses[0]
-    is_futile = all(identical(use.result, first.result) for use in uses)
+    is_same = all(identical(use.result, first.result) for use in uses)
+    is_alike = len({_FRESH_ID.sub("", str(use.result)) for use in uses}) == 1
+    results = "were the same" if is_same else "differed only in an id" if is_alike else "differed"
     steps = list(dict.fromkeys(str(use.at.step.number) for use in uses))
     return Fault(
-        severity="warning" if is_futile else "note",  # a result that changes is what polling is for
+        severity="warning" if is_same or is_alike else "note",  # a result that changes is what polling is for
         message=f"The tool {first.name} was called {len(uses)} times with {quoted(first.arguments)}, in "
-        f"step{'s' * (len(steps) > 1)} {listed(steps)}. "
-        + ("It gave the same result each time." if is_futile else "Its results differed."),
+        f"step{'s' * (len(steps) > 1)} {listed(steps)}. Its results {results}.",
         fix="Check that the first result reaches whatever decides on the next call, or keep it and reuse it.",
         at=uses[1].at,
         about=first.name,
     )
-
-
-def tool_description(case: Case) -> Iterator[Fault]:
-    for at, _, call in case.calls:
-        if call.kind != "tool" or "description" not in call.details:
-            continue
-        if not _is_described(call):
-            yield Fault(
-                severity="warning",
-                message=f"The tool {call.name} has no description, so a model has only its name to choose it by.",
-                fix="Give it a docstring that says what it does and when to use it.",
-                at=at,
-                about=call.name,
-            )
-        elif arguments := call.details.get("undescribed"):
-            yield Fault(
-                severity="note",  # most tools leave a well-named argument undescribed
-                message=f"The tool {call.name} has arguments with no description: {listed(arguments)}.",
-                fix='Write each as Annotated[type, "meaning"], or describe it under Args in the docstring.',
-                at=at,
-                about=call.name,
-            )
-
-
-def _is_described(call: Call) -> bool:
-    """LangChain falls back on the docstring of the arguments' base class."""
-    description = str(call.details["description"])
-    return bool(description) and description != call.name and "Usage Documentation" not in description
-
-
-def tool_raised(case: Case) -> Iterator[Fault]:
-    for at, attempt, call in case.calls:
-        is_last = attempt is case.attempts(at.task)[-1] or attempt.launch != case.attempts(at.task)[-1].launch
-        if call.kind == "tool" and call.error and attempt.error and is_last and _ended_by(attempt, call):
-            error = call.error
-            yield Fault(
-                severity="error",
-                message=f"The tool {call.name} raised {error.kind}: {error.message[:200]} on {quoted(call.input)}. "
-                f"That ended {at.task.node}, so the model got no message to recover from.",
-                fix="Return the problem as the tool's result, or use ToolNode(tools, handle_tool_errors=True).",
-                at=at,
-                location=f"{error.file}:{error.line}" if error.file and error.line else None,
-                about=call.name,
-            )
-
-
-def _ended_by(attempt: Attempt, call: Call) -> bool:
-    """Whether the node failed with the tool's error, rather than catching it and failing later for its own reasons."""
-    ours, theirs = attempt.error, call.error
-    return bool(ours and theirs and (ours.kind == theirs.kind or theirs.kind in ours.traceback))

@@ -23,6 +23,8 @@ from ..views import graph_of
 SAMPLED_VISITS = 50
 """Checks that must read states do so for this many visits of each node, and at the end of each branch."""
 
+_LAMBDA = "<lambda>"
+
 
 class At(NamedTuple):
     """One task of a thread."""
@@ -191,8 +193,21 @@ def named(node: str) -> str:
     return {START: "the input", EDIT: "an edit"}.get(node, node)
 
 
+def router_of(decision: Decision) -> str:
+    return f"the router after {named(decision.node)}" if decision.router == _LAMBDA else decision.router
+
+
+def reducer_of(field: Field | None) -> str:
+    return f"reducer {field.reducer}" if field and field.reducer not in ("", _LAMBDA) else "reducer"
+
+
+def is_installed(file: str) -> bool:
+    return "site-packages" in file or "dist-packages" in file
+
+
 def place(source: Source | None, line: int | None = None) -> str | None:
-    return f"{source.file}:{line or source.line}" if source and source.file else None
+    """A line of a library is not where the user can mend anything."""
+    return f"{source.file}:{line or source.line}" if source and source.file and not is_installed(source.file) else None
 
 
 def place_of_decision(decision: Decision, function: int = 0, line: int | None = None) -> str | None:

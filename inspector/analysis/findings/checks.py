@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from . import calls, design, duplicates, joins, memory, reach, routing, stuck, writes
+from . import calls, design, duplicates, joins, memory, reach, routing, stuck, tools, writes
 from .case import Case, Fault
 
 CHECKS: dict[str, Callable[[Case], Iterable[Fault]]] = {
@@ -31,8 +31,8 @@ CHECKS: dict[str, Callable[[Case], Iterable[Fault]]] = {
     "repeated-call": calls.repeated_call,
     "history-key": memory.history_key,
     "history-unused": memory.history_unused,
-    "tool-description": calls.tool_description,
-    "tool-raised": calls.tool_raised,
+    "tool-description": tools.tool_description,
+    "tool-raised": tools.tool_raised,
 }
 SHARED_SESSION = "shared-session"
 """The one finding that needs other threads."""

@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from ...model.paths import format_path
+from ...model.paths import field_of, format_path
 from ...model.runs import EDIT, Step
 from ...model.topology import START, Node, Scope, Topology
 from ...model.values import MISSING, Value, is_message
@@ -12,11 +12,14 @@ from ..exposure import Sensitive, find_sensitive
 from ..identity import identical
 from ..usage import size_of
 from ..views import is_edit
-from .case import SAMPLED_VISITS, At, Case, Fault, fields_read_by, listed, named, quoted
+from .case import SAMPLED_VISITS, At, Case, Fault, fields_read_by, listed, named, quoted, router_of
 from .routing import is_free_text, wording_tested
 
 LARGE_BYTES = 10_000
 _PACKED = re.compile(r"""^\s*\{\s*["']\w+["']\s*:|^\s*\[?[A-Za-z_]+\]?\s*=\s*\S|^\s*\[?[A-Z_]{3,}\]?:\s*\S""", re.M)
+_PARSES = re.compile(
+    r"(?:json\.loads|literal_eval|re\.(?:search|match|findall))\(.*\.content\b|\.content\.split\([\"']"
+)
 _BLANK: tuple[Value, ...] = (None, "", [], {}, 0, MISSING)
 
 
@@ -203,10 +206,15 @@ def _packing(case: Case, tasks: Sequence[At], scope: Scope, field: str) -> Itera
         text = message["content"]
         if "tool" not in (message.get("type"), message.get("role")) and isinstance(text, str) and _PACKED.search(text):
             yield at, f"{at.task.node} wrote {quoted(text)}"
+    for at in tasks if messages else ():
+        node = case.node(at.step, at.task.node)
+        paths = [path for one in case.attempts(at.task) for path in one.reads or () if field_of(path) == field]
+        if paths and node and node.source and _PARSES.search(node.source.text):
+            yield at, f"{at.task.node} parses the text of {listed(paths, limit=2)}"
     for at, decision in case.made if messages else ():
         causes = [c for c in decision.explanation.driven_by if c.field == field and at.step.scope == scope]
         if paths := [c.path for c in causes if is_free_text(c) and wording_tested(decision, c) is not None]:
-            yield at, f"{decision.router} searches {listed(paths, limit=2)} for its route"
+            yield at, f"{router_of(decision)} searches {listed(paths, limit=2)} for its route"
 
 
 def _messages(case: Case, at: At, field: str) -> list[Value]:

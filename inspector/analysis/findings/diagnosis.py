@@ -1,5 +1,6 @@
 """Runs the checks, and turns their faults into one finding each."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import get_args
@@ -84,7 +85,7 @@ def _finding(code: str, fault: Fault, thread: str, location: str | None) -> Find
     return Finding(
         code=code,
         severity=fault.severity,
-        message=Masker().text(fault.message),
+        message=Masker().text(re.sub("^the ", "The ", fault.message)),
         fix=Masker().text(fault.fix),
         thread=thread,
         node=_node(fault),

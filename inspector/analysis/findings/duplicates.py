@@ -8,9 +8,9 @@ from typing import NamedTuple
 from ...model.paths import format_path
 from ...model.runs import EDIT, Write
 from ...model.topology import START
-from ...model.values import MISSING, Value
+from ...model.values import MISSING, Value, is_message
 from ..identity import fingerprint, identical
-from .case import At, Case, Fault, named, quoted
+from .case import At, Case, Fault, named, quoted, reducer_of
 
 # A function that hands back its first argument: `return state`, `{**state}`, `dict(state)` or `state.copy()`.
 _WHOLE_ARGUMENT = re.compile(
@@ -57,10 +57,14 @@ def _repeats(case: Case, at: At, write: Write, before: Value, after: Value, past
         return True
     if reads is not None and write.field not in reads and write.node not in (START, EDIT):
         return False
+    if isinstance(written, list) and _retells(before, after[len(before) :]):
+        return True
     if isinstance(written, list):
         return _copies_items(before, written, is_read=reads is not None, is_copied=_copies_field(case, at, write.field))
     if isinstance(written, str):
         return written.startswith(before) and written != before
+    if _copies_field(case, at, write.field, then=r"\s*[+-]"):
+        return True
     increments = {earlier.written - earlier.held for earlier in past if earlier.held}
     return reads is not None and increments == {written - before}
 
@@ -103,12 +107,22 @@ def _accumulates(case: Case, at: At, field: str) -> bool:
     return bool(declared and declared.reducer)
 
 
-def _copies_field(case: Case, at: At, field: str) -> bool:
+def _copies_field(case: Case, at: At, field: str, then: str = "") -> bool:
     """Whether the node's source builds the update from the field itself, as in `"log": state["log"] + new`."""
     node, name = case.node(at.step, at.task.node), re.escape(field)
     own = rf"""\w+(?:\[["']{name}["']\]|\.get\(["']{name}["'][^)]*\)|\.{name}\b)(?!\[-?\w+\])"""
     update = rf"""["']{name}["']:\s*(?:\[\*|list\(|sorted\(|\[(\w+) for \1 in )?{own}"""
-    return bool(node and node.source and re.search(update, node.source.text))
+    return bool(node and node.source and re.search(update + then, node.source.text))
+
+
+def _retells(before: list[Value], added: list[Value]) -> bool:
+    """Whether the whole conversation came back as new messages, which no reducer can match by id."""
+    old, new = list(map(_wording, before)), list(map(_wording, added))
+    return len(new) > 1 and None not in old and any(new[at : at + len(old)] == old for at in (0, 1))
+
+
+def _wording(item: Value) -> Value:
+    return (item.get("type") or item.get("role"), item["content"]) if is_message(item) else None
 
 
 def _copies_items(before: list[Value], written: list[Value], *, is_read: bool, is_copied: bool) -> bool:
@@ -129,7 +143,7 @@ def _fault(case: Case, at: At, write: Write, before: Value, after: Value) -> Fau
     return Fault(
         severity="warning",
         message=f"{write.field} held {quoted(before, path)}, and {named(write.node)} wrote "
-        f"{quoted(write.value, path)}, which repeats that. The reducer{f' {declared.reducer}' if declared else ''} "
+        f"{quoted(write.value, path)}, which repeats that. The {reducer_of(declared)} "
         f"added it again, making {quoted(after, path, 90)}.",
         fix=fix,
         at=at,

@@ -66,20 +66,23 @@ def join_never_fires(case: Case) -> Iterator[Fault]:
     for steps in case.passes:
         if steps[-1].source == "pending":
             continue
+        arrivals: dict[str, list[At]] = defaultdict(list)  # since each join last fired
+        for step in steps:
+            for task in step.tasks:
+                for hop in task.hops:
+                    if hop.via == "join":
+                        arrivals[hop.target].append(At(step, task))
+            for task in step.tasks:
+                arrivals.pop(task.node, None)
         ran = {task.node for step in steps for task in step.tasks}
-        arrivals: dict[str, list[At]] = defaultdict(list)
-        for at in (At(step, task) for step in steps for task in step.tasks):
-            for hop in at.task.hops:
-                if hop.via == "join" and hop.target not in ran:
-                    arrivals[hop.target].append(at)
         for node, arrived in arrivals.items():
             graph, came = case.graph(arrived[0].step), [at.task.node for at in arrived]
             awaited = (name for edge in graph.edges if edge.target == node for name in edge.waits_for) if graph else ()
             absent = [name for name in awaited if name not in came]
             yield Fault(
-                severity="error",
-                message=f"The run ended without {node}. {listed(came)} reached its join, but it also waits for "
-                f"{listed(absent) if absent else 'another branch'}, which did not run.",
+                severity="warning" if node in ran else "error",
+                message=f"The run ended without {node}{' running again' * (node in ran)}. {listed(came)} reached its "
+                f"join, but it also waits for {listed(absent or ['another branch'])}, which did not.",
                 fix=f"Give {node} a separate edge from each branch and add it with defer=True, so that it waits only "
                 "for the branches that run.",
                 at=arrived[-1],

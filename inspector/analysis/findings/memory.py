@@ -1,12 +1,16 @@
 """Faults in a RunnableWithMessageHistory."""
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
+from ...model.paths import field_of
 from ...model.recording import Recording
+from ...model.runs import Step
+from ...model.topology import START
 from ...model.trace import Call
+from ...model.values import Value, is_message
 from .case import At, Case, Fault, listed, place
 
 
@@ -66,6 +70,42 @@ def history_unused(case: Case) -> Iterator[Fault]:
                 else "Pass all the messages to the model.",
                 at=at,
             )
+    for steps in case.passes:
+        yield from _conversation_unused(case, steps)
+
+
+def _conversation_unused(case: Case, steps: Sequence[Step]) -> Iterator[Fault]:
+    """A turn of a chat in which nothing read more than the last message, and a model's reply joined the chat."""
+    tasks = [At(step, task) for step in steps for task in step.tasks if task.node != START]
+    if any(case.fields_read(at.task) is None for at in tasks):
+        return
+    reads = {path for at in tasks for attempt in case.attempts(at.task) for path in attempt.reads or ()}
+    fields = {field_of(path) for path in reads}
+    if len(fields) != 1 or not all(path.startswith(f"{field_of(path)}[-1]") for path in reads):
+        return  # a summary or a profile may stand in for the earlier turns
+    (field,) = fields
+    for at in (at for at in tasks if field in at.task.wrote and at.step.source != "pending"):
+        calls = case.attempts(at.task)[-1].calls
+        models = [call for call in calls if call.kind == "model" and is_message(call.output)]
+        if not models or any("session_id" in call.details for call in calls):
+            continue
+        before, after = case.recording.state_before(at.step), case.recording.state(at.step)
+        earlier, prompt = _said(before.values.get(field))[:-1], _said(models[-1].input)
+        is_reply = _said(after.values.get(field))[-1:] == _said([models[-1].output])
+        had_replied = "ai" in dict(earlier) and _said(before.values.get(field))[-1][0] == "human"
+        if is_reply and had_replied and len([role for role, _ in prompt if role != "system"]) == 1:
+            yield Fault(
+                severity="warning",
+                message=f"{field} held {len(earlier)} earlier messages, but {at.task.node} read only the last one, so "
+                "the model answered without them.",
+                fix=f"Pass all of {field} to the model, or as many as trim_messages() keeps.",
+                at=at,
+                field=field,
+            )
+
+
+def _said(messages: Value) -> list[tuple[Value, Value]]:
+    return [(one.get("type"), one["content"]) for one in messages if is_message(one)] if type(messages) is list else []
 
 
 def sessions(case: Case) -> list[Session]:

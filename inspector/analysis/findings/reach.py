@@ -13,17 +13,11 @@ from ...model.values import Json
 from ..clauses import name_of, paths_of, state_first
 from ..identity import fingerprint
 from ..masking import mask
-from .case import At, Case, Fault, listed, place_of_decision, quoted
+from .case import At, Case, Fault, listed, place_of_decision, quoted, router_of
+from .scales import other_scale
 
 _ORDERINGS = ("<", "<=", ">", ">=")
 _MATCHINGS = {"==": True, "is": True, "in": True, "!=": False, "is not": False, "not in": False}
-_RATING = re.compile(r"score|confid|prob|quality|rating|similar|relevan|ratio|percent|pct|grade|accura|certain|stars")
-# These have no top, so a small one far below its limit is only healthy.
-_QUANTITY = re.compile(
-    r"cost|spen[dt]|budget|price|amount|total|balance|usd|eur|dollar|cent(?<!percent)|fee|elapsed|time|second|secs?\b"
-    r"|_ms|minute|hour|days?\b|duration|latency|delay|wait|backoff|weight|kg|size|length|distance|count|len\(|loss|error"
-    r"|residual|delta|temperature|degrees|tokens|mb\b|gb\b|remaining|left"
-)
 _ROLES = ({"ai", "assistant"}, {"human", "user"})  # LangChain's names for them, and OpenAI's
 _SPELLED_BOOLS = {"true": True, "yes": True, "false": False, "no": False}
 
@@ -109,7 +103,7 @@ def _mismatch(case: Case, trials: Trials, siblings: Sequence[Trials]) -> Mismatc
         return _true_as_text(values, kind) if trials.subject.path and len(siblings) == 1 else None
     constant = trials.constant.value
     if trials.operator in _ORDERINGS:
-        return _other_scale(f"{name_of(trials.subject)} {trials.constant.source}".lower(), values, constant, siblings)
+        return _other_scale(case, trials, constant, siblings)
     if any(paths_of(trials.constant)) or constant is None:
         return None
     if trials.operator in ("contains", "lacks"):
@@ -136,26 +130,29 @@ def _is_number(value: Json) -> bool:
     return type(value) in (int, float)
 
 
-def _other_scale(name: str, values: list[Json], threshold: Json, siblings: Sequence[Trials]) -> Mismatch | None:
+def _other_scale(case: Case, trials: Trials, threshold: Json, siblings: Sequence[Trials]) -> Mismatch | None:
+    values = list(trials.values.values())
     if all(isinstance(one, str) and re.fullmatch(r"\d+", one) for one in (*values, threshold)):
         if any((value < threshold) != (int(value[:99]) < int(threshold[:99])) for value in values):
             return Mismatch("both are text, which is compared letter by letter", "Convert both to numbers.")
         return None
     if not all(map(_is_number, (*values, threshold))):
         return None
-    is_rating = bool(_RATING.search(name))
-    low, high = min(values), max(values)
-    if (_QUANTITY.search(name) and not is_rating) or low < 0 or _is_on_scale(siblings, threshold):
+    if _is_on_scale(siblings, threshold):
         return None
+    names = (name_of(trials.subject), trials.constant.source if trials.constant else "")
+    words = other_scale(values, threshold, names, is_running=_is_running(case, trials))
     fix = "Put the threshold on the scale of the values, or convert them where they are written."
-    if high <= 1 and any(0 < value < 1 for value in values) and (2 if is_rating else 10) <= threshold <= 100:
-        return Mismatch("they lie between 0 and 1 and the threshold does not", fix)
-    if 0.05 <= threshold < 1 and (1.5 if is_rating else 10) <= low and high <= 100:
-        return Mismatch("the threshold lies between 0 and 1 and they do not", fix)
-    is_marks = (is_rating and len(values) > 1) or bool(re.search("rating|stars", name))
-    if is_marks and low >= 1 and high <= 10 and 50 <= threshold <= 100 and "risk" not in name:
-        return Mismatch("they lie between 1 and 10 and the threshold is a percentage", fix)
-    return None
+    return Mismatch(words, fix) if words else None
+
+
+def _is_running(case: Case, trials: Trials) -> bool:
+    """Whether the number is made from its own last value, as a total or a count is."""
+    path, step = trials.subject.path or "", trials.at.step
+    if (declared := case.field(step, path)) and declared.reducer:
+        return True
+    writers = (attempt for at, attempt in case.tried if at.step.scope == step.scope and field_of(path) in at.task.wrote)
+    return any(path in (attempt.reads or ()) for attempt in writers)
 
 
 def _is_on_scale(siblings: Sequence[Trials], threshold: float) -> bool:
@@ -204,7 +201,7 @@ def _in_another_case(values: list[Json], wanted: Json) -> Mismatch | None:
 def _other_type(value: Json, wanted: Json, expected: Sequence[Json]) -> Mismatch | None:
     fix = "Convert the value where it is written, or compare it with a constant of its own type."
     if value == wanted and CUT not in str(value) and not str(value).startswith("<"):
-        return Mismatch(f"it only looks like {quoted(wanted)}: it is of another type, such as an enum member", fix)
+        return Mismatch("the two sides print alike but differ in type, as an enum member and its value do", fix)
     kinds = {_kind(one) for one in expected}
     if wanted is None or _kind(value) in kinds:
         return None
@@ -273,7 +270,7 @@ def _fault(trials: Trials, mismatch: Mismatch) -> Fault:
     times = "the one time it was made" if trials.count == 1 else f"all {trials.count} times"
     return Fault(
         severity="warning",
-        message=f"In {trials.decision.router}, the test {test} was {str(result).lower()} {times}. "
+        message=f"In {router_of(trials.decision)}, the test {test} was {str(result).lower()} {times}. "
         f"It saw {values}: {'of another scale, type or spelling' if is_secret else mismatch.words}.",
         fix=mismatch.fix,
         at=trials.at,

@@ -10,7 +10,7 @@ from ...model.topology import END, START
 from ...model.values import MISSING, Json
 from ..clauses import paths_in
 from ..views import input_of, routed_on
-from .case import At, Case, Fault, fields_read_by, listed, place, place_of_decision, quoted
+from .case import At, Case, Fault, fields_read_by, listed, place, place_of_decision, quoted, router_of
 
 _PROSE = re.compile(r"\w[\s,]+\w\S*\s+\w|[\u3040-\u30ff\u3400-\u9fff]{6}")
 _MESSAGE_TEXT = re.compile(r"\]\.(?:content|text)$")
@@ -41,16 +41,27 @@ def unknown_target(case: Case) -> Iterator[Fault]:
 def _wrong_result(at: At, decision: Decision, problem: str, fix: str) -> Fault:
     causes = decision.explanation.driven_by
     because = f" {listed(map(_stated, causes), limit=3)}." if causes else ""
-    near = difflib.get_close_matches(str(decision.returned).casefold(), decision.allowed, n=1, cutoff=0.7)
+    wrong, words = _refused(decision)
+    near = difflib.get_close_matches(str(wrong).casefold(), decision.allowed, n=1, cutoff=0.7)
     return Fault(
         severity="error",
-        message=f"{decision.router} returned {quoted(decision.returned)}, {problem}.{because}",
+        message=f"{router_of(decision)} returned {words}, {problem}.{because}",
         fix=f"Did you mean {near[0]!r}? {fix}" if near else fix,
         at=at,
         node=decision.node,
         field=causes[0].field if causes else None,
         location=place_of_decision(decision),
     )
+
+
+def _refused(decision: Decision) -> tuple[Json, str]:
+    """Of all that was returned, the first that leads nowhere; and that in words."""
+    for one in decision.returned if isinstance(decision.returned, list) else [decision.returned]:
+        is_send = isinstance(one, dict) and "send" in one
+        name = one["send"] if is_send else one
+        if str(name) not in decision.allowed:
+            return name, f"a Send to {quoted(name)}" if is_send else quoted(name)
+    return decision.returned, quoted(decision.returned)
 
 
 def _stated(cause: Cause) -> str:
@@ -74,7 +85,8 @@ def undeclared_targets(case: Case) -> Iterator[Fault]:
         went = f" It went to {listed(decision.targets)}." if decision.targets else ""
         yield Fault(
             severity="note",
-            message=f"{decision.router} declares no targets, so LangGraph can neither check nor draw its edges.{went}",
+            message=f"{router_of(decision)} declares no targets, so LangGraph can neither check nor draw its edges."
+            + went,
             fix=fix,
             at=at,
             node=decision.node,
@@ -117,7 +129,8 @@ def unset_field(case: Case) -> Iterator[Fault]:
         outside = "" if field in declared else ", and it is not in the schema"
         yield Fault(
             severity="note",
-            message=f"{decision.router} read {field}, but no node or input wrote it in this run{outside}.",
+            message=f"{router_of(decision)} read {field}, but no node or input wrote it in this run{outside}."
+            + (f" It then raised {decision.error}." if decision.fault == "raised" else ""),
             fix=f"Did you mean {near[0]}?" if near else f"Have a node or the input set {field}, or stop testing it.",
             at=at,
             node=decision.node,
@@ -132,8 +145,8 @@ def hidden_field(case: Case) -> Iterator[Fault]:
             schema, value = hider
             yield Fault(
                 severity="error" if decision.fault else "warning",
-                message=f"{decision.router} read {field} and found it absent, although it was {quoted(value, field)}: "
-                f"{schema} leaves it out.",
+                message=f"{router_of(decision)} read {field} and found it absent, although it was "
+                f"{quoted(value, field)}: {schema} leaves it out.",
                 fix=f"Add {field} to that schema, or annotate the argument with the whole state's.",
                 at=at,
                 node=decision.node,
@@ -180,7 +193,7 @@ def routes_on_text(case: Case) -> Iterator[Fault]:
             if is_free_text(cause) and (test := wording_tested(decision, cause)) is not None:
                 yield Fault(
                     severity="note",
-                    message=f"{decision.router} routes on the wording of {cause.path}{test}, which was "
+                    message=f"{router_of(decision)} routes on the wording of {cause.path}{test}, which was "
                     f"{quoted(cause.value, cause.path)}. Another phrasing, or a negation, changes the route.",
                     fix="Have the node that writes the text also return a flag or a Literal field, and route on that.",
                     at=at,

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ...model.decisions import Cause, Decision
+from ...model.decisions import Cause, Decision, Operand
 from ...model.findings import Severity
 from ...model.paths import field_of, parse_path, value_at
 from ...model.runs import EDIT
@@ -15,7 +15,7 @@ from ..clauses import paths_of, state_first
 from ..diff import diff_step
 from ..identity import identical
 from ..loops import Loop, fold
-from .case import At, Case, Fault, listed, place_of_decision, quoted
+from .case import At, Case, Fault, listed, place_of_decision, quoted, reducer_of, router_of
 
 _TURNS_AT_LIMIT = 3
 _TURNS_OTHERWISE = 10  # a loop that was merely paused, or is still running, may be polling
@@ -113,6 +113,37 @@ def _without_progress(case: Case, routers: list[Series], at_limit: bool) -> Iter
                 yield _fault(case, series, cause, turns if turns >= least else 0, "error" if at_limit else "warning")
             elif turns >= _TURNS_OTHERWISE and at_limit and cause.value is not None and _is_rewritten(series, cause):
                 yield _fault(case, series, cause, turns, "warning")  # only a far limit on tries would have ended it
+            elif turns >= _TURNS_OTHERWISE and at_limit and _is_counter(series, cause) and _only_churns(exits):
+                yield _fault(case, series, cause, turns, "error")
+
+
+def _is_counter(series: Series, cause: Cause) -> bool:
+    return cause.path in {_path(operand) for operand in _counters(series.turns[-1].decision)}
+
+
+def _counters(decision: Decision) -> list[Operand]:
+    """The whole numbers of the state that were held against a limit."""
+    checks = (state_first(check) for test in decision.explanation.tests for check in test.checks)
+    compared = (check.left for check in checks if check.operator in ("<", "<=", ">", ">="))
+    return [operand for operand in compared if _path(operand) and type(operand.value) is int]
+
+
+def _path(operand: Operand) -> str:
+    """Also of a count that the router has itself added to."""
+    return operand.path or (operand.paths[0] if len(operand.paths) == 1 and "(" not in operand.source else "")
+
+
+def _only_churns(exits: Sequence[Series]) -> bool:
+    """Whether the routers see change, as in a new draft on each turn, but no number or length that keeps one course."""
+    courses: dict[object, list[float]] = defaultdict(list)
+    for decision in (turn.decision for series in exits for turn in series.turns[-_TURNS_OTHERWISE:]):
+        checks = (state_first(check) for test in decision.explanation.tests for check in test.checks)
+        numbers = {check.left.source: check.left.value for check in checks}
+        numbers |= {cause.path: cause.size for cause in decision.explanation.driven_by if cause.size is not None}
+        for name, number in numbers.items():
+            if type(number) in (int, float):
+                courses[decision.node, name].append(number)
+    return not any(one[0] != one[-1] and sorted(one) in (one, one[::-1]) for one in courses.values())
 
 
 def _is_rewritten(series: Series, cause: Cause) -> bool:
@@ -167,11 +198,9 @@ def _exit_causes(series: Series) -> list[Cause]:
     limits = {path for check in checks if check.right for path in paths_of(check.right)} - subjects
     written = {field for visit in series.last_lap for field in visit.task.wrote}
     causes = {c.path: c for c in explanation.driven_by if c.path not in limits or c.field in written}
-    for left in (check.left for check in checks if check.operator in ("<", "<=", ">", ">=")):
-        if left.path and type(left.value) is int:
-            causes.setdefault(
-                left.path, Cause(path=left.path, field=field_of(left.path), value=left.value, missing=left.missing)
-            )
+    for counter in _counters(series.turns[-1].decision):
+        path = _path(counter)
+        causes.setdefault(path, Cause(path=path, field=field_of(path), value=counter.value, missing=counter.missing))
     return list(causes.values())
 
 
@@ -180,9 +209,9 @@ def _streak(case: Case, series: Series, cause: Cause) -> int:
 
     def seen(decision: Decision) -> object:
         explanation = decision.explanation
-        causes = ((one.value, one.size) for one in explanation.driven_by if one.path == cause.path)
+        causes = ((_without_call_ids(one.value), one.size) for one in explanation.driven_by if one.path == cause.path)
         operands = (check.left for test in explanation.tests for check in map(state_first, test.checks))
-        return decision.targets, next(causes, None) or next((o.value for o in operands if o.path == cause.path), None)
+        return decision.targets, next(causes, None) or next((o.value for o in operands if _path(o) == cause.path), None)
 
     turns, latest = series.turns, seen(series.turns[-1].decision)
     count = next(
@@ -190,8 +219,16 @@ def _streak(case: Case, series: Series, cause: Cause) -> int:
     )
     if count > 1 and isinstance(cause.value, list | dict | str):  # equal previews may hide a change further in
         ends = (case.decisions.seen(t.visit.step, t.visit.task, t.decision) for t in (turns[-count], turns[-1]))
-        return count if identical(*(value_at(state, parse_path(cause.path)) for state in ends)) else 1
+        return count if identical(*(_without_call_ids(value_at(end, parse_path(cause.path))) for end in ends)) else 1
     return count
+
+
+def _without_call_ids(value: Value) -> Value:
+    """A model gives each tool call a new id, even when it asks for the same again."""
+    is_calls = isinstance(value, list) and all(
+        isinstance(one, dict) and {"name", "args"} <= one.keys() for one in value
+    )
+    return [{"name": call["name"], "args": call["args"]} for call in value] if is_calls else value
 
 
 def _can_leave(case: Case, series: Series) -> bool:
@@ -230,9 +267,11 @@ def _fault(case: Case, series: Series, cause: Cause, turns: int, severity: Sever
     stayed = f"stayed {value} for the last {turns} turns" if turns else f"never became empty: it was {value}"
     writers = [one.task.node for one in lap if cause.field in one.task.wrote]
     dropped = [(a.node, key) for one in lap for a in case.attempts(one.task) for key in a.dropped]
-    fix = f"Have a node in the loop change {cause.field}, or give {decision.router} another way out, such as a limit."
+    fix = (
+        f"Have a node in the loop change {cause.path}, or give {router_of(decision)} another way out, such as a limit."
+    )
     if futile := _futile_write(case, lap, cause.field):
-        why = f"{futile}, since its reducer{f' {field.reducer}' if field and field.reducer else ''} merges writes"
+        why = f"{futile}, since its {reducer_of(field)} merges writes"
         fix = f"To reset {cause.field}, return Overwrite(value) for it or remove its reducer."
     elif writers:
         why = f"{listed(writers)} wrote {cause.field} without changing that"
@@ -242,7 +281,7 @@ def _fault(case: Case, series: Series, cause: Cause, turns: int, severity: Sever
     return Fault(
         severity=severity,
         message=f"The loop through {listed(one.task.node for one in lap)} repeated while {cause.path}, on which "
-        f"{decision.router} decides its exit, {stayed}. {why}.",
+        f"{router_of(decision)} decides its exit, {stayed}. {why}.",
         fix=fix,
         at=At(visit.step, visit.task),
         node=decision.node,

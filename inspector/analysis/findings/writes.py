@@ -12,7 +12,7 @@ from ...model.trace import Attempt, Mutation
 from ...model.values import MISSING
 from ..diff import diff_step
 from ..identity import identical
-from .case import At, Case, Fault, listed, named, quoted
+from .case import At, Case, Fault, is_installed, listed, named, quoted, reducer_of
 
 _FIXES = {
     "node": "Build a new value and return it as the node's update.",
@@ -63,11 +63,12 @@ def _is_private(case: Case, at: At, key: str) -> bool:
 
 def in_place_change(case: Case) -> Iterator[Fault]:
     """A library's own node that returns what it changed, as LangChain's middleware does, is not the user's to mend."""
+    input_last = sorted(case.tried, key=lambda tried: tried[0].task.node == START)
     firsts = {
-        (at.step.scope, field_of(mutation.path), at.task.node, mutation.by, attempt.returned): (at, attempt, mutation)
-        for at, attempt in reversed(case.tried)
+        (at.step.scope, field_of(mutation.path), _changer(at, attempt, mutation)): (at, attempt, mutation)
+        for at, attempt in reversed(input_last)
         for mutation in reversed(attempt.mutations)
-        if "site-packages" not in mutation.file or field_of(mutation.path) not in attempt.returned
+        if not is_installed(mutation.file) or field_of(mutation.path) not in attempt.returned
     }
     yield from (_mutated(case, *first) for first in reversed(firsts.values()))
     watched = {key[:2] for key in firsts}
@@ -76,16 +77,31 @@ def in_place_change(case: Case) -> Iterator[Fault]:
             yield from (fault for fault in _unwritten(case, step) if (step.scope, fault.field) not in watched)
 
 
+def _changer(at: At, attempt: Attempt, mutation: Mutation) -> object:
+    """A reducer has one fault, however many nodes write through it."""
+    return mutation.by == "reducer" or (at.task.node, mutation.by, attempt.returned, len(at.step.tasks) > 1)
+
+
+def _sharers(case: Case, at: At, field: str) -> list[str]:
+    """The nodes that ran beside this one and may have read the field."""
+    siblings = ((task.node, case.fields_read(task)) for task in at.step.tasks if task.id != at.task.id)
+    return [node for node, reads in siblings if reads is None or field in reads]
+
+
 def _mutated(case: Case, at: At, attempt: Attempt, mutation: Mutation) -> Fault:
     field = field_of(mutation.path)
     declared = case.field(at.step, field)
     who = {
         "node": at.task.node,
         "router": f"The router after {named(at.task.node)}",
-        "reducer": f"The reducer {declared.reducer if declared else ''}".strip(),
+        "reducer": f"The {reducer_of(declared)}",
     }[mutation.by]
-    returned = mutation.by == "node" and (field in attempt.returned or not field)
-    if returned:
+    returned = mutation.by == "node" and (field in attempt.returned if field else bool(attempt.returned))
+    is_object = isinstance(case.written(at, field), list | dict)
+    sharers = _sharers(case, at, field) if returned and is_object and at.task.send_index is None else []
+    if sharers:
+        outcome = f"It returned the result too, but {listed(sharers)} ran at the same time with the same object"
+    elif returned:
         outcome = "It returned the result too, but an object changed in place is shared with earlier steps and siblings"
     elif mutation.by == "reducer":
         outcome = "The old value is shared with earlier steps, and a router after the node applies the write once more"
@@ -97,7 +113,7 @@ def _mutated(case: Case, at: At, attempt: Attempt, mutation: Mutation) -> Fault:
         outcome = "No update carries the change, and the step's checkpoint does not show it"
     is_replaced = declared is None or declared.reducer in ("", "add_messages")
     return Fault(
-        severity="note" if returned and is_replaced else "warning",
+        severity="note" if returned and is_replaced and not sharers else "warning",
         message=f"{who} changed {mutation.path or 'the state'} in place. {outcome}.",
         fix=_FIXES[mutation.by],
         at=at,
@@ -164,6 +180,8 @@ def _refused(case: Case, step: Step, shared: dict[str, list[Task]]) -> list[str]
     """LangGraph names only the first such field, and a stock thread stores no error at all."""
     errors = " ".join(task.error for task in step.tasks if task.status == "failed")
     if case.graph(step) and any(case.attempts(task) for task in step.tasks):
+        if caller := case.timeline.find_task(step.parent_task or ""):
+            errors += caller[1].error  # a subgraph's failure is stored with the node that called it
         if "InvalidUpdateError" not in errors:
             return []
         return [name for name in shared if f"'{name}'" in errors or not getattr(case.field(step, name), "reducer", "")]
