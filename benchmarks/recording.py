@@ -1,6 +1,6 @@
 """What recording costs: a loop of empty steps, beside a stock run with LangGraph's SQLite saver.
 
-Each figure is a whole process, imports included. Run it as `python benchmarks/recording.py [STEPS]`.
+Each figure is a whole process, imports included. Run it as `python -m benchmarks.recording [STEPS]`.
 """
 
 import os
@@ -11,7 +11,7 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from measure import Cost, cost_of_process, median
+from .measure import Cost, cost_of_process, median
 
 LIMIT = 2.0
 

@@ -9,7 +9,7 @@ from inspector.ui.chrome import notice
 from inspector.ui.comparing import SIDES, Branch, compared, pick_sides
 from inspector.ui.components import panel
 from inspector.ui.drawing import Drawing, picture
-from inspector.ui.session import masked, open_in_debugger, workspace
+from inspector.ui.session import masker, open_in_debugger, workspace
 from inspector.views.comparison import alignment_html, changes_html, divergence_html
 
 LEGEND = [("left", "only A"), ("right", "only B"), ("taken", "both"), ("idle", "neither")]
@@ -30,7 +30,8 @@ def both_paths(left: Outline, right: Outline) -> None:
 
 def comparison(branches: list[Branch], left: Outline, right: Outline) -> None:
     result = compare(*(Side(side.replay.recording, side.leaf, side.replay.decisions) for side in (left, right)))
-    parting = result.divergence and masked(result.divergence)
+    ours, theirs = masker(left.replay), masker(right.replay)
+    parting = result.divergence and theirs.record(ours.record(result.divergence))
     html = divergence_html(parting, same_path=result.parted_at is None)
     differences = {
         "The states that the two routers saw differ": result.divergence.changes if result.divergence else (),
@@ -38,7 +39,7 @@ def comparison(branches: list[Branch], left: Outline, right: Outline) -> None:
         "The final states differ": result.final_changes,
     }
     for title, changes in differences.items():
-        html += changes_html(title, [masked(change) for change in changes])
+        html += changes_html(title, [theirs.record(ours.record(change)) for change in changes])
     words, graph = st.columns([3, 2], gap="medium")
     with graph:
         both_paths(left, right)

@@ -14,7 +14,7 @@ from inspector.ui.dialogs.attaching import TARGET_FORMS, confirmed_graph
 from inspector.ui.history import field_history
 from inspector.ui.pickers import pick_run, recent_runs
 from inspector.ui.routes import routes_across_runs
-from inspector.ui.session import cursor, masked, open_in_debugger, workspace
+from inspector.ui.session import cursor, masker, open_in_debugger, workspace
 from inspector.views.design import matrix_html, route_changes_html
 from inspector.views.details import findings_html
 from inspector.workspace.facade import RunRef
@@ -61,7 +61,7 @@ def pick_scope(outline: Outline) -> Scope:
 def findings(run: RunRef, outline: Outline) -> None:
     with st.spinner("Diagnosing…"):
         found = outline.replay.findings
-    if clicked := panel(findings_html([masked(finding) for finding in found]), "findings"):
+    if clicked := panel(findings_html([masker(outline.replay).record(finding) for finding in found]), "findings"):
         open_in_debugger(run, task=clicked["task"])
 
 
@@ -78,7 +78,9 @@ def code_change(run: RunRef, outline: Outline) -> None:
         with st.spinner("Asking the routers…"):
             st.session_state["state.check"] = run, workspace().check(run.db, graph)
     checked, report = st.session_state.get("state.check", (None, None))
-    if checked == run and (clicked := panel(route_changes_html(masked(report)), "route-changes")):
+    if checked == run and (
+        clicked := panel(route_changes_html(masker(outline.replay).record(report)), "route-changes")
+    ):
         open_in_debugger(RunRef(db=run.db, thread=clicked["thread"]), task=clicked["task"])
 
 

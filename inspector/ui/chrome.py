@@ -12,7 +12,7 @@ import streamlit as st
 
 from ..errors import InspectorError
 from .components import ASSETS, asset
-from .session import cursor, masked_value
+from .session import cursor, masker
 
 ICON = str(ASSETS / "icon.svg")
 
@@ -43,14 +43,14 @@ def reporting() -> Iterator[None]:
 def show_error(error: InspectorError) -> None:
     with notice(str(error), "bad", key=secrets.token_hex(4)):
         if error.detail:
-            st.code(masked_value(error.detail), language=None, wrap_lines=True)
+            st.code(masker().value(error.detail), language=None, wrap_lines=True)
 
 
 def notice(text: str, tone: Literal["plain", "good", "bad"] = "plain", *, buttons: bool = False, key: str = "") -> Any:
     """A box around `text`. More can be added to it with `with`. A `key` lets the same text appear twice."""
     key = f"notice-{tone}-{zlib.crc32((key + text).encode(errors='replace'))}"
     box = st.container(key=key, horizontal=buttons, vertical_alignment="center")
-    box.text(masked_value(text), width="stretch")
+    box.text(masker().value(text), width="stretch")
     return box
 
 

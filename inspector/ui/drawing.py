@@ -14,6 +14,8 @@ from ..views.names import node_label
 from .components import asset, component
 
 _MAX_LABEL = 32
+_LARGE = 60  # nodes; from here on Graphviz is told to settle for a rougher layout
+_SHARED_END = 12  # with more edges to END, each gets its own: they would span the drawing and stall the layout
 _ARROWS = {"send": "veevee", "join": "normaltee", "command": "vee"}
 _ROUTED = ("conditional", "command", "send", "seen")
 
@@ -30,6 +32,8 @@ class Drawing:
             node_attr={"shape": "box", "style": "rounded,filled", "height": "0.4", "fontname": "Helvetica"},
             edge_attr={"arrowsize": "0.7", "fontname": "Helvetica", "fontsize": "10"},
         )
+        if len(topology.nodes) > _LARGE:
+            graph.graph_attr.update(nslimit="2", nslimit1="2", mclimit="0.3")
         self._draw(graph, topology, ())
         self.key = "graph-" + hashlib.sha256(graph.source.encode()).hexdigest()[:16]
         graph.graph_attr["id"] = self.key
@@ -48,10 +52,13 @@ class Drawing:
             st.graphviz_chart(self.dot)
 
     def _draw(self, graph: graphviz.Digraph, topology: Topology, scope: Scope) -> None:
-        ends = any(edge.target == END for edge in topology.edges)
+        ends = sum(edge.target == END for edge in topology.edges)
+        own_ends = ends > _SHARED_END and not scope
         nodes = {node.name: node for node in (*topology.nodes, *([Node(name=END)] if ends or scope else []))}
         for node in nodes.values():
-            self._draw_node(graph, node, scope)
+            node_id = self.node_ids[scope, node.name] = f"n{len(self.node_ids)}"
+            if not (own_ends and node.name == END):
+                self._draw_node(graph, node, scope, node_id)
         for edge in topology.edges:
             key = (scope, edge.source, edge.target, edge.kind)
             if key in self.edge_ids or edge.source not in nodes or edge.target not in nodes:
@@ -62,6 +69,8 @@ class Drawing:
             if edge.kind == "static":
                 attributes["weight"] = "3"
             tail, head = (self.node_ids[scope, name] for name in (edge.source, edge.target))
+            if own_ends and edge.target == END:
+                self._draw_node(graph, nodes[END], scope, head := f"{edge_id}_end")
             # An edge cannot end on a box, so it ends on a node inside and is clipped at the box.
             if nodes[edge.source].subgraph:
                 attributes["ltail"], tail = f"cluster_{tail}", self.node_ids[(*scope, edge.source), END]
@@ -69,8 +78,7 @@ class Drawing:
                 attributes["lhead"], head = f"cluster_{head}", self.node_ids[(*scope, edge.target), START]
             graph.edge(tail, head, **attributes)
 
-    def _draw_node(self, graph: graphviz.Digraph, node: Node, scope: Scope) -> None:
-        node_id = self.node_ids[scope, node.name] = f"n{len(self.node_ids)}"
+    def _draw_node(self, graph: graphviz.Digraph, node: Node, scope: Scope, node_id: str) -> None:
         name = node_label(node.name)
         name = name if len(name) <= _MAX_LABEL else name[: _MAX_LABEL - 1] + "…"
         if node.subgraph:

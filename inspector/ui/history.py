@@ -20,7 +20,7 @@ from ..views.names import node_label, targets_label
 from ..workspace.replay import Replay
 from .charts import ACCENT, PRIMARY, chart_of, clickable, is_number, show, threshold_lines
 from .chrome import notice
-from .session import masked_value
+from .session import masker
 
 
 def field_history(replay: Replay, leaf: Step, path: str, scope: Scope) -> str | None:
@@ -43,7 +43,7 @@ def field_history(replay: Replay, leaf: Step, path: str, scope: Scope) -> str | 
         {
             "step": point.step.number,
             "written by": ", ".join(map(node_label, point.nodes)) or "no write",
-            "value": literal(masked_value(point.value, path), 160) + ("" if point.changed else " (unchanged)"),
+            "value": literal(masker(replay).value(point.value, path), 160) + ("" if point.changed else " (unchanged)"),
             "drove": ", ".join(routes[at]),
         }
         for at, point in enumerate(points)

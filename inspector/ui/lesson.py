@@ -20,7 +20,7 @@ from .board.outline import Outline, outline_of
 from .chrome import as_label, notice, reporting
 from .components import panel
 from .drawing import picture
-from .session import Cursor, masked, open_in_debugger, workspace
+from .session import Cursor, masker, open_in_debugger, workspace
 
 _BOARD_HEIGHT = 680
 _SCENE_HEIGHT = 380
@@ -100,7 +100,10 @@ def _scene(question: Question, key: str) -> None:
         picture(drawing, f"{key}.picture", marks=marks, height=_SCENE_HEIGHT)
     with state, st.container(height=_SCENE_HEIGHT):
         st.caption("The state")
-        panel(state_html(masked(outline.replay.recording.state(visit.step)), (), interactive=False), f"{key}.state")
+        panel(
+            state_html(masker().record(outline.replay.recording.state(visit.step)), (), interactive=False),
+            f"{key}.state",
+        )
     with code:
         panel(Markup().join(listing_html(source, whole=True) for source in question.sources), f"{key}.code")
 
@@ -127,9 +130,9 @@ def _answer(part: Exercise, question: Question, key: str) -> str | Edit | None:
 def _verdict(verdict: Verdict, key: str) -> None:
     notice(f"{'✓' if verdict.correct else '✗'} {verdict.text}", "good" if verdict.correct else "bad", key=key)
     # The alternatives would give a later exercise away.
-    html = why_html([masked(replace(decision, alternatives=None)) for decision in verdict.decisions], None)
+    html = why_html([masker().record(replace(decision, alternatives=None)) for decision in verdict.decisions], None)
     if verdict.findings:
-        html += findings_html([masked(finding) for finding in verdict.findings])
+        html += findings_html([masker().record(finding) for finding in verdict.findings])
     with st.container(width=860):
         clicked = panel(html, f"{key}.why") if html else None
     if (

@@ -10,7 +10,7 @@ from ..model.runs import EDIT, Run, Step
 from ..model.timeline import Timeline
 from ..views.names import node_label
 from ..workspace.facade import RunRef
-from .session import masked_value, workspace
+from .session import masker, workspace
 
 RECENT = 50  # the Runs page has the rest
 NO_GRAPH = "graph not recorded"
@@ -30,7 +30,7 @@ def recent_runs(db: str, current: Run | None = None) -> list[Run]:
 
 def run_label(run: Run) -> str:
     when = f"{datetime.fromtimestamp(run.updated):%b %d %H:%M}" if run.updated else ""
-    given = literal(masked_value(run.input), 48) if run.input else ""
+    given = literal(masker().value(run.input), 48) if run.input else ""
     return " · ".join(filter(None, [run.name or run.thread, when, given]))
 
 

@@ -9,12 +9,13 @@ import streamlit as st
 from ..analysis.routes import EdgeUse, GraphRoutes, Occasion, Spread, survey
 from ..model.previews import literal
 from ..model.recording import Recording
+from ..model.values import Json
 from ..views.names import counted, node_label, targets_label
 from ..workspace.facade import RunRef
 from .charts import chart_of, clickable, is_number, show, threshold_lines
 from .chrome import notice
 from .drawing import Drawing, picture
-from .session import masked_value, open_in_debugger, workspace
+from .session import masker, open_in_debugger, workspace
 
 FIRST_BATCH = 200  # of the newest runs; a button surveys the rest
 _KINDS_OF_VALUE = 12
@@ -75,18 +76,19 @@ def _edge_label(use: EdgeUse) -> str:
     return " › ".join([*use.scope, f"{node_label(use.source)} → {node_label(use.target)}"])
 
 
+def _masked(value: Json, spread: Spread) -> Json:
+    """The subject may be an expression, so it is given as one key: its name can still mark a secret."""
+    return masker().value(value, (spread.subject,))
+
+
 def _spread(db: str, spread: Spread, key: str) -> None:
-    threshold = masked_value(spread.threshold, spread.subject)
+    threshold = _masked(spread.threshold, spread)
     against = spread.against or literal(threshold, 40)
     test = f"{spread.operator} {against}" if spread.operator else ""
     st.text(f"After {node_label(spread.node)}: {spread.subject} {test} (in {spread.router})")
     numeric = all(is_number(sample.value) for sample in spread.samples)
     values = [
-        sample.value
-        if numeric
-        else "not set"
-        if sample.missing
-        else literal(masked_value(sample.value, spread.subject), 40)
+        sample.value if numeric else "not set" if sample.missing else literal(_masked(sample.value, spread), 40)
         for sample in spread.samples
     ]
     if not numeric:

@@ -17,7 +17,7 @@ from ..store import Database
 from ..views.names import counted, path_label
 from ..workspace.searching import Search
 from .chrome import notice
-from .session import masked_value
+from .session import masker
 
 PAGE_SIZE = 50
 _SIGNS = {"failed": "✗", "interrupted": "?", "finished": "✓", "running": "▶"}
@@ -110,9 +110,9 @@ def rows(runs: Sequence[Run]) -> list[dict[str, Any]]:
             "graph": run.graph,
             "time": f"{datetime.fromtimestamp(run.updated):%Y-%m-%d %H:%M:%S}" if run.updated else "",
             "steps": run.steps,
-            "input": "" if run.input is None else literal(masked_value(run.input), 120),
+            "input": "" if run.input is None else literal(masker().value(run.input), 120),
             "path": path_label(run.path),
-            "note": masked_value(" · ".join(filter(None, [run.note, run.reason]))),
+            "note": masker().value(" · ".join(filter(None, [run.note, run.reason]))),
         }
         for run in runs
     ]

@@ -1,24 +1,22 @@
 """What outlives a rerun: the server's workspace, and each tab's cursor."""
 
 from dataclasses import dataclass
-from functools import cache
-from typing import Literal, TypeVar
+from functools import cache, lru_cache
+from typing import Literal
 from urllib.parse import urlencode
 
 import streamlit as st
 
-from ..analysis.masking import Masker, mask_record
-from ..errors import InputError
-from ..model.record import Record
+from ..analysis.masking import Masker
 from ..model.timeline import Visit
-from ..model.values import Value
+from ..sharing.shown import Shown, masker_for
 from ..workspace.facade import RunRef, Workspace
+from ..workspace.replay import Replay
 from .server.settings import settings
 
 TABS = ("diff", "state", "calls", "code", "findings")
 
 Landing = Literal["first decision", "outcome", "latest"]
-_R = TypeVar("_R", bound=Record)
 
 
 @cache
@@ -86,15 +84,16 @@ def secrets_shown() -> bool:
     return bool(st.session_state.get("secrets_shown"))
 
 
-def masked(record: _R) -> _R:
-    return record if secrets_shown() else mask_record(record)
+def shown(replay: Replay) -> Shown:
+    """The run with its secrets masked, unless this tab has asked to see them."""
+    return _shown(replay, secrets_shown())
 
 
-def masked_value(value: Value, path: str = "") -> Value:
-    """`path` is where the state holds it, since a field's name can mark a secret. It may be an expression."""
-    if secrets_shown():
-        return value
-    try:
-        return Masker().value(value, path)
-    except InputError:
-        return Masker().value(value)
+@lru_cache(maxsize=4)
+def _shown(replay: Replay, show_secrets: bool) -> Shown:
+    return Shown(replay, show_secrets=show_secrets)
+
+
+def masker(replay: Replay | None = None) -> Masker:
+    """With the run that the values are from, it also finds copies of that run's secrets inside other text."""
+    return shown(replay).masker if replay else masker_for(secrets_shown())

@@ -19,18 +19,22 @@ def diff_html(
     driving: Collection[str] = (),
     interactive: bool = False,
     *,
+    tested: Collection[str] = (),
     reducers: Mapping[str, str] | None = None,
     dropped: Mapping[str, Json] | None = None,
     name_writers: bool = False,
     can_run: bool = True,
 ) -> Markup:
-    """`driving` holds the paths that drove the step's routes, with indices counted from the start."""
+    """`driving` holds the paths that drove the step's routes, with indices counted from the start.
+
+    `tested` names the fields that drove a route, so that they are marked also where the step left them as they were.
+    """
     driving_paths = [parse_path(path) for path in driving if path]
 
     def drove(path: str) -> bool:
         return any(overlaps(parse_path(path), other) for other in driving_paths)
 
-    driving_fields = {path[0] for path in driving_paths}
+    driving_fields = {path[0] for path in driving_paths} | set(tested)
     return render(
         "diff",
         diff=diff,

@@ -60,7 +60,7 @@ class Outline:
     @cached_property
     def _overruled(self) -> set[str]:
         """The tasks whose routers a fork's edit evaluated again, so that this branch did not follow their choice."""
-        tasks = set()
+        tasks: set[str] = set()
         for visit in self.visits:
             if visit.task.node == EDIT and (before := self.replay.timeline.parent(visit.step)):
                 nodes = {decision.node for decision in self.replay.stored_decisions(visit.task.id)}

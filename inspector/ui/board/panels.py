@@ -1,12 +1,11 @@
 """The Why panel and the open tab for one visit."""
 
-from functools import cached_property, partial
+from functools import partial
 
 from markupsafe import Markup
 
 from ...analysis.sentences import edge_label
 from ...model.decisions import Decision
-from ...model.paths import absolute, format_path, parse_path
 from ...model.runs import EDIT
 from ...model.timeline import Visit
 from ...model.topology import START
@@ -16,7 +15,7 @@ from ...views.diff import diff_html
 from ...views.names import node_label, ordinal
 from ...views.visit import Read, visit_html
 from ...views.why import why_html
-from ..session import masked, masked_value
+from ..session import shown
 from .outline import Outline
 
 _MAX_READS = 8
@@ -32,7 +31,9 @@ class Panels:
         self.step, self.task = visit.step, visit.task
         self.graph = outline.topology.inside(visit.step.scope)
         self.attempts = self.recording.attempts(self.task.id)
-        self.decisions = [masked(decision) for decision in self.replay.decisions_at(self.step, self.task)]
+        self.shown = shown(self.replay)
+        self.masker = self.shown.masker
+        self.decisions = self.shown.decisions_of(self.step, self.task)
 
     def position(self) -> str:
         where = " › ".join([*self.step.scope, node_label(self.task.node)])
@@ -57,14 +58,14 @@ class Panels:
         repeats = {}
         for decision in self.replay.decisions_at(self.step, self.task):
             if repeat := self.replay.decisions.since_last_time(decision, self.outline.leaf):
-                repeats[decision.router] = masked(repeat)
+                repeats[decision.router] = self.masker.record(repeat)
         arrival = None if self.decisions else self._arrival()
         taken = (self.outline.drawing.edges[part][1] for part in self.outline.edges_taken(self.visit))
         return visit_html(
-            masked(self.task),
+            self.masker.record(self.task),
             why_html(self.decisions, self.graph, True, repeats=repeats, focus=focus, can_run=self.can_run),
             edges=list(taken),
-            arrival=arrival and masked(arrival),
+            arrival=arrival and self.masker.record(arrival),
             failure=self._failure(),
             reads=self._reads(),
             can_run=self.can_run,
@@ -74,22 +75,25 @@ class Panels:
         if name == "state":
             state = self.recording.state(self.step)
             fields = {cause.field for decision in self.decisions for cause in decision.explanation.driven_by}
-            return state_html(masked(state), fields, masked_value(self.recording.sent(self.step, self.task)))
+            return state_html(
+                self.masker.record(state), fields, self.masker.value(self.recording.sent(self.step, self.task))
+            )
         if name == "calls":
-            return calls_html([masked(attempt) for attempt in self.attempts])
+            return calls_html([self.masker.record(attempt) for attempt in self.attempts])
         if name == "code":
             recorded = self.recording.topology(self.step)
             graph = recorded.inside(self.step.scope) if recorded else None
             node = graph.node(self.task.node) if graph else None
-            return code_html(node and masked(node))
+            return code_html(node and self.masker.record(node))
         if name == "findings":
-            return findings_html([masked(finding) for finding in self.replay.findings], here=self.task.id)
+            return findings_html(self.shown.findings, here=self.task.id)
         return diff_html(
-            masked(self.replay.diff(self.step.id)),
-            self._driving_paths,
+            self.shown.diff(self.step),
+            self.shown.driving_changes(self.step),
             True,
+            tested={cause.field for decision in self.decisions for cause in decision.explanation.driven_by},
             reducers={field.name: field.reducer for field in self.graph.fields} if self.graph else {},
-            dropped=masked_value(self.attempts[-1].dropped) if self.attempts else {},
+            dropped=self.masker.value(self.attempts[-1].dropped) if self.attempts else {},
             name_writers=len(self.step.tasks) > 1,
             can_run=self.can_run,
         )
@@ -101,19 +105,12 @@ class Panels:
             "findings": sum(finding.severity != "note" for finding in findings),
         }
 
-    @cached_property
-    def _driving_paths(self) -> list[str]:
-        """A Command's goto was chosen before its own update, so what that update changed did not drive it."""
-        state = self.recording.state(self.step).values
-        causes = (cause for d in self.decisions if d.kind == "router" for cause in d.explanation.driven_by)
-        return [format_path(absolute(state, parse_path(cause.path))) for cause in causes]
-
     def _failure(self) -> Failure | None:
         if self.task.status != "failed":
             return None
         if self.attempts and self.attempts[-1].error:
-            return masked(self.attempts[-1].error)
-        return masked(Failure(kind="", message=self.task.error or self.recording.run.reason))
+            return self.masker.record(self.attempts[-1].error)
+        return self.masker.record(Failure(kind="", message=self.task.error or self.recording.run.reason))
 
     def _arrival(self) -> Decision | None:
         """The decision of the step before that sent the run to this node."""

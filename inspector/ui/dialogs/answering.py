@@ -9,19 +9,17 @@ from ...workspace.facade import RunRef
 from ...workspace.inputs import parse_value_or_text
 from ..chrome import close_dialog, dialog
 from ..components import panel
-from ..session import cursor, masked_value, workspace
+from ..session import cursor, shown, workspace
 
 
 @dialog("Answer")
 def answer_dialog(run: RunRef, leaf: Step) -> None:
-    waiting = [task for task in leaf.tasks if task.status == "interrupted"]
-    questions = {interrupt.id: (task.node, interrupt.value) for task in waiting for interrupt in task.interrupts}
     typed = {}
     with st.form("dialog.answers", border=False):
-        for number, (interrupt_id, (node, value)) in enumerate(questions.items()):
+        for number, (node, question) in enumerate(shown(workspace().replay(run)).questions(leaf)):
             st.text(f"{node} asks:")
-            panel(value_html(masked_value(value), unfold=2), f"question-{number}")
-            typed[interrupt_id] = st.text_input(
+            panel(value_html(question.value, unfold=2), f"question-{number}")
+            typed[question.id] = st.text_input(
                 "Your answer", key=f"dialog.answer.{number}", placeholder='yes, true, 42 or {"approved": true}'
             )
         st.caption("JSON is read as JSON, and anything else as text. The node starts again from its first line.")

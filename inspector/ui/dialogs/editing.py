@@ -19,7 +19,7 @@ from ...workspace.facade import RunRef
 from ...workspace.inputs import parse_value_or_text
 from ..chrome import as_label, close_dialog, dialog
 from ..components import panel
-from ..session import cursor, masked, masked_value, workspace
+from ..session import cursor, masker, workspace
 
 
 def start_fork(
@@ -35,11 +35,12 @@ def start_fork(
 @dialog("What if…")
 def what_if_dialog(run: RunRef, leaf: Step, visit: Visit) -> None:
     st.caption("Change a value and the real router is asked again, on a copy. No node runs.")
-    decisions = workspace().replay(run).decisions_at(visit.step, visit.task)
+    replay = workspace().replay(run)
+    decisions = replay.decisions_at(visit.step, visit.task)
     edits = _edits(run, visit.step, decisions, for_fork=False)
     with st.spinner("Asking the router…"):
         now = workspace().evaluator(run).what_if(run.thread, visit.task.id, edits)
-    panel(outcome_html([masked(decision) for decision in now], decisions), "what-if")
+    panel(outcome_html([masker(replay).record(decision) for decision in now], decisions), "what-if")
     if st.button("Fork with it", type="primary", disabled=not edits):
         start_fork(run, leaf, visit.step, edits)
 
@@ -68,7 +69,7 @@ def fork_dialog(run: RunRef, leaf: Step, visit: Visit) -> None:
     if go:
         start_fork(run, leaf, step, edits, rerun=rerun, paused=paused)
     with preview:
-        panel(preview_html(masked(_preview(run, step, edits, rerun)), decisions), "fork-preview")
+        panel(preview_html(masker(replay).record(_preview(run, step, edits, rerun)), decisions), "fork-preview")
 
 
 def _preview(run: RunRef, step: Step, edits: Sequence[Edit], rerun: bool) -> ForkPreview:
@@ -95,7 +96,7 @@ def _edits(run: RunRef, step: Step, decisions: Sequence[Decision], *, for_fork: 
         placeholder="Choose a field, or type a path such as review.score",
         key="dialog.paths",
     )
-    shown_state = masked_value(state)
+    shown_state = masker(replay).value(state)
     edits = []
     for path in paths:
         value = value_at(shown_state, parse_path(path))

@@ -11,7 +11,7 @@ from ...workspace.replay import Replay
 from ..board.outline import Outline
 from ..chrome import close_dialog, dialog
 from ..history import field_history
-from ..session import Cursor, masked_value
+from ..session import Cursor, masker
 
 
 @dialog("History", "large")
@@ -25,6 +25,6 @@ def history_dialog(outline: Outline, cursor: Cursor, path: str) -> None:
 @dialog("Whole value", "large")
 def value_dialog(replay: Replay, step: Step, path: str) -> None:
     st.text(f"{path} after step {step.number}")
-    value = value_at(masked_value(replay.recording.state(step).values), parse_path(path))
+    value = value_at(masker(replay).value(replay.recording.state(step).values), parse_path(path))
     text = value if isinstance(value, str) else json.dumps(to_json(value), indent=2, ensure_ascii=False)
     st.code(text, language=None, wrap_lines=True, height=520)

@@ -12,7 +12,7 @@ from ...workspace.code import sample_behind, sample_model_note, sample_names
 from ...workspace.inputs import parse_value
 from ..chrome import close_dialog, dialog
 from ..input_form import input_form
-from ..session import cursor, masked_value, workspace
+from ..session import cursor, masker, workspace
 from .attaching import TARGET_FORMS, pick_graph
 from .breakpoints import edit_breakpoints
 
@@ -81,7 +81,7 @@ def _short(target: str) -> str:
 
 
 def _starting_values(graph: GraphInfo) -> dict[str, Json]:
-    earlier = {f"Earlier: {literal(masked_value(value), 70)}": value for value in workspace().earlier_inputs(graph)}
+    earlier = {f"Earlier: {literal(masker().value(value), 70)}": value for value in workspace().earlier_inputs(graph)}
     return {**graph.examples, **earlier, "Your own": {}}
 
 
