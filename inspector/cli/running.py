@@ -10,10 +10,10 @@ from ..model.control import DEFAULT_MAX_STEPS, Fork, Order, Pace, Resume, Start
 from ..model.previews import clean_text, literal
 from ..model.runs import Interrupt
 from ..model.values import Json
-from ..sharing.documents import outcome_document
+from ..sharing.documents import outcome_document, preview_document
 from ..sharing.shown import masker_for
 from ..workspace.inputs import parse_edit, parse_value_or_text
-from ..workspace.live import LiveRun
+from ..workspace.live import LiveRun, preview_fork
 from .options import (
     Common,
     branch_option,
@@ -26,7 +26,7 @@ from .options import (
     step_option,
 )
 from .output import DONE, FOUND, STOPPED, Relay
-from .text.runs import outcome_lines
+from .text.runs import outcome_lines, preview_lines
 
 _max_steps_option = click.option(
     "--max-steps",
@@ -109,6 +109,7 @@ def resume_command(
     "--append", "appends", multiple=True, metavar="PATH=JSON", help="Add to a value instead, after any --set."
 )
 @click.option("--rerun", is_flag=True, help="Branch off before the step, so that its nodes run again.")
+@click.option("--preview", is_flag=True, help="Show the changes and the route, and run no node.")
 @_graph_option
 @_max_steps_option
 @common_options
@@ -120,6 +121,7 @@ def fork_command(
     sets: tuple[str, ...],
     appends: tuple[str, ...],
     rerun: bool,
+    preview: bool,
     graph: str | None,
     max_steps: int,
 ) -> int:
@@ -129,6 +131,10 @@ def fork_command(
     chosen = required_step(replay, step, checkpoint)
     target = graph_of(replay, graph)
     order = Fork(db=common.location, thread=thread, target=target, step_id=chosen.id, edits=edits, rerun=rerun)
+    if preview:
+        planned = common.shown(replay).preview(preview_fork(order))
+        common.present(lambda: preview_document(planned), preview_lines(planned))
+        return DONE
     edited = {edit.path: edit.value for edit in edits}
     return _carry_out(common, order, max_steps, replay.recording.state(chosen).values, edited)
 
@@ -149,10 +155,14 @@ def _carry_out(common: Common, order: Order, max_steps: int, *given: Json) -> in
         relay.flush()
     try:
         shown = common.shown(common.replay(order.thread))
-    except InspectorError:
+    except InspectorError as error:
         if status == STOPPED:  # before anything was stored
             raise click.Abort from None
+        if failure := live.progress.error:  # the likely reason why it cannot be read either
+            error.detail = f"The thread {order.thread} failed. {failure.kind}: {failure.message}"
         raise
+    if live.progress.error and shown.run.status != "failed":
+        shown.fail(live.progress.error)
     common.present(lambda: outcome_document(shown), outcome_lines(shown, common.command))
     return status
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Final, TypeAlias
 
 from ..analysis.sentences import headline, plain
 from ..model.changes import Change
+from ..model.control import ForkPreview
 from ..model.decisions import Cause, Decision
 from ..model.findings import Finding
 from ..model.runs import Run, Step
@@ -54,6 +55,17 @@ def outcome_document(shown: Shown) -> Document:
         "state": to_json(shown.state().values),
         "failure": _failure(shown.failure),
         "interrupts": [{"id": one.id, "node": node, "value": to_json(one.value)} for node, one in shown.questions()],
+    }
+
+
+def preview_document(preview: ForkPreview) -> Document:
+    return {
+        "before": preview.before,
+        "after": preview.after,
+        **decisions_document(preview.decisions),
+        "next": list(preview.next_nodes),
+        "run_again": list(preview.run_again),
+        "warnings": list(preview.warnings),
     }
 
 

@@ -5,11 +5,13 @@ from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from ..analysis.decisions import finishing_order
 from ..analysis.masking import Masker
 from ..errors import InputError
 from ..model.changes import StepDiff
+from ..model.control import ForkPreview
 from ..model.decisions import Decision
 from ..model.findings import Finding
 from ..model.paths import StatePath, absolute, overlaps, parse_path
@@ -86,7 +88,12 @@ class Shown:
     def run(self) -> Run:
         return self.masker.record(self.replay.recording.run)
 
-    @property
+    def fail(self, error: Failure) -> None:
+        """Show a failure that the database could not be told of."""
+        self.failure = self.masker.record(error)
+        self.run = replace(self.run, status="failed", reason=f"{self.failure.kind}: {self.failure.message}")
+
+    @cached_property
     def failure(self) -> Failure | None:
         """What ended the newest branch, if it failed."""
         if self.run.status != "failed":
@@ -160,6 +167,20 @@ class Shown:
         """The interrupts that await an answer, each with the innermost node that raised it."""
         waiting = (one.task for one in self.pending_on(leaf) if one.task.status == "interrupted")
         return list({asked.id: (task.node, asked) for task in waiting for asked in task.interrupts}.values())
+
+    def preview(self, preview: ForkPreview) -> ForkPreview:
+        def masked(values: dict[str, Value]) -> dict[str, Value]:
+            return {path: self.masker.value(value, path) for path, value in values.items()}
+
+        for path, value in preview.after.items():
+            self.masker.learn_value(value, parse_path(path))
+        return replace(
+            preview,
+            before=masked(preview.before),
+            after=masked(preview.after),
+            decisions=tuple(map(self.masker.record, preview.decisions)),
+            warnings=tuple(map(self.masker.text, preview.warnings)),
+        )
 
     def _error_of(self, task: Task) -> Failure | None:
         if task.status != "failed":

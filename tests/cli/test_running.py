@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 from tests.cli.helpers import COMMAND, GRAPHS, ask, call, refusal, spawn
+from tests.worker.helpers import LOCKS, write
 
 AWKWARD = GRAPHS / "awkward.py"
 
@@ -129,3 +130,21 @@ def test_unusable_input_is_refused_before_anything_runs(scored, words, cause):
 
 def test_a_stock_thread_needs_its_code_named(stock):
     assert "--graph TARGET" in refusal(stock, "resume", "interrupt_pending", "--value", "yes", "--db", "stock.db")
+
+
+def test_a_fork_is_previewed_without_being_made_and_says_what_runs_again(project):
+    fork = ("fork", "t", "--step", 2, "--set", "review.score=90", "--set", "review.password=hunter2-hunter2")
+    steps = ask(project, "show", "t")
+    preview = ask(project, *fork, "--preview")
+    assert (preview["after"]["review.score"], preview["next"]) == (90, ["publish"])
+    assert "hunter2" not in json.dumps(preview)
+    assert "→ 90" in call(project, *fork, "--preview").out
+    assert ask(project, "show", "t") == steps
+    assert "may run again: write, grade, escalate" in call(project, *fork).err
+
+
+def test_a_failure_that_the_database_cannot_take_is_still_reported(tmp_path):
+    source = LOCKS.format(driver="sqlite3", db="runs.db", statement="BEGIN IMMEDIATE")
+    outcome = ask(tmp_path, "run", write(tmp_path / "flow.py", source), "--input", "{}", "--db", "runs.db", status=1)
+    assert (outcome["status"], outcome["state"]) == ("failed", {"log": ["a"]})
+    assert "locked" in outcome["failure"]["message"]

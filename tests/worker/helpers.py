@@ -35,6 +35,19 @@ def chain(*names, schema=State, **nodes):
     return builder.add_edge(START, names[0])
 """
 
+LOCKS = """
+    import {driver}
+    sys.modules["_graph_inspector.store.connections"].WRITE_WAIT_SECONDS = 0.5
+    held = []
+    def lock(state):
+        if not os.path.exists("locked"):
+            os.mkdir("locked")
+            held.append({driver}.connect({db!r}))
+            held[0].execute({statement!r})
+        return {{"log": ["lock"]}}
+    graph = chain("a", "lock", "z", lock=lock)
+"""
+
 
 def write(path, source, prelude=PRELUDE):
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -12,7 +12,7 @@ import pytest
 
 from inspector.model.control import STOPPED, Breakpoint, Pace, Start
 from inspector.workspace.live import LiveRun
-from tests.worker.helpers import CASES, WAIT, eventually
+from tests.worker.helpers import CASES, LOCKS, WAIT, eventually
 
 HANGS = """
     import subprocess
@@ -25,19 +25,6 @@ HANGS = """
     graph = chain("a", "hang", "z", hang=hang).compile()
 """
 HOLDS_THE_GIL = HANGS.replace("    time.sleep(600)", "    __import__('ctypes').PyDLL(None).sleep(600)")
-
-LOCKS = """
-    import {driver}
-    sys.modules["_graph_inspector.store.connections"].WRITE_WAIT_SECONDS = 0.5
-    held = []
-    def lock(state):
-        if not os.path.exists("locked"):
-            os.mkdir("locked")
-            held.append({driver}.connect({db!r}))
-            held[0].execute({statement!r})
-        return {{"log": ["lock"]}}
-    graph = chain("a", "lock", "z", lock=lock)
-"""
 
 
 def is_gone(pid):

@@ -5,13 +5,15 @@ from datetime import datetime
 from itertools import groupby
 
 from ...analysis.loops import Loop, fold
+from ...model.control import ForkPreview
 from ...model.previews import CUT, literal
 from ...model.runs import Run
 from ...model.topology import START
+from ...model.values import MISSING
 from ...sharing.shown import Shown
 from ...views.names import counted, node_label
 from .lines import Line, Part, columns, faint, status, strong
-from .steps import failure_lines, run_heading, state_lines
+from .steps import failure_lines, run_heading, spelled, state_lines
 from .why import heading, sentence
 
 _DECISIONS_SHOWN = 8
@@ -58,6 +60,18 @@ def outcome_lines(shown: Shown, command: Callable[..., str]) -> Iterator[Line]:
         answer = ("--value", "JSON") if run.status == "interrupted" else ()
         steps.append(("Answer it" if answer else "Go on", command("resume", run.thread, *answer)))
     yield from columns([[faint(purpose), words] for purpose, words in steps])
+
+
+def preview_lines(preview: ForkPreview) -> Iterator[Line]:
+    yield [faint("A preview: nothing was run or stored.")]
+    for path, value in preview.after.items():
+        yield ["  ", strong(path), "  ", spelled(preview.before.get(path, MISSING)), " → ", spelled(value)]
+    for decision in preview.decisions:
+        yield ["  ", *heading(decision), ": ", *sentence(decision)]
+    yield [f"Next: {', '.join(map(node_label, preview.next_nodes)) or 'nothing, so the run ends'}."]
+    if preview.run_again:
+        yield [f"These ran on the original branch and may run again: {', '.join(preview.run_again)}."]
+    yield from ([warning] for warning in preview.warnings)
 
 
 def _path(shown: Shown) -> str:
