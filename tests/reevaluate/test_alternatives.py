@@ -361,6 +361,16 @@ def test_values_take_the_declared_type(search):
     assert changes(search(route, state)) == {"a": {"level": "high"}, "b": {"price": 101.0, "due": "2029-12-31"}}
 
 
+def test_an_empty_list_is_given_the_item_that_was_looked_for(search):
+    def route(s):
+        try:
+            return s["tags"][0]
+        except IndexError:
+            return "c"
+
+    assert changes(search(route, {"tags": []})) == {"a": {"tags": ["a"]}, "b": {"tags": ["b"]}}
+
+
 def test_a_value_that_the_schema_refuses_is_not_offered(search):
     class Bounded(BaseModel):
         score: float = Field(0.5, le=1)

@@ -105,6 +105,8 @@ class Spots:
         else:
             while len(self._full(path)) > 1 and _is_unset(self.original(path[:-1])):
                 path, value = path[:-1], _with_part(MISSING, path[-1:], value)
+            if path[-1:] in ((0,), (-1,)) and value is not MISSING and _is_empty_list(self.original(path[:-1])):
+                path, value = path[:-1], [value]
             move = Move(path=path, value=value, rank=move.rank, weight=move.weight)
         if move.value is MISSING or len(str(move.value)) > MAX_SIZE:
             return None
@@ -125,6 +127,10 @@ class Spots:
 
 def _is_unset(value: Any) -> bool:
     return value is MISSING or value is None
+
+
+def _is_empty_list(value: Any) -> bool:
+    return type(value) is list and not value
 
 
 def _with_part(holder: Json, path: StatePath, value: Json) -> Json:
