@@ -134,7 +134,8 @@ def _object(operand: Operand) -> list[Phrase]:
     if operand.constant or name.text == value.text or _DISPLAY.fullmatch(operand.source):
         spelled = isinstance(operand.value, list | dict) and len(operand.source) <= _WIDTH
         return [Phrase(text=operand.source, role="value") if spelled else value]
-    return [name] if _is_placeholder(operand.value) else [name, words(" ("), value, words(")")]
+    opening = " (not set, so " if operand.missing and operand.value is not None else " ("
+    return [name] if _is_placeholder(operand.value) else [name, words(opening), value, words(")")]
 
 
 def _truth(check: Check, causes: Sequence[Cause]) -> list[Phrase]:

@@ -44,6 +44,7 @@ def test_the_headline_names_each_path_its_value_and_its_test(run):
         (lambda s: s["text"] in ("a", "b"), 'text was "refund" and was not in ("a", "b").', None),
         (lambda s: s["n"] is not None and s["n"] > 1, "n was 2 and passed > 1.", "n 2 > 1"),
         (lambda s: (s["n"] > 1) & (s["n"] > 5), "n was 2 and failed > 5.", "n 2 <= 5"),
+        (lambda s: s["n"] < s.get("score", 5), "n was 2 and passed < score (not set, so 5).", "n 2 < 5"),
         (lambda s: s["status"] > 1, 'status was "nan" and failed > 1.', 'status "nan" not > 1'),
     ],
 )
