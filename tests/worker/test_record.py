@@ -53,7 +53,11 @@ def outcome(path, wrap, is_async):
     except Exception as error:
         return type(error), str(error)
     asked = [question.value for question in result.get("__interrupt__", ())]
-    return re.sub(r"lc_[-0-9a-f]+", "a random message id", repr(result | {"__interrupt__": asked}))
+    return re.sub(
+        r"(lc_(run--)?)?[0-9a-f]{8}-[-0-9a-f]{27,}|lc_[-0-9a-f]+",
+        "a random message id",
+        repr(result | {"__interrupt__": asked}),
+    )
 
 
 @pytest.mark.filterwarnings("ignore:.*deprecated", "error::inspector.worker.record.RecordingWarning")

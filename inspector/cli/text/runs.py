@@ -71,7 +71,8 @@ def preview_lines(preview: ForkPreview) -> Iterator[Line]:
     yield [f"Next: {', '.join(map(node_label, preview.next_nodes)) or 'nothing, so the run ends'}."]
     if preview.run_again:
         yield [f"These ran on the original branch and may run again: {', '.join(preview.run_again)}."]
-    yield from ([warning] for warning in preview.warnings)
+    for warning in preview.warnings:
+        yield [warning]
 
 
 def _path(shown: Shown) -> str:
