@@ -37,7 +37,7 @@ st.text(st.session_state.n)
 # From the key going down until the frame after `shown` changes, and the frames until `lit` does.
 WATCH = """([shown, lit]) => {
   const find = (css) => document.querySelector(css) ??
-    [...document.querySelectorAll(".stBidiComponent *")].map((host) => host.shadowRoot?.querySelector(css)).find(Boolean);
+    [...document.querySelectorAll(".stBidiComponent *")].map((at) => at.shadowRoot?.querySelector(css)).find(Boolean);
   const read = ([css, name]) => (name ? find(css)?.getAttribute(name) : find(css)?.textContent);
   const frame = () => new Promise(requestAnimationFrame);
   const [wasShown, wasLit] = [read(shown), read(lit)];

@@ -211,15 +211,17 @@ class Masker:
         return self._value(item, keys, hidden, depth)
 
 
+def _spellings(text: str) -> set[str]:
+    in_both_quotes = repr(f'"{text}')[2:-1]
+    return {text, repr(text)[1:-1], in_both_quotes, json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1]}
+
+
 class _Copies:
     """Finds learnt values in a text: as they are, escaped as in JSON or a repr, or cut short by a preview."""
 
     def __init__(self, values: Iterable[str]) -> None:
-        forms = {
-            form
-            for value in values
-            for form in (value, repr(value)[1:-1], json.dumps(value)[1:-1], json.dumps(value, ensure_ascii=False)[1:-1])
-        }
+        # A stored error is the repr of a message that may itself hold a repr, so escapes come in two rounds.
+        forms = {twice for value in values for once in _spellings(value) for twice in _spellings(once)}
         self._long = sorted((form for form in forms if len(form) >= _MIN_SECRET), key=len, reverse=True)
         short = "|".join(map(re.escape, sorted(forms.difference(self._long), key=len, reverse=True)))
         self._short = re.compile(rf"(?<![A-Za-z0-9])(?:{short})(?![A-Za-z0-9])") if short else None

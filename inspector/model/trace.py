@@ -23,11 +23,13 @@ class Call(Record, frozen=True, kw_only=True):
     `input` and `output` are, for a model, the messages sent and the reply, each with `type` and `content`; for a
     tool, its arguments and result; for a retriever, the query and the documents (`page_content`, `metadata`).
 
-    `details` of a model: `model` and `provider`, where reported.
+    `details` of a model: `model` and `provider`, where reported; `tools`, those bound to it; and `tool_required`
+    when it had to use one.
 
     `details` of a tool:
         description         as the model is told it; empty when it has none
         undescribed         the names of its arguments that have no description; absent when not known
+        location            file:line of its function, where it has one
         status              "error" when it answered with an error message instead of raising
 
     `details` of the chain of a RunnableWithMessageHistory, and of no other call:

@@ -99,9 +99,15 @@ def to_json(value: Value) -> Json:
     if isinstance(value, float):
         return value if math.isfinite(value) else str(value)
     if isinstance(value, dict):
-        return {str(key): to_json(item) for key, item in value.items()}
+        return {_key_text(key, value): to_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [to_json(item) for item in value]
     if isinstance(value, bytes | bytearray):
         return base64.b64encode(value).decode()
     return None if value is MISSING else repr(value)
+
+
+def _key_text(key: Value, mapping: dict[Value, Value]) -> str:
+    """A key that is not text gains its type where its text is a key too, as in {1: ..., "1": ...}."""
+    text = str(key)
+    return f"{text} ({type(key).__name__})" if not isinstance(key, str) and text in mapping else text

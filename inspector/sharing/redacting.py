@@ -1,7 +1,7 @@
 """The masker for an export with paths to redact. It goes further than the screen's, at some cost in time and text."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any, TypeVar
 
 import msgspec
@@ -21,7 +21,7 @@ _PATH_FIELDS = ("path", "paths", "reads", "also_read", "change")
 
 
 class Redactor(Masker):
-    """Also removes a value's lines, its twice-escaped copies, and those of its keys that are data."""
+    """Also removes a value's lines, and those of its keys that are data."""
 
     def __init__(self, redact: Iterable[str]) -> None:
         super().__init__(redact)
@@ -36,7 +36,7 @@ class Redactor(Masker):
                 continue
             data = [key for key in keys[depth:] if isinstance(key, str) and not _FIELD_NAME.fullmatch(key)]
             self._keys.learn_value(data, ("key",))
-            super().learn_value([*data, *(_other_forms(leaf) if isinstance(leaf, str) else ())], keys)
+            super().learn_value([*data, *(_pieces(leaf) if isinstance(leaf, str) else ())], keys)
 
     def record(self, record: R) -> R:
         masked = super().record(record)
@@ -49,9 +49,6 @@ class Redactor(Masker):
         return self._keys.text(paths) if isinstance(paths, str) else paths and tuple(map(self._keys.text, paths))
 
 
-def _other_forms(text: str) -> Iterator[str]:
-    """A stored error is the repr of a message that may hold a repr. The masker itself adds one round of escapes."""
-    if _ESCAPED.search(text):
-        yield repr(text)[1:-1]
-        yield repr(f'"{text}')[2:-1]  # as inside a text with both kinds of quote
-        yield from (piece for piece in _ESCAPED.split(text) if len(piece.strip()) >= _MIN_PIECE)
+def _pieces(text: str) -> list[str]:
+    """The long stretches between a text's line breaks and quotes, which may have been copied on their own."""
+    return [piece for piece in _ESCAPED.split(text) if len(piece.strip()) >= _MIN_PIECE]

@@ -1,7 +1,7 @@
 """The closer looks at one task: its state, calls, code and findings."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from markupsafe import Markup
 
@@ -31,7 +31,7 @@ def state_html(
 
 
 def calls_html(attempts: Sequence[Attempt]) -> Markup:
-    return render("calls", attempts=attempts, nested=_nested, value_html=value_html)
+    return render("calls", attempts=attempts, nested=_nested, matters=_matters, value_html=value_html)
 
 
 def code_html(node: Node | None) -> Markup:
@@ -53,3 +53,8 @@ def _nested(calls: Sequence[Call]) -> dict[str | None, list[Call]]:
     for call in sorted(calls, key=lambda call: call.started):
         children[call.parent if call.parent in known else None].append(call)
     return children
+
+
+def _matters(call: Call, children: Mapping[str | None, Sequence[Call]]) -> bool:
+    """A chain that leads to no model, tool, retriever or error is plumbing, and starts folded."""
+    return call.kind != "chain" or bool(call.error) or any(_matters(inner, children) for inner in children[call.id])

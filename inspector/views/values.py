@@ -9,6 +9,7 @@ from .html import action
 from .names import counted
 
 INLINE_WIDTH = 64
+_GLIMPSE_WIDTH = 120
 _MAX_ITEMS = 40
 _MAX_TEXT = 4000
 _MAX_DEPTH = 12
@@ -35,6 +36,13 @@ def _count(value: Value) -> str:
     return f"{'set of ' if isinstance(value, Unordered) else ''}{counted(len(value), noun)}"
 
 
+def _glimpse(value: Value) -> str:
+    """What a folded value shows of itself: a chat's last message, a document's text, or else its start."""
+    if isinstance(value, dict):
+        return literal(value.get("page_content", value), _GLIMPSE_WIDTH)
+    return literal(value[-1]["content"] if value and is_message(value[-1]) else value, _GLIMPSE_WIDTH)
+
+
 class _Tree:
     def __init__(self, path: StatePath | None) -> None:
         self.path = path
@@ -54,8 +62,11 @@ class _Tree:
             return Markup('<code class="value">{}</code>').format(literal(value, 200))
         if is_message(value):
             return self._message(value, depth)
-        return Markup('<details class="tree"{}><summary>{}</summary>{}</details>').format(
-            Markup(" open" if unfold > 0 else ""), _count(value), self._entries(value, unfold - 1, depth + 1)
+        return Markup('<details class="tree"{}><summary>{} <code>{}</code></summary>{}</details>').format(
+            Markup(" open" if unfold > 0 else ""),
+            _count(value),
+            _glimpse(value),
+            self._entries(value, unfold - 1, depth + 1),
         )
 
     def _entries(self, value: Value, unfold: int, depth: int) -> Markup:

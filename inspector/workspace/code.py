@@ -7,17 +7,13 @@ import threading
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..locations import SAMPLES
+from ..locations import sample_names
 from ..model.control import GraphInfo
 from ..model.trace import Launch
 from .evaluator import Evaluator
 from .process import describe
 
 _IDLE_EVALUATORS = 2  # each keeps a process, so that a what-if answers at once
-
-
-def sample_names() -> list[str]:
-    return sorted(path.stem for path in SAMPLES.glob("*.py") if not path.name.startswith("_"))
 
 
 def sample_behind(target: str) -> str:

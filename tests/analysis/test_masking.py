@@ -113,3 +113,10 @@ def test_a_decision_is_masked_by_the_paths_that_it_names(run):
 def test_a_bad_path_is_refused(path):
     with pytest.raises(InputError):
         Masker([path])
+
+
+def test_a_secret_is_found_in_an_error_that_escaped_it_twice():
+    state = {"password": 'it\'s "mine"\nhunter2'}
+    masker = Masker()
+    masker.learn_value(state)
+    assert "hunter2" not in masker.text(repr(RuntimeError(str(state))))

@@ -15,6 +15,7 @@ from inspector.cli import COMMANDS, commands
 from inspector.sharing import documents
 from tests.cli.helpers import ROOT, call
 
+README = (ROOT / "README.md").read_text(encoding="utf-8")
 COMMAND_LINE = (ROOT / "docs" / "command-line.md").read_text(encoding="utf-8")
 PYTHON_API = (ROOT / "docs" / "python-api.md").read_text(encoding="utf-8")
 
@@ -44,7 +45,7 @@ def test_every_json_key_is_documented():
 
 
 def test_the_documented_commands_run_and_print_what_is_shown(tmp_path):
-    sessions = "".join(re.findall(r"```console\n(.*?)```", COMMAND_LINE, re.S))
+    sessions = "".join(re.findall(r"```console\n(.*?)```", README + COMMAND_LINE, re.S))
     examples = [example.splitlines() for example in re.split(r"^\$ ", sessions, flags=re.M)[1:]]
     assert len(examples) > 10
     for line, *expected in examples:

@@ -77,7 +77,7 @@ def cause_lines(explanation: Explanation, indent: int) -> Iterator[Line]:
     if more := explanation.driven_by[_CAUSES_SHOWN:]:
         rows.append([faint(f"{CUT} {len(more)} more"), "", ""])
     rows += [
-        [f"◇ {_one_line(item.source)}", f"= {literal(item.value, 48)}", faint("not from state")]
+        [f"◇ {_one_line(item.source)}", f"= {literal(item.value, 48)}", faint("not a state field")]
         for item in explanation.outside
     ]
     yield from columns(rows, indent)
@@ -92,7 +92,7 @@ def _seen(cause: Cause) -> str:
 def _origin(cause: Cause) -> str:
     if writer := cause.written_by:
         who = _WRITERS.get(writer.node) or node_in(scope_of(writer.namespace), writer.node)
-        return f"set by {who}, step {writer.step}"
+        return f"{'last changed' if cause.missing else 'set'} by {who}, step {writer.step}"
     return "" if cause.missing else "who set it is not known"
 
 

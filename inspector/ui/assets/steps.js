@@ -1,7 +1,7 @@
 // The list of steps. Only the rows in sight exist, so 10,000 steps cost no more than ten.
 
 const ROW_HEIGHT = 26;
-const FOLD_FROM_TURNS = 6;
+const FOLD_FROM_VISITS = 24;
 const STATUS_SIGNS = { failed: "✗", interrupted: "?", waiting: "…" };
 
 class StepList {
@@ -18,7 +18,7 @@ class StepList {
   load(outline) {
     if (outline.run !== this.outline?.run) this.toggled.clear();
     this.outline = outline;
-    this.loops = new Map(outline.loops.map((loop) => [loop.first, loop]));
+    this.loops = new Map(outline.loops.filter((loop) => loop.turns > 3).map((loop) => [loop.first, loop]));
   }
 
   isFolded(key, byDefault) {
@@ -36,7 +36,7 @@ class StepList {
     this.rows = [];
     for (let index = 0; index < visits.length; index++) {
       const loop = this.loops.get(index);
-      const folded = loop && this.isFolded(`loop${index}`, loop.turns >= FOLD_FROM_TURNS);
+      const folded = loop && this.isFolded(`loop${index}`, loop.last - loop.first >= FOLD_FROM_VISITS);
       if (loop) this.rows.push({ ...loop, folded });
       else this.rows.push(index);
       if (loop && !folded) this.rows.push(index);

@@ -42,7 +42,7 @@ def board(outline: Outline, cursor: Cursor, *, key: str = "board", height: int =
         "index": visit.index,
         "tab": cursor.tab,
         "position": panels.position(),
-        "why": panels.why(cursor.focus),
+        "why": panels.why(cursor.focus, other_edges=not height),  # in a lesson they would give answers away
         "detail": panels.tab(cursor.tab),
         "counts": {} if height else panels.counts(),
         "labels": panels.edge_labels(),

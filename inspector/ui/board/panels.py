@@ -3,6 +3,7 @@
 from functools import partial
 
 from markupsafe import Markup
+from msgspec.structs import replace
 
 from ...analysis.sentences import edge_label
 from ...model.decisions import Decision
@@ -54,16 +55,18 @@ class Panels:
                 labels[parts[0]] = "\n".join(c if len(c) <= _LABEL_WIDTH else c[:_LABEL_WIDTH] + "…" for c in clauses)
         return labels
 
-    def why(self, focus: str) -> Markup:
+    def why(self, focus: str, *, other_edges: bool) -> Markup:
         repeats = {}
         for decision in self.replay.decisions_at(self.step, self.task):
             if repeat := self.replay.decisions.since_last_time(decision, self.outline.leaf):
                 repeats[decision.router] = self.masker.record(repeat)
         arrival = None if self.decisions else self._arrival()
         taken = (self.outline.drawing.edges[part][1] for part in self.outline.edges_taken(self.visit))
+        decisions = self.decisions if other_edges else [replace(one, alternatives=None) for one in self.decisions]
+        graph = self.graph if other_edges else None
         return visit_html(
             self.masker.record(self.task),
-            why_html(self.decisions, self.graph, True, repeats=repeats, focus=focus, can_run=self.can_run),
+            why_html(decisions, graph, True, repeats=repeats, focus=focus, can_run=self.can_run),
             edges=list(taken),
             arrival=arrival and self.masker.record(arrival),
             failure=self._failure(),

@@ -5,10 +5,11 @@ from typing import Any
 import streamlit as st
 
 from ...errors import InputError
+from ...locations import sample_names
 from ...model.control import DEFAULT_MAX_STEPS, GraphInfo, Pace
 from ...model.previews import literal
 from ...model.values import Json
-from ...workspace.code import sample_behind, sample_model_note, sample_names
+from ...workspace.code import sample_behind, sample_model_note
 from ...workspace.inputs import parse_value
 from ..chrome import close_dialog, dialog
 from ..input_form import input_form
