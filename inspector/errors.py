@@ -1,5 +1,8 @@
 """Errors that the user can act on. Each names its cause and the next step."""
 
+import difflib
+from collections.abc import Iterable
+
 
 class InspectorError(Exception):
     """Unusable input or surroundings. The command line exits 2 on it and a page shows it."""
@@ -32,3 +35,9 @@ class LoadError(InspectorError):
 
 class WorkerError(InspectorError):
     """The process that runs the user's code ended or stopped answering."""
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """`Did you mean ...? `, or nothing."""
+    near = difflib.get_close_matches(name, list(known), n=1)
+    return f"Did you mean {near[0]!r}? " if near else ""

@@ -25,7 +25,7 @@ def both_paths(left: Outline, right: Outline) -> None:
     drawing = Drawing(merged(left.topology, right.topology))
     ours, theirs = (side.parts_used(drawing) for side in (left, right))
     marks = dict.fromkeys(ours, "left") | dict.fromkeys(theirs, "right")
-    picture(drawing, "paths", marks=marks | dict.fromkeys(ours & theirs, "visited taken"), legend=LEGEND, height=680)
+    picture(drawing, "paths", marks=marks | dict.fromkeys(ours & theirs, "visited taken"), legend=LEGEND, height=570)
 
 
 def comparison(branches: list[Branch], left: Outline, right: Outline) -> None:

@@ -5,7 +5,7 @@ import streamlit as st
 from inspector.errors import NotFoundError
 from inspector.ui.board.board import board
 from inspector.ui.board.outline import outline_of
-from inspector.ui.chrome import notice, show_error
+from inspector.ui.chrome import notice
 from inspector.ui.following import CHAT_HEIGHT, chat_box, follow, notices, stamp, takes_turns
 from inspector.ui.opening import attach_named_code, choose_run
 from inspector.ui.session import cursor, workspace
@@ -49,5 +49,5 @@ else:
     try:
         debugger(at.run)
     except NotFoundError as error:
-        show_error(error)
+        notice(error.cause, "bad")
         nothing_to_show()

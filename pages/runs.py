@@ -14,7 +14,7 @@ from inspector.ui.databases import pick_database
 from inspector.ui.dialogs.housekeeping import annotate_dialog, delete_dialog
 from inspector.ui.dialogs.sharing import export_dialog
 from inspector.ui.runs_table import PAGE_SIZE, filters, rows, search_progress, searched
-from inspector.ui.session import open_in_debugger, workspace
+from inspector.ui.session import open_in_debugger, secrets_shown, workspace
 from inspector.views.names import counted
 from inspector.workspace.facade import RunRef
 
@@ -34,7 +34,7 @@ def table(key: str, database: Database) -> None:
     start = PAGE_SIZE * (st.pagination(pages, key=f"runs.page.{key}.{total}") - 1) if pages > 1 else 0
     runs = wanted.runs(database, start, PAGE_SIZE) if passing is None else passing[start : start + PAGE_SIZE]
     selection = grid.dataframe(
-        rows(runs),
+        rows(runs, secrets_shown()),
         hide_index=True,
         height=min(560, 35 * len(runs) + 38),
         on_select="rerun",
@@ -47,7 +47,10 @@ def table(key: str, database: Database) -> None:
         st.markdown(f"**{counted(total, 'run')}** :gray[Click one to open it, or tick some:]", width="content")
         actions(key, [runs[row] for row in selection.rows])
         st.download_button(
-            "CSV", lambda: to_csv(rows(passing or wanted.runs(database))), "runs.csv", icon=":material/download:"
+            "CSV",
+            lambda: to_csv(rows(passing or wanted.runs(database), show_secrets=False)),
+            "runs.csv",
+            icon=":material/download:",
         )
 
 

@@ -9,10 +9,10 @@ from inspector.sharing.tables import to_csv
 from inspector.ui.board.outline import Outline, outline_of
 from inspector.ui.charts import chart_of
 from inspector.ui.chrome import notice
-from inspector.ui.components import panel
+from inspector.ui.components import name_in_url, panel
 from inspector.ui.dialogs.attaching import TARGET_FORMS, confirmed_graph
 from inspector.ui.history import field_history
-from inspector.ui.pickers import pick_run, recent_runs
+from inspector.ui.pickers import pick_for_cursor, recent_runs
 from inspector.ui.routes import routes_across_runs
 from inspector.ui.session import cursor, masker, open_in_debugger, workspace
 from inspector.views.design import matrix_html, route_changes_html
@@ -42,9 +42,9 @@ def fields(run: RunRef, outline: Outline) -> None:
     with growth:
         st.markdown("Size of each field over the run")
         rows = [{"step": size.step.number, "field": size.field, "bytes": size.bytes} for size in sizes]
-        areas = chart_of(rows).mark_area(interpolate="step-after", opacity=0.85)
-        step = alt.X("step:Q", axis=alt.Axis(tickMinStep=1, format="d"))
-        st.altair_chart(areas.encode(x=step, y="bytes:Q", color="field:N", tooltip=["field:N", "bytes:Q"]), height=320)
+        bars = chart_of(rows).mark_bar()
+        step = alt.X("step:O", axis=alt.Axis(labelAngle=0, labelOverlap=True))
+        st.altair_chart(bars.encode(x=step, y="bytes:Q", color="field:N", tooltip=["field:N", "bytes:Q"]), height=320)
         table = [
             {"field": cell.field, "node": cell.actor.node, "router": cell.actor.router}
             | {"reads": len(cell.reads), "writes": len(cell.writes), "drives": len(cell.drives)}
@@ -86,10 +86,8 @@ def code_change(run: RunRef, outline: Outline) -> None:
 
 def page(run: RunRef) -> None:
     with st.container(horizontal=True, gap="xsmall"):
-        if (chosen := pick_run(run, "state")) != run:
-            cursor().open(chosen)
-            st.rerun()
-    st.query_params.from_dict({"run": run.thread} | ({"db": run.db} if run.db else {}))
+        pick_for_cursor(run, "state")
+    name_in_url({"db": run.db, "run": run.thread, "branch": cursor().branch})
     outline = outline_of(workspace().replay(run), cursor().branch)
     if outline is None:
         notice("This run has no steps.")

@@ -11,7 +11,8 @@ from typing import Any
 
 from simpleeval import SimpleEval
 
-from ..errors import InputError
+from ..errors import InputError, suggestion
+from ..model.topology import Topology
 from ..model.values import MISSING, Value
 
 MAX_LENGTH = 2000
@@ -233,3 +234,12 @@ def _fields(node: ast.AST) -> list[str]:
         case ast.Call(args=arguments):
             return [field for child in arguments for field in _fields(child)]
     return [field for child in ast.iter_child_nodes(node) for field in _fields(child)]
+
+
+def condition_on(topology: Topology, text: str) -> Condition:
+    """A condition on a misspelt field would quietly never hold."""
+    condition, known = Condition(text), topology.field_names()
+    for field in condition.fields:
+        if known and field not in known:
+            raise InputError(f"This graph has no field {field!r}.", suggestion(field, known) or "Check its spelling.")
+    return condition

@@ -43,7 +43,7 @@ def headline(decision: Decision) -> list[Phrase]:
     return [*phrases, words(".")]
 
 
-def edge_label(decision: Decision) -> str:
+def edge_label(decision: Decision, separator: str = ", ") -> str:
     """A few words for the edge taken, such as `review.score 0.95 < 80`. Empty when the cause is not known."""
     explanation = decision.explanation
     if decision.fault:
@@ -59,7 +59,7 @@ def edge_label(decision: Decision) -> str:
     labels += [f"{cause.path} {_brief(cause)}" for cause in _unmentioned(decision, checks)]
     first, *others = dict.fromkeys(labels or [explanation.driven_by[0].path])
     if len(others) == 1 and len(first) + len(others[0]) + 2 <= _LABEL_WIDTH:
-        return f"{first}, {others[0]}"
+        return f"{first}{separator}{others[0]}"
     return _cut(first) + (f" +{len(others)}" if others else "")
 
 
@@ -109,7 +109,9 @@ def _unmentioned(decision: Decision, checks: Sequence[Check]) -> list[Cause]:
     mentioned = {path for check in checks for _, path in paths_in(check)}
     explanation = decision.explanation
     causes = [c for c in explanation.driven_by if not any(p == c.path or _is_inside(p, c.path) for p in mentioned)]
-    return _by_list(causes, explanation.also_read) if decision.sends else causes
+    if not decision.sends:
+        return causes
+    return _by_list([c for c in causes if not any(_is_inside(c.path, p) for p in mentioned)], explanation.also_read)
 
 
 def _by_list(causes: Sequence[Cause], passed_over: Sequence[str]) -> list[Cause]:
@@ -146,7 +148,7 @@ def _reasons(decision: Decision) -> list[Clause]:
             clauses.append(clause)
         previous = clause
     for cause in _unmentioned(decision, checks):
-        is_route = not cause.missing and not decision.sends and cause.value == decision.returned
+        is_route = not cause.missing and not decision.sends and cause.value == decision.returned != []
         clauses.append([*_cause(cause), *([words(", which was returned as the route")] if is_route else [])])
         if not (checks or is_route or decision.sends or decision.fault or explanation.driven_by[1:]):
             clauses[-1] += _outcome(decision)

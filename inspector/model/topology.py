@@ -72,6 +72,15 @@ class Topology(Record, frozen=True, kw_only=True):
     def node(self, name: str) -> Node | None:
         return next((node for node in self.nodes if node.name == name), None)
 
+    def graphs(self, scope: Scope = ()) -> "list[tuple[Scope, Topology]]":
+        """This graph and every subgraph in it, each with its scope."""
+        inner = (node.subgraph.graphs((*scope, node.name)) for node in self.nodes if node.subgraph)
+        return [(scope, self), *(found for graphs in inner for found in graphs)]
+
+    def field_names(self) -> list[str]:
+        """Of this graph and its subgraphs."""
+        return list(dict.fromkeys(field.name for _, graph in self.graphs() for field in graph.fields))
+
     def inside(self, scope: Scope) -> "Topology | None":
         """The subgraph that `scope` leads to."""
         if not scope:

@@ -5,6 +5,7 @@ from typing import TypeAlias
 import streamlit as st
 
 from ..workspace.facade import RunRef
+from .components import name_in_url
 from .pickers import branch_labels, pick, pick_run, recent_runs
 from .session import cursor, workspace
 
@@ -44,7 +45,7 @@ def pick_sides(branches: list[Branch]) -> None:
             if (chosen := _pick_side(run, branch, f"compare.{side}")) != (run, branch):
                 st.session_state.compared = [*branches[:at], chosen, *branches[at + 1 :]]
                 st.rerun()
-    st.query_params.from_dict({name: value for name, value in link.items() if value})
+    name_in_url(link)
 
 
 def _pick_side(run: RunRef, branch: str, key: str) -> Branch:

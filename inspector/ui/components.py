@@ -1,6 +1,6 @@
 """Our browser components, assembled from the files in `assets`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,10 @@ def asset(name: str) -> str:
     return (ASSETS / name).read_text(encoding="utf-8")
 
 
-def component(name: str, html: str, *, scripts: Sequence[str] = (), styles: Sequence[str] = ()) -> Callable[..., Any]:
+@cache
+def component(
+    name: str, html: str = "", *, scripts: tuple[str, ...] = (), styles: tuple[str, ...] = ()
+) -> Callable[..., Any]:
     """`name`.js is the entry point, and `scripts` are what it uses."""
     return st.components.v2.component(
         f"inspector_{name}",
@@ -30,12 +33,13 @@ def component(name: str, html: str, *, scripts: Sequence[str] = (), styles: Sequ
     )
 
 
-@cache
-def _panel() -> Callable[..., Any]:
-    return component("panel", "")
-
-
 def panel(html: str, key: str) -> Action | None:
     """Shows a view, and returns the action that was just clicked in it."""
-    action: Action | None = _panel()(data=str(html), key=key, on_action_change=lambda: None).action
+    action: Action | None = component("panel")(data=str(html), key=key, on_action_change=lambda: None).action
     return action
+
+
+def name_in_url(parameters: dict[str, str]) -> None:
+    """Unlike `st.query_params`, this adds nothing to the browser's history."""
+    with st.container(key="offstage-link"):
+        component("link")(data=parameters, key="link")

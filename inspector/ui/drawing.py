@@ -2,15 +2,13 @@
 
 import hashlib
 import unicodedata
-from collections.abc import Callable, Mapping, Sequence
-from functools import cache
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import graphviz
 import streamlit as st
 
 from ..model.topology import END, START, Edge, Node, Scope, Topology
-from ..views.names import node_label
+from ..views.names import node_label, shortened
 from .components import asset, component
 
 _MAX_LABEL = 32
@@ -77,10 +75,15 @@ class Drawing:
             if nodes[edge.target].subgraph:
                 attributes["lhead"], head = f"cluster_{head}", self.node_ids[(*scope, edge.target), START]
             graph.edge(tail, head, **attributes)
+        if scope:  # edges leave the box from its end, which belongs below the nodes that lead nowhere
+            sources = {edge.source for edge in topology.edges}
+            last = [name for name in nodes if name not in sources and name != END] or ([] if ends else [*nodes][-2:-1])
+            for name in last:
+                tail = self.node_ids[((*scope, name), END) if nodes[name].subgraph else (scope, name)]
+                graph.edge(tail, self.node_ids[scope, END], style="invis")
 
     def _draw_node(self, graph: graphviz.Digraph, node: Node, scope: Scope, node_id: str) -> None:
-        name = node_label(node.name)
-        name = name if len(name) <= _MAX_LABEL else name[: _MAX_LABEL - 1] + "…"
+        name = shortened(node_label(node.name), _MAX_LABEL)
         if node.subgraph:
             with graph.subgraph(name=f"cluster_{node_id}") as box:
                 box.attr(id=node_id, label=_as_text(name), labeljust="l", style="rounded,filled", fontsize="12")
@@ -105,11 +108,6 @@ def _inches(name: str) -> float:
     return max(1.0, 0.3 + sum(0.19 if unicodedata.east_asian_width(char) in "WF" else 0.09 for char in name))
 
 
-@cache
-def _picture() -> Callable[..., Any]:
-    return component("picture", asset("canvas.html"), scripts=["canvas"], styles=["canvas"])
-
-
 def picture(
     drawing: Drawing,
     key: str,
@@ -121,6 +119,7 @@ def picture(
 ) -> str | None:
     """Shows the graph with `marks` on its parts, and returns the id of the part that was just clicked."""
     data = {"key": drawing.key, "height": height, "classes": marks, "badges": badges or {}, "legend": legend}
-    picked: str | None = _picture()(data=data, key=key, on_pick_change=lambda: None).pick
+    mount = component("picture", asset("canvas.html"), scripts=("canvas",), styles=("canvas",))
+    picked: str | None = mount(data=data, key=key, on_pick_change=lambda: None).pick
     drawing.lay_out(key)
     return picked

@@ -70,13 +70,19 @@ def _field(name: str, field: dict[str, Any], whole: dict[str, Json], text_key: s
 
     hint = as_label(field["description"]) if field.get("description") else None
     if choices:
-        st.session_state[key] = value if value in choices else None
+        _follow(key, value if value in choices else None)
         st.selectbox(label, choices, index=None, key=key, on_change=store, help=hint, placeholder="not set")
         return
     as_text = _single_turn(value) if is_chat else value if is_text else json.dumps(value, ensure_ascii=False)
-    st.session_state[key] = as_text if name in whole else ""
+    _follow(key, as_text if name in whole else "")
     placeholder = "Your message" if is_chat else field.get("type", "JSON")
     st.text_input(label, key=key, on_change=store, help=hint, placeholder=str(placeholder))
+
+
+def _follow(key: str, value: Json) -> None:
+    """Setting a widget wipes what is being typed in it, so it is set only when the JSON says something else."""
+    if key not in st.session_state or st.session_state[key] != value:
+        st.session_state[key] = value
 
 
 def _single_turn(messages: Json) -> str | None:

@@ -10,7 +10,7 @@ from ..model.runs import EDIT, Run, Step
 from ..model.timeline import Timeline
 from ..views.names import node_label
 from ..workspace.facade import RunRef
-from .session import masker, workspace
+from .session import cursor, masker, workspace
 
 RECENT = 50  # the Runs page has the rest
 NO_GRAPH = "graph not recorded"
@@ -63,6 +63,19 @@ def pick_run(ref: RunRef, key: str, *, narrow: bool = False) -> RunRef:
     of_graph = {run.thread: run_label(run) for run in runs if run.graph == graph}
     thread = ref.thread if ref.thread in of_graph else next(iter(of_graph))
     return RunRef(db=ref.db, thread=pick("Run", of_graph, thread, f"{key}.run", 230 if narrow else 270))
+
+
+def pick_for_cursor(ref: RunRef, key: str) -> None:
+    """The graph, run and branch that the cursor is on."""
+    replay = workspace().replay(ref)
+    if (chosen := pick_run(ref, key)) != ref:
+        cursor().open(chosen)
+        st.rerun()
+    if len(replay.timeline.leaves) > 1 and (leaf := replay.leaf(cursor().branch)):
+        branch = pick("Branch", branch_labels(replay.timeline), leaf.id, f"{key}.branch", 230)
+        if branch != leaf.id:
+            cursor().open(ref, branch=branch)
+            st.rerun()
 
 
 def branch_labels(timeline: Timeline) -> dict[str, str]:

@@ -13,11 +13,11 @@ from ..errors import InputError
 from ..model.previews import literal
 from ..model.runs import Run
 from ..model.trace import Status
+from ..sharing.shown import masked_runs
 from ..store import Database
 from ..views.names import counted, path_label
 from ..workspace.searching import Search
 from .chrome import notice
-from .session import masker
 
 PAGE_SIZE = 50
 _SIGNS = {"failed": "✗", "interrupted": "?", "finished": "✓", "running": "▶"}
@@ -102,7 +102,7 @@ def search_progress(search: Search) -> None:
         notice(f"{counted(len(search.unreadable), 'run')} could not be searched. {search.unreadable[0]}", "bad")
 
 
-def rows(runs: Sequence[Run]) -> list[dict[str, Any]]:
+def rows(runs: Sequence[Run], show_secrets: bool) -> list[dict[str, Any]]:
     return [
         {
             "status": f"{_SIGNS.get(run.status, '…')} {run.status}",
@@ -110,9 +110,9 @@ def rows(runs: Sequence[Run]) -> list[dict[str, Any]]:
             "graph": run.graph,
             "time": f"{datetime.fromtimestamp(run.updated):%Y-%m-%d %H:%M:%S}" if run.updated else "",
             "steps": run.steps,
-            "input": "" if run.input is None else literal(masker().value(run.input), 120),
+            "input": "" if run.input is None else literal(run.input, 120),
             "path": path_label(run.path),
-            "note": masker().value(" · ".join(filter(None, [run.note, run.reason]))),
+            "note": " · ".join(filter(None, [run.note, run.reason])),
         }
-        for run in runs
+        for run in masked_runs(runs, show_secrets)
     ]

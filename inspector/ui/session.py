@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import Literal
-from urllib.parse import urlencode
 
 import streamlit as st
 
 from ..analysis.masking import Masker
+from ..model.runs import Step
 from ..model.timeline import Visit
 from ..sharing.shown import Shown, masker_for
 from ..workspace.facade import RunRef, Workspace
@@ -47,12 +47,13 @@ class Cursor:
         self.task, self.step, self.focus, self.note = task, None, "", ""
         self.epoch += 1
 
-    def url(self, visit: Visit, *, is_alone: bool) -> str:
-        """`is_alone` says that the step's number is enough to find the visit."""
+    def link(self, leaf: Step, visit: Visit) -> dict[str, str]:
+        """It names the branch, so that it means the same after a fork."""
         assert self.run
-        parts = {"db": self.run.db, "run": self.run.thread, "branch": self.branch, "step": str(visit.step.number)}
+        is_alone = not visit.depth and len(visit.step.tasks) < 2
+        parts = {"db": self.run.db, "run": self.run.thread, "branch": leaf.id[-10:], "step": str(visit.step.number)}
         parts |= {"task": "" if is_alone else visit.task.id[:13], "tab": "" if self.tab == TABS[0] else self.tab}
-        return "?" + urlencode({name: value for name, value in parts.items() if value})
+        return parts
 
 
 def cursor() -> Cursor:

@@ -4,7 +4,6 @@ import streamlit as st
 
 from ..model.runs import Step
 from ..model.trace import Status
-from ..views.names import counted
 from ..workspace.facade import RunRef
 from .board.outline import Outline
 from .dialogs.answering import answer_dialog
@@ -15,7 +14,7 @@ from .dialogs.housekeeping import annotate_dialog
 from .dialogs.sharing import export_dialog
 from .dialogs.starting import new_run_dialog
 from .dialogs.timing import timing_dialog
-from .pickers import branch_labels, pick, pick_run
+from .pickers import pick_for_cursor
 from .server.settings import settings
 from .session import Cursor, workspace
 
@@ -25,9 +24,8 @@ _COLOURS = {"finished": "green", "failed": "red", "interrupted": "violet", "unfi
 def toolbar(run: RunRef, outline: Outline, cursor: Cursor) -> None:
     status = branch_status(run, outline)
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-        _choose(run, outline, cursor)
-        steps = max(outline.leaf.number - (outline.leaf.source == "pending"), 0)
-        st.markdown(f":{_COLOURS.get(status, 'blue')}-badge[{status}] {counted(steps, 'step')}", width="stretch")
+        pick_for_cursor(run, "toolbar")
+        st.markdown(f":{_COLOURS.get(status, 'blue')}-badge[{status}] at step {outline.leaf.number}", width="stretch")
         if not workspace().read_only:
             _controls(run, outline, cursor, status)
         _menu(run, outline)
@@ -48,23 +46,14 @@ def new_run_button(suggested: str = "", *, primary: bool = False) -> None:
         new_run_dialog(suggested or settings.target)
 
 
-def _choose(run: RunRef, outline: Outline, cursor: Cursor) -> None:
-    if (chosen := pick_run(run, "toolbar")) != run:
-        cursor.open(chosen)
-        st.rerun()
-    if len(outline.replay.timeline.leaves) > 1:
-        labels = branch_labels(outline.replay.timeline)
-        if (branch := pick("Branch", labels, outline.leaf.id, "toolbar.branch", 230)) != outline.leaf.id:
-            cursor.open(run, branch=branch)
-            st.rerun()
-
-
 def _controls(run: RunRef, outline: Outline, cursor: Cursor, status: Status) -> None:
     space, leaf = workspace(), outline.leaf
-    live = space.live(run)
+    live = space.live(run) if leaf is outline.replay.leaf() else None
     new_run_button(space.code.as_named(space.code_for(run)))
     if live and status == "running":
-        st.button("Pause", icon=":material/pause:", on_click=live.pause)
+        if st.button("Pause", icon=":material/pause:"):
+            live.pause()
+            st.toast("It will pause once the running nodes finish. Stop ends them now.")
     elif status == "interrupted":
         if st.button("Answer", icon=":material/reply:", type="primary"):
             with_code(run, lambda: answer_dialog(run, leaf))

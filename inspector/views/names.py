@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import PureWindowsPath
 
-from ..model.runs import EDIT, UNKNOWN
+from ..model.runs import EDIT, UNKNOWN, Task
 from ..model.topology import END, START
 
 _SPECIAL_NODES = {START: "START", END: "END", EDIT: "edit", UNKNOWN: "unknown node"}
@@ -12,6 +12,15 @@ _SPECIAL_NODES = {START: "START", END: "END", EDIT: "edit", UNKNOWN: "unknown no
 
 def node_label(node: str) -> str:
     return _SPECIAL_NODES.get(node, node)
+
+
+def task_label(task: Task) -> str:
+    return "fork" if task.node == EDIT and not task.wrote else node_label(task.node)
+
+
+def shortened(name: str, width: int) -> str:
+    """Cut in the middle, since long names, such as those of middleware, tend to differ at the end."""
+    return name if len(name) <= width else f"{name[: width // 3]}…{name[width // 3 + 1 - width :]}"
 
 
 def targets_label(targets: Sequence[str]) -> str:

@@ -29,6 +29,7 @@ def visit_html(
     arrival: Decision | None,
     failure: Failure | None,
     reads: Sequence[Read] | None,
+    was_answered: bool,
     can_run: bool,
 ) -> Markup:
     """`edges` are those that it took, and `arrival` is the decision that led to it."""
@@ -42,6 +43,7 @@ def visit_html(
         arrival_sentence=arrival and sentence_html(arrival),
         failure=failure,
         reads=reads,
+        was_answered=was_answered,
         can_run=can_run,
         value_html=value_html,
     )

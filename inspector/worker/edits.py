@@ -10,7 +10,7 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 from pydantic import BaseModel, ValidationError
 
-from ..errors import InputError
+from ..errors import InputError, suggestion
 from ..model.control import Edit
 from ..model.paths import StatePath, format_path, parse_path
 from ..model.previews import literal
@@ -19,7 +19,6 @@ from . import internals
 from .failures import summary
 from .inputs import as_messages, check_state, coerced, invalid, typed
 from .internals import Channels, Graph
-from .targets import suggestion
 
 
 def apply_edits(graph: Graph, channels: Channels, edits: Sequence[Edit]) -> set[str]:

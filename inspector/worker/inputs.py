@@ -9,7 +9,7 @@ from typing import Any, get_args
 from langchain_core.messages import BaseMessage, convert_to_messages
 from pydantic import BaseModel, ConfigDict, PydanticUserError, TypeAdapter, ValidationError
 
-from ..errors import InputError
+from ..errors import InputError, suggestion
 from ..model.paths import StatePath, format_path
 from ..model.previews import clean_text, literal, preview
 from ..model.values import Json
@@ -17,7 +17,6 @@ from . import internals
 from .failures import summary
 from .internals import Graph
 from .loading import LoadedGraph
-from .targets import suggestion
 from .topology import type_text
 
 _UNCUT = 10**9

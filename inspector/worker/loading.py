@@ -17,13 +17,13 @@ from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
 from langgraph.runtime import Runtime
 
-from ..errors import LoadError
+from ..errors import LoadError, suggestion
 from . import internals
 from .failures import is_users
 from .importing import import_place, user_errors
 from .internals import Graph
 from .server import cleanup
-from .targets import Place, locate, suggestion
+from .targets import Place, locate
 
 T = TypeVar("T")
 

@@ -1,14 +1,12 @@
 """What the text of a TARGET names: files or modules, and the project around them. Nothing is imported here."""
 
-import difflib
 import json
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..errors import LoadError
+from ..errors import LoadError, suggestion
 from ..locations import SAMPLES, sample_names
 
 MANIFEST = "langgraph.json"
@@ -29,12 +27,6 @@ class Place:
     folders: tuple[Path, ...] = ()  # to import from, besides the file's own
     env_file: Path | None = None
     env: dict[str, str] = field(default_factory=dict)
-
-
-def suggestion(name: str, known: Iterable[str]) -> str:
-    """`Did you mean ...? `, or nothing."""
-    near = difflib.get_close_matches(name, list(known), n=1)
-    return f"Did you mean {near[0]!r}? " if near else ""
 
 
 def locate(target: str) -> list[Place]:

@@ -1,7 +1,6 @@
 """One thread opened for reading, with what has been worked out about it so far."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
 
@@ -52,11 +51,11 @@ class Replay:
         return next((launch.target for launch in reversed(self.recording.launches) if launch.target), "")
 
     def leaf(self, branch: str = "") -> Step | None:
-        """The end of the newest branch through the step `branch`. By default, of the newest branch of all."""
+        """The end of the newest branch through the step whose id ends in `branch`, or else of the newest of all."""
         # A pending step's id is gone once that step completes, but its parent's stays.
-        for step_id in (branch, branch.removesuffix("+")) if branch else ():
-            with suppress(NotFoundError):
-                return self.timeline.leaf_of(self.timeline.step(step_id))
+        for ending in (branch, branch.removesuffix("+")) if branch else ():
+            if step := next((step for step in reversed(self.timeline.steps) if step.id.endswith(ending)), None):
+                return self.timeline.leaf_of(step)
         return self.timeline.leaves[-1] if self.timeline.leaves else None
 
     def launch_of(self, step: Step) -> Launch | None:

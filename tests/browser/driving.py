@@ -14,7 +14,7 @@ from playwright.sync_api import expect
 ROOT = Path(__file__).resolve().parents[2]
 CASES = ROOT / "tests" / "cases"
 COMMAND = Path(sys.executable).with_name("graph-inspector")
-PATIENCE = 45_000  # milliseconds; workers import LangGraph while other tests keep the cores busy
+PATIENCE = 60_000  # milliseconds; workers import LangGraph while other tests keep the cores busy
 
 expect.set_options(timeout=PATIENCE)
 

@@ -93,7 +93,7 @@ def test_an_edge_that_was_not_taken_tells_what_blocked_it_and_forks(serve, visit
     inspector(tmp_path, "run", SCORE, "--thread", "t")
     app = visit(serve(), "?run=t")
     app.at("step 6")
-    spot = app.page.locator(".edge.conditional:not([data-mark]) polygon").bounding_box()
+    spot = app.board.locator(".edge.conditional:not([data-mark]) polygon").bounding_box()
     app.page.mouse.click(spot["x"] + spot["width"] / 2, spot["y"] + spot["height"] / 2)
     other = app.why.locator(".other.focus")
     expect(other).to_contain_text("review.score = 80")

@@ -143,3 +143,35 @@ def test_fix_a_router_and_go_on_from_the_step(serve, visit, tmp_path):
     app.click("Fork")
     app.click("Fork and run", app.dialog)
     expect(app.sentence).to_contain_text("0.91 and passed >= 0.8")
+
+
+def test_a_command_route_changes_by_running_its_node_again_with_what_was_typed(serve, visit, tmp_path):
+    graph = CASES / "bugs" / "goto_plus_static_edge.py"
+    inspector(tmp_path, "run", graph, "--thread", "t")
+    server = serve(graph)
+    app = visit(server, "?run=t&step=1")
+    expect(app.sentence).to_contain_text("paid was False")
+    app.page.wait_for_url("**branch=*")
+    original = app.page.url.removeprefix(f"{server.origin}/")
+
+    app.click("Fork")
+    expect(app.dialog).to_contain_text("To change that route, run the step again")
+    app.type("New paid", "true")
+    app.dialog.get_by_text("Run this step again").click()
+    expect(app.dialog).to_contain_text("Runs next: screen")
+    app.click("Fork and run", app.dialog)
+    expect(app.sentence).to_contain_text("paid was True")
+    expect(visit(server, original).sentence).to_contain_text("paid was False")
+
+
+def test_a_question_whose_answer_broke_the_node_can_be_asked_again(serve, visit, tmp_path):
+    source = (CASES / "bugs" / "interrupt_repeats_effect.py").read_text()
+    (tmp_path / "strict.py").write_text(source.replace('answer == "yes"', 'answer["ok"]'))
+    inspector(tmp_path, "run", "strict.py", "--thread", "t")
+    inspector(tmp_path, "resume", "t", "--value", "yes")
+    app = visit(serve("strict.py"), "?run=t")
+    app.has_status("failed")
+    app.type("First step where", "amonut > 1")
+    expect(app.board).to_contain_text("Did you mean")
+    app.click("Ask the question again")
+    app.has_status("interrupted")

@@ -30,13 +30,14 @@ class Board {
   }
 
   update(data) {
+    const isAhead = this.data && (this.index !== this.data.index || this.tab !== this.data.tab);
     this.data = data;
     if (data.answered === this.asked) this.asked = undefined;
     const isNew = data.outline && data.outline.key !== this.outline?.key;
     if (isNew) this.load(unpackOutline(data.outline));
     if (this.outline?.key !== data.key) return this.sync();
-    // The server moved the cursor, or the indices have changed.
-    if (isNew || data.epoch !== this.epoch) {
+    // The server moved the cursor, or the run has grown. A press that it has yet to hear of survives the growing.
+    if (data.epoch !== this.epoch || (isNew && !(isAhead && this.outline.visits[this.index]))) {
       Object.assign(this, { epoch: data.epoch, index: data.index, tab: data.tab });
       this.find(".selection").hidden = true;
     }
@@ -83,18 +84,12 @@ class Board {
     // In a lesson, the findings would give the answer away.
     this.find("[data-tab=findings]").hidden = Boolean(data.height);
     this.canvas.wheelZooms = !data.height;
-    if (data.url) this.nameInUrl(data.url);
+    if (data.link) nameInUrl(this.root, data.link);
     if (this.fitted !== data.layout) {
       this.fitted = data.layout;
       this.fillWindow();
       setTimeout(() => this.fillWindow(), 300); // once the notices above have been laid out
     }
-  }
-
-  /** Replacing keeps each step out of the browser's history; the delay keeps within its limit on such calls. */
-  nameInUrl(url) {
-    clearTimeout(this.naming);
-    this.naming = setTimeout(() => this.root.isConnected && history.replaceState(history.state, "", url), 120);
   }
 
   fillWindow() {

@@ -30,3 +30,10 @@ function instanceOf(Kind, component) {
   root.instance.component = component;
   return root.instance;
 }
+
+/** Replacing keeps each step out of the browser's history; the delay keeps within its limit on such calls. */
+function nameInUrl(root, parameters) {
+  const query = new URLSearchParams(Object.entries(parameters).filter(([, value]) => value));
+  clearTimeout(root.naming);
+  root.naming = setTimeout(() => root.isConnected && history.replaceState(history.state, "", `?${query}`), 120);
+}

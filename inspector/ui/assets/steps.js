@@ -4,6 +4,9 @@ const ROW_HEIGHT = 26;
 const FOLD_FROM_VISITS = 24;
 const STATUS_SIGNS = { failed: "✗", interrupted: "?", waiting: "…" };
 
+/** Long names, such as those of middleware, tend to differ at the end. */
+const shortName = (name) => (name.length > 20 ? `${name.slice(0, 6)}…${name.slice(-12)}` : name);
+
 class StepList {
   constructor(scroller, onChoose) {
     Object.assign(this, { scroller, onChoose, toggled: new Set(), rows: [] });
@@ -86,7 +89,7 @@ class StepList {
     const row = element("div", `row ${visit.status}${index === this.current ? " current" : ""}`);
     row.style.paddingLeft = `${visit.depth * 12}px`;
     row.title = visit.name;
-    row.append(element("span", "number", visit.parallel ? "∥" : visit.step), element("span", "name", visit.name));
+    row.append(element("span", "number", visit.parallel ? "∥" : visit.step), element("span", "name", shortName(visit.name)));
     if (visit.count > 1) row.append(element("span", "faint", `#${visit.count}`));
     if (visit.end > index) {
       const caret = row.appendChild(element("button", "caret", this.hidesChildren(index) ? "▸" : "▾"));

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from ...analysis.conditions import Condition
+from ...analysis.conditions import condition_on
 from ...analysis.search import first_step_where
 from ...errors import InputError
 from ...model.control import Breakpoint, Edit
@@ -35,6 +35,8 @@ def act(action: Action, outline: Outline, cursor: Cursor) -> None:
             value_dialog(outline.replay, visit.step, action["path"])
         case "answer":
             with_code(run, lambda: answer_dialog(run, outline.leaf))
+        case "ask_again":
+            with_code(run, lambda: start_fork(run, outline.leaf, visit.step, (), rerun=True))
         case "attach":
             attach_dialog(run, None)
         case "what_if":
@@ -70,7 +72,7 @@ def breakpoint_parts(outline: Outline) -> list[str]:
 
 def _go_where(outline: Outline, cursor: Cursor, condition: str) -> None:
     try:
-        step = first_step_where(outline.replay.recording, Condition(condition), outline.leaf)
+        step = first_step_where(outline.replay.recording, condition_on(outline.topology, condition), outline.leaf)
     except InputError as error:
         cursor.note = str(error)
         return

@@ -17,7 +17,7 @@ from .panels import Panels
 @cache
 def _component() -> Callable[..., Any]:
     html = asset("board.html").replace("<!-- canvas -->", asset("canvas.html"))
-    return component("board", html, scripts=["canvas", "steps", "outline"], styles=["canvas", "board"])
+    return component("board", html, scripts=("canvas", "steps", "outline"), styles=("canvas", "board"))
 
 
 @st.fragment
@@ -32,7 +32,6 @@ def board(outline: Outline, cursor: Cursor, *, key: str = "board", height: int =
     can_run = not height and not workspace().read_only
     panels = Panels(outline, visit, can_run=can_run)
     needs_drawing = request.get("drawn") != outline.drawing.key
-    is_alone = not visit.depth and len(visit.step.tasks) < 2
     data = {
         "answered": request.get("id"),
         "key": outline.key,
@@ -48,7 +47,7 @@ def board(outline: Outline, cursor: Cursor, *, key: str = "board", height: int =
         "labels": panels.edge_labels(),
         "breakpoints": breakpoint_parts(outline),
         "note": cursor.note,
-        "url": "" if height else cursor.url(visit, is_alone=is_alone),
+        "link": None if height else cursor.link(outline.leaf, visit),
         "canRun": can_run,
         "height": height,
         "reserve": reserve,

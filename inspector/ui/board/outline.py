@@ -9,7 +9,7 @@ from ...analysis.loops import Loop, fold
 from ...model.runs import EDIT, Step
 from ...model.timeline import Visit
 from ...model.topology import END
-from ...views.names import node_label
+from ...views.names import node_label, task_label
 from ...workspace.replay import Replay
 from ..drawing import Drawing
 from ..session import Cursor
@@ -31,7 +31,10 @@ class Outline:
             return self._by_task[cursor.task]
         named = (visit for visit in self.visits if cursor.task and visit.task.id.startswith(cursor.task))
         numbered = (visit for visit in self.visits if not visit.depth and visit.step.number == cursor.step)
-        return next(named, None) or next(numbered, None) or self._landing(cursor)
+        found = next(named, None) or next(numbered, None)
+        if found is None and cursor.step is not None:
+            cursor.note = f"This branch has no step {cursor.step}."
+        return found or self._landing(cursor)
 
     def has(self, task_id: str) -> bool:
         return task_id in self._by_task
@@ -77,6 +80,8 @@ class Outline:
         stopped = [visit for visit in unresolved if visit.step.source == "pending"]
         if stopped and cursor.landing != "first decision":
             return max(stopped, key=lambda visit: (visit.task.status == "failed", visit.depth))
+        if self.replay.recording.run.status == "running":
+            return self.visits[-1]
         latest = next((visit for visit in reversed(self.visits) if visit.task.status != "waiting"), self.visits[-1])
         if cursor.landing == "first decision":
             return next(filter(self.decides, self.visits), latest)
@@ -92,7 +97,7 @@ class Outline:
         rows = []
         for visit in self.visits:
             step, task = visit.step, visit.task
-            node = nodes.setdefault((self._part(visit), node_label(task.node)), len(nodes))
+            node = nodes.setdefault((self._part(visit), task_label(task)), len(nodes))
             is_parallel = bool(step.tasks) and task is not step.tasks[0]
             flags = int(self.decides(visit)), int(is_parallel), int(task.id in self._overruled)
             rows.append((node, step.number, visit.depth, visit.count, task.status, *flags, self.edges_taken(visit)))

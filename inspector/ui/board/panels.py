@@ -13,15 +13,13 @@ from ...model.topology import START
 from ...model.trace import Failure
 from ...views.details import calls_html, code_html, findings_html, state_html
 from ...views.diff import diff_html
-from ...views.names import node_label, ordinal
+from ...views.names import ordinal, task_label
 from ...views.visit import Read, visit_html
 from ...views.why import why_html
 from ..session import shown
 from .outline import Outline
 
 _MAX_READS = 8
-_LABEL_LINES = 3
-_LABEL_WIDTH = 36
 _LOOK_BACK = 50  # parallel tasks searched for the decision that led to a node
 
 
@@ -37,7 +35,7 @@ class Panels:
         self.decisions = self.shown.decisions_of(self.step, self.task)
 
     def position(self) -> str:
-        where = " › ".join([*self.step.scope, node_label(self.task.node)])
+        where = " › ".join([*self.step.scope, task_label(self.task)])
         if self.task.node not in (START, EDIT):
             where += f", {ordinal(self.visit.count)} visit"
         if self.visit.depth:
@@ -51,9 +49,8 @@ class Panels:
         for decision in self.decisions:
             parts = [part for part, edge in taken if edge.target in decision.targets and edge.kind != "static"]
             if parts and decision.evidence != "edge_only":
-                clauses = edge_label(decision).split(", ", _LABEL_LINES - 1)
-                labels[parts[0]] = "\n".join(c if len(c) <= _LABEL_WIDTH else c[:_LABEL_WIDTH] + "…" for c in clauses)
-        return labels
+                labels[parts[0]] = edge_label(decision, "\n")
+        return {part: label for part, label in labels.items() if label}
 
     def why(self, focus: str, *, other_edges: bool) -> Markup:
         repeats = {}
@@ -71,6 +68,7 @@ class Panels:
             arrival=arrival and self.masker.record(arrival),
             failure=self._failure(),
             reads=self._reads(),
+            was_answered=bool(self.attempts and self.attempts[-1].answers),
             can_run=self.can_run,
         )
 

@@ -18,7 +18,7 @@ def answer_dialog(run: RunRef, leaf: Step) -> None:
     with st.form("dialog.answers", border=False):
         for number, (node, question) in enumerate(shown(workspace().replay(run)).questions(leaf)):
             st.text(f"{node} asks:")
-            panel(value_html(question.value, unfold=2), f"question-{number}")
+            panel(value_html(question.value, unfold=4), f"question-{number}")
             typed[question.id] = st.text_input(
                 "Your answer", key=f"dialog.answer.{number}", placeholder='yes, true, 42 or {"approved": true}'
             )

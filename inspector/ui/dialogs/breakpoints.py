@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from ...analysis.conditions import Condition
+from ...analysis.conditions import condition_on
 from ...model.control import Breakpoint
 from ...model.paths import parse_path
 from ...model.topology import START, Topology
@@ -44,7 +44,7 @@ def edit_breakpoints(graph: str, topology: Topology) -> None:
     if adding and point and point not in driver.breakpoints(graph):
         with reporting():
             if point.kind == "condition":
-                Condition(point.subject)
+                condition_on(topology, point.subject)
             elif point.kind == "change":
                 parse_path(point.subject)
             driver.toggle(graph, point)
@@ -59,13 +59,16 @@ def _subject(kind: str, topology: Topology) -> Breakpoint | None:
         text = st.text_input("Condition", key="dialog.break.condition", placeholder="retry_count > 2").strip()
         return Breakpoint(kind="condition", subject=text) if text else None
     if kind == "change":
-        fields = [field.name for field in topology.fields]
-        path = st.selectbox("Field or path", fields, accept_new_options=True, key="dialog.break.path")
+        path = st.selectbox("Field or path", topology.field_names(), accept_new_options=True, key="dialog.break.path")
         return Breakpoint(kind="change", subject=path) if path else None
-    if kind == "edge":
-        points = [Breakpoint(kind="edge", subject=edge.source, target=edge.target) for edge in topology.edges]
-    else:
-        names = [node.name for node in topology.nodes if node.name != START]
-        points = [Breakpoint(kind="before" if kind == "before" else "after", subject=name) for name in names]
+    points = []
+    for scope, graph in topology.graphs():
+        if kind == "edge":
+            points += [Breakpoint(kind="edge", subject=e.source, target=e.target, scope=scope) for e in graph.edges]
+        else:
+            names = [node.name for node in graph.nodes if node.name != START]
+            points += [
+                Breakpoint(kind="before" if kind == "before" else "after", subject=n, scope=scope) for n in names
+            ]
     labelled = {describe(point).partition(" ")[2]: point for point in points}
     return labelled.get(st.selectbox("Where", list(labelled), key=f"dialog.break.{kind}"))

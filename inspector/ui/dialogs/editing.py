@@ -49,7 +49,9 @@ def what_if_dialog(run: RunRef, leaf: Step, visit: Visit) -> None:
 def fork_dialog(run: RunRef, leaf: Step, visit: Visit) -> None:
     step, replay = visit.step, workspace().replay(run)
     nodes = ", ".join(dict.fromkeys(node_label(task.node) for task in step.tasks))
-    st.text(f"A new branch from step {step.number} ({nodes}). The original stays as it is.")
+    st.text(
+        f"A new branch from {'inner ' if visit.depth else ''}step {step.number} ({nodes}). The original stays as it is."
+    )
     if run.db:
         st.caption("The thread is copied to the workspace first. Its own database is never written.")
     is_pending = step.source == "pending"
@@ -61,6 +63,8 @@ def fork_dialog(run: RunRef, leaf: Step, visit: Visit) -> None:
     )
     base = replay.timeline.parent(step) if rerun else step
     decisions = replay.decisions_at(step, visit.task)
+    if not rerun and any(decision.kind == "command" for decision in decisions):
+        st.caption("This node chose its route itself, with a Command. To change that route, run the step again.")
     edits = _edits(run, base or step, decisions, for_fork=True)
     preview = st.container()
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -103,10 +107,13 @@ def _edits(run: RunRef, step: Step, decisions: Sequence[Decision], *, for_fork: 
         shown = "" if value is MISSING else json.dumps(to_json(value), ensure_ascii=False)
         name, box, how = st.columns([3, 6, 2.2], vertical_alignment="center")
         name.text(path)
-        key = f"dialog.value.{step.id}.{path}"
+        key = f"dialog.value.{path}"
+        # What has been typed outlives a change of the step that is being edited.
+        if key not in st.session_state or st.session_state[key] == st.session_state.get(f"{key}.shown"):
+            st.session_state[key] = shown
+        st.session_state[f"{key}.shown"] = shown
         typed = box.text_input(
             f"New {as_label(path)}",
-            shown,
             key=key,
             label_visibility="collapsed",
             placeholder="not set",

@@ -11,7 +11,7 @@ from ...model.previews import literal
 from ...model.values import Json
 from ...workspace.code import sample_behind, sample_model_note
 from ...workspace.inputs import parse_value
-from ..chrome import close_dialog, dialog
+from ..chrome import close_dialog, dialog, reporting
 from ..input_form import input_form
 from ..session import cursor, masker, workspace
 from .attaching import TARGET_FORMS, pick_graph
@@ -34,29 +34,34 @@ def new_run_dialog(suggested: str) -> None:
     if sample_behind(graph.target):
         st.text(sample_model_note())
     typed = input_form(graph.input_schema, starts[title], f"dialog.input.{graph.target}.{title}")
+    with st.container(horizontal=True):
+        running, paused = st.button("Run", type="primary"), st.button("Start paused")
+    outcome = st.container()  # beside the buttons, where an error is seen
     with st.expander("Config, context and breakpoints"):
         first, second, third = st.columns([3, 3, 2])
         config = first.text_input("Config (`configurable`)", key="dialog.config", placeholder='{"user_id": "42"}')
         context = second.text_input("Context", key="dialog.context", placeholder=_keys(graph.context_schema))
         max_steps = third.number_input("Pause after this many steps", 1, value=DEFAULT_MAX_STEPS, key="dialog.cap")
         edit_breakpoints(graph.name, graph.topology)
-    with st.container(horizontal=True):
-        running, paused = st.button("Run", type="primary"), st.button("Start paused")
     if not (running or paused):
         return
-    settings = parse_value(config, "The config") if config.strip() else {}
-    if not isinstance(settings, dict):
-        raise InputError("The config is not an object.", 'Write it like {"user_id": "42"}.')
-    with st.spinner("Starting…"):
+    with outcome, reporting(), st.spinner("Starting…"):
         run = workspace().start(
             graph,
             parse_value(typed, "The input"),
             Pace(paused=paused, max_steps=max_steps),
-            config=settings,
+            config=_config(config),
             context=parse_value(context, "The context") if context.strip() else None,
         )
-    cursor().open(run, landing="latest" if paused else "outcome")
-    close_dialog()
+        cursor().open(run, landing="latest" if paused else "outcome")
+        close_dialog()
+
+
+def _config(typed: str) -> dict[str, Json]:
+    config = parse_value(typed, "The config") if typed.strip() else {}
+    if not isinstance(config, dict):
+        raise InputError("The config is not an object.", 'Write it like {"user_id": "42"}.')
+    return config
 
 
 def _graph(suggested: str) -> GraphInfo | None:

@@ -16,7 +16,7 @@ from .history import History
 from .rebuilding import spans_several
 from .scene import NotEvaluatedError, Scene
 
-COMMAND = "The node chose this itself with Command(goto=...), and a node is never run again."
+COMMAND = "The node chose this itself with Command(goto=...), and only a fork runs a node again."
 GONE = "This node is not in today's graph, or is in a subgraph that cannot be found without running its caller."
 _NO_EDGE = "No edge of today's graph leads there: the node returned a Command, or the graph has changed."
 _BY_HAND = "The edit may have been made as another node, which is not stored."
