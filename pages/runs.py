@@ -21,8 +21,9 @@ from inspector.workspace.facade import RunRef
 
 def table(key: str, database: Database) -> None:
     wanted = filters()
-    if search := searched(database, wanted):
-        search_progress(search)
+    with st.container():  # always there, so that the table below keeps its place
+        if search := searched(database, wanted):
+            search_progress(search)
     # Counting the runs that pass a filter means listing them, so only then are they all listed.
     passing = list(search.found) if search else wanted.runs(database) if wanted.statuses or wanted.days else None
     total = database.count() if passing is None else len(passing)

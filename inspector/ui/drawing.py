@@ -30,6 +30,8 @@ class Drawing:
             node_attr={"shape": "box", "style": "rounded,filled", "height": "0.4", "fontname": "Helvetica"},
             edge_attr={"arrowsize": "0.7", "fontname": "Helvetica", "fontsize": "10"},
         )
+        if any(node.subgraph for node in topology.nodes):
+            graph.graph_attr["newrank"] = "true"  # or a box in a loop is ranked above START
         if len(topology.nodes) > _LARGE:
             graph.graph_attr.update(nslimit="2", nslimit1="2", mclimit="0.3")
         self._draw(graph, topology, ())

@@ -118,12 +118,12 @@ def _answer(part: Exercise, question: Question, key: str) -> str | Edit | None:
             ]
         return clicked[0] if clicked else None
     state = _outline(question.scene).replay.recording.state(question.scene.visit.step).values
+    path = st.pills("Field", list(question.choices), format_func=as_label, key=f"{key}.path")
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        path = st.selectbox("Field", list(question.choices), accept_new_options=True, key=f"{key}.path", width=260)
-        now = state.get(path, MISSING)
+        now = state.get(path or "", MISSING)
         was = "" if now is MISSING else json.dumps(to_json(now), ensure_ascii=False)
         typed = st.text_input("New value", placeholder=was[:80], key=f"{key}.value", width=360)
-        forking = st.button("Fork and run", type="primary", key=f"{key}.fork")
+        forking = st.button("Fork and run", type="primary", key=f"{key}.fork", disabled=not path)
     return Edit(path=path, value=parse_value_or_text(typed)) if forking and path and typed.strip() else None
 
 

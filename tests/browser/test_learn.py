@@ -24,8 +24,7 @@ def test_play_a_lesson_through_with_wrong_and_right_answers(serve, visit):
     app.click("fallback", page.locator("[class*=exercise-open]"))
     expect(solved).to_have_count(2)
 
-    page.get_by_label("Field", exact=True).click()
-    page.get_by_role("option", name="retry_count").click()
+    page.get_by_test_id("stButtonGroup").get_by_text("retry_count").click()
     expect(page.get_by_label("New value")).to_have_attribute("placeholder", "1")
     app.type("New value", "3")
     app.click("Fork and run")

@@ -97,7 +97,7 @@ class Canvas {
     lines.forEach((line, row) => (svgElement("text", { y: 11.5 + row * 13 }, group).textContent = line));
   }
 
-  /** The place on or beside an edge where a label covers least of the nodes. */
+  /** The place on or beside an edge where a label covers least of the rest. */
   clearSpot(edge, width, height) {
     const line = edge.querySelector("path");
     edge.spots ??= [0.5, 0.35, 0.65].map((along) => line.getPointAtLength(line.getTotalLength() * along));
@@ -106,11 +106,13 @@ class Canvas {
       Math.max(Math.min(centre + size / 2 + 2, from + length) - Math.max(centre - size / 2 - 2, from), 0);
     const covered = ({ x, y }) =>
       this.boxes.reduce((sum, box) => sum + shared(x, width, box.x, box.width) * shared(y, height, box.y, box.height), 0);
+    const others = [...this.svg.querySelectorAll(".edge")].filter((one) => one !== edge).map((one) => this.anchor(one));
     const outward = (width / 2 + 8) * (edge.spots[0].x < this.width / 2 ? -1 : 1);
     const beside = (point, by) => {
       const spot = { x: this.keptInside(point.x + by, width / 2), y: point.y };
       const hidesEdge = Math.abs(spot.x - point.x) < width / 2;
-      return { ...spot, covered: covered(spot) + (hidesEdge ? 60 : 0) };
+      const hidden = others.filter(({ x, y }) => Math.abs(x - spot.x) < width / 2 && Math.abs(y - spot.y) < height);
+      return { ...spot, covered: covered(spot) + (hidesEdge ? 60 : 0) + hidden.length * 200 };
     };
     return [outward, -outward, 0]
       .flatMap((by) => edge.spots.map((point) => beside(point, by)))
