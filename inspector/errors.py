@@ -37,6 +37,13 @@ class WorkerError(InspectorError):
     """The process that runs the user's code ended or stopped answering."""
 
 
+def postgres_missing() -> DatabaseError:
+    return DatabaseError(
+        "Postgres support is not installed.",
+        "Install it with: pip install langgraph-checkpoint-postgres 'psycopg[binary]'",
+    )
+
+
 def suggestion(name: str, known: Iterable[str]) -> str:
     """`Did you mean ...? `, or nothing."""
     near = difflib.get_close_matches(name, list(known), n=1)

@@ -11,7 +11,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from ..errors import DatabaseError
+from ..errors import DatabaseError, postgres_missing
 from .location import Location
 
 READ_WAIT_SECONDS = 5.0
@@ -136,9 +136,7 @@ class Connections:
         try:
             import psycopg
         except ImportError:
-            raise DatabaseError(
-                "Postgres support is not installed.", "Install it with: pip install 'graph-inspector[postgres]'"
-            ) from None
+            raise postgres_missing() from None
         self._driver_error = psycopg.Error
 
         def connect() -> Any:

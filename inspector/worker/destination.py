@@ -13,7 +13,7 @@ from typing import Any, Self
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 
-from ..errors import DatabaseError, InspectorError
+from ..errors import DatabaseError, InspectorError, postgres_missing
 from ..store import Connections, Location, locate, open_for_writing, waiting_for_lock
 from . import internals
 from .serialising import ForgivingSerializer
@@ -130,7 +130,5 @@ def _saver(location: Location, connection: Any, serializer: ForgivingSerializer)
     try:
         from langgraph.checkpoint.postgres import PostgresSaver
     except ImportError:
-        raise DatabaseError(
-            "Postgres support is not installed.", "Install it with: pip install 'graph-inspector[postgres]'"
-        ) from None
+        raise postgres_missing() from None
     return PostgresSaver(connection, serde=serializer)

@@ -31,7 +31,7 @@ def chat_model() -> BaseChatModel:
     except ImportError as error:
         raise ImportError(
             f"{MODEL_VARIABLE}={name} needs a package that is not installed: {error}\n"
-            "Install graph-inspector[models] and the provider's package, such as langchain-openai, "
+            "Install langchain and the provider's package, such as langchain-openai, "
             f"or unset {MODEL_VARIABLE} to use the offline model."
         ) from None
 
