@@ -28,6 +28,7 @@ from .graphs import COMMAND, THREAD, recorded
 from .reading import write as write_stock
 
 PRESSES = 40
+JUMPS = (["PageUp"] * 9 + ["PageDown"] * 9) * 2  # on the scrubber, a tenth of the run: the server has to answer
 FLOOR = """
 import streamlit as st
 st.session_state.n = st.session_state.get("n", 0) + st.button("Next", shortcut="Right")
@@ -117,20 +118,25 @@ def stepping(browser: Browser, folder: Path) -> bool:
         subprocess.run([COMMAND, "run", "rag_qa", "--db", sample], check=True, stdout=subprocess.DEVNULL)
     forward = ["ArrowRight"] * PRESSES
     cases = {
-        "A sample": (sample, 0, (["ArrowRight"] * 10 + ["ArrowLeft"] * 10) * 2),
+        "A sample": (sample, 10, (["ArrowLeft"] * 10 + ["ArrowRight"] * 10) * 2),
         "Step 900 of 1,000 messages": (recorded(folder / "chat.sqlite", 1000, messages=True), 900, forward),
         "Step 9,000 of 10,000": (recorded(folder / "long.sqlite", 10_000), 9000, forward),
         "A graph of 300 nodes": (recorded(folder / "wide.sqlite", 300, nodes=300), 150, forward),
     }
-    print("| Key press to painted step | Median | Against the empty page | Frames to highlight |\n|---|---|---|---|")
-    print(f"| An almost empty page | {floor:.0f} ms | 1.00 | |")
+    print(f"| Key press to painted step (the empty page: {floor:.0f} ms) | Next step | Jump | Frames |")
+    print("|---|---|---|---|")
     holds = True
     for name, (db, step, keys) in cases.items():
         with our_server(db) as server, new_page(browser) as page:
             open_step(page, server, step)
-            median, frames = press(page, OURS, keys)
-        print(f"| {name} | {median:.0f} ms | {median / floor:.2f} | {frames} |", flush=True)
-        holds &= median <= 2 * floor and frames <= 2
+            onward = press(page, OURS, keys)
+            page.locator(".scrubber input").press("Home")
+            page.wait_for_selector(".board[data-shown='0']")
+            jumping = press(page, OURS, JUMPS)
+        frames = max(onward[1], jumping[1])
+        cells = " | ".join(f"{median:.0f} ms, {median / floor:.1f}×" for median, _ in (onward, jumping))
+        print(f"| {name} | {cells} | {frames} |", flush=True)
+        holds &= onward[0] <= 2 * floor and frames <= 2
     return holds
 
 

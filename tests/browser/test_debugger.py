@@ -89,6 +89,23 @@ def test_no_key_press_is_lost_the_layout_stays_and_the_link_restores_the_step(se
     app.at("step 26 of")
 
 
+def test_the_next_and_the_last_step_show_without_waiting_for_the_server(serve, visit, tmp_path):
+    inspector(tmp_path, "run", SCORE, "--thread", "t")
+    app = visit(serve(), "?run=t&step=2")
+    app.at("step 2 of")
+    app.page.keyboard.press("ArrowRight")
+    app.at("step 3 of")
+    third = app.why.inner_text()
+
+    app.page.evaluate("() => { WebSocket.prototype.send = () => {}; }")
+    app.page.keyboard.press("ArrowRight")
+    app.at("step 4 of")
+    expect(app.sentence).to_contain_text("rounds was 2")
+    app.page.keyboard.press("ArrowLeft")
+    app.at("step 3 of")
+    assert app.why.inner_text() == third
+
+
 def test_an_edge_that_was_not_taken_tells_what_blocked_it_and_forks(serve, visit, tmp_path):
     inspector(tmp_path, "run", SCORE, "--thread", "t")
     app = visit(serve(), "?run=t")

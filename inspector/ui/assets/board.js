@@ -1,5 +1,6 @@
 // The debugger. The cursor lives here, so a key press moves the highlight at once and none is lost:
 // the server is told the absolute position, one request at a time, and answers with the panels.
+// After a move it also sends those that the same move would show next, so stepping on does not wait for it.
 
 const PLAY_INTERVAL = 900;
 const RETRY_AFTER = 4000;
@@ -41,7 +42,10 @@ class Board {
       Object.assign(this, { epoch: data.epoch, index: data.index, tab: data.tab });
       this.find(".selection").hidden = true;
     }
-    this.showPanels(data);
+    // The panels just left stay at hand, unless the whole page ran again: it may now mask or explain differently.
+    if (isNew || this.fitted !== data.layout) this.panels = this.left = undefined;
+    this.showPanels(this.panelsAtHand() ?? data.panels[0]);
+    this.showSetting(data);
     this.paint();
     this.sync();
   }
@@ -69,18 +73,29 @@ class Board {
     for (const entry of this.find(".legend").children) entry.hidden = !kinds.has(entry.className);
   }
 
-  showPanels(data) {
+  panelsAtHand() {
+    if (this.outline.key !== this.data.key) return;
+    return [...this.data.panels, this.left].find((panels) => panels?.index === this.index && panels.tab === this.tab);
+  }
+
+  showPanels(panels) {
+    if (this.panels?.index !== panels.index) this.left = this.panels;
+    this.panels = panels;
     for (const name of ["why", "detail"]) {
       const panel = this.find(`.${name}`);
-      if (showHtml(panel, data[name])) panel.scrollTop = 0;
+      if (showHtml(panel, panels[name])) panel.scrollTop = 0;
     }
     this.find(".why .focus")?.scrollIntoView({ block: "nearest" });
-    this.find(".position").textContent = data.position;
-    this.find(".where-note").textContent = data.note;
+    this.find(".position").textContent = panels.position;
     for (const button of this.root.querySelectorAll("[data-tab]")) {
-      button.dataset.count = data.counts[button.dataset.tab] || "";
+      button.dataset.count = panels.counts[button.dataset.tab] || "";
     }
-    this.root.dataset.shown = data.index;
+    this.root.dataset.shown = panels.index;
+  }
+
+  /** What does not depend on the visit. */
+  showSetting(data) {
+    this.find(".where-note").textContent = data.note;
     // In a lesson, the findings would give the answer away.
     this.find("[data-tab=findings]").hidden = Boolean(data.height);
     this.canvas.wheelZooms = !data.height;
@@ -99,7 +114,7 @@ class Board {
 
   paint() {
     const marks = marksAt(this.outline, this.index);
-    if (this.data.index === this.index) marks.labels = new Map(Object.entries(this.data.labels));
+    if (this.panels.index === this.index) marks.labels = new Map(Object.entries(this.panels.labels));
     for (const id of this.data.breakpoints) marks.classes.set(id, `${marks.classes.get(id) ?? ""} breakpoint`);
     this.canvas.paint(marks);
     this.list.show(this.index);
@@ -119,7 +134,7 @@ class Board {
     if (this.asked || (isCurrent && !lacksDrawing && !this.actions.length)) return;
     const id = (this.asked = `${Date.now()}-${Math.random()}`);
     const request = { id, epoch: this.epoch, index, tab, drawn, has: this.outline?.key, action: this.actions.shift() };
-    this.component.setStateValue("request", request);
+    this.component.setStateValue("request", { ...request, ahead: this.ahead });
     setTimeout(() => {
       if (this.asked !== id) return;
       this.asked = undefined; // its answer was lost, as when the connection dropped
@@ -127,10 +142,13 @@ class Board {
     }, RETRY_AFTER);
   }
 
-  go(index) {
+  /** `ahead` is where the cursor is likely to go next. */
+  go(index, ahead) {
     if (!this.outline || index === undefined) return;
     this.index = Math.min(Math.max(index, 0), this.outline.visits.length - 1);
+    this.ahead = ahead;
     this.find(".selection").hidden = true;
+    this.showPanels(this.panelsAtHand() ?? this.panels);
     this.paint();
     this.sync();
   }
@@ -146,32 +164,43 @@ class Board {
     this.go(this.index);
   }
 
-  /** The nearest visit in `direction` that `wanted` accepts. */
-  seek(direction, wanted) {
+  /** The visit that a move leads to, if there is one. */
+  destination(move, from) {
     const { visits } = this.outline;
-    for (let at = this.index + direction; visits[at]; at += direction) if (wanted(visits[at])) return at;
+    const seek = (direction, wanted = () => true) => {
+      for (let at = from + direction; visits[at]; at += direction) if (wanted(visits[at])) return at;
+    };
+    const notInside = (visit) => visit.depth <= visits[from].depth;
+    const decides = (visit) => visit.decides;
+    return {
+      back: () => seek(-1),
+      next: () => (this.list.hidesChildren(from) ? seek(1, notInside) : seek(1)),
+      over: () => seek(1, notInside),
+      "back-over": () => seek(-1, notInside),
+      decision: () => seek(1, decides),
+      "back-decision": () => seek(-1, decides),
+    }[move]();
+  }
+
+  step(move) {
+    const index = this.destination(move, this.index);
+    if (index !== undefined) this.go(index, this.destination(move, index));
   }
 
   run(move) {
     if (!this.outline) return;
-    const { visits } = this.outline;
-    const notInside = (visit) => visit.depth <= visits[this.index].depth;
-    const moves = {
-      first: () => this.go(0),
-      last: () => this.go(visits.length - 1),
-      back: () => this.go(this.index - 1),
-      next: () => this.go(this.list.hidesChildren(this.index) ? this.seek(1, notInside) : this.index + 1),
-      over: () => this.go(this.seek(1, notInside)),
-      "back-over": () => this.go(this.seek(-1, notInside)),
-      decision: () => this.go(this.seek(1, (visit) => visit.decides)),
-      "back-decision": () => this.go(this.seek(-1, (visit) => visit.decides)),
+    const last = this.outline.visits.length - 1;
+    const commands = {
+      first: () => this.go(0, 1),
+      last: () => this.go(last, last - 1),
       play: () => this.play(!this.player),
       fit: () => this.canvas.svg && this.canvas.fit(),
       where: () => this.find(".where").focus(),
       help: () => (this.find(".help").hidden = !this.find(".help").hidden),
     };
     if (move !== "play") this.play(false);
-    moves[move]();
+    if (move in commands) commands[move]();
+    else this.step(move);
   }
 
   play(playing) {
@@ -180,8 +209,9 @@ class Board {
     this.find("[data-move=play]").setAttribute("aria-pressed", playing);
     if (!playing) return;
     const atEnd = () => this.index === this.outline.visits.length - 1;
-    this.go(atEnd() ? 0 : this.index + 1);
-    const advance = () => (atEnd() || !this.root.isConnected ? this.play(false) : this.go(this.index + 1));
+    const show = (index) => this.go(index, index + 1);
+    show(atEnd() ? 0 : this.index + 1);
+    const advance = () => (atEnd() || !this.root.isConnected ? this.play(false) : show(this.index + 1));
     this.player = setInterval(advance, PLAY_INTERVAL);
   }
 

@@ -30,7 +30,9 @@ def board(outline: Outline, cursor: Cursor, *, key: str = "board", height: int =
             _follow(request, outline, cursor)
     visit = outline.locate(cursor)
     can_run = not height and not workspace().read_only
-    panels = Panels(outline, visit, can_run=can_run)
+    wanted = [(visit, cursor.focus)]
+    if request.get("has") == outline.key and request.get("ahead") in range(len(outline.visits)):
+        wanted.append((outline.visits[request["ahead"]], ""))
     needs_drawing = request.get("drawn") != outline.drawing.key
     data = {
         "answered": request.get("id"),
@@ -40,11 +42,10 @@ def board(outline: Outline, cursor: Cursor, *, key: str = "board", height: int =
         "epoch": cursor.epoch,
         "index": visit.index,
         "tab": cursor.tab,
-        "position": panels.position(),
-        "why": panels.why(cursor.focus, other_edges=not height),  # in a lesson they would give answers away
-        "detail": panels.tab(cursor.tab),
-        "counts": {} if height else panels.counts(),
-        "labels": panels.edge_labels(),
+        "panels": [
+            Panels(outline, one, can_run=can_run).packed(cursor.tab, focus, in_lesson=bool(height))
+            for one, focus in wanted
+        ],
         "breakpoints": breakpoint_parts(outline),
         "note": cursor.note,
         "link": None if height else cursor.link(outline.leaf, visit),

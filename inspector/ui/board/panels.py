@@ -1,6 +1,7 @@
 """The Why panel and the open tab for one visit."""
 
 from functools import partial
+from typing import Any
 
 from markupsafe import Markup
 from msgspec.structs import replace
@@ -34,7 +35,19 @@ class Panels:
         self.masker = self.shown.masker
         self.decisions = self.shown.decisions_of(self.step, self.task)
 
-    def position(self) -> str:
+    def packed(self, tab: str, focus: str, *, in_lesson: bool) -> dict[str, Any]:
+        """As `showPanels` in board.js reads it. A lesson gets nothing that would give its answers away."""
+        return {
+            "index": self.visit.index,
+            "tab": tab,
+            "position": self._position(),
+            "why": self._why(focus, other_edges=not in_lesson),
+            "detail": self._tab(tab),
+            "counts": {} if in_lesson else self._counts(),
+            "labels": self._edge_labels(),
+        }
+
+    def _position(self) -> str:
         where = " › ".join([*self.step.scope, task_label(self.task)])
         if self.task.node not in (START, EDIT):
             where += f", {ordinal(self.visit.count)} visit"
@@ -42,7 +55,7 @@ class Panels:
             return f"inner step {self.step.number}: {where}"
         return f"step {self.step.number} of {self.outline.leaf.number}: {where}"
 
-    def edge_labels(self) -> dict[str, str]:
+    def _edge_labels(self) -> dict[str, str]:
         """The cause of each decision, for the first edge that it took."""
         taken = [(part, self.outline.drawing.edges[part][1]) for part in self.outline.edges_taken(self.visit)]
         labels = {}
@@ -52,7 +65,7 @@ class Panels:
                 labels[parts[0]] = edge_label(decision, "\n")
         return {part: label for part, label in labels.items() if label}
 
-    def why(self, focus: str, *, other_edges: bool) -> Markup:
+    def _why(self, focus: str, *, other_edges: bool) -> Markup:
         repeats = {}
         for decision in self.replay.decisions_at(self.step, self.task):
             if repeat := self.replay.decisions.since_last_time(decision, self.outline.leaf):
@@ -72,7 +85,7 @@ class Panels:
             can_run=self.can_run,
         )
 
-    def tab(self, name: str) -> Markup:
+    def _tab(self, name: str) -> Markup:
         if name == "state":
             state = self.recording.state(self.step)
             fields = {cause.field for decision in self.decisions for cause in decision.explanation.driven_by}
@@ -99,7 +112,7 @@ class Panels:
             can_run=self.can_run,
         )
 
-    def counts(self) -> dict[str, int]:
+    def _counts(self) -> dict[str, int]:
         findings = self.replay.findings_if_quick()
         return {
             "calls": sum(len(attempt.calls) for attempt in self.attempts),
