@@ -26,7 +26,8 @@ def find_chromium():
 
 def launch_chromium(playwright):
     quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-    return playwright.chromium.launch(executable_path=find_chromium(), args=quiet)
+    loopback_only = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"
+    return playwright.chromium.launch(executable_path=find_chromium(), args=[*quiet, loopback_only])
 
 
 def free_port():
