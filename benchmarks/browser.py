@@ -81,15 +81,12 @@ def our_server(db: Path) -> Iterator[Server]:
         server.stop()
 
 
-def open_step(page: Page, server: Server, step: int) -> float:
-    """Seconds until the step's diff and the graph are on screen."""
+def open_step(page: Page, server: Server, step: int) -> None:
     page.goto(server.url())  # for the key under which the server knows the database
     page.wait_for_url("**run=*")
     link = page.url.partition("&step")[0]
-    started = time.perf_counter()
     page.goto(f"{link}&step={step}")
     page.wait_for_selector(".board .canvas svg")
-    return time.perf_counter() - started
 
 
 def press(page: Page, watched: list[list[str]], keys: list[str]) -> tuple[float, float]:
@@ -152,21 +149,22 @@ def beside_rival(browser: Browser, folder: Path, rival: Path | None) -> bool:
             connection.execute("INSERT INTO threads (thread_id, created_at) VALUES (?, datetime())", [THREAD])
         page.goto(link := f"{url}?thread={THREAD}&view=diff")
         page.get_by_role("button", name="Both").click()  # the graph and the diff, as on our page; it remembers this
-        their_open = seconds_to_open(page, link, ".timeline-track", THEIRS[0][0])
+        their_first, their_open = seconds_to_open(page, link, ".timeline-track", THEIRS[0][0])
         page.locator("[tabindex='0']:has(.timeline-track)").focus()
         their_step, _ = press(page, THEIRS, ["ArrowLeft"] * 8)
     Path(copy).unlink()
     with our_server(db) as server, new_page(browser) as page:
-        our_open = seconds_to_open(page, server.url(), ".board .canvas svg", ".board .change")
+        our_first, our_open = seconds_to_open(page, server.url(), ".board .canvas svg", ".board .change")
         our_step, _ = press(page, OURS, ["ArrowLeft"] * PRESSES)
     print("| 1,000 stock messages | langgraph-replay | Ours | Times faster | Target |\n|---|---|---|---|---|")
-    print(f"| Opening | {their_open:.2f} s | {our_open:.2f} s | {their_open / our_open:.1f} | 2 |")
+    print(f"| The first opening | {their_first:.2f} s | {our_first:.2f} s | {their_first / our_first:.1f} | |")
+    print(f"| Opening again | {their_open:.2f} s | {our_open:.2f} s | {their_open / our_open:.1f} | 2 |")
     print(f"| One step | {their_step:.0f} ms | {our_step:.0f} ms | {their_step / our_step:.1f} | 15 |")
     return their_open >= 2 * our_open and their_step >= 15 * our_step
 
 
-def seconds_to_open(page: Page, url: str, *selectors: str) -> float:
-    """The median of five loads, after one that fills the browser's cache and the server's."""
+def seconds_to_open(page: Page, url: str, *selectors: str) -> tuple[float, float]:
+    """The first load, which fills the browser's cache and the server's, and the median of five more."""
     seconds = []
     for _ in range(6):
         page.goto("about:blank")
@@ -177,7 +175,7 @@ def seconds_to_open(page: Page, url: str, *selectors: str) -> float:
                 raise TimeoutError(f"{url} never showed {selectors}")
             time.sleep(0.02)
         seconds.append(time.perf_counter() - started)
-    return statistics.median(seconds[1:])
+    return seconds[0], statistics.median(seconds[1:])
 
 
 def memory(browser: Browser, folder: Path) -> bool:
