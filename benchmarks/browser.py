@@ -152,7 +152,8 @@ def beside_rival(browser: Browser, folder: Path, rival: Path | None) -> bool:
         their_first, their_open = seconds_to_open(page, link, ".timeline-track", THEIRS[0][0])
         page.locator("[tabindex='0']:has(.timeline-track)").focus()
         their_step, _ = press(page, THEIRS, ["ArrowLeft"] * 8)
-    Path(copy).unlink()
+    for file in folder.glob("rival-copy.sqlite*"):
+        file.unlink()
     with our_server(db) as server, new_page(browser) as page:
         our_first, our_open = seconds_to_open(page, server.url(), ".board .canvas svg", ".board .change")
         our_step, _ = press(page, OURS, ["ArrowLeft"] * PRESSES)
