@@ -76,8 +76,11 @@ def report(work: Callable[[], object]) -> None:
     print(json.dumps(cost_of_call(work)))
 
 
-def median(measure: Callable[[], Cost], repeats: int = 3) -> Cost:
-    return Cost(*map(statistics.median, zip(*(measure() for _ in range(repeats)), strict=True)))
+def medians(measures: Iterable[Callable[[], Cost]], repeats: int = 5) -> list[Cost]:
+    """They take turns, so that a slow spell of the machine falls on all of them."""
+    measures = list(measures)
+    rounds = [[measure() for measure in measures] for _ in range(repeats)]
+    return [Cost(*map(statistics.median, zip(*costs, strict=True))) for costs in zip(*rounds, strict=True)]
 
 
 def print_table(rows: Iterable[Row]) -> bool:

@@ -16,7 +16,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any, TypedDict
 
-from .measure import Cost, Row, cost_of_process, cost_reported_by, median, print_table, report
+from .measure import Cost, Row, cost_of_process, cost_reported_by, medians, print_table, report
 
 THREAD = "thread-0"
 PAGE = 50
@@ -97,7 +97,7 @@ def rows(folder: Path, repeats: int) -> Iterator[Row]:
         return [sys.executable, "-m", __spec__.name, "--job", job, "--data", str(folder / f"{name}.sqlite")]
 
     def pair(name: str, *jobs: str) -> list[Cost]:
-        return [median(partial(cost_reported_by, command(job, name)), repeats) for job in jobs]
+        return medians((partial(cost_reported_by, command(job, name)) for job in jobs), repeats)
 
     for name in DATABASES:
         if not (folder / f"{name}.sqlite").exists():
@@ -108,9 +108,8 @@ def rows(folder: Path, repeats: int) -> Iterator[Row]:
 
     program, database = Path(sys.executable).with_name("graph-inspector"), folder / "messages-600.sqlite"
     show = [str(program), "show", THREAD, "--step", "540", "--json", "--db", str(database)]
-    stock, ours = (
-        median(partial(cost_of_process, c), repeats) for c in (command("stock_history", database.stem), show)
-    )
+    processes = (command("stock_history", database.stem), show)
+    stock, ours = medians((partial(cost_of_process, process) for process in processes), repeats)
     yield Row("`show --step` on 600 such steps, as whole processes", stock, ours, 8)
 
     stock, ours = pair("small-10000", "stock_history", "our_timeline")
@@ -123,7 +122,7 @@ def rows(folder: Path, repeats: int) -> Iterator[Row]:
 def main() -> int:
     parser = argparse.ArgumentParser(description="Reading big databases, beside LangGraph's own API.")
     parser.add_argument("--data", type=Path, metavar="FOLDER")
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--job", choices=["write", *JOBS], help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.job == "write":

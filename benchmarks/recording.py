@@ -3,15 +3,14 @@
 Each figure is a whole process, imports included. Run it as `python -m benchmarks.recording [STEPS]`.
 """
 
-import os
 import sqlite3
 import sys
 import tempfile
-from contextlib import closing
+from contextlib import chdir, closing
 from functools import partial
 from pathlib import Path
 
-from .measure import Cost, cost_of_process, median
+from .measure import Cost, cost_of_process, medians
 
 LIMIT = 2.0
 
@@ -79,18 +78,13 @@ def stored_bytes(db: Path) -> int:
 
 def main(steps: int) -> bool:
     print(f"| {steps:,} steps | CPU | Wall | CPU against stock | Bytes a step |\n|---|---|---|---|---|")
-    ratios = []
-    with tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
         Path("loop.py").write_text(GRAPH.format(steps=steps))
-        db, stock = Path(folder, "runs.db"), None
-        for name, program in PROGRAMS.items():
-            cost = median(partial(run_once, program, db))
-            stock = stock or cost
-            ratios.append(cost.cpu / stock.cpu)
-            size = stored_bytes(db) // steps
-            print(f"| {name} | {cost.cpu:.2f} s | {cost.wall:.2f} s | {ratios[-1]:.2f} | {size:,} |", flush=True)
-        os.chdir(Path(folder).parent)
+        databases = {name: Path(folder, f"runs-{number}.db") for number, name in enumerate(PROGRAMS)}
+        costs = medians(partial(run_once, PROGRAMS[name], db) for name, db in databases.items())
+        ratios = [cost.cpu / costs[0].cpu for cost in costs]
+        for (name, db), cost, ratio in zip(databases.items(), costs, ratios, strict=True):
+            print(f"| {name} | {cost.cpu:.2f} s | {cost.wall:.2f} s | {ratio:.2f} | {stored_bytes(db) // steps:,} |")
     return max(ratios) <= LIMIT
 
 
