@@ -76,16 +76,26 @@ def stored_bytes(db: Path) -> int:
         )
 
 
-def main(steps: int) -> bool:
-    print(f"| {steps:,} steps | CPU | Wall | CPU against stock | Bytes a step |\n|---|---|---|---|---|")
+def measured(steps: int, repeats: int) -> tuple[list[Cost], list[int]]:
+    """Each program's cost, and the bytes that it stores a step."""
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         Path("loop.py").write_text(GRAPH.format(steps=steps))
-        databases = {name: Path(folder, f"runs-{number}.db") for number, name in enumerate(PROGRAMS)}
-        costs = medians(partial(run_once, PROGRAMS[name], db) for name, db in databases.items())
-        ratios = [cost.cpu / costs[0].cpu for cost in costs]
-        for (name, db), cost, ratio in zip(databases.items(), costs, ratios, strict=True):
-            print(f"| {name} | {cost.cpu:.2f} s | {cost.wall:.2f} s | {ratio:.2f} | {stored_bytes(db) // steps:,} |")
-    return max(ratios) <= LIMIT
+        databases = {Path(folder, f"runs-{number}.db"): program for number, program in enumerate(PROGRAMS.values())}
+        costs = medians((partial(run_once, program, db) for db, program in databases.items()), repeats)
+        return costs, [stored_bytes(db) // steps for db in databases]
+
+
+def main(steps: int) -> bool:
+    (costs, sizes), (_, sizes_when_short) = measured(steps, 5), measured(steps // 10, 1)
+    print(f"| {steps:,} steps | CPU | Against stock | Wall | Against stock | Bytes a step | At {steps // 10:,} steps |")
+    print("|---" * 7 + "|")
+    stock, holds = costs[0], True
+    for name, cost, size, size_when_short in zip(PROGRAMS, costs, sizes, sizes_when_short, strict=True):
+        cpu, wall = cost.cpu / stock.cpu, cost.wall / stock.wall
+        print(f"| {name} | {cost.cpu:.1f} s | {cpu:.2f} | {cost.wall:.1f} s | {wall:.2f}", end=" ")
+        print(f"| {size:,} | {size_when_short:,} |")
+        holds &= max(cpu, wall) <= LIMIT and size <= size_when_short * 1.1
+    return holds
 
 
 if __name__ == "__main__":
