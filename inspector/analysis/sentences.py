@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby, pairwise
 
 from ..model.decisions import Cause, Check, Decision, Explanation
 from ..model.previews import CUT, literal
@@ -12,6 +13,7 @@ from .clauses import Phrase, check_clause, check_label, path_phrase, paths_in, s
 __all__ = ["Phrase", "describe_check", "edge_label", "evidence_note", "headline", "plain"]
 
 _MAX_CLAUSES = 3
+_MAX_CHAIN = 5
 _LABEL_WIDTH = 44
 
 Clause = list[Phrase]
@@ -136,23 +138,29 @@ def _is_inside(path: str, outer: str) -> bool:
 def _reasons(decision: Decision) -> list[Clause]:
     explanation = decision.explanation
     checks = _deciding_checks(explanation)
-    clauses: list[Clause] = []
-    previous: Clause = []
-    for clause in {plain(one): one for one in (check_clause(c, explanation.driven_by) for c in checks)}.values():
-        # A chain of tests on one value names it once: kind was "x" and failed == "a" and == "b".
-        if len(clause) > 4 and clause[:3] == previous[:3] and len(previous) > 4:
-            repeats = clause[3] == previous[3] and clause[3].text in (" and passed ", " and failed ")
-            verb = words(" and ") if repeats else clause[3]
-            clauses[-1] = [*clauses[-1], verb, *clause[4:]] if len(clauses[-1]) < 16 else clauses[-1]
-        else:
-            clauses.append(clause)
-        previous = clause
+    distinct = {plain(one): one for one in (check_clause(check, explanation.driven_by) for check in checks)}
+    by_subject = groupby(distinct.values(), lambda clause: clause[:3] if len(clause) > 4 else clause)
+    clauses = [_chained(list(chain)) for _, chain in by_subject]
     for cause in _unmentioned(decision, checks):
         is_route = not cause.missing and not decision.sends and cause.value == decision.returned != []
         clauses.append([*_cause(cause), *([words(", which was returned as the route")] if is_route else [])])
         if not (checks or is_route or decision.sends or decision.fault or explanation.driven_by[1:]):
             clauses[-1] += _outcome(decision)
     return _limited(clauses)
+
+
+def _chained(chain: list[Clause]) -> Clause:
+    """Tests of one value, which is named once: `n was 5 and passed > 1 and < 9`."""
+    named, unnamed = chain[:_MAX_CHAIN], len(chain) - _MAX_CHAIN
+    more = [words(f", with {unnamed} more test{'s' * (unnamed > 1)}")] if unnamed > 0 else []
+    if chain[1:] and all(plain(clause[3:5]) == " and failed == " for clause in named):
+        *others, last = (clause[5:] for clause in named)
+        return [*chain[0][:3], words(", not "), *_joined(others, ", "), words(" or "), *last, *more]
+    phrases = list(chain[0])
+    for previous, clause in pairwise(named):
+        repeats = clause[3] == previous[3] and clause[3].text in (" and passed ", " and failed ")
+        phrases += [words(" and ") if repeats else clause[3], *clause[4:]]
+    return [*phrases, *more]
 
 
 def _outcome(decision: Decision) -> Clause:
