@@ -2,6 +2,7 @@ import json
 import shutil
 import sqlite3
 from contextlib import closing
+from datetime import date
 
 import psutil
 from langgraph.checkpoint.sqlite import SqliteSaver
@@ -57,6 +58,21 @@ def test_open_a_stock_file_find_the_failed_run_step_through_it_and_compare_branc
     expect(app.page.locator(".canvas svg")).to_be_visible()
     assert db.read_bytes() == STOCK.read_bytes()
     assert not (tmp_path / "missing.sqlite").exists()
+
+
+def test_runs_are_filtered_by_status_and_date(serve, visit, tmp_path):
+    db = shutil.copy(STOCK, tmp_path / "stock.db")
+    app = visit(serve("--db", db), "runs")
+    app.page.get_by_role("combobox", name="Status").fill("failed")
+    app.page.get_by_role("option", name="failed").click()
+    app.page.keyboard.press("Escape")
+    expect(app.page.get_by_text("1 run", exact=True)).to_be_visible()
+    expect(app.page.get_by_test_id("stDataFrame")).to_contain_text("failed")
+
+    app.page.get_by_test_id("stDateInput").get_by_role("spinbutton").first.click()
+    app.page.keyboard.type(f"{date.today().year + 1}0101" * 2)
+    app.page.get_by_role("textbox", name="Condition").click()  # leaving the box applies it
+    expect(app.page.get_by_text("No run passes these filters.")).to_be_visible()
 
 
 def test_attaching_code_explains_a_stock_run_and_a_fork_goes_to_the_workspace(serve, visit, tmp_path):
