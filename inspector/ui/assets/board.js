@@ -52,6 +52,7 @@ class Board {
 
   load(outline) {
     this.outline = outline;
+    this.root.classList.toggle("edges-only", !outline.explained);
     this.list.load(outline);
     this.canvas.load(outline.graph);
     const { visits } = outline;
@@ -273,5 +274,5 @@ class Board {
 }
 
 export default function (component) {
-  instanceOf(Board, component).update(component.data);
+  instanceOf(Board, component).update(component.data[0]);
 }

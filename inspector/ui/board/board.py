@@ -54,7 +54,8 @@ def board(outline: Outline, cursor: Cursor, *, key: str = "board", height: int =
         "reserve": reserve,
         "layout": st.session_state.get("page_runs", 0),
     }
-    _component()(data=data, key=key, on_request_change=lambda: None)
+    # In a list, since Streamlit imports pandas to search a dict for tables.
+    _component()(data=[data], key=key, on_request_change=lambda: None)
     if needs_drawing:
         outline.drawing.lay_out(key)
 

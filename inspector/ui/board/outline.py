@@ -105,6 +105,7 @@ class Outline:
             "key": self.key,
             "run": self.replay.thread,
             "graph": drawing.key,
+            "explained": self.replay.recording.run.recorded or bool(self.replay.reproduced),
             "nodes": list(nodes),
             "visits": rows,
             "parts": {part: node_label(name) for (_, name), part in drawing.node_ids.items()},

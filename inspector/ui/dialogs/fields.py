@@ -10,12 +10,13 @@ from ...model.values import to_json
 from ...workspace.replay import Replay
 from ..board.outline import Outline
 from ..chrome import close_dialog, dialog
-from ..history import field_history
 from ..session import Cursor, masker
 
 
 @dialog("History", "large")
 def history_dialog(outline: Outline, cursor: Cursor, path: str) -> None:
+    from ..history import field_history  # Altair is slow to import
+
     st.text(path)
     if task := field_history(outline.replay, outline.leaf, path, outline.locate(cursor).step.scope):
         cursor.move(task)

@@ -1,18 +1,20 @@
 """Where a run's time and tokens went."""
 
-import altair as alt
 import streamlit as st
 
 from ...analysis.timing import timing
 from ...views.names import duration
 from ..board.outline import Outline
-from ..charts import chart_of, clickable, show
 from ..chrome import close_dialog, dialog, notice
 from ..session import cursor
 
 
 @dialog("Time and tokens", "large")
 def timing_dialog(outline: Outline) -> None:
+    import altair as alt  # slow to import
+
+    from ..charts import chart_of, clickable, show
+
     spent = timing(outline.replay.recording, outline.leaf)
     if not spent.bars:
         notice("Checkpoints alone hold no timings. Record the run to see them.")
