@@ -56,6 +56,7 @@ def test_stop_on_a_breakpoint_then_fork_out_of_the_endless_loop(serve, visit):
     app.click("Fork and run", app.dialog)
     app.has_status("finished")
     expect(app.dialog).to_have_count(0)
+    app.at("step 4 of 5: edit")  # the last decision
     app.page.keyboard.press("End")
     app.at("print_label")
     expect(app.detail).to_contain_text("To: AB1 2CD")

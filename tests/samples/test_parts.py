@@ -47,7 +47,7 @@ def test_the_model_streams_the_tool_call_that_it_would_return():
 def test_a_missing_package_says_what_to_install(monkeypatch, package):
     monkeypatch.setenv(MODEL_VARIABLE, "openai:stand-in")
     monkeypatch.setitem(sys.modules, package, None)
-    with pytest.raises(ImportError, match=r"GRAPH_INSPECTOR_MODEL=openai:stand-in(?s:.*)graph-inspector\[models\]"):
+    with pytest.raises(ImportError, match=r"GRAPH_INSPECTOR_MODEL=openai:stand-in(?s:.*)Install langchain and"):
         chat_model()
 
 

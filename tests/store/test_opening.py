@@ -199,7 +199,7 @@ def test_errors_hold_no_password(postgres_url, password):
 
 def test_without_the_postgres_extra(postgres_url, monkeypatch):
     monkeypatch.setitem(sys.modules, "psycopg", None)
-    with pytest.raises(DatabaseError, match=r"graph-inspector\[postgres\]"):
+    with pytest.raises(DatabaseError, match="pip install langgraph-checkpoint-postgres"):
         open_database(postgres_url)
 
 
