@@ -23,7 +23,10 @@ if TYPE_CHECKING:
     from .calls import Call
 
 _SUMMARIES = Summaries(SUMMARIES)
-_WITHOUT_ARGUMENTS = ("builtins.super", "builtins.locals", "builtins.vars", "builtins.dir", "builtins.dict")
+_WITHOUT_ARGUMENTS = (
+    *("builtins.super", "builtins.locals", "builtins.vars", "builtins.dir", "builtins.dict"),
+    "langgraph.interrupt",
+)
 
 
 def summarise(call: "Call", result: Any) -> Shadow | None:
@@ -170,6 +173,13 @@ def _length(call: "Call", result: Any) -> Shadow | None:
 @_SUMMARIES.of("builtins.bool", "operator.truth")
 def _bool(call: "Call", result: Any) -> Shadow:
     return judged(call.site.source, call.arguments.positional[0], result)
+
+
+@_SUMMARIES.of("langgraph.interrupt")
+def _answer(call: "Call", result: Any) -> Shadow:
+    """The answer is given from outside, whatever state the question quoted."""
+    lookups.consume(call.session, call.arguments.all(), call.site.source)  # which still counts as read
+    return call.session.outside(call.site.source, result, shared=False)
 
 
 @_SUMMARIES.of("typing.cast")

@@ -424,6 +424,13 @@ def scratch_then(last):
 
 raises("unused-field", "written only", scratch_then({"n": 1}), node="a", field="scratch")
 raises("unused-field", "declared only", build({"a": {"n": 1}}, schema=Private), field="scratch")
+misses(
+    "unused-field",
+    "shown to a person",
+    scratch_then(lambda state: interrupt(state["scratch"])),
+    {},
+    Command(resume={"n": 1}),
+)
 misses("unused-field", "read", scratch_then(lambda state: {"n": len(state["scratch"])}))
 
 raises(
