@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ..model.decisions import Cause, Check, Operand
 from ..model.paths import field_of
-from ..model.previews import CUT, literal
+from ..model.previews import CUT, MASK, literal
 from ..model.record import Record
 from ..model.values import Json
 
@@ -66,7 +66,8 @@ def check_clause(check: Check, causes: Sequence[Cause] = ()) -> list[Phrase]:
     if check.operator in ("in", "not in") and paths_of(right) and not paths_of(left):
         verb = " and contained " if _contains(check) else " and did not contain "
         return [*_subject(right, causes), words(verb), *_object(left)]
-    if check.operator in ("is", "is not") and right.constant and right.value is None and not left.missing:
+    asks_for_none = check.operator in ("is", "is not") and right.constant and right.value is None
+    if asks_for_none and (left.value is None or not left.missing):
         return _subject(left, causes) + ([] if left.value is None else [words(", not None")])
     if _names_its_value(check):
         return _subject(left, causes)
@@ -98,6 +99,8 @@ def check_label(check: Check, causes: Sequence[Cause] = ()) -> str:
     if left.missing:
         return f"{name} not set"
     if right is None:
+        if left.value == MASK:
+            return f"{name} is {str(check.result).lower()}"
         if isinstance(left.value, list | dict | str):
             return f"{name} {'not empty' if check.result else 'empty'}"
         return f"{name} = {literal(left.value, 24)}"
@@ -197,5 +200,5 @@ def _length(items: list[Json]) -> int:
 
 
 def _is_placeholder(value: Json) -> bool:
-    """Whether a preview only names a type, such as `<class int>`."""
-    return isinstance(value, str) and re.fullmatch(r"<[\w ]+>", value) is not None
+    """Whether a preview stands for a value of any type: it is masked, or only names one, such as `<class int>`."""
+    return isinstance(value, str) and (value == MASK or re.fullmatch(r"<[\w ]+>", value) is not None)

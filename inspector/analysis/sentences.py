@@ -93,11 +93,23 @@ def _deciding_checks(explanation: Explanation) -> list[Check]:
             return any(path == check.left.path or _is_inside(path, check.left.path or "") for path in others)
         if check.operator:
             return False
+        if check.result and _is_type_filter(check, explanation.driven_by):
+            return True
         if check.left.path:
             return check.result and any(_is_inside(path, check.left.path) for path in paths)
         return all(path in compared for _, path in paths_in(check))
 
     return [check for check in about_state if not adds_nothing(check)]
+
+
+def _is_type_filter(check: Check, causes: Sequence[Cause]) -> bool:
+    """Whether `isinstance` only picked the items, and something inside them decided."""
+    paths = [path for _, path in paths_in(check)]
+    return (
+        check.left.source.startswith("isinstance(")
+        and not any(cause.path in paths for cause in causes)
+        and any(_is_inside(cause.path, path) for cause in causes for path in paths)
+    )
 
 
 def _is_presence(check: Check) -> bool:

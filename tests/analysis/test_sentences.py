@@ -3,13 +3,14 @@ import random
 from dataclasses import dataclass
 
 import pytest
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, ToolMessage
 from langgraph.graph import END, START
 from langgraph.prebuilt import tools_condition
-from langgraph.types import Command, Send
+from langgraph.types import Command, Send, interrupt
 from msgspec.structs import replace
 
 from inspector.analysis.blockers import blocking_tests
+from inspector.analysis.masking import Masker
 from inspector.analysis.sentences import edge_label, evidence_note, headline, plain
 from inspector.model.decisions import Alternative
 from tests.analysis.helpers import CASES, build, decision_of, load, nothing, routed
@@ -37,6 +38,7 @@ def test_the_headline_names_each_path_its_value_and_its_test(run):
         (lambda s: s.get("score"), "score was not set.", "score not set"),
         (lambda s: s.get("score", 0) > 1, "score was not set, so its default 0 failed > 1.", "score not set"),
         (lambda s: "score" in s, "score was not set.", "score not set"),
+        (lambda s: s.get("score") is not None, "score was not set.", "score not set"),
         (lambda s: s["n"] is None, "n was 2, not None.", "n is not None"),
         (lambda s: "late" in s["text"], 'text was "refund" and did not contain "late".', '"late" not in text'),
         (lambda s: s["text"] == "a" or s["text"] == "b", 'text was "refund", not "a" or "b".', None),
@@ -59,6 +61,37 @@ def test_each_kind_of_test_has_its_words(run, test, sentence, label):
     decision = decision_of(run.recorded(routed(lambda state: "yes" if test(state) else "no", update)))
     assert plain(headline(decision)) == sentence
     assert edge_label(decision) == (label or edge_label(decision))
+
+
+@pytest.mark.parametrize(
+    "ask", [lambda s: interrupt(f"Pay {s['n']}?"), lambda s: interrupt(value={"n": s["n"]}), lambda s: interrupt(s)]
+)
+def test_an_answer_is_not_blamed_on_the_question(run, ask):
+    def decide(state):
+        return Command(goto="yes" if ask(state)["ok"] else END)
+
+    builder = build({"decide": decide, "yes": nothing}, [(START, "decide")])
+    decision = decision_of(run.recorded(builder, {"n": 2}, Command(resume={"ok": True})))
+    assert (decision.targets, decision.explanation.precision, decision.explanation.driven_by) == (("yes",), "exact", ())
+    assert plain(headline(decision)) == 'State did not decide this: ask(state)["ok"] was True.'
+
+
+def test_nothing_is_said_of_the_type_of_a_redacted_value(run):
+    builder = routed(lambda state: "yes" if state["text"].endswith(".test") else "no", {"text": "ada@corp.test"})
+    decision = Masker(["text"]).record(decision_of(run.recorded(builder)))
+    assert plain(headline(decision)) == 'text.endswith(".test") was ••••••, which counts as true.'
+    assert edge_label(decision) == 'text.endswith(".test") is true'
+
+
+def test_picking_messages_by_type_is_left_out_when_their_content_decides(run):
+    def route(state):
+        results = [message for message in state["messages"] if isinstance(message, ToolMessage)]
+        return "yes" if results[-1].content == "ok" else "no"
+
+    update = {"messages": [AIMessage("hi"), ToolMessage("ok", tool_call_id="1")]}
+    assert "isinstance" not in plain(headline(decision_of(run.recorded(routed(route, update)))))
+    by_type = routed(lambda state: "yes" if isinstance(state["messages"][-1], ToolMessage) else "no", update)
+    assert "isinstance" in plain(headline(decision_of(run.recorded(by_type))))
 
 
 def parsed(state):
