@@ -1,9 +1,11 @@
+import json
+
 import msgspec
 import pytest
 from pydantic import SecretStr
 
 from inspector.analysis.diff import diff_step
-from inspector.analysis.masking import Masker, find_sensitive, mask, mask_record
+from inspector.analysis.masking import Masker, find_sensitive, mask, mask_record, unmasked
 from inspector.analysis.sentences import headline, plain
 from inspector.errors import InputError
 from inspector.model.previews import MASK, preview
@@ -120,3 +122,29 @@ def test_a_secret_is_found_in_an_error_that_escaped_it_twice():
     masker = Masker()
     masker.learn_value(state)
     assert "hunter2" not in masker.text(repr(RuntimeError(str(state))))
+
+
+FORM = {"api_key": "hunter2hunter2", "n": 1, "users": [{"name": name, "password": name * 8} for name in "ab"]}
+
+
+def test_secrets_left_alone_in_a_form_are_put_back():
+    masked = mask(FORM)
+    assert unmasked(json.loads(json.dumps(masked)), masked, FORM) == FORM
+    edited = masked | {"n": 2, "users": [*masked["users"], "c"]}
+    assert unmasked(edited, masked, FORM) == FORM | {"n": 2, "users": [*FORM["users"], "c"]}
+    assert unmasked({"api_key": "new"}, masked, FORM) == {"api_key": "new"}
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda masked: {"api_key": masked["api_key"] + "x"},
+        lambda masked: {"key": masked["api_key"]},
+        lambda masked: {"users": masked["users"][1:]},
+        lambda masked: {"users": masked["users"][::-1]},
+    ],
+)
+def test_a_mask_that_was_changed_or_moved_is_refused(edit):
+    masked = mask(FORM)
+    with pytest.raises(InputError, match="masked secret"):
+        unmasked(edit(masked), masked, FORM)

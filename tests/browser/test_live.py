@@ -35,6 +35,21 @@ builder.add_conditional_edges("count", lambda state: "count" if state["n"] < 3 e
 INPUT = {"n": 0}
 """
 
+KEYED = """
+import pathlib
+from typing import TypedDict
+from langgraph.graph import START, StateGraph
+
+class State(TypedDict):
+    api_key: str
+
+def call(state):
+    pathlib.Path("seen.txt").write_text(state["api_key"])
+
+builder = StateGraph(State).add_node(call).add_edge(START, "call")
+INPUT = {"api_key": "hunter2hunter2"}
+"""
+
 
 def test_stop_on_a_breakpoint_then_fork_out_of_the_endless_loop(serve, visit):
     app = visit(serve(CASES / "bugs" / "reducer_never_clears.py"))
@@ -109,6 +124,15 @@ def test_an_invalid_input_names_its_field_and_keeps_what_was_typed(serve, visit)
     app.click("Run", app.dialog)
     expect(app.dialog.locator("[class*=notice-bad]")).to_contain_text("total")
     expect(app.page.get_by_label("total", exact=True)).to_have_value(re.compile("a lot"))
+
+
+def test_a_secret_in_the_input_is_masked_in_the_form_and_still_reaches_the_graph(serve, visit, tmp_path):
+    (tmp_path / "keyed.py").write_text(KEYED)
+    app = visit(serve("keyed.py"))
+    expect(app.page.get_by_label("As JSON")).to_have_value(re.compile("••••••"))
+    app.click("Run", app.dialog)
+    app.has_status("finished")
+    assert (tmp_path / "seen.txt").read_text() == "hunter2hunter2"
 
 
 def test_a_create_agent_graph_gets_a_chat_box_whose_turns_continue_the_thread(serve, visit, tmp_path):

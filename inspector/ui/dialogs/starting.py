@@ -4,6 +4,7 @@ from typing import Any
 
 import streamlit as st
 
+from ...analysis.masking import unmasked
 from ...errors import InputError
 from ...locations import sample_names
 from ...model.control import DEFAULT_MAX_STEPS, GraphInfo, Pace
@@ -33,7 +34,8 @@ def new_run_dialog(suggested: str) -> None:
         st.text(graph.description.strip().split("\n")[0])
     if sample_behind(graph.target):
         st.text(sample_model_note())
-    typed = input_form(graph.input_schema, starts[title], f"dialog.input.{graph.target}.{title}")
+    start = masker().value(starts[title])
+    typed = input_form(graph.input_schema, start, f"dialog.input.{graph.target}.{title}")
     with st.container(horizontal=True):
         running, paused = st.button("Run", type="primary"), st.button("Start paused")
     outcome = st.container()  # beside the buttons, where an error is seen
@@ -48,7 +50,7 @@ def new_run_dialog(suggested: str) -> None:
     with outcome, reporting(), st.spinner("Starting…"):
         run = workspace().start(
             graph,
-            parse_value(typed, "The input"),
+            unmasked(parse_value(typed, "The input"), start, starts[title]),
             Pace(paused=paused, max_steps=max_steps),
             config=_config(config),
             context=parse_value(context, "The context") if context.strip() else None,
