@@ -91,6 +91,7 @@ def test_create_agent_is_quiet(run, reviewed):
         agent.invoke(given, CONFIG)
     assert run.open("t").run.status == "finished"
     assert loud(run.open("t")) == []
+    assert "unused-field" not in {finding.code for finding in diagnose(run.open("t"))}
 
 
 @pytest.mark.parametrize("path", sorted((CASES / "databases").glob("*.sqlite")), ids=lambda path: path.stem)

@@ -12,7 +12,7 @@ from ..exposure import Sensitive, find_sensitive
 from ..identity import identical
 from ..usage import size_of
 from ..views import is_edit
-from .case import SAMPLED_VISITS, At, Case, Fault, fields_read_by, listed, named, quoted, router_of
+from .case import SAMPLED_VISITS, At, Case, Fault, fields_read_by, is_installed, listed, named, quoted, router_of
 from .routing import is_free_text, wording_tested
 
 LARGE_BYTES = 10_000
@@ -90,6 +90,8 @@ def unused_field(case: Case) -> Iterator[Fault]:
             writer = case.writers.get((scope, field.name))
             if caller and case.field(caller[0], field.name):
                 continue  # a subgraph that shares its parent's schema need not use all of it
+            if not (field.is_input or field.is_output) and _has_library_nodes(graph):
+                continue  # it may be private to a middleware
             if field.name in read[scope] or (writer and field.is_output) or _may_use(graph, visits, field.name):
                 continue
             yield Fault(
@@ -102,6 +104,10 @@ def unused_field(case: Case) -> Iterator[Fault]:
                 node="" if writer else None,
                 field=field.name,
             )
+
+
+def _has_library_nodes(graph: Topology | None) -> bool:
+    return graph is not None and any(node.source and is_installed(node.source.file) for node in graph.nodes)
 
 
 def _may_use(graph: Topology | None, ran: dict[str, At], field: str) -> bool:
