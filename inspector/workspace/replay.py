@@ -14,7 +14,7 @@ from ..errors import NotFoundError
 from ..model.decisions import Decision
 from ..model.findings import Finding
 from ..model.recording import Recording
-from ..model.runs import Step, Task
+from ..model.runs import EDIT, Step, Task
 from ..model.topology import Topology
 from ..model.trace import Launch
 from ..store import Database
@@ -66,6 +66,15 @@ class Replay:
     def stored_decisions(self, task_id: str) -> Sequence[Decision]:
         """Those recorded or reproduced, without the look-up of who set each value. For a pass over every task."""
         return self._all_decisions.get(task_id, ())
+
+    def overruled(self, leaf: Step | None = None) -> set[str]:
+        """The tasks whose routers a fork's edit evaluated again, so that this branch did not follow their choice."""
+        tasks: set[str] = set()
+        for visit in self.timeline.walk(leaf):
+            if visit.task.node == EDIT and (before := self.timeline.parent(visit.step)):
+                nodes = {decision.node for decision in self.stored_decisions(visit.task.id)}
+                tasks.update(task.id for task in before.tasks if task.node in nodes or task.node == EDIT)
+        return tasks
 
     def decisions_at(self, step: Step, task: Task) -> Sequence[Decision]:
         decisions = self.decisions.of(step, task)

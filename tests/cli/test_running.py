@@ -63,6 +63,7 @@ def test_a_fork_takes_the_other_edge_and_compares_with_the_original(project):
     assert (first["left"]["targets"], first["right"]["targets"]) == (["write"], ["publish"])
     assert first["values"][0] == {"path": "review.score", "left": 0.55, "right": 90, "differs": True}
     assert "First decision that differs" in call(project, "compare", "t").out
+    assert call(project, "why", "t").out.count("follows the next decision instead") == 1
     assert "Another branch" in call(project, "show", "t").out
     original = next(step for step in ask(project, "show", "t")["steps"] if step["step"] == 6)
     (decision,) = ask(project, "why", "t", "--checkpoint", original["checkpoint_id"][-8:])["decisions"]

@@ -1,6 +1,6 @@
 """Decisions: the sentence, who set each value, the tests, and what would lead elsewhere."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from ...analysis.sentences import evidence_note, headline
 from ...model.decisions import Cause, Decision, Explanation, Test
@@ -17,7 +17,7 @@ _CAUSES_SHOWN = 12
 _SOURCE_WIDTH = 76
 
 
-def decisions_lines(decisions: Sequence[Decision], nothing: str) -> Iterator[Line]:
+def decisions_lines(decisions: Sequence[Decision], nothing: str, overruled: Collection[str] = ()) -> Iterator[Line]:
     """Edges that are unexplained for the same reason take a line each, and the reason is given once."""
     if not decisions:
         yield [nothing]
@@ -25,6 +25,9 @@ def decisions_lines(decisions: Sequence[Decision], nothing: str) -> Iterator[Lin
         following = decisions[at + 1] if at + 1 < len(decisions) else None
         if decision.evidence != "edge_only":
             yield from decision_lines(decision)
+            if decision.task_id in overruled and decision.kind == "router":
+                yield []
+                yield ["  ", faint("A fork edited the state here, so its branch follows the next decision instead.")]
         else:
             yield heading(decision)
             if following and (following.evidence, following.reason) == (decision.evidence, decision.reason):

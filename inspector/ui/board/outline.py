@@ -62,13 +62,7 @@ class Outline:
 
     @cached_property
     def _overruled(self) -> set[str]:
-        """The tasks whose routers a fork's edit evaluated again, so that this branch did not follow their choice."""
-        tasks: set[str] = set()
-        for visit in self.visits:
-            if visit.task.node == EDIT and (before := self.replay.timeline.parent(visit.step)):
-                nodes = {decision.node for decision in self.replay.stored_decisions(visit.task.id)}
-                tasks.update(task.id for task in before.tasks if task.node in nodes or task.node == EDIT)
-        return tasks
+        return self.replay.overruled(self.leaf)
 
     def _part(self, visit: Visit) -> str | None:
         """The node to light. For an edit, the one whose router it evaluated again."""
