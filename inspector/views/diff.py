@@ -22,6 +22,7 @@ def diff_html(
     tested: Collection[str] = (),
     reducers: Mapping[str, str] | None = None,
     dropped: Mapping[str, Json] | None = None,
+    is_input: bool = False,
     name_writers: bool = False,
     can_run: bool = True,
 ) -> Markup:
@@ -43,6 +44,7 @@ def diff_html(
         driving_fields=driving_fields,
         reducers=reducers or {},
         dropped=dropped or {},
+        is_input=is_input,
         name_writers=name_writers,
         interactive=interactive,
         can_run=interactive and can_run,

@@ -148,6 +148,33 @@ def test_subgraph_steps_nest_and_can_be_stepped_over(serve, visit, tmp_path):
     app.at("order_food")
 
 
+NARROW = """
+from typing import TypedDict
+from langgraph.graph import START, StateGraph
+
+class Inner(TypedDict):
+    n: int
+
+class Outer(Inner):
+    who: str
+
+inner = StateGraph(Inner).add_node("count", lambda state: {"n": 1}).add_edge(START, "count").compile()
+builder = StateGraph(Outer).add_node("inside", inner).add_edge(START, "inside")
+"""
+
+
+def test_a_key_dropped_from_the_input_is_shown_and_one_that_a_subgraph_does_not_take_is_not(serve, visit, tmp_path):
+    (tmp_path / "narrow.py").write_text(NARROW)
+    inspector(tmp_path, "run", "narrow.py:builder", "--thread", "t", "--input", '{"n": 0, "who": "Ada", "typo": 1}')
+    app = visit(serve(), "?run=t&step=0")
+    expect(app.detail).to_contain_text("The input had typo = 1, which LangGraph dropped")
+    app.at("step 0")
+    app.page.keyboard.press("End")
+    app.page.keyboard.press("ArrowLeft")
+    app.at("inside › START")
+    expect(app.detail).not_to_contain_text("dropped")
+
+
 def test_a_failed_run_opens_on_its_failure_after_the_code_is_gone(serve, visit, tmp_path):
     graph = shutil.copy(CASES / "bugs" / "unmapped_route.py", tmp_path / "gone.py")
     inspector(tmp_path, "run", graph)

@@ -101,13 +101,15 @@ class Panels:
             return code_html(node and self.masker.record(node))
         if name == "findings":
             return findings_html(self.shown.findings, here=self.task.id)
+        enters_subgraph = self.task.node == START and self.step.namespace  # it may take only some of its parent's state
         return diff_html(
             self.shown.diff(self.step),
             self.shown.driving_changes(self.step),
             True,
             tested={cause.field for decision in self.decisions for cause in decision.explanation.driven_by},
             reducers={field.name: field.reducer for field in self.graph.fields} if self.graph else {},
-            dropped=self.masker.value(self.attempts[-1].dropped) if self.attempts else {},
+            dropped=self.masker.value(self.attempts[-1].dropped) if self.attempts and not enters_subgraph else {},
+            is_input=self.task.node == START,
             name_writers=len(self.step.tasks) > 1,
             can_run=self.can_run,
         )
