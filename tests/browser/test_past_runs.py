@@ -21,6 +21,13 @@ def stock_run(db, thread="theirs"):
         graph.invoke({"rounds": 0}, {"configurable": {"thread_id": thread}})
 
 
+def lists(app, text):
+    """For a moment, the page holds both a table and the one that replaces it."""
+    tables = app.page.get_by_test_id("stDataFrame")
+    expect(tables.filter(has_text=text).first).to_be_visible()
+    expect(tables).to_have_count(1)
+
+
 def open_first_row(app):
     """The table is drawn on a canvas, so a row is clicked by its place."""
     app.page.wait_for_timeout(500)
@@ -38,7 +45,7 @@ def test_open_a_stock_file_find_the_failed_run_step_through_it_and_compare_branc
 
     app.type("Node visited", "steady")
     expect(app.page.get_by_text("1 run", exact=True)).to_be_visible()
-    expect(app.page.get_by_test_id("stDataFrame")).to_contain_text("failed")
+    lists(app, "failed")
     open_first_row(app)
     app.has_status("failed")
     expect(app.why).to_contain_text("stock service said no")
@@ -50,7 +57,7 @@ def test_open_a_stock_file_find_the_failed_run_step_through_it_and_compare_branc
     app.page.get_by_role("link", name="Runs").click()
     app.type("Node visited", "double")
     app.type("Condition", "n >= 200")
-    expect(app.page.get_by_test_id("stDataFrame")).to_contain_text("fork_update_state")
+    lists(app, "fork_update_state")
     open_first_row(app)
     app.has_status("finished")
     app.page.get_by_role("link", name="Compare").click()
@@ -67,7 +74,7 @@ def test_runs_are_filtered_by_status_and_date(serve, visit, tmp_path):
     app.page.get_by_role("option", name="failed").click()
     app.page.keyboard.press("Escape")
     expect(app.page.get_by_text("1 run", exact=True)).to_be_visible()
-    expect(app.page.get_by_test_id("stDataFrame")).to_contain_text("failed")
+    lists(app, "failed")
 
     app.page.get_by_test_id("stDateInput").get_by_role("spinbutton").first.click()
     app.page.keyboard.type(f"{date.today().year + 1}0101" * 2)
@@ -162,7 +169,7 @@ def test_name_and_delete_a_workspace_run(serve, visit, tmp_path):
     app.type("Name", "wrong scale")
     expect(app.dialog).to_have_count(0)
     app.page.get_by_role("link", name="Runs").click()
-    expect(app.page.get_by_test_id("stDataFrame")).to_contain_text("wrong scale")
+    lists(app, "wrong scale")
     app.page.wait_for_timeout(500)
     app.page.get_by_test_id("stDataFrame").click(position={"x": 16, "y": 48})
     app.click("Delete…")
