@@ -84,7 +84,14 @@ class Debugger:
     def click(self, name, within=None):
         """Streamlit puts an icon's name before a button's label."""
         label = re.compile(rf"^(\w+ )?(icon )?{re.escape(name)}$")
-        (within or self.page).get_by_role("button", name=label).last.click()
+        button = (within or self.page).get_by_role("button", name=label).last
+        button.wait_for()
+        self.settle()
+        button.click()
+
+    def settle(self):
+        """A page arrives piece by piece, and what has arrived may still move."""
+        self.page.wait_for_selector("[data-testid=stApp][data-test-script-state=notRunning]")
 
     def menu(self, entry):
         self.page.get_by_role("button", name="More").click()
@@ -95,6 +102,7 @@ class Debugger:
 
     def has_status(self, status):
         expect(self.page.locator(".stMarkdownBadge").first).to_have_text(status)
+        self.settle()
 
     def at(self, text):
         expect(self.position).to_contain_text(text)

@@ -151,6 +151,7 @@ def test_subgraph_steps_nest_and_can_be_stepped_over(serve, visit, tmp_path):
 NARROW = """
 from typing import TypedDict
 from langgraph.graph import START, StateGraph
+from inspector import record
 
 class Inner(TypedDict):
     n: int
@@ -160,15 +161,16 @@ class Outer(Inner):
 
 inner = StateGraph(Inner).add_node("count", lambda state: {"n": 1}).add_edge(START, "count").compile()
 builder = StateGraph(Outer).add_node("inside", inner).add_edge(START, "inside")
+record(builder.compile()).invoke({"n": 0, "who": "Ada", "typo": 1})
 """
 
 
 def test_a_key_dropped_from_the_input_is_shown_and_one_that_a_subgraph_does_not_take_is_not(serve, visit, tmp_path):
-    (tmp_path / "narrow.py").write_text(NARROW)
-    inspector(tmp_path, "run", "narrow.py:builder", "--thread", "t", "--input", '{"n": 0, "who": "Ada", "typo": 1}')
-    app = visit(serve(), "?run=t&step=0")
+    subprocess.run([sys.executable, "-c", NARROW], cwd=tmp_path, check=True)
+    app = visit(serve())
+    app.at("step")
+    app.page.keyboard.press("Home")
     expect(app.detail).to_contain_text("The input had typo = 1, which LangGraph dropped")
-    app.at("step 0")
     app.page.keyboard.press("End")
     app.page.keyboard.press("ArrowLeft")
     app.at("inside › START")
