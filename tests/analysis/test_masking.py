@@ -5,8 +5,9 @@ import pytest
 from pydantic import SecretStr
 
 from inspector.analysis.diff import diff_step
-from inspector.analysis.masking import Masker, find_sensitive, mask, mask_record, unmasked
+from inspector.analysis.masking import Masker, find_sensitive, mask, mask_record
 from inspector.analysis.sentences import headline, plain
+from inspector.analysis.unmasking import unmasked
 from inspector.errors import InputError
 from inspector.model.previews import MASK, preview
 from inspector.model.values import Object, Typed, Unordered

@@ -4,7 +4,7 @@ from typing import Any
 
 import streamlit as st
 
-from ...analysis.masking import unmasked
+from ...analysis.unmasking import unmasked
 from ...errors import InputError
 from ...locations import sample_names
 from ...model.control import DEFAULT_MAX_STEPS, GraphInfo, Pace
