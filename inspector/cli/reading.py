@@ -88,7 +88,8 @@ def why_command(common: Common, thread: str, step: int | None, checkpoint: str |
     shown = common.shown(replay)
     decisions = shown.decisions_in(chosen) if chosen else shown.decisions()
     nothing = f"No routing decision was made in {'this step' if chosen else 'this run'}."
-    overruled = replay.overruled(replay.timeline.leaf_of(chosen) if chosen else None)
+    leaf = replay.timeline.leaf_of(chosen) if chosen else None
+    overruled = () if common.as_json else replay.overruled(leaf)  # only the text marks them
     common.present(lambda: decisions_document(decisions), decisions_lines(decisions, nothing, overruled))
     if decisions and graph is None and not replay.recording.launches and not common.as_json:
         tell("\nAdd --graph TARGET to explain these from the graph's code.\n")

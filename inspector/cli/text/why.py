@@ -17,7 +17,7 @@ _CAUSES_SHOWN = 12
 _SOURCE_WIDTH = 76
 
 
-def decisions_lines(decisions: Sequence[Decision], nothing: str, overruled: Collection[str] = ()) -> Iterator[Line]:
+def decisions_lines(decisions: Sequence[Decision], nothing: str, overruled: Collection[str]) -> Iterator[Line]:
     """Edges that are unexplained for the same reason take a line each, and the reason is given once."""
     if not decisions:
         yield [nothing]

@@ -23,6 +23,7 @@ class Outline:
         self.visits = replay.timeline.walk(leaf)
         self.topology = replay.topology(leaf)
         self.drawing = Drawing(self.topology)
+        self._overruled = replay.overruled(leaf)
         self._by_task = {visit.task.id: visit for visit in self.visits}
 
     def locate(self, cursor: Cursor) -> Visit:
@@ -59,10 +60,6 @@ class Outline:
             (scope, end) for scope, edge in map(drawing.edges.__getitem__, edges) for end in (edge.source, edge.target)
         )
         return edges | {drawing.node_ids[end] for end in ends}
-
-    @cached_property
-    def _overruled(self) -> set[str]:
-        return self.replay.overruled(self.leaf)
 
     def _part(self, visit: Visit) -> str | None:
         """The node to light. For an edit, the one whose router it evaluated again."""
