@@ -2,8 +2,9 @@
 
 from ..model.recording import Recording
 from ..model.runs import EDIT, Step, Task
-from ..model.topology import Topology
-from ..model.values import MISSING, Opaque, Unordered, Value
+from ..model.topology import START, Topology
+from ..model.trace import Attempt
+from ..model.values import MISSING, Json, Opaque, Unordered, Value
 from .identity import id_of, identical
 
 UNKNOWN_VALUE = Opaque("not known: a reducer made it from several writes")
@@ -17,6 +18,11 @@ def graph_of(recording: Recording, step: Step) -> Topology | None:
     """The recorded graph or subgraph that `step` belongs to."""
     root = recording.topology(step)
     return root.inside(step.scope) if root else None
+
+
+def dropped_by(step: Step, attempt: Attempt) -> dict[str, Json]:
+    """The keys that LangGraph discarded. A subgraph that takes only some of its parent's state loses none."""
+    return {} if attempt.node == START and step.namespace else attempt.dropped
 
 
 def reducer_of(recording: Recording, step: Step, field: str) -> str | None:

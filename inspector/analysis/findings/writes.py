@@ -12,6 +12,7 @@ from ...model.trace import Attempt, Mutation
 from ...model.values import MISSING
 from ..diff import diff_step
 from ..identity import identical
+from ..views import dropped_by
 from .case import At, Case, Fault, is_installed, listed, named, quoted, reducer_of
 
 _FIXES = {
@@ -23,11 +24,12 @@ _FIXES = {
 
 def dropped_key(case: Case) -> Iterator[Fault]:
     for at, attempt in case.tried:
-        graph = case.graph(at.step) if attempt.dropped else None
-        if graph is None or (at.task.node == START and at.step.namespace):
+        dropped = dropped_by(at.step, attempt)
+        graph = case.graph(at.step) if dropped else None
+        if graph is None:
             continue
         fields = [field.name for field in graph.fields]
-        for key, value in attempt.dropped.items():
+        for key, value in dropped.items():
             near = _near(key, [field for field in fields if field not in attempt.returned])
             unset = near is not None and (at.step.scope, near) not in case.writers
             if key.startswith("__") or (_is_private(case, at, key) and not unset and key not in fields):

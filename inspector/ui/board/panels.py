@@ -7,6 +7,7 @@ from markupsafe import Markup
 from msgspec.structs import replace
 
 from ...analysis.sentences import edge_label
+from ...analysis.views import dropped_by, graph_of
 from ...model.decisions import Decision
 from ...model.runs import EDIT
 from ...model.timeline import Visit
@@ -95,20 +96,18 @@ class Panels:
         if name == "calls":
             return calls_html([self.masker.record(attempt) for attempt in self.attempts])
         if name == "code":
-            recorded = self.recording.topology(self.step)
-            graph = recorded.inside(self.step.scope) if recorded else None
+            graph = graph_of(self.recording, self.step)
             node = graph.node(self.task.node) if graph else None
             return code_html(node and self.masker.record(node))
         if name == "findings":
             return findings_html(self.shown.findings, here=self.task.id)
-        enters_subgraph = self.task.node == START and self.step.namespace  # it may take only some of its parent's state
         return diff_html(
             self.shown.diff(self.step),
             self.shown.driving_changes(self.step),
             True,
             tested={cause.field for decision in self.decisions for cause in decision.explanation.driven_by},
             reducers={field.name: field.reducer for field in self.graph.fields} if self.graph else {},
-            dropped=self.masker.value(self.attempts[-1].dropped) if self.attempts and not enters_subgraph else {},
+            dropped=self.masker.value(dropped_by(self.step, self.attempts[-1])) if self.attempts else {},
             is_input=self.task.node == START,
             name_writers=len(self.step.tasks) > 1,
             can_run=self.can_run,
