@@ -12,11 +12,12 @@ from markupsafe import Markup
 from ..analysis.drawing import hops_of
 from ..analysis.loops import Loop, fold
 from ..analysis.sentences import edge_label
+from ..analysis.views import dropped_by
 from ..model.decisions import Decision
 from ..model.previews import clean_text
 from ..model.runs import Step
 from ..model.timeline import Visit
-from ..model.topology import Topology
+from ..model.topology import START, Topology
 from ..views.details import calls_html, state_html
 from ..views.diff import diff_html
 from ..views.html import stylesheet
@@ -175,7 +176,8 @@ def _card(shown: Shown, visit: Visit, topology: Topology) -> Card:
             shown.diff(step),
             shown.driving_changes(step),
             reducers={field.name: field.reducer for field in graph.fields} if graph else None,
-            dropped={key: value for attempt in attempts for key, value in attempt.dropped.items()},
+            dropped={key: value for attempt in attempts for key, value in dropped_by(step, attempt).items()},
+            is_input=visit.task.node == START,
             name_writers=len(step.tasks) > 1,
         ),
         calls=calls_html(eventful) if eventful else Markup(),

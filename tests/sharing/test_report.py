@@ -11,6 +11,7 @@ from inspector.sharing.layout import Link, Size, lay_out
 from inspector.store import open_database
 from inspector.workspace.replay import Replay
 from tests.cli.helpers import CASES, GRAPHS, STOCK, ask
+from tests.sharing.helpers import GRAPHS as SHARED_GRAPHS
 from tests.sharing.helpers import REMARK
 
 
@@ -46,6 +47,15 @@ def test_a_report_has_the_graph_the_diffs_the_decisions_and_the_failure(leaky, t
     assert {"node plain failed", "node subgraph finished", "node terminal unvisited"} <= set(page.all("class"))
     for expected in ("Why greet → inner", "customer.email", "no reply from", "alert(1)</script>"):
         assert expected in page.text
+
+
+def test_a_report_names_dropped_keys_but_not_those_that_a_subgraph_does_not_take(tmp_path):
+    ask(tmp_path, "run", f"{SHARED_GRAPHS / 'narrow.py'}:build", "--thread", "t")
+    lines = report(tmp_path, tmp_path).text.splitlines()
+    assert [line.strip() for line in lines if "LangGraph dropped" in line] == [
+        "The input had typo = 1, which LangGraph dropped: it is not in the input schema.",
+        "Returned stray = 2, which LangGraph dropped: it is not in the state's schema.",
+    ]
 
 
 def test_node_names_stay_text(tmp_path):
