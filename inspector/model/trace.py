@@ -108,6 +108,7 @@ class Launch(Record, frozen=True, kw_only=True):
     graph: str = ""  # its name
     target: str = ""  # loads it again from any folder; empty when that is not known
     folder: str = ""  # where it was started
+    python: str = ""  # the interpreter that ran it
     started: float
     ended: float | None = None
     status: Status = "running"

@@ -2,6 +2,7 @@
 
 import os
 import socket
+import sys
 import threading
 import time
 import uuid
@@ -50,6 +51,7 @@ def new_launch(thread: str, **details: Any) -> Launch:
         id=uuid.uuid4().hex,
         thread=thread,
         started=time.time(),
+        python=sys.executable,
         host=socket.gethostname(),
         pid=os.getpid(),
         process_started=psutil.Process().create_time(),

@@ -12,7 +12,7 @@ from ..model.previews import clean_text
 from ..model.trace import Failure, Status
 from ..model.wire import Report, Signal
 from ..store import locate, open_database
-from . import internals
+from .compat.streaming import stream_every_model
 from .destination import Destination
 from .failures import failure_of, summary
 from .forking import Branching, plan_fork
@@ -86,7 +86,7 @@ class _Run:
         self.parent.send(Report(progress=Progress(), launch=self.plan.launch))
         self.parent.listen(self._hear)
         if self.pace.hold:  # someone is watching
-            internals.stream_every_model()
+            stream_every_model()
         try:
             if branching:
                 branching.store(self.saver)
