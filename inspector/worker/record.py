@@ -2,11 +2,13 @@
 
 import asyncio
 import copy
+import functools
 import os
 import sys
 import threading
 import uuid
 import warnings
+import weakref
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import ExitStack, aclosing, suppress
 from dataclasses import dataclass
@@ -65,40 +67,13 @@ def record(graph: G, db: str | Path | None = None, *, name: str | None = None, t
         raise InputError(f"record() takes a compiled graph, not a {type(graph).__name__}.", advice)
     plain = internals.unrecorded(graph)
     original = type(plain)
-    session = Session(db or workspace_database(), Origin(plain, sys._getframe(1), name, target))
+    session = Session(Outlet(db or workspace_database()), Origin(plain, sys._getframe(1), name, target))
 
     def stream(self: Graph, input: Any, config: RunnableConfig | None = None, **options: Any) -> Iterator[Any]:
-        call = _Call(session, internals.unrecorded(self), input, config, options)
-        call.begin()
-        ending: BaseException | None = None
-        try:
-            yield from call.graph.stream(input, call.config, **call.options)
-        except BaseException as error:
-            ending = error
-            raise
-        finally:
-            call.end(ending)
-            call.announce()
+        return _streamed(original.stream, _Call(session, internals.unrecorded(self), input, config, options))
 
-    async def astream(
-        self: Graph, input: Any, config: RunnableConfig | None = None, **options: Any
-    ) -> AsyncIterator[Any]:
-        call = _Call(session, internals.unrecorded(self), input, config, options)
-        ending: BaseException | None = None
-        try:
-            await asyncio.to_thread(call.begin)
-            async with aclosing(cast(Any, call.graph.astream(input, call.config, **call.options))) as chunks:
-                async for chunk in chunks:
-                    yield chunk
-        except BaseException as error:
-            ending = error
-            raise
-        finally:
-            try:
-                await asyncio.to_thread(call.end, ending)
-            finally:
-                call.end(ending)  # when cancelled again, or when the event loop is shutting down
-            call.announce()
+    def astream(self: Graph, input: Any, config: RunnableConfig | None = None, **options: Any) -> AsyncIterator[Any]:
+        return _astreamed(original.astream, _Call(session, internals.unrecorded(self), input, config, options))
 
     # A subclass, because with_config() and copy() build a new graph of the same class.
     members = {"stream": stream, "astream": astream, internals.ORIGINAL: original, "_inspector": session}
@@ -107,25 +82,88 @@ def record(graph: G, db: str | Path | None = None, *, name: str | None = None, t
     return cast(G, recorded)
 
 
+def record_every_graph(db: str) -> None:
+    """From now on, record each outermost call of any graph in this process, unless `record()` already does."""
+    outlet = Outlet(db)
+    # A session holds its graph's nodes, and through them often the graph. It is kept only until it is collected.
+    sessions: weakref.WeakValueDictionary[tuple[int, ...], Session] = weakref.WeakValueDictionary()
+
+    def session_for(graph: Graph, config: RunnableConfig | None) -> Session | None:
+        configurable = internals.ensure_config(graph.config, config)["configurable"]
+        if internals.TASK_ID in configurable or any(key.startswith(RECORDER_PREFIX) for key in configurable):
+            return None
+        key = tuple(map(id, graph.nodes.values()))
+        if (session := sessions.get(key)) is None:
+            session = sessions[key] = Session(outlet, Origin(graph, sys._getframe(2), None, None))
+            session.keeps = session, tuple(graph.nodes.values())
+        return session
+
+    def recording(stream: Callable[..., Any], streamed: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(stream)
+        def call(self: Graph, input: Any, config: RunnableConfig | None = None, **options: Any) -> Any:
+            try:
+                session = session_for(self, config)
+            except Exception as error:
+                session = None
+                outlet.warn(summary(error))
+            if session is None:
+                return stream(self, input, config, **options)
+            return streamed(stream, _Call(session, self, input, config, options))
+
+        return call
+
+    # Every other way to call a graph is built on these two.
+    for name, streamed in (("stream", _streamed), ("astream", _astreamed)):
+        setattr(Pregel, name, recording(getattr(Pregel, name), streamed))
+
+
+def _streamed(stream: Callable[..., Any], call: "_Call") -> Iterator[Any]:
+    call.begin()
+    ending: BaseException | None = None
+    try:
+        yield from stream(call.graph, call.input, call.config, **call.options)
+    except BaseException as error:
+        ending = error
+        raise
+    finally:
+        call.end(ending)
+        call.announce()
+
+
+async def _astreamed(astream: Callable[..., Any], call: "_Call") -> AsyncIterator[Any]:
+    ending: BaseException | None = None
+    try:
+        await asyncio.to_thread(call.begin)
+        async with aclosing(astream(call.graph, call.input, call.config, **call.options)) as chunks:
+            async for chunk in chunks:
+                yield chunk
+    except BaseException as error:
+        ending = error
+        raise
+    finally:
+        try:
+            await asyncio.to_thread(call.end, ending)
+        finally:
+            call.end(ending)  # when cancelled again, or when the event loop is shutting down
+        call.announce()
+
+
 def last_run(graph: Graph) -> RecordedRun | None:
     """Where the latest call of a recorded graph is stored."""
     session: Session | None = getattr(graph, "_inspector", None)
-    return RecordedRun(session.db, session.last_thread) if session and session.last_thread else None
+    return RecordedRun(session.outlet.db, session.last_thread) if session and session.last_thread else None
 
 
 class Session:
     """What the calls of one recorded graph share. It is the graph's `_inspector`."""
 
-    def __init__(self, db: str | Path, origin: Origin) -> None:
-        self.db = str(db)
-        with suppress(Exception):  # reported at the first call
-            self.db = locate(db).address
+    def __init__(self, outlet: "Outlet", origin: Origin) -> None:
+        self.outlet = outlet
         self.origin = origin
         self.last_thread: str | None = None
+        self.keeps: object = None
         self._lock = threading.Lock()
-        self._destination: tuple[int, Destination] | None = None
         self._prepared: tuple[tuple[PregelNode, ...], dict[str, PregelNode], Topology] | None = None
-        self._warned = False
 
     def prepared(self, graph: Graph) -> tuple[dict[str, PregelNode], Topology]:
         with self._lock:
@@ -133,6 +171,16 @@ class Session:
             if self._prepared is None or self._prepared[0] != nodes:
                 self._prepared = nodes, instrument_nodes(graph), topology_of(graph, self.origin.name)
             return self._prepared[1:]
+
+
+class Outlet:
+    def __init__(self, db: str | Path) -> None:
+        self.db = str(db)
+        with suppress(Exception):  # reported at the first call
+            self.db = locate(db).address
+        self._lock = threading.Lock()
+        self._destination: tuple[int, Destination] | None = None
+        self._warned = False
 
     def destination(self) -> Destination:
         """Opened again after a fault, in a forked process, and when the file has been deleted."""
@@ -181,14 +229,14 @@ class _Call:
                 if not self._ended:
                     self._begin()
             except Exception as error:
-                self.session.on_fault(error)
+                self.session.outlet.on_fault(error)
 
     def _begin(self) -> None:
         graph, input = self.graph, self.input
         configurable = internals.ensure_config(graph.config, self.config)["configurable"]
         if internals.TASK_ID in configurable:
             if not any(key.startswith(RECORDER_PREFIX) for key in configurable):
-                self.session.warn("It was called as a subgraph: pass the outermost graph to record().")
+                self.session.outlet.warn("It was called as a subgraph: pass the outermost graph to record().")
             return
         theirs = None if graph.checkpointer is False else configurable.get(internals.CHECKPOINTER, graph.checkpointer)
         is_resume = input is None or isinstance(input, Command)
@@ -212,9 +260,9 @@ class _Call:
             context=preview(self.options.get("context"), _INPUT_BUDGET),
             files=origin.files(topology),
         )
-        destination = self.session.destination()
-        recorder = Recorder(destination.writer, launch, topology, self.session.on_fault)
-        saver = MirrorSaver(recorder, destination, theirs, self.session.on_fault)
+        destination = self.session.outlet.destination()
+        recorder = Recorder(destination.writer, launch, topology, self.session.outlet.on_fault)
+        saver = MirrorSaver(recorder, destination, theirs, self.session.outlet.on_fault)
         twin = recording_copy(graph, nodes, recorder)
         twin.checkpointer = saver
         ours = {RECORDER: recorder} | (
@@ -245,14 +293,14 @@ class _Call:
                 else:
                     recorder.set_status("paused", "The program stopped the run.", ended=True)
             except Exception as error:
-                self.session.on_fault(error)
+                self.session.outlet.on_fault(error)
 
     def announce(self) -> None:
         for hook in on_finished if self._recorder else ():
             try:
-                hook(RecordedRun(self.session.db, cast(Recorder, self._recorder).launch.thread))
+                hook(RecordedRun(self.session.outlet.db, cast(Recorder, self._recorder).launch.thread))
             except Exception as error:
-                self.session.warn(summary(error))
+                self.session.outlet.warn(summary(error))
 
 
 def _plain_values(configurable: dict[str, Any]) -> dict[str, Any]:
