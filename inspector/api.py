@@ -12,6 +12,7 @@ from .sharing.export import Format, export_run, format_of
 from .sharing.files import open_or_workspace, write_file
 from .sharing.shown import Shown, masked_runs
 from .store import Database
+from .workspace.interpreters import interpreter_for
 from .workspace.replay import Replay
 
 if TYPE_CHECKING:
@@ -86,7 +87,8 @@ class Run:
 
     def decisions(self, *, graph: str | None = None) -> "DataFrame":
         """Those of the newest branch, in the order made. `graph` is a target whose code explains a stock run."""
-        shown = Shown(explained(self._replay, graph), show_secrets=self._show_secrets) if graph else self._shown
+        replay = explained(self._replay, graph, interpreter_for(graph)) if graph else self._replay
+        shown = Shown(replay, show_secrets=self._show_secrets) if graph else self._shown
         return _table(documents.decisions_document(shown.decisions())["decisions"], ("step", "node", "targets"))
 
     def findings(self) -> "DataFrame":

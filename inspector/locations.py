@@ -15,5 +15,11 @@ def sample_names() -> list[str]:
     return sorted(path.stem for path in SAMPLES.glob("*.py") if not path.name.startswith("_"))
 
 
+def sample_behind(target: str) -> str:
+    """The name of the sample that `target` loads, if it is one."""
+    name = target.removesuffix(":graph")
+    return name if name in sample_names() else ""
+
+
 def workspace_database() -> Path:
     return Path.cwd() / WORKSPACE_FOLDER / "runs.sqlite"

@@ -7,7 +7,7 @@ from ..model.runs import Step
 from ..sharing.across import masked_comparison, masked_report, masked_routes
 from ..sharing.documents import check_document, comparison_document, findings_document, routes_document
 from ..workspace.replay import Replay
-from .options import Common, branch_option, chosen_leaf, common_options
+from .options import Common, branch_option, chosen_interpreter, chosen_leaf, common_options, python_option
 from .output import DONE, FOUND
 from .text.across import check_lines, comparison_lines, findings_lines, routes_lines
 from .text.steps import short_id
@@ -63,8 +63,9 @@ def routes_command(common: Common, threads: tuple[str, ...]) -> None:
 @click.command("check")
 @click.argument("target")
 @_threads_argument
+@python_option
 @common_options
-def check_command(common: Common, target: str, threads: tuple[str, ...]) -> int:
+def check_command(common: Common, target: str, threads: tuple[str, ...], python: str | None) -> int:
     """List the stored decisions that today's code would route elsewhere. Exits 1 if there are any.
 
     It evaluates routers only: no node runs and no model is called.
@@ -74,7 +75,7 @@ def check_command(common: Common, target: str, threads: tuple[str, ...]) -> int:
     database = common.open()
     for thread in threads:
         database.recording(thread)  # a mistyped name must not pass for a clean check
-    with Evaluator(target, database.location) as evaluator:
+    with Evaluator(target, database.location, chosen_interpreter(target, python)) as evaluator:
         report = masked_report(database, evaluator.check(threads or None), common.show_secrets)
     common.present(lambda: check_document(report), check_lines(report))
     return FOUND if report.changed else DONE

@@ -19,9 +19,11 @@ from .options import (
     Common,
     branch_option,
     checkpoint_option,
+    chosen_interpreter,
     chosen_leaf,
     common_options,
     graph_of,
+    python_option,
     required_step,
     step_option,
 )
@@ -69,6 +71,7 @@ def export_command(
 @click.option("--graph", metavar="TARGET", help="The code to test. Default: what the run recorded.")
 @click.option("-o", "--output", type=_FILE, help="The file to write. Default: print it.")
 @click.option("--force", is_flag=True, help="Replace the file if it exists.")
+@python_option
 @common_options
 def test_command(
     common: Common,
@@ -77,6 +80,7 @@ def test_command(
     checkpoint: str | None,
     router: str | None,
     graph: str | None,
+    python: str | None,
     output: Path | None,
     force: bool,
 ) -> None:
@@ -85,7 +89,7 @@ def test_command(
     chosen = required_step(replay, step, checkpoint)
     target = graph_of(replay, graph)
     if graph and not all(replay.recording.attempts(task.id) for task in chosen.tasks):
-        replay = explained(replay, graph, chosen)
+        replay = explained(replay, graph, chosen_interpreter(graph, python), chosen)
     decision = _decision(replay, chosen, router)
     in_project = output is None or output.resolve().is_relative_to(Path.cwd())
     source = test_for(replay, decision, _anchored(target), show_secrets=common.show_secrets, relative=in_project)

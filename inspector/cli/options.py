@@ -20,13 +20,17 @@ from ..sharing.files import open_or_workspace
 from ..sharing.shown import Shown
 from ..store import Database, locate
 from ..workspace.inputs import parse_value, read_stream, read_value
+from ..workspace.interpreters import OURS, Interpreter, interpreter_for, recorded_python
 from ..workspace.replay import Replay
-from .output import emit
+from .output import emit, tell
 from .text.lines import Line, print_lines
 
 step_option = click.option("--step", type=int, metavar="N", help="That step of the root graph, on the newest branch.")
 checkpoint_option = click.option("--checkpoint", metavar="ID", help="Any other step, by its id or the end of its id.")
 branch_option = click.option("--checkpoint", metavar="ID", help="The branch through this step. Default: the newest.")
+python_option = click.option(
+    "--python", metavar="PATH", help="The interpreter that runs the graph. Default: the project's own environment."
+)
 
 
 @dataclass(frozen=True)
@@ -111,6 +115,14 @@ def required_step(replay: Replay, number: int | None, checkpoint: str | None) ->
 def chosen_leaf(replay: Replay, checkpoint: str | None) -> Step | None:
     step = chosen_step(replay, None, checkpoint)
     return replay.leaf(step.id if step else "")
+
+
+def chosen_interpreter(target: str, named: str | None, recorded_in: Replay | None = None) -> Interpreter:
+    """Says which it is. Give `recorded_in` only with that run's own target: a database chooses both or neither."""
+    interpreter = interpreter_for(target, named, recorded_python(recorded_in.recording) if recorded_in else "")
+    if interpreter != OURS:
+        tell(f"Python: {interpreter}\n")
+    return interpreter
 
 
 def graph_of(replay: Replay, named: str | None) -> str:

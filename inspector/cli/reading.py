@@ -16,7 +16,15 @@ from ..sharing.documents import decisions_document, runs_document, steps_documen
 from ..sharing.explaining import explained
 from ..sharing.shown import masked_runs
 from ..store import Database
-from .options import Common, checkpoint_option, chosen_step, common_options, step_option
+from .options import (
+    Common,
+    checkpoint_option,
+    chosen_interpreter,
+    chosen_step,
+    common_options,
+    python_option,
+    step_option,
+)
 from .output import tell
 from .text.runs import runs_lines
 from .text.steps import steps_lines
@@ -78,13 +86,16 @@ def show_command(common: Common, thread: str, step: int | None, checkpoint: str 
 @step_option
 @checkpoint_option
 @click.option("--graph", metavar="TARGET", help="Load this code to explain what was not recorded. No node is run.")
+@python_option
 @common_options
-def why_command(common: Common, thread: str, step: int | None, checkpoint: str | None, graph: str | None) -> None:
+def why_command(
+    common: Common, thread: str, step: int | None, checkpoint: str | None, graph: str | None, python: str | None
+) -> None:
     """Explain a run's routing decisions."""
     replay = common.replay(thread)
     chosen = chosen_step(replay, step, checkpoint)
     if graph is not None:
-        replay = explained(replay, graph, chosen)
+        replay = explained(replay, graph, chosen_interpreter(graph, python), chosen)
     shown = common.shown(replay)
     decisions = shown.decisions_in(chosen) if chosen else shown.decisions()
     nothing = f"No routing decision was made in {'this step' if chosen else 'this run'}."

@@ -13,15 +13,18 @@ from ..model.values import Json
 from ..sharing.documents import outcome_document, preview_document
 from ..sharing.shown import masker_for
 from ..workspace.inputs import parse_edit, parse_value_or_text
+from ..workspace.interpreters import Interpreter
 from ..workspace.live import LiveRun, preview_fork
 from .options import (
     Common,
     branch_option,
     checkpoint_option,
+    chosen_interpreter,
     chosen_leaf,
     common_options,
     given_value,
     graph_of,
+    python_option,
     required_step,
     step_option,
 )
@@ -44,6 +47,7 @@ _graph_option = click.option("--graph", metavar="TARGET", help="The code to run.
 @click.option("--config", metavar="JSON|@FILE", help="The `configurable` values.")
 @click.option("--context", metavar="JSON|@FILE", help="The run's context.")
 @click.option("--thread", metavar="ID", help="A new thread's id, or an existing thread to go on with.")
+@python_option
 @_max_steps_option
 @common_options
 def run_command(
@@ -53,6 +57,7 @@ def run_command(
     config: str | None,
     context: str | None,
     thread: str | None,
+    python: str | None,
     max_steps: int,
 ) -> int:
     """Run a graph and record it."""
@@ -69,7 +74,9 @@ def run_command(
         config={} if config is None else _configurable(given_value(config, "--config")),
         context=None if context is None else given_value(context, "--context"),
     )
-    return _carry_out(common, order, max_steps, order.input, order.config, order.context)
+    return _carry_out(
+        common, order, chosen_interpreter(target, python), max_steps, order.input, order.config, order.context
+    )
 
 
 @click.command("resume")
@@ -77,10 +84,17 @@ def run_command(
 @click.option("--value", metavar="JSON|@FILE", help="The answer. For several interrupts, an object by id or by node.")
 @branch_option
 @_graph_option
+@python_option
 @_max_steps_option
 @common_options
 def resume_command(
-    common: Common, thread: str, value: str | None, checkpoint: str | None, graph: str | None, max_steps: int
+    common: Common,
+    thread: str,
+    value: str | None,
+    checkpoint: str | None,
+    graph: str | None,
+    python: str | None,
+    max_steps: int,
 ) -> int:
     """Go on with a run that was interrupted, paused or failed."""
     replay = common.replay(thread)
@@ -95,7 +109,9 @@ def resume_command(
         answers = {}
     branch = leaf.id if leaf and checkpoint else ""
     order = Resume(db=common.location, thread=thread, target=graph_of(replay, graph), leaf=branch, answers=answers)
-    return _carry_out(common, order, max_steps, replay.recording.state(leaf).values if leaf else None, answers)
+    interpreter = chosen_interpreter(order.target, python, None if graph else replay)
+    state = replay.recording.state(leaf).values if leaf else None
+    return _carry_out(common, order, interpreter, max_steps, state, answers)
 
 
 @click.command("fork")
@@ -111,6 +127,7 @@ def resume_command(
 @click.option("--rerun", is_flag=True, help="Branch off before the step, so that its nodes run again.")
 @click.option("--preview", is_flag=True, help="Show the changes and the route, and run no node.")
 @_graph_option
+@python_option
 @_max_steps_option
 @common_options
 def fork_command(
@@ -123,6 +140,7 @@ def fork_command(
     rerun: bool,
     preview: bool,
     graph: str | None,
+    python: str | None,
     max_steps: int,
 ) -> int:
     """Run a new branch from the state after a step, with changes."""
@@ -131,21 +149,22 @@ def fork_command(
     chosen = required_step(replay, step, checkpoint)
     target = graph_of(replay, graph)
     order = Fork(db=common.location, thread=thread, target=target, step_id=chosen.id, edits=edits, rerun=rerun)
+    interpreter = chosen_interpreter(target, python, None if graph else replay)
     if preview:
-        planned = common.shown(replay).preview(preview_fork(order))
+        planned = common.shown(replay).preview(preview_fork(order, interpreter))
         common.present(lambda: preview_document(planned), preview_lines(planned))
         return DONE
     edited = {edit.path: edit.value for edit in edits}
-    return _carry_out(common, order, max_steps, replay.recording.state(chosen).values, edited)
+    return _carry_out(common, order, interpreter, max_steps, replay.recording.state(chosen).values, edited)
 
 
-def _carry_out(common: Common, order: Order, max_steps: int, *given: Json) -> int:
+def _carry_out(common: Common, order: Order, interpreter: Interpreter, max_steps: int, *given: Json) -> int:
     """`given` holds what the graph starts with, whose secrets are masked in what it prints."""
     masker = masker_for(common.show_secrets)
     for value in given:
         masker.learn_value(value)
     relay = Relay(masker.text)
-    live = LiveRun(order, Pace(max_steps=max_steps), on_output=relay)
+    live = LiveRun(order, Pace(max_steps=max_steps), interpreter, on_output=relay)
     try:
         status = FOUND if live.wait().status == "failed" else DONE
     except KeyboardInterrupt:

@@ -7,6 +7,7 @@ import click
 
 from ..errors import InputError
 from ..locations import BUNDLE
+from .options import chosen_interpreter, python_option
 
 FIRST_PORT = 8501
 PORTS_TRIED = 100
@@ -31,7 +32,10 @@ FIXED_OPTIONS = {
 @click.option("--no-browser", is_flag=True, help="Only print the link.")
 @click.option("--address", default="127.0.0.1", help="Listen there instead of on loopback, for other machines.")
 @click.option("--read-only", is_flag=True, help="Run no code and write nothing, for sharing a team's database.")
-def open_command(target: str, db: str, port: int | None, no_browser: bool, address: str, read_only: bool) -> None:
+@python_option
+def open_command(
+    target: str, db: str, python: str | None, port: int | None, no_browser: bool, address: str, read_only: bool
+) -> None:
     """Open the debugger in a browser, on TARGET if given."""
     from streamlit.web import cli as streamlit_cli
 
@@ -41,6 +45,9 @@ def open_command(target: str, db: str, port: int | None, no_browser: bool, addre
     if target and read_only:
         raise InputError("--read-only runs no code, so it cannot open a graph.", "Leave out the TARGET or the flag.")
     settings.target, settings.db, settings.read_only = target, db, read_only
+    settings.python = python or ""
+    if target:
+        chosen_interpreter(target, python)
     settings.address, settings.open_browser = address, not no_browser
     port = _free_port(address, [port] if port else range(FIRST_PORT, FIRST_PORT + PORTS_TRIED))
     workspace()  # a database that cannot be opened is reported here rather than in the page

@@ -11,6 +11,8 @@ from .record import Record
 from .trace import Launch
 
 _MARK: Final = b"\x1einspector "
+GREETING: Final = b"graph-inspector worker"
+"""The first line from a worker. `worker/boot/launcher.py` spells it and a Refusal itself, before it can import us."""
 
 
 class Request(Record, frozen=True, kw_only=True, tag=True):

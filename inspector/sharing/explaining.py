@@ -1,17 +1,18 @@
 """Fills in, from the graph's code, what a thread did not record."""
 
 from ..model.runs import Step
+from ..workspace.interpreters import Interpreter
 from ..workspace.replay import Replay
 
 
-def explained(replay: Replay, target: str, only: Step | None = None) -> Replay:
+def explained(replay: Replay, target: str, interpreter: Interpreter, only: Step | None = None) -> Replay:
     """The same thread with its stock decisions reproduced and its alternatives searched for. No node is run."""
     from ..workspace.evaluator import Evaluator  # reading alone starts no worker
 
     recorded, watched = replay.recording.all_decisions(), replay.recording.all_attempts()
     steps = [only] if only else replay.timeline.steps
     tasks = [task.id for step in steps for task in step.tasks]
-    with Evaluator(target, replay.database.location) as evaluator:
+    with Evaluator(target, replay.database.location, interpreter) as evaluator:
         reproduced = evaluator.reproduce(replay.thread, task_ids=[task for task in tasks if task not in watched])
         fuller = Replay(replay.database, replay.thread, reproduced)
         for task in tasks:

@@ -21,7 +21,7 @@ Landing = Literal["first decision", "outcome", "latest"]
 
 @cache
 def workspace() -> Workspace:
-    return Workspace(settings.db, read_only=settings.read_only)
+    return Workspace(settings.db, read_only=settings.read_only, python=settings.python)
 
 
 @dataclass

@@ -103,7 +103,7 @@ def user_errors(doing: str) -> Iterator[None]:
 
 def _advice(error: BaseException, traceback: str) -> str:
     if isinstance(error, ModuleNotFoundError):
-        return f"Install {error.name} for {sys.executable}, or install graph-inspector in your project's environment."
+        return f"Install {error.name} for {sys.executable}, or name your project's interpreter with --python."
     if isinstance(error, SystemExit | EOFError):
         return 'Move the code that runs the program under `if __name__ == "__main__":`.'
     from_environment = isinstance(error, KeyError) and "environ" in traceback

@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import inspect
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -44,11 +45,13 @@ SENDS: Final = keys.TASKS
 ERROR: Final = keys.ERROR
 INTERRUPT: Final = keys.INTERRUPT
 RESUME: Final = keys.RESUME
-HANDLED: Final = keys.ERROR_SOURCE_NODE
+HANDLED: Final = getattr(keys, "ERROR_SOURCE_NODE", "__error_source_node__")  # from LangGraph 1.2
 CONTROL: Final = frozenset({ERROR, INTERRUPT, RESUME, HANDLED})
 ROOT: Final = "__root__"  # the one field of a state that is not a mapping
 TRIGGER: Final = "branch:to:"
 ORIGINAL: Final = "_inspector_original"
+
+_HAS_DELTAS: Final = "channels_to_snapshot" in inspect.signature(create_checkpoint).parameters  # from LangGraph 1.2
 
 
 # Graphs
@@ -297,16 +300,16 @@ def skip_setup(saver: SqliteSaver) -> None:
 
 def open_channels(graph: Graph, saver: BaseCheckpointSaver[Any], saved: CheckpointTuple) -> Channels:
     graph._migrate_checkpoint(saved.checkpoint)
-    return dict(channels_from_checkpoint(graph.channels, saved.checkpoint, saver=saver, config=saved.config)[0])
+    history: dict[str, Any] = {"saver": saver, "config": saved.config} if _HAS_DELTAS else {}
+    return dict(channels_from_checkpoint(graph.channels, saved.checkpoint, **history)[0])
 
 
 def checkpoint_of(base: Checkpoint, channels: Channels, step: int, next_version: Callable[..., Any]) -> Checkpoint:
     """A new checkpoint of `channels`. Delta fields are stored whole, or another branch's writes would replay."""
     whole = {name for name, channel in channels.items() if is_delta(channel) and name in base["channel_versions"]}
     ready = {name for name, channel in channels.items() if channel.is_available()}
-    return create_checkpoint(
-        base, channels, step, updated_channels=ready, get_next_version=next_version, channels_to_snapshot=whole
-    )
+    deltas: dict[str, Any] = {"get_next_version": next_version, "channels_to_snapshot": whole} if _HAS_DELTAS else {}
+    return create_checkpoint(base, channels, step, updated_channels=ready, **deltas)
 
 
 def waiting_nodes(graph: Graph, checkpoint: Checkpoint) -> list[str]:

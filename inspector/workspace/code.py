@@ -7,19 +7,14 @@ import threading
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..locations import sample_names
+from ..locations import sample_behind
 from ..model.control import GraphInfo
 from ..model.trace import Launch
 from .evaluator import Evaluator
+from .interpreters import Interpreter, interpreter_for
 from .process import describe
 
 _IDLE_EVALUATORS = 2  # each keeps a process, so that a what-if answers at once
-
-
-def sample_behind(target: str) -> str:
-    """The name of the sample that `target` loads, if it is one."""
-    name = target.removesuffix(":graph")
-    return name if name in sample_names() else ""
 
 
 def sample_model_note() -> str:
@@ -43,18 +38,20 @@ def _digest(path: Path) -> str:
 
 
 class ChosenCode:
-    def __init__(self) -> None:
+    def __init__(self, python: str = "") -> None:
+        self.python = python and interpreter_for("", python).path  # for all code but the samples
         self.named: list[str] = []  # as the user typed them, newest first
-        self._targets: set[str] = set()
+        self._interpreters: dict[str, Interpreter] = {}  # by each target that may be loaded
         self._graphs: dict[str, Sequence[GraphInfo]] = {}
-        self._evaluators: dict[tuple[str, str], Evaluator] = {}
+        self._evaluators: dict[tuple[str, str, str], Evaluator] = {}
         self._lock = threading.Lock()
 
-    def choose(self, target: str, *, reload: bool = False) -> Sequence[GraphInfo]:
+    def choose(self, target: str, *, python: str = "", reload: bool = False) -> Sequence[GraphInfo]:
         """Loads a target that the user has named, and gives the graphs in it."""
-        if reload or target not in self._graphs:
-            self._graphs[target] = describe(target)
-            self._targets.update(graph.target for graph in self._graphs[target])
+        interpreter = interpreter_for(target, python) if python else self.interpreter(target)
+        if reload or target not in self._graphs or interpreter != self.interpreter(target):
+            self._graphs[target] = describe(target, interpreter)
+            self._interpreters |= dict.fromkeys([target, *(it.target for it in self._graphs[target])], interpreter)
         if target not in self.named and not sample_behind(target):
             self.named.insert(0, target)
         return self._graphs[target]
@@ -64,13 +61,22 @@ class ChosenCode:
         typed = (name for name, graphs in self._graphs.items() if any(graph.target == target for graph in graphs))
         return sample_behind(target) or next(typed, target)
 
-    def allows(self, target: str) -> bool:
-        return target in self._targets or bool(sample_behind(target))
+    def interpreter(self, target: str) -> Interpreter:
+        """The one that the user chose with `target`, or would get by choosing it now."""
+        return self._interpreters.get(target) or interpreter_for(target, "" if sample_behind(target) else self.python)
+
+    def allows(self, target: str, python: str) -> bool:
+        """Whether a run that recorded these may go on unasked. One from another environment needs a choice."""
+        chosen = self._interpreters.get(target)
+        fits = chosen is not None and (not python or chosen.how == "named" or chosen.is_at(python))
+        return fits or bool(sample_behind(target))
 
     def evaluator(self, target: str, db: str) -> Evaluator:
+        interpreter = self.interpreter(target)
+        key = target, db, interpreter.path
         with self._lock:
-            evaluator = self._evaluators.pop((target, db), None) or Evaluator(target, db)
-            self._evaluators[target, db] = evaluator
+            evaluator = self._evaluators.pop(key, None) or Evaluator(target, db, interpreter)
+            self._evaluators[key] = evaluator
             while len(self._evaluators) > _IDLE_EVALUATORS:
                 self._evaluators.pop(next(iter(self._evaluators))).close()
             return evaluator

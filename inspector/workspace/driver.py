@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from ..errors import InputError
 from ..model.control import Breakpoint, Order, Pace
+from .interpreters import Interpreter
 from .live import LiveRun
 
 _HELD_WORKERS = 4  # beyond these, the oldest paused worker ends; its run can still be resumed
@@ -24,7 +25,7 @@ class Driver:
         _, run = self._runs.get(thread, ("", None))
         return run if run and run.progress.alive else None
 
-    def launch(self, graph: str, order: Order, pace: Pace) -> LiveRun:
+    def launch(self, graph: str, order: Order, pace: Pace, interpreter: Interpreter) -> LiveRun:
         """Returns once the first checkpoint is stored. A thread has one worker at a time."""
         with self._lock:
             earlier = self.live(order.thread)
@@ -33,7 +34,7 @@ class Driver:
             self._runs = {thread: entry for thread, entry in self._runs.items() if entry[1].progress.alive}
             held = [run for _, run in self._runs.values() if run.progress.status != "running"]
             _end({*held[:-_HELD_WORKERS], *([earlier] if earlier else [])})
-            run = LiveRun(order, replace(pace, hold=True, breakpoints=self.breakpoints(graph)))
+            run = LiveRun(order, replace(pace, hold=True, breakpoints=self.breakpoints(graph)), interpreter)
             self._runs[order.thread] = graph, run
         run.started()
         return run

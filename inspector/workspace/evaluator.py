@@ -8,6 +8,7 @@ from typing import Any, Self, TypeVar
 from ..model.control import Edit
 from ..model.decisions import Decision
 from ..model.evaluation import CheckReport
+from .interpreters import OURS, Interpreter
 from .process import LOAD_TIMEOUT, Worker
 
 T = TypeVar("T")
@@ -18,7 +19,8 @@ _Decisions = tuple[Decision, ...]
 class Evaluator:
     """Loads nothing until the first call, and loads the target again when its source has been edited."""
 
-    def __init__(self, target: str, db: str) -> None:
+    def __init__(self, target: str, db: str, interpreter: Interpreter = OURS) -> None:
+        self._interpreter = interpreter
         self._target = target
         self._db = db
         self._folder = Path.cwd()
@@ -59,7 +61,7 @@ class Evaluator:
     def _ask(self, handler: str, reply: type[T], timeout: float | None, **arguments: Any) -> T:
         with self._lock:
             if self._worker is None or not self._worker.alive:
-                self._worker = Worker(self._folder)
+                self._worker = Worker(self._folder, interpreter=self._interpreter)
             worker = self._worker
         if timeout is None:  # the work grows with the database, but an import that hangs must still be reported
             worker.ask("reevaluate:prepare", bool, timeout=LOAD_TIMEOUT, target=self._target, db=self._db)

@@ -17,6 +17,7 @@ from .code import ChosenCode, changed_files
 from .databases import HOME, Databases
 from .driver import Driver
 from .evaluator import Evaluator
+from .interpreters import recorded_python
 from .live import LiveRun
 from .process import preview_fork
 from .replay import Replay
@@ -34,11 +35,11 @@ class RunRef(Record, frozen=True, kw_only=True):
 class Workspace:
     """One for the whole server. With `read_only`, nothing is run, imported or written."""
 
-    def __init__(self, db: str = "", *, read_only: bool = False) -> None:
+    def __init__(self, db: str = "", *, read_only: bool = False, python: str = "") -> None:
         self.read_only = read_only
         self.databases = Databases(workspace_database())
         self.first_db = self.databases.add(db) if db else HOME
-        self.code = ChosenCode()
+        self.code = ChosenCode(python)
         self.driver = Driver()
         self.has_started = False
         self._replays: dict[RunRef, tuple[Hashable, Replay]] = {}
@@ -74,16 +75,17 @@ class Workspace:
 
     # The user's code
 
-    def graphs(self, target: str, *, reload: bool = False) -> Sequence[GraphInfo]:
+    def graphs(self, target: str, *, python: str = "", reload: bool = False) -> Sequence[GraphInfo]:
         self._require_writable()
-        return self.code.choose(target, reload=reload)
+        return self.code.choose(target, python=python, reload=reload)
 
     def code_for(self, ref: RunRef) -> str:
         """The target that may be loaded for this run without asking. Empty until the user has attached one."""
         if self.read_only:
             return ""
-        recorded = self.replay(ref).target
-        return self._attached.get(ref) or (recorded if ref.db == HOME and self.code.allows(recorded) else "")
+        replay = self.replay(ref)
+        is_chosen = ref.db == HOME and self.code.allows(replay.target, recorded_python(replay.recording))
+        return self._attached.get(ref) or (replay.target if is_chosen else "")
 
     def attach(self, ref: RunRef, graph: GraphInfo) -> None:
         """Uses `graph` as the run's code, and explains the decisions that were not recorded."""
@@ -125,7 +127,7 @@ class Workspace:
         order = Start(
             target=graph.target, db=self._home, thread=ref.thread, input=value, config=config or {}, context=context
         )
-        self.driver.launch(graph.name, order, pace)
+        self.driver.launch(graph.name, order, pace, self.code.interpreter(graph.target))
         self.has_started = True
         return ref
 
@@ -154,7 +156,8 @@ class Workspace:
         return self._launch(RunRef(thread=order.thread), order, pace)
 
     def preview(self, ref: RunRef, step_id: str, edits: Sequence[Edit], *, rerun: bool) -> ForkPreview:
-        return preview_fork(self._fork_order(ref, step_id, edits, rerun))
+        order = self._fork_order(ref, step_id, edits, rerun)
+        return preview_fork(order, self.code.interpreter(order.target))
 
     # Housekeeping
 
@@ -176,7 +179,8 @@ class Workspace:
         return str(self.databases.home)
 
     def _launch(self, ref: RunRef, order: Start | Resume | Fork, pace: Pace | None = None) -> RunRef:
-        self.driver.launch(self.replay(ref).recording.run.graph, order, pace or Pace())
+        graph = self.replay(ref).recording.run.graph
+        self.driver.launch(graph, order, pace or Pace(), self.code.interpreter(order.target))
         return ref
 
     def _fork_order(self, ref: RunRef, step_id: str, edits: Sequence[Edit], rerun: bool) -> Fork:

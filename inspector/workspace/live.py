@@ -14,6 +14,7 @@ from ..model.paths import parse_path
 from ..model.trace import Failure, Launch
 from ..model.wire import Report, Signal
 from ..store import open_for_writing
+from .interpreters import OURS, Interpreter
 from .process import Worker, describe, preview_fork
 
 __all__ = ["LiveRun", "describe", "preview_fork"]
@@ -25,7 +26,14 @@ _UNBROKEN = Pace()
 class LiveRun:
     """Starts at once and returns without waiting. Safe to share between threads."""
 
-    def __init__(self, order: Order, pace: Pace = _UNBROKEN, *, on_output: Callable[[str], None] | None = None) -> None:
+    def __init__(
+        self,
+        order: Order,
+        pace: Pace = _UNBROKEN,
+        interpreter: Interpreter = OURS,
+        *,
+        on_output: Callable[[str], None] | None = None,
+    ) -> None:
         self.order = order
         self.progress = Progress()
         self.breakpoints = _checked(pace.breakpoints)
@@ -34,7 +42,7 @@ class LiveRun:
         self._stopping = False
         self._sent = 0
         self._changed = threading.Condition()
-        self._worker = Worker(on_output=on_output, on_report=self._hear)
+        self._worker = Worker(interpreter=interpreter, on_output=on_output, on_report=self._hear)
         threading.Thread(target=self._run, args=(pace,), daemon=True).start()
 
     def started(self, timeout: float | None = None) -> None:

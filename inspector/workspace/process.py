@@ -20,6 +20,8 @@ from ..errors import WorkerError
 from ..locations import PACKAGE
 from ..model import wire
 from ..model.control import Fork, ForkPreview, GraphInfo
+from .interpreters import OURS, Interpreter
+from .lending import loan_variables
 
 T = TypeVar("T")
 
@@ -35,9 +37,12 @@ class Worker:
         self,
         folder: Path | None = None,
         *,
+        interpreter: Interpreter = OURS,
         on_output: Callable[[str], None] | None = None,
         on_report: Callable[[wire.Report], None] | None = None,
     ) -> None:
+        self._interpreter = interpreter
+        self._is_python = False  # until the process has answered as a worker does
         self._on_output = on_output
         self._on_report = on_report
         self._answers: queue.SimpleQueue[wire.Reply | wire.Refusal | None] = queue.SimpleQueue()
@@ -47,15 +52,16 @@ class Worker:
         self._ended = threading.Event()
         try:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-u", str(PACKAGE / "worker" / "boot.py")],
+                [interpreter.path, "-u", str(PACKAGE / "worker" / "boot" / "launcher.py")],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 cwd=folder,
+                env=_variables(interpreter),
                 start_new_session=True,  # so that it can be ended together with whatever it starts
             )
         except OSError as error:
-            raise WorkerError(f"The worker could not start: {error}.", "Check that the folder exists.") from None
+            raise WorkerError(f"The worker could not start: {error}.", "Check that folder or program.") from None
         self.pid = self._process.pid
         self._readers = [_in_background(self._read_messages), _in_background(self._read_output)]
         _in_background(self._watch)
@@ -121,6 +127,7 @@ class Worker:
         with cast(IO[bytes], self._process.stdout) as lines:
             for line in lines:
                 message = wire.decode(line, wire.ToParent)
+                self._is_python |= wire.GREETING in line
                 if isinstance(message, wire.Report):
                     if self._on_report:
                         self._on_report(message)
@@ -150,6 +157,9 @@ class Worker:
 
     def _death(self) -> WorkerError:
         code = self._process.returncode
+        if not self._is_python and code >= 0:
+            cause = f"{self._interpreter.path} did not start as Python 3.11 or later does."
+            return WorkerError(cause, "Name another interpreter with --python.", detail="".join(self._output))
         how = f"was ended by signal {-code} ({signal.strsignal(-code)})" if code < 0 else f"exited with code {code}"
         return WorkerError(
             f"The process that runs the graph {how}.",
@@ -158,18 +168,24 @@ class Worker:
         )
 
 
+def _variables(interpreter: Interpreter) -> dict[str, str]:
+    """As in an activated environment, a `python` or a tool that the graph starts is the project's."""
+    path = os.pathsep.join([str(Path(interpreter.path).parent), os.environ.get("PATH", os.defpath)])
+    return {**os.environ, **loan_variables(), **({} if interpreter.is_at(OURS.path) else {"PATH": path})}
+
+
 def _in_background(work: Callable[[], None]) -> threading.Thread:
     thread = threading.Thread(target=work, daemon=True)
     thread.start()
     return thread
 
 
-def describe(target: str) -> tuple[GraphInfo, ...]:
+def describe(target: str, interpreter: Interpreter = OURS) -> tuple[GraphInfo, ...]:
     """The graphs that a target offers. This imports the user's code, in a worker."""
-    with Worker() as worker:
+    with Worker(interpreter=interpreter) as worker:
         return worker.ask("describing:describe", tuple[GraphInfo, ...], timeout=LOAD_TIMEOUT, target=target)
 
 
-def preview_fork(order: Fork) -> ForkPreview:
-    with Worker() as worker:
+def preview_fork(order: Fork, interpreter: Interpreter = OURS) -> ForkPreview:
+    with Worker(interpreter=interpreter) as worker:
         return worker.ask("forking:preview_fork", ForkPreview, timeout=LOAD_TIMEOUT, order=order)

@@ -6,16 +6,16 @@ import streamlit as st
 
 from ...analysis.unmasking import unmasked
 from ...errors import InputError
-from ...locations import sample_names
+from ...locations import sample_behind, sample_names
 from ...model.control import DEFAULT_MAX_STEPS, GraphInfo, Pace
 from ...model.previews import literal
 from ...model.values import Json
-from ...workspace.code import sample_behind, sample_model_note
+from ...workspace.code import sample_model_note
 from ...workspace.inputs import parse_value
 from ..chrome import close_dialog, dialog, reporting
 from ..input_form import input_form
 from ..session import cursor, masker, workspace
-from .attaching import TARGET_FORMS, pick_graph
+from .attaching import PYTHON_DEFAULT, TARGET_FORMS, pick_graph
 from .breakpoints import edit_breakpoints
 
 _OWN = "Your own graph…"
@@ -71,12 +71,14 @@ def _graph(suggested: str) -> GraphInfo | None:
         "dialog.known", list(dict.fromkeys(filter(None, [suggested, *workspace().code.named, *sample_names()])))
     )
     target = st.selectbox("Graph", [*known, _OWN], key="dialog.graph", format_func=_short)
+    python = ""
     if target == _OWN:
         target = st.text_input("Where it is", key="dialog.own", placeholder=TARGET_FORMS).strip()
+        python = st.text_input("Python that runs it", key="dialog.python", placeholder=PYTHON_DEFAULT).strip()
     if not target:
         return None
     try:
-        return pick_graph(target)
+        return pick_graph(target, python)
     finally:
         if st.session_state.get("dialog.loaded") != target:
             st.button("Try again")

@@ -16,6 +16,7 @@ def _token() -> str:
 class Settings:
     target: str = ""
     db: str = ""  # empty for the workspace
+    python: str = ""
     read_only: bool = False
     address: str = LOOPBACK
     open_browser: bool = False

@@ -1,16 +1,13 @@
-"""Where a worker process starts. It is run as a script, so it cannot use relative imports."""
+"""Where a worker process starts. It is run as a script, by a Python that may be too old for the rest of us."""
 
-import importlib
-import importlib.util
+import json
 import os
+import runpy
 import select
 import signal
 import sys
 import time
 from pathlib import Path
-
-ALIAS = "_graph_inspector"
-"""The name of our package in a worker, which leaves `inspector` free for a module of the user's."""
 
 _GRACE = 5.0  # seconds for a worker whose parent has gone to store its status and end by itself
 
@@ -31,18 +28,25 @@ def _start_watchdog() -> None:
 
 
 def main() -> None:
+    here = Path(__file__).resolve().parent
+    sys.path[:] = [folder for folder in sys.path if Path(folder).resolve() != here]
     _start_watchdog()
     # The pipes to the parent move to private descriptors, so nothing printed or read can touch the protocol.
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
+    os.write(replies.fileno(), b"graph-inspector worker\n")
 
-    package = Path(__file__).resolve().parent.parent
-    spec = importlib.util.spec_from_file_location(ALIAS, package / "__init__.py")
-    assert spec and spec.loader
-    sys.modules[ALIAS] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(sys.modules[ALIAS])
-    importlib.import_module(f"{ALIAS}.worker.server").serve(requests, replies)
+    guest = runpy.run_path(str(here / "guest.py"))
+    try:
+        guest["leave_environment_unchanged"]()
+        server = guest["load"]("worker.server")
+    except guest["Unsupported"] as error:
+        advice = "Upgrade it, or name another interpreter with --python."
+        refusal = {"type": "Refusal", "kind": "LoadError", "cause": str(error), "next_step": advice}
+        os.write(replies.fileno(), b"\x1einspector " + json.dumps(refusal).encode() + b"\n")
+    else:
+        server.serve(requests, replies)
 
 
 if __name__ == "__main__":
