@@ -6,11 +6,12 @@ from collections import deque
 from typing import Any
 
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
-from langgraph.types import Interrupt, Overwrite, Send
+from langgraph.types import Interrupt, Send
 from pydantic import BaseModel
 
 from ..model.paths import StatePath
 from ..model.previews import clean_text
+from .compat.backports import Overwrite
 
 PLACEHOLDER = "__unserialisable__"
 _MAX_DEPTH = 100

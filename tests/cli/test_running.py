@@ -92,6 +92,7 @@ def test_ctrl_c_leaves_a_run_that_resumes(tmp_path):
         stderr=subprocess.PIPE,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job inherits it ignored
     ) as process:
+        assert process.stderr.readline().startswith(b"Python: ")
         assert process.stderr.readline() == b"waiting\n"
         process.send_signal(signal.SIGINT)
         out, err = process.communicate()

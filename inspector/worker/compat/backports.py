@@ -1,10 +1,13 @@
-"""Names that today's savers import from langgraph-checkpoint, and that its earlier releases lack."""
+"""Names that we or today's savers import from LangGraph, and that its earlier releases lack."""
 
 from typing import Any
 
+import langgraph.types
 from langgraph.checkpoint import base as checkpoints
 from langgraph.checkpoint.serde import types
 from langgraph.store import base as stores
+
+Overwrite: Any = getattr(langgraph.types, "Overwrite", type("Overwrite", (), {}))  # where it is missing, none is met
 
 
 def add_what_savers_import() -> None:
