@@ -21,6 +21,7 @@ COMMANDS: Final = {
     "run": "running",
     "resume": "running",
     "fork": "running",
+    "record": "record_command",
     "runs": "reading",
     "show": "reading",
     "why": "reading",
@@ -96,6 +97,8 @@ def _leave(words: list[str], cause: str, next_step: str = "", detail: str = "", 
     from ..analysis.masking import mask
     from ..sharing.documents import encode, error_document
 
+    if words[:1] == ["record"]:
+        words = []  # its flags are those of the command that it runs
     message = f"{cause} {next_step}".strip()
     if "--show-secrets" not in words:
         message, detail = mask(message), mask(detail)

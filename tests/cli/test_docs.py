@@ -34,7 +34,7 @@ def test_every_command_and_option_is_documented_and_no_other():
     for name in COMMANDS:
         parameters = commands.get_command(None, name).params
         real = {flag for one in parameters if isinstance(one, click.Option) for flag in one.opts}
-        common = set() if name == "open" else options_in(section("Common options"))
+        common = set() if name in ("open", "record") else options_in(section("Common options"))
         assert options_in(section(name)) | common == real, name
 
 

@@ -1,0 +1,114 @@
+"""Starts recording in a program that `graph-inspector record` runs, once that program makes its first graph.
+
+`startup/sitecustomize.py` loads this file by its path, in the middle of `import langgraph`, on Python 3.8 or later.
+The recorder cannot be imported that early, and a process that makes no graph does not need it.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import functools
+import importlib.machinery
+import importlib.util
+import json
+import os
+import sys
+import threading
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+
+class AutoRecord:
+    def __init__(self, pregel: Any, db: str, notes: str, variables: dict[str, str]) -> None:
+        self._pregel = pregel
+        self._db = db
+        self._notes = notes
+        self._variables = variables
+        self._lock = threading.RLock()
+        self._started = False
+        self._hooks: dict[str, tuple[Callable[..., None], Callable[..., None] | None]] = {}
+
+    def wait_for_a_graph(self) -> None:
+        self._note()
+        if hasattr(os, "register_at_fork"):
+            # A child forked in the middle of our imports would inherit half of them.
+            os.register_at_fork(
+                before=self._lock.acquire, after_in_parent=self._lock.release, after_in_child=self._forked
+            )
+        self._start_before("__init__", self._pregel.__init__)
+        # A graph that arrives by pickle, as in a joblib worker, is made without __init__.
+        self._start_before("__setstate__", getattr(self._pregel, "__setstate__", _set_attributes))
+
+    def _start_before(self, name: str, method: Callable[..., None]) -> None:
+        @functools.wraps(method)
+        def hook(*arguments: Any, **options: Any) -> None:
+            self._start()
+            method(*arguments, **options)
+
+        self._hooks[name] = hook, vars(self._pregel).get(name)
+        setattr(self._pregel, name, hook)
+
+    def _start(self) -> None:
+        with self._lock:
+            if self._started:
+                return
+            self._started = True
+            if "_graph_inspector.worker.server" not in sys.modules:  # a worker of ours records by itself
+                _outside_event_loop(self._load)
+            for name, (hook, original) in self._hooks.items():
+                if vars(self._pregel).get(name) is not hook:
+                    continue  # another library has wrapped it since
+                if original:
+                    setattr(self._pregel, name, original)
+                else:
+                    delattr(self._pregel, name)
+
+    def _load(self) -> None:
+        spec = importlib.util.spec_from_file_location("_graph_inspector_guest", Path(__file__).with_name("guest.py"))
+        assert spec and spec.loader
+        guest = importlib.util.module_from_spec(spec)
+        loader: Any = importlib.machinery.SourceFileLoader
+        write_bytecode = loader.set_data
+        cleared = {name: value for name, value in self._variables.items() if name not in os.environ}
+        os.environ.update(cleared)
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")  # the program has no use for those of our imports
+                spec.loader.exec_module(guest)
+                guest.leave_environment_unchanged()
+                guest.load("worker.record").record_every_graph(self._db)
+        except Exception as error:
+            is_unsupported = isinstance(error, getattr(guest, "Unsupported", ()))
+            self._note(str(error) if is_unsupported else f"Recording could not start in {sys.executable}: {error!r}.")
+        finally:
+            loader.set_data = write_bytecode  # what the program imports is cached as usual
+            for name in cleared:
+                os.environ.pop(name, None)
+
+    def _forked(self) -> None:
+        self._lock.release()
+        self._note()
+
+    def _note(self, problem: str = "") -> None:
+        """Tells `graph-inspector record` that this process is the command's. Its streams are not ours to print on."""
+        line = json.dumps({"pid": os.getpid(), "problem": problem}) + "\n"
+        # The file is gone if this process has outlived the command.
+        with suppress(OSError), open(os.open(self._notes, os.O_WRONLY | os.O_APPEND), "wb") as notes:
+            notes.write(line.encode())
+
+
+def _set_attributes(graph: object, state: dict[str, Any]) -> None:
+    vars(graph).update(state)
+
+
+def _outside_event_loop(work: Callable[[], None]) -> None:
+    """`langgraph dev` makes many file operations raise in the thread of its event loop, where a factory is called."""
+    if asyncio._get_running_loop() is None:
+        work()
+    else:
+        thread = threading.Thread(target=work, name="graph-inspector")
+        thread.start()
+        thread.join()
