@@ -178,8 +178,8 @@ def test_postgres(folder, postgres_url):
 @pytest.mark.parametrize("imports", ["pass", "import langgraph.graph"])
 def test_start_up_is_as_it_would_be(folder, own, imports):
     (folder / "lib").mkdir()
-    if own:
-        (folder / "lib" / "sitecustomize.py").write_text(own)
+    if own:  # our own interpreter finds it too
+        (folder / "lib" / "sitecustomize.py").write_text(f"import sys\nif 'record' not in sys.orig_argv: {own}")
     source = f"""
 import sys
 {imports}
