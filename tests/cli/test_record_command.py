@@ -211,7 +211,7 @@ def test_streams_descriptors_arguments_and_status_are_the_commands(folder):
     words = [PYTHON, "-c", source, "--db", "--", "--help"]
     done = spawn(folder, "record", *words, input=b"typed\n", pass_fds=[writing])
     os.close(writing)
-    with open(reading, "rb") as pipe:
+    with os.fdopen(reading, "rb") as pipe:
         assert (done.status, done.out, pipe.read()) == (7, "typed ['--db', '--', '--help']\n", b"three")
 
 

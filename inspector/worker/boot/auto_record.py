@@ -96,7 +96,7 @@ class AutoRecord:
         """Tells `graph-inspector record` that this process is the command's. Its streams are not ours to print on."""
         line = json.dumps({"pid": os.getpid(), "problem": problem}) + "\n"
         # The file is gone if this process has outlived the command.
-        with suppress(OSError), open(os.open(self._notes, os.O_WRONLY | os.O_APPEND), "wb") as notes:
+        with suppress(OSError), os.fdopen(os.open(self._notes, os.O_WRONLY | os.O_APPEND), "wb") as notes:
             notes.write(line.encode())
 
 

@@ -4,8 +4,8 @@ It waits for `langgraph.pregel` to be imported, and hands over to `../auto_recor
 it, and it imports only what is there already.
 """
 
-# mypy: allow-untyped-defs, allow-untyped-calls
-# ruff: noqa: ANN, PTH
+# mypy: allow-untyped-defs, allow-untyped-calls, disable-error-code=assignment
+# ruff: noqa: ANN001, ANN202, ANN204, PTH100, PTH118, PTH120
 
 import os
 import sys
@@ -58,7 +58,7 @@ _SETTINGS = (
     {name: value for name, value in os.environ.items() if name.startswith("GRAPH_INSPECTOR_")},
 )
 _FINDER = _PregelFinder()
-if all(_SETTINGS) and sys.version_info >= (3, 8):  # noqa: UP036 (no LangGraph runs on an older one)
+if all(_SETTINGS) and sys.version_info >= (3, 8):  # no LangGraph runs on an older one
     sys.meta_path.insert(0, _FINDER)
 
 sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != os.path.abspath(_FOLDER)]
