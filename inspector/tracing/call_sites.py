@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from types import FunctionType
+from types import FunctionType, MethodDescriptorType
 from typing import Any
 
 from ..model.values import MISSING
@@ -11,8 +11,10 @@ from . import libraries, lookups, plain
 from .arguments import Arguments, Invocation
 from .calls import Call
 from .frames import Frame
+from .origins import join
 from .shadows import NOTHING, Seen, Shadow
 from .sites import Lookup, Site, Spread, absent
+from .stores import rearrange
 
 
 class _Calling(Site):
@@ -138,3 +140,26 @@ class Calling(_Calling):
         call = self.running(frame)
         assert call is not None
         return call.result(value)
+
+
+class Resizing(Site):
+    """Stands in for `call` where that is to a built-in `resize`, and holds no reference to the object meanwhile."""
+
+    owner: Site
+    call: Site
+
+    def turn(self, frame: Frame, item: Any) -> bool:
+        """Whether to make the call as it was written."""
+        if frame.session.guard or type(plain.class_attribute(type(item), "resize")) is not MethodDescriptorType:
+            return False
+        frame.scratch[self.index] = shadow = self.owner.take(frame)[0]
+        frame.session.before_change(item, self)
+        frame.session.changed(shadow, item, self)
+        return True
+
+    def observe(self, frame: Frame, value: Any) -> None:
+        owner: Shadow = frame.scratch.pop(self.index)
+        given = lookups.consume(frame.session, [site.take(frame) for site in self.call.operands[1:]], self.source)
+        if owner.thing is not None:
+            rearrange(owner.thing, join(given, frame.control(self.controls), frame.context))
+        frame.slots[self.call.index] = lookups.derived(frame.session, join(owner.whole(), given), value), value

@@ -10,10 +10,12 @@ from typing import Any
 from . import callbacks, changes, libraries, lookups, plain, sourceless, summaries
 from .arguments import Arguments, Invocation
 from .frames import Frame, Program
+from .grammar import unknown_syntax
 from .origins import Growing, Origin, join
 from .session import Session
 from .shadows import NOTHING, Seen, Shadow, Thing
 from .sites import Site
+from .sources import definition_of
 
 _MAX_DEPTH = 40
 _SPARE_CALLS = 500  # followed after loops have used up the budget
@@ -56,7 +58,7 @@ class Call:
 
     def result(self, value: Any) -> Shadow:
         # `finish` may refer back to this call, and a cycle would keep the arguments alive.
-        finish, self.finish = self.finish or self._summarise, None
+        finish, self.finish = self.finish or (self._followed if self.inner else self._summarise), None
         shadow = finish(value).also(self.written.callee.via)
         if shadow.thing is not None and type(value) is self.target.function:
             shadow.thing.kind = type(value)
@@ -133,7 +135,6 @@ class Call:
         frame.bind = self.arguments.bind
         if caller is not None:
             frame.context = join(caller.context, caller.control(self.site.controls))
-        self.finish = self._followed
         return functools.partial(frame.twin(), *self.target.args, **self.target.kwargs)
 
     def _followed(self, value: Any) -> Shadow:
@@ -158,9 +159,14 @@ class Call:
         return self.session.outside(self.site.source, value, shared=False)
 
     def _unwatched(self, function: FunctionType) -> Callable[[], Any]:
-        reason = f"The source of `{function.__name__}` is missing, or has changed since it was imported."
+        name, definition = function.__name__, definition_of(function)
+        reason = f"The source of `{name}` is missing, or has changed since it was imported."
+        refusal = f"the source of `{name}` is missing or has changed"
+        if definition and (syntax := unknown_syntax(definition.node)):
+            refusal = f"`{name}` has syntax that the tracer does not know ({syntax})"
+            reason = f"{refusal}, so it ran unwatched."
         if self.session.guard:
-            self.session.guard.refuse(f"the source of `{function.__name__}` is missing or has changed")
+            self.session.guard.refuse(refusal)
         if not any(shadow.stateful for shadow, _ in self.arguments.all()) and not self.written.callee.holds_state:
             return self.written.deferred()
         observer = sourceless.Observer(self.session, function, reason, self.arguments.all())

@@ -136,6 +136,8 @@ class Compare(Site):
         if self.passes_on is not None:
             frame.scratch[self.passes_on] = right[0]
         result = plain.truth(value)
+        if self.passes_on is not None and result is False:
+            frame.kept(self.passes_on)  # the chain ends here, and its middle is let go
         found = self._membership(frame, left, right, bool(result)) if self.operator.endswith("in") else None
         if found is not None:
             origins = [left[0].whole(), found]

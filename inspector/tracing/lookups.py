@@ -56,7 +56,8 @@ def _known_part(session: Session, thing: Thing, key: Any, value: Any, label: str
 
 
 def _is_stale(known: Shadow, holder: Thing, value: Any) -> bool:
-    return holder.shared and known.thing is not None and known.thing.shared and known.thing.value is not value
+    thing = known.thing
+    return holder.shared and thing is not None and thing.shared and thing.mark != plain.mark_of(value)
 
 
 def _state_part(session: Session, thing: Thing, key: Any, value: Any, label: str) -> Shadow | None:

@@ -65,6 +65,9 @@ class Snapshot:
         if not put_off and (type(value) not in plain.SCALARS or (type(value) in (str, bytes) and len(value) > 600)):
             self.take()
 
+    def forget(self) -> None:
+        self._live = MISSING
+
     def take(self) -> Json:
         if self._live is not MISSING:
             self._shown, self._live = preview(self._live), MISSING

@@ -33,6 +33,16 @@ class Subject(Site):
         frame.scratch[self.index] = self.operands[0].take(frame), 0
 
 
+@dataclass(eq=False)
+class Chosen(Site):
+    """The start of a case's body, where Python lets go of the subject."""
+
+    subject: Subject
+
+    def observe(self, frame: Frame, value: Any) -> None:
+        frame.scratch.pop(self.subject.index, None)
+
+
 @dataclass(eq=False, kw_only=True)
 class Case(Fork):
     """Reports when its pattern has matched, which means that those before it did not."""

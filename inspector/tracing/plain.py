@@ -37,6 +37,11 @@ def is_atom(value: Any) -> bool:
     return issubclass(type(value), _ATOMS)
 
 
+def mark_of(value: Any) -> Hashable:
+    """Tells `value` from other objects without holding it. Even a weak reference would stop `ndarray.resize`."""
+    return id(value), value if type(value) in SCALARS else id(type(value))  # a freed number's address is soon reused
+
+
 def class_attribute(kind: type, name: str) -> Any:
     for base in kind.__mro__:
         if name in base.__dict__:

@@ -11,6 +11,7 @@ from . import branches, loops, patterns, sites, stores
 from .constants import Constants
 from .flow import Flow, has_exit, jumps_in, only_logs
 from .frames import HOOKS, Program
+from .grammar import unknown_syntax
 from .rewrite_expressions import ExpressionRewriter
 from .sites import Site
 from .sources import Definition, FunctionNode, definition_of, walk_scope
@@ -25,7 +26,7 @@ _programs: dict[int, tuple[CodeType, Constants, Program | None]] = {}
 
 
 def program_for(function: FunctionType) -> Program | None:
-    """None if the function has no source that matches it."""
+    """None if the function has no source that matches it, or has syntax that is not known."""
     code = function.__code__
     if (known := _programs.get(id(code))) is None or not known[1].hold_for(function):
         definition, constants = definition_of(function), Constants(function)
@@ -36,6 +37,8 @@ def program_for(function: FunctionType) -> Program | None:
 
 
 def _rewrite(definition: Definition, constants: Constants) -> Program | None:
+    if unknown_syntax(definition.node):
+        return None
     function, original = _as_statement(definition.node), definition.code
     declarations, body = _without_declarations(function.body)
     rewriter = _Rewriter(definition, Flow([*declarations, *body], constants))
@@ -311,7 +314,8 @@ class _Rewriter(ExpressionRewriter):
                 guard = ast.copy_location(ast.BoolOp(ast.And(), [guard, test.node]), old.guard)
                 tests.append(test.site)
             with self.under(*tests):
-                rewritten.append(changed(old, guard=guard, body=self.block(old.body)))
+                chosen = self.mark(patterns.Chosen(subject), old.body[0])
+                rewritten.append(changed(old, guard=guard, body=[chosen, *self.block(old.body)]))
         self._passed(node, *tests)
         return [changed(node, subject=hooked, cases=rewritten)]
 

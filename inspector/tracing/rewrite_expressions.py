@@ -3,7 +3,7 @@
 import ast
 import contextlib
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 from . import branches, call_sites, logic, loops, sites, stores
 from .flow import Flow
@@ -25,6 +25,7 @@ _OPERATORS = {
     ast.In: "in",
     ast.NotIn: "not in",
 }
+_STRINGS = ("JoinedStr", "TemplateStr")  # f"" and t"", whose parts are not values and cannot stand inside a hook
 
 
 def _site_for(node: ast.expr) -> Site:
@@ -96,7 +97,7 @@ class ExpressionRewriter:
             case ast.Name(name):
                 return self.report(sites.Name(self.variable(name)), node, node)
             case ast.Attribute():
-                return self._attribute(node, may_be_property=True)
+                return self._attribute(node, self.value(node.value), may_be_property=True)
             case ast.Subscript(owner, index):
                 first, second = self.value(owner), self.value(index)
                 item = self.add(sites.Item(), node, first.site, second.site)
@@ -138,11 +139,9 @@ class ExpressionRewriter:
         def rewrite(child: Any) -> Any:
             if isinstance(child, list):
                 return [rewrite(item) for item in child]
-            if not isinstance(child, ast.expr) or (isinstance(node, ast.JoinedStr) and isinstance(child, ast.Constant)):
+            if not isinstance(child, ast.expr):
                 return child
-            if isinstance(child, ast.FormattedValue) or (
-                isinstance(node, ast.FormattedValue) and child is node.format_spec
-            ):
+            if type(node).__name__ in _STRINGS or child is getattr(node, "format_spec", None):
                 return self._children(child, found)
             inner = self.value(child)
             found.append(inner.site)
@@ -205,16 +204,24 @@ class ExpressionRewriter:
         self.add(choice, node, test.site, first.site, second.site)
         return Hooked(changed(node, test=test.node, body=first.node, orelse=second.node), choice)
 
-    def _attribute(self, node: ast.Attribute, *, may_be_property: bool) -> Hooked:
-        owner = self.value(node.value)
+    def _attribute(self, node: ast.Attribute, owner: Hooked, *, may_be_property: bool) -> Hooked:
         site = self.add(call_sites.Attribute(self.mangled(node.attr)), node, owner.site)
         holder = hook("swap", site, node.value, owner.node) if may_be_property else owner.node
         return Hooked(hook("see", site, node, changed(node, value=holder)), site)
 
     def _call(self, node: ast.Call) -> Hooked:
+        match node:
+            case ast.Call(ast.Attribute(ast.Name(), "getrefcount") | ast.Name("getrefcount"), [ast.Name()], []):
+                return self.report(Site(), node, node)  # to be handed the argument would be to add to its count
+            case ast.Call(ast.Attribute(attr="resize") as method):
+                return self._resize(node, method)
+            case ast.Call(ast.Attribute(owner) as method):
+                return self._calling(node, self._attribute(method, self.value(owner), may_be_property=False))[0]
+        return self._calling(node, self.value(node.func))[0]
+
+    def _calling(self, node: ast.Call, callee: Hooked) -> tuple[Hooked, ast.Call]:
+        """The watched call, and the call as it was written with only its arguments watched."""
         is_method = isinstance(node.func, ast.Attribute)
-        callee = self._attribute(node.func, may_be_property=False) if isinstance(node.func, ast.Attribute) else None
-        callee = callee or self.value(node.func)
         given = [self.value(argument) for argument in (*node.args, *(keyword.value for keyword in node.keywords))]
         site = call_sites.Calling([keyword.arg for keyword in node.keywords])
         self.add(site, node, callee.site, *(argument.site for argument in given))
@@ -230,7 +237,21 @@ class ExpressionRewriter:
         if isinstance(node.func, ast.Attribute) and not spreads and self._is_reported_at_its_name(node.func):
             call.lineno = node.func.end_lineno or node.lineno
             call.col_offset = max((node.func.end_col_offset or 0) - len(node.func.attr), 0)
-        return Hooked(hook("see", site, node, call), site)
+        return Hooked(hook("see", site, node, call), site), changed(node, args=args, keywords=keywords)
+
+    def _resize(self, node: ast.Call, method: ast.Attribute) -> Hooked:
+        """`ndarray.resize` counts references to the array, so a built-in `resize` is called just as it was written."""
+        owner, site = self.value(method.value), self.add(call_sites.Resizing(), node)
+        if isinstance(method.value, ast.Name):
+            first, again = owner.node, cast(ast.expr, method.value)
+        else:
+            first, again = hook("keep", site, method, owner.node), hook("kept", site, method)
+        callee = self._attribute(method, Hooked(again, owner.site), may_be_property=False)
+        watched, written = self._calling(node, callee)
+        site.owner, site.call = owner.site, watched.site
+        direct = hook("see", site, node, changed(written, func=changed(method, value=again)))
+        choice = ast.IfExp(hook("turn", site, node, first), direct, watched.node)
+        return Hooked(ast.copy_location(choice, node), watched.site)
 
     def _is_reported_at_its_name(self, method: ast.Attribute) -> bool:
         """Whether a traceback gives the line of a method's name, and not the earlier one where its call begins."""

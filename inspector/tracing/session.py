@@ -52,6 +52,7 @@ class Session:
         self._closures: WeakKeyDictionary[FunctionType, Closure] | None = None
         self._put_off: list[Snapshot] = []
         self._known: dict[int, Thing] = {id(state): self.root}
+        self._pieces = [self.root]  # of state
         self._unindexed: list[Thing] = []
         self._places: dict[int, tuple[Thing, Any]] = {}
 
@@ -60,6 +61,13 @@ class Session:
         self.reads_complete = False
         if self.guard:
             self.guard.refuse(f"it could not be watched ({self.fault})")
+
+    def release_state(self) -> None:
+        """Things refer to each other, so what they hold would otherwise live until the garbage collector ran."""
+        for thing in self._pieces:
+            thing.value = MISSING
+        for snapshot in self._put_off:
+            snapshot.forget()
 
     def unknown(self, reason: str, *, everything: bool = False) -> Unknown:
         self.reads_complete = False
@@ -80,6 +88,8 @@ class Session:
         self.reads.setdefault(path, read)
         thing = Thing(read, read)
         thing.path, thing.key, thing.read, thing.value, thing.holder = path, key, read, value, holder
+        if not atom:
+            self._pieces.append(thing)
         if put_off:
             self._put_off.append(read.snapshot)
         if not atom and plain.size(value) != 0:
@@ -95,14 +105,14 @@ class Session:
             return Shadow(None, self.root)
         given = None
         if not plain.is_a(value, plain.CODE):
-            given = Given(label, Snapshot(value, put_off=shared and plain.size(value) is None))
+            given = Given(label, Snapshot(value))
         elif not plain.is_a(value, plain.NAMESPACES):
             return NOTHING
         thing = Thing(given, given)
         thing.label, thing.shared = label, shared
         thing.kind = None if given is None else type(value)
         if shared:
-            thing.value = value
+            thing.mark = plain.mark_of(value)
         return Shadow(None, thing)
 
     def recognise(self, value: Any) -> Thing | None:
@@ -130,7 +140,7 @@ class Session:
     def changed(self, shadow: Shadow, target: Any, site: "Site", key: Hashable = plain.UNSEEN) -> None:
         """Report a change in place, if it is certain that `target` is state or outlives the call."""
         thing = shadow.thing
-        if thing is None or thing.value is not target:
+        if thing is None or (thing.value is not target and thing.mark != plain.mark_of(target)):
             thing = self._known.get(id(target))
         if thing is None:
             return

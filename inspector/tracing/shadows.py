@@ -25,7 +25,8 @@ class Thing:
     read: Read | None = None
     label: str | None = None  # what an object from outside the state is called
     shared: bool = False  # it was there before the call and outlives it
-    value: Any = MISSING  # kept only for state and shared objects, which are alive anyway
+    value: Any = MISSING  # kept only for state, which is alive anyway
+    mark: Hashable = None  # of a shared object, which the call may be about to let go of
     kind: type | None = None  # of an object from outside, or one that the call made from a class
 
     shift: Origin | None = None  # what may have moved or replaced any of its parts
@@ -160,12 +161,12 @@ FROM_OUTSIDE: Final = Shadow()
 class Variable:
     """Shared between a function and the functions nested in it."""
 
-    __slots__ = ("shadow", "shared", "value")
+    __slots__ = ("mark", "shadow", "shared")
 
     def __init__(self, shadow: Shadow | None = None, *, shared: bool = False) -> None:
         self.shadow = shadow
         self.shared = shared  # a global, or a variable of a closure made before the call
-        self.value: Any = plain.UNSEEN  # of a shared one, when its shadow was made
+        self.mark: Hashable = None  # of a shared one's value, when its shadow was made
 
 
 def copy_of(shadow: Shadow, positions: range | None = None, size: int | None = None) -> Shadow:

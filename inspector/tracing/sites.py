@@ -99,10 +99,10 @@ class Name(Site):
 
     def observe(self, frame: Frame, value: Any) -> Shadow:
         variable = frame.variable(self.name)
-        if variable.shadow is None or (variable.shared and variable.value is not value):
+        if variable.shadow is None or (variable.shared and variable.mark != plain.mark_of(value)):
             shadow = frame.session.outside(self.source, value)
             if variable.shared:
-                variable.shadow, variable.value = shadow, value
+                variable.shadow, variable.mark = shadow, plain.mark_of(value)
             return shadow
         return variable.shadow
 

@@ -14,8 +14,9 @@ from .session import Session
 from .shadows import Seen, Shadow
 
 _MAX_EVENTS = 20_000
+_COUNT_REFERENCES = frozenset({"resize", "getrefcount"})
 _NAME_LOADS = ("LOAD_FAST", "LOAD_DEREF", "LOAD_GLOBAL", "LOAD_NAME")
-_SKIPPED = ("EXTENDED_ARG", "NOP", "PUSH_NULL", "CACHE")
+_SKIPPED = ("EXTENDED_ARG", "NOP", "PUSH_NULL", "CACHE", "NOT_TAKEN")
 
 
 class _Operand(NamedTuple):
@@ -63,6 +64,11 @@ class Observer:
     def _on_call(self, frame: FrameType, event: str, _: Any) -> Any:
         code = frame.f_code
         if libraries.is_machinery(str(frame.f_globals.get("__name__")), code.co_filename) or not _accesses(code):
+            return None
+        if not _COUNT_REFERENCES.isdisjoint(code.co_names):  # before Python 3.13, being traced adds references
+            sys.settrace(None)
+            self._guess(code)
+            self._guess(self.function.__code__)
             return None
         frame.f_trace = self._on_instruction
         frame.f_trace_lines, frame.f_trace_opcodes = False, True
@@ -132,6 +138,8 @@ def _accesses(code: CodeType) -> dict[int, list[_Access]]:
         if name.count("_FAST") == 2:  # Python 3.13 fuses two instructions into one
             first = "LOAD_FAST" if name.startswith("LOAD") else "STORE_FAST"
             steps += [(instruction.offset, first, value[0]), (instruction.offset, "LOAD_FAST", value[1])]
+        elif name == "BINARY_OP" and instruction.argrepr == "[]":  # as Python 3.14 spells a subscript
+            steps.append((instruction.offset, "BINARY_SUBSCR", None))
         elif name not in _SKIPPED:
             steps.append((instruction.offset, name, value))
     found: dict[int, list[_Access]] = {}

@@ -7,6 +7,8 @@ import copy
 import functools
 import itertools
 import linecache
+import os
+import sys
 import textwrap
 import threading
 import warnings
@@ -29,6 +31,15 @@ _MAX_CACHED = 4096
 # Neither the parser nor the warning filters may be used from two threads at once.
 _compiling = threading.RLock()
 _definitions: dict[int, tuple[CodeType, "Definition | None"]] = {}
+
+
+def _renew_lock() -> None:
+    global _compiling
+    _compiling = threading.RLock()
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_renew_lock)  # the thread that held it does not exist in the child
 
 
 @dataclass(frozen=True, slots=True)

@@ -32,7 +32,7 @@ class NameTarget(Target):
         control = frame.control(site.controls)
         if variable.shared:
             frame.session.effect(site)
-            variable.value = value
+            variable.mark = plain.mark_of(value)
         if self.name in frame.function.__code__.co_freevars or variable.shared:
             control = join(control, frame.context)
         old = variable.shadow

@@ -60,6 +60,9 @@ class Watch:
         self._exit_line: int | None = None
         self.watched = False  # stays False if the function has no source
 
+    def __del__(self) -> None:
+        self._session.release_state()
+
     def call(self, function: Callable[..., Any], state: Any, /, *args: Any, **kwargs: Any) -> Any:
         try:
             if self._guard is None:
