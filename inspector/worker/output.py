@@ -1,64 +1,84 @@
-"""Copies what a task prints and logs into its attempt. The text still goes where it was going."""
+"""Copies what a task prints and logs into its attempt. The text still goes where it was going.
+
+`sys.stdout` and `sys.stderr` stay the objects that they were. Each only has its `write` shadowed for a while.
+"""
 
 import functools
 import logging
+import os
 import sys
 import threading
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from typing import Any, TextIO
+from typing import Any
 
 from .attempts import CURRENT
 from .calls import CALL_LOG
 
-_logging: ContextVar[bool] = ContextVar("logging", default=False)
-_lock = threading.Lock()
-_users = 0
+_copied: ContextVar[bool] = ContextVar("copied", default=False)  # the text being written is in the attempt already
+_lock = threading.RLock()  # the garbage collector may end an abandoned run in a thread that holds it
+
+
+def _renew_lock() -> None:
+    global _lock
+    _lock = threading.RLock()
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_renew_lock)  # the thread that held it does not exist in the child
 
 
 class _Tee:
-    def __init__(self, stream: TextIO) -> None:
-        self.stream = stream
+    """The `write` of one stream."""
 
-    def write(self, text: str) -> int:
-        written = self.stream.write(text)
-        if (draft := CURRENT.get()) and isinstance(text, str) and not _logging.get():
+    def __init__(self, stream: Any) -> None:
+        self.write = stream.write
+        self.shadowed = vars(stream).get("write")
+        self.users = 0
+
+    def __call__(self, text: Any, *args: Any, **kwargs: Any) -> Any:
+        if (draft := CURRENT.get()) is None or _copied.get():
+            return self.write(text, *args, **kwargs)
+        token = _copied.set(True)  # one stream may pass the text on to the other
+        try:
+            written = self.write(text, *args, **kwargs)
+        finally:
+            _copied.reset(token)
+        if isinstance(text, str):
             draft.print(text)
         return written
-
-    def writelines(self, lines: Iterable[str]) -> None:
-        for line in lines:
-            self.write(line)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.stream, name)
-
-
-_tees: dict[str, _Tee] = {}  # kept alive: print() does not hold on to a stream that another thread swaps out
 
 
 @contextmanager
 def capturing_output() -> Iterator[None]:
-    """May be entered by many runs at once. The last to leave puts the streams back."""
-    global _users
+    """May be entered by many runs at once. The last to leave a stream puts it back as it was."""
+    with ExitStack() as tees:
+        with _lock:
+            _capture_logging()
+        for stream in (sys.stdout, sys.stderr):
+            if hasattr(stream, "write") and type(getattr(stream, "__dict__", None)) is dict:
+                tees.enter_context(_teeing(stream))
+        yield
+
+
+@contextmanager
+def _teeing(stream: Any) -> Iterator[None]:
+    own = vars(stream)
     with _lock:
-        _users += 1
-        _capture_logging()
-        for name in ("stdout", "stderr"):
-            stream = getattr(sys, name)
-            if stream is not None and not isinstance(stream, _Tee):
-                if name not in _tees or _tees[name].stream is not stream:
-                    _tees[name] = _Tee(stream)
-                setattr(sys, name, _tees[name])
+        if not isinstance(tee := own.get("write"), _Tee):
+            tee = own["write"] = _Tee(stream)
+        tee.users += 1
     try:
         yield
     finally:
         with _lock:
-            _users -= 1
-            for name in ("stdout", "stderr"):
-                if not _users and isinstance(tee := getattr(sys, name), _Tee):
-                    setattr(sys, name, tee.stream)
+            tee.users -= 1
+            if not tee.users and own.get("write") is tee:
+                if tee.shadowed is None:
+                    del own["write"]
+                else:
+                    own["write"] = tee.shadowed
 
 
 @functools.cache
@@ -72,11 +92,11 @@ def _capture_logging() -> None:
         with draft.capturing("A log record"):
             draft.print(f"{record.levelname} {record.name}: {logging.Formatter().format(copy_of(record))}\n")
             CALL_LOG.note_log(draft, record)
-        token = _logging.set(True)  # a handler that prints it must not add it a second time
+        token = _copied.set(True)  # a handler that prints it must not add it a second time
         try:
             return deliver(logger, record)
         finally:
-            _logging.reset(token)
+            _copied.reset(token)
 
     def copy_of(record: logging.LogRecord) -> logging.LogRecord:
         return logging.makeLogRecord(vars(record))  # formatting caches text on the record
