@@ -14,7 +14,9 @@ from ..model.wire import Signal
 from . import internals
 from .attempts import CURRENT, Draft
 from .breakpoints import Tripwires
+from .compat.timeouts import exclude_held_time
 from .internals import Graph
+from .stopwatch import time_stopped
 
 _POLL = 0.01
 
@@ -57,16 +59,21 @@ class Gate:
         self._held_since: float | None = None
         self._tickets: dict[Draft | None, dict[str, Ticket]] = {}  # by caller and namespace, the latest
         self._waiting: list[Ticket] = []
+        if pace.hold:
+            exclude_held_time()
 
     def enter(self, graph: Graph, config: RunnableConfig) -> None:
         ticket = self._ticket(graph, config)
         if not ticket.admitted:
-            ticket.opened.wait()
+            with time_stopped():
+                ticket.opened.wait()
 
     async def aenter(self, graph: Graph, config: RunnableConfig) -> None:
         ticket = self._ticket(graph, config)
-        while not ticket.admitted:  # a waiting thread for each task could starve those that still run
-            await asyncio.sleep(_POLL)
+        if not ticket.admitted:
+            with time_stopped():
+                while not ticket.admitted:  # a waiting thread for each task could starve those that still run
+                    await asyncio.sleep(_POLL)
 
     def leave(self, draft: Draft) -> None:
         with self.lock:

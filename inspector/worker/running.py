@@ -12,7 +12,6 @@ from ..model.previews import clean_text
 from ..model.trace import Failure, Status
 from ..model.wire import Report, Signal
 from ..store import locate, open_database
-from .compat.streaming import stream_every_model
 from .destination import Destination
 from .failures import failure_of, summary
 from .forking import Branching, plan_fork
@@ -85,8 +84,6 @@ class _Run:
         self.recorder.begin()
         self.parent.send(Report(progress=Progress(), launch=self.plan.launch))
         self.parent.listen(self._hear)
-        if self.pace.hold:  # someone is watching
-            stream_every_model()
         try:
             if branching:
                 branching.store(self.saver)

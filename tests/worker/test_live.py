@@ -69,7 +69,7 @@ def test_pause_and_streamed_output(thread_of):
     thread = thread_of("""
         from langchain_core.language_models import FakeListChatModel
         def talk(state):
-            FakeListChatModel(responses=["hello"]).invoke("hi")
+            list(FakeListChatModel(responses=["hello"]).stream("hi"))
             while not os.path.exists("go"): time.sleep(0.01)
         graph = chain("talk", "z", talk=talk)
     """)
