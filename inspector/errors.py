@@ -40,7 +40,8 @@ class WorkerError(InspectorError):
 def postgres_missing() -> DatabaseError:
     return DatabaseError(
         "Postgres support is not installed.",
-        "Install it with: pip install langgraph-checkpoint-postgres 'psycopg[binary]'",
+        "Install graph-inspector with its postgres extra. A project on another version of Python also needs libpq, or: "
+        "pip install langgraph-checkpoint-postgres 'psycopg[binary]'",
     )
 
 

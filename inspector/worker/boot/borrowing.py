@@ -10,7 +10,7 @@ import builtins
 import importlib
 import importlib.util
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
@@ -114,6 +114,11 @@ class _LastResortFinder:
                 sys.meta_path.insert(0, _SubmoduleFinder(name))
                 return _spec(name, found)
         return found
+
+    def find_distributions(self, context: Any) -> Iterable[Any]:
+        """psycopg asks for its own version. A listing of all packages stays the project's."""
+        is_lent = (context.name or "").replace("-", "_") in self._lent
+        return PathFinder.find_distributions(type(context)(name=context.name, path=self._libraries)) if is_lent else ()
 
 
 class _SubmoduleFinder:
