@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def open(db: str | Path | None = None, *, show_secrets: bool = False) -> "Runs":
-    """Open a SQLite file or a database URL, read-only. By default, the workspace."""
+    """Open a SQLite file, a Postgres URL or an Agent Server's URL, read-only. By default, the workspace."""
     return Runs(open_or_workspace(db), show_secrets)
 
 

@@ -20,6 +20,8 @@ from inspector.workspace.facade import RunRef
 
 
 def table(key: str, database: Database) -> None:
+    if database.losses:
+        st.caption("An Agent Server, read-only. A run's steps are fetched when it is opened or searched.")
     wanted = filters()
     with st.container():  # always there, so that the table below keeps its place
         if search := searched(database, wanted):

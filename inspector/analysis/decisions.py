@@ -19,6 +19,7 @@ from .lineage import Lineage
 from .views import UNKNOWN_VALUE, graph_of, input_of, routed_on
 
 NO_CODE = "This run was stored without its code, and checkpoints do not tell a static edge from a conditional one."
+NOT_INFERRED = "The Agent Server does not tell where this task led."
 NOT_RECORDED = "The router's evaluation was not recorded."
 
 
@@ -108,7 +109,7 @@ class Decisions:
         watched = self._was_watched(step)
         if not _finished(task) or (watched and not self._has_routers(step, task)):
             return ()
-        targets = _targets(task)
+        targets = _targets(task) or ((UNKNOWN,) if task.possible_hops else ())
         if not targets and not self.decides(step, task):
             return ()
         return (
@@ -119,7 +120,7 @@ class Decisions:
                 node=task.node,
                 router="",
                 evidence="edge_only",
-                reason=NOT_RECORDED if watched else NO_CODE,
+                reason=NOT_RECORDED if watched else NOT_INFERRED if task.possible_hops else NO_CODE,
                 targets=targets or (END,),
                 sends=any(hop.via == "send" for hop in task.hops),
             ),

@@ -26,7 +26,8 @@ class Taken(Record, frozen=True, kw_only=True):
 
 def drawn_topology(recording: Recording, step: Step | None = None) -> Topology:
     """The recorded graph with the hops that it did not declare. For a stock thread, the nodes and hops seen."""
-    recorded = recording.topology(step)
+    served = recording.run.served
+    recorded = served.drawing if served else recording.topology(step)
     seen = _Seen()
     deciding = recording.deciding_tasks()
     looked_at = set()
@@ -70,7 +71,7 @@ def _taken(scope: Scope, task: Task, decisions: Sequence[Decision], root: Topolo
         taken.append(Taken(scope=scope, source=task.node, target=hop.target, kind=kind))
     if END in fixed:
         taken.append(Taken(scope=scope, source=task.node, target=END, kind="static"))
-    elif not taken and not any(decision.fault for decision in decisions):
+    elif not taken and not task.possible_hops and not any(decision.fault for decision in decisions):
         ends = any(edge.target == END for edge in edges)
         if ends or not graph or not graph.node(task.node):
             taken.append(Taken(scope=scope, source=task.node, target=END, kind=_kind_among(edges, END, "seen")))

@@ -76,7 +76,7 @@ def survey(recordings: Iterable[Recording]) -> list[GraphRoutes]:
     """Counts every branch, and each stored task once. It reads no state and keeps no recording."""
     tallies: list[_Tally] = []
     for recording in recordings:
-        name, topology = recording.run.graph if recording.launches else "", drawn_topology(recording)
+        name, topology = recording.run.graph, drawn_topology(recording)
         tally = next((one for one in tallies if one.name == name and (name or one.overlaps(topology))), None)
         if tally is None:
             tallies.append(tally := _Tally(name, topology))

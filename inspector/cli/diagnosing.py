@@ -75,6 +75,8 @@ def check_command(common: Common, target: str, threads: tuple[str, ...], python:
     database = common.open()
     for thread in threads:
         database.recording(thread)  # a mistyped name must not pass for a clean check
+    if not threads:
+        database.fetch_all()
     with Evaluator(target, database.location, chosen_interpreter(target, python)) as evaluator:
         report = masked_report(database, evaluator.check(threads or None), common.show_secrets)
     common.present(lambda: check_document(report), check_lines(report))

@@ -3,7 +3,7 @@
 import io
 import shlex
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
@@ -48,10 +48,19 @@ class Common:
 
     def open(self) -> Database:
         """Read-only, and closed when the command ends."""
-        return click.get_current_context().with_resource(open_or_workspace(self.db))
+        database = self._open()
+        _tell_losses(database.losses)
+        return database
 
-    def replay(self, thread: str) -> Replay:
-        return Replay(self.open(), thread)
+    def replay(self, thread: str, *, to_run: bool = False) -> Replay:
+        replay = Replay(self._open(), thread)
+        if to_run:
+            replay.require_runnable()
+        _tell_losses(replay.losses)
+        return replay
+
+    def _open(self) -> Database:
+        return click.get_current_context().with_resource(open_or_workspace(self.db))
 
     def shown(self, replay: Replay, *, thorough: bool = False) -> Shown:
         return Shown(replay, show_secrets=self.show_secrets, thorough=thorough)
@@ -68,10 +77,15 @@ class Common:
         return shlex.join(["graph-inspector", *words, *db])
 
 
+def _tell_losses(losses: Sequence[str]) -> None:
+    if losses:
+        tell("Read through an Agent Server's API, which loses detail:\n" + "".join(f"  {it}\n" for it in losses) + "\n")
+
+
 def common_options(function: Callable[..., int | None]) -> Callable[..., int | None]:
     """Gives the command a `Common` as its first argument. What the command returns is its exit status."""
 
-    @click.option("--db", metavar="DB", help="A SQLite file or a database URL. Default: the workspace.")
+    @click.option("--db", metavar="DB", help="A SQLite file, Postgres URL or Agent Server URL. Default: the workspace.")
     @click.option("--json", "as_json", is_flag=True, help="Print one JSON document instead.")
     @click.option("--show-secrets", is_flag=True, help="Do not mask keys, tokens and passwords.")
     @wraps(function)

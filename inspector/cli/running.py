@@ -97,7 +97,7 @@ def resume_command(
     max_steps: int,
 ) -> int:
     """Go on with a run that was interrupted, paused or failed."""
-    replay = common.replay(thread)
+    replay = common.replay(thread, to_run=True)
     leaf = chosen_leaf(replay, checkpoint)
     shown = common.shown(replay)
     questions = shown.questions(leaf)
@@ -145,7 +145,7 @@ def fork_command(
 ) -> int:
     """Run a new branch from the state after a step, with changes."""
     edits = (*map(parse_edit, sets), *(parse_edit(text, append=True) for text in appends))
-    replay = common.replay(thread)
+    replay = common.replay(thread, to_run=True)
     chosen = required_step(replay, step, checkpoint)
     target = graph_of(replay, graph)
     order = Fork(db=common.location, thread=thread, target=target, step_id=chosen.id, edits=edits, rerun=rerun)

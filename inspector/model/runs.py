@@ -3,7 +3,7 @@
 from typing import Final, Literal, TypeAlias
 
 from .record import Record
-from .topology import Scope
+from .topology import Scope, Topology
 from .trace import Status
 from .values import Value
 
@@ -12,6 +12,13 @@ EDIT: Final = "__edit__"
 
 UNKNOWN: Final = "__unknown__"
 """The node of a task whose name is stored nowhere."""
+
+SERVER_LOSSES: Final = (
+    "Edges are inferred from the tasks that ran next, and the graph is the server's drawing of today's code.",
+    "Values are JSON: a model is a dict, a set or a date a list, bytes are base64 and NaN is null.",
+    "A Send has no argument, an error no traceback, and the update of a resuming Command shows one step early.",
+)
+"""What an Agent Server's API loses of every thread, compared with its checkpoints."""
 
 TaskStatus: TypeAlias = Literal["finished", "failed", "interrupted", "waiting"]
 
@@ -34,6 +41,7 @@ class Task(Record, frozen=True, kw_only=True):
     status: TaskStatus = "finished"
     wrote: tuple[str, ...] = ()  # state fields, changed or not
     hops: tuple[Hop, ...] = ()
+    possible_hops: tuple[Hop, ...] = ()  # those that an Agent Server's API neither shows nor rules out
     send_index: int | None = None  # set when a Send started it
     error: str = ""  # as stored; it outlives a successful resume
     interrupts: tuple[Interrupt, ...] = ()  # likewise; they are pending only while the status is `interrupted`
@@ -84,12 +92,38 @@ class State(Record, frozen=True, kw_only=True):
     unreadable: str = ""  # why the checkpoint as a whole cannot be read
 
 
+class Served(Record, frozen=True, kw_only=True):
+    """What is known of a thread that was read through an Agent Server's API, beside its steps."""
+
+    graph: str = ""
+    drawing: Topology | None = None
+    failure: str = ""
+    possible_hops: dict[str, tuple[Hop, ...]] = {}  # by task id
+    unlisted_tasks: tuple[str, ...] = ()  # inferred, with only the net effect of their writes
+    has_hidden_subgraphs: bool = False
+    unsearched_tasks: int = 0  # not searched for a hidden subgraph
+
+    @property
+    def losses(self) -> tuple[str, ...]:
+        own = {
+            "The server gave no drawing, so only the edges taken are shown.": not self.drawing,
+            "Where a node's edge cannot be inferred, as beside a parallel node, it is left out.": self.possible_hops,
+            "The server left out some tasks, as it does after a join. They and their writes are inferred, so a "
+            "write may be credited to a node beside them.": self.unlisted_tasks,
+            "In a subgraph that the server cannot see, nodes have no names and only the parent's fields "
+            "show.": self.has_hidden_subgraphs,
+            f"{self.unsearched_tasks:,} tasks were not searched for subgraphs that the server cannot "
+            "see.": self.unsearched_tasks,
+        }
+        return (*SERVER_LOSSES, *(loss for loss, applies in own.items() if applies))
+
+
 class Run(Record, frozen=True, kw_only=True):
     """One thread, as a row of a list."""
 
     thread: str
     status: Status
-    steps: int  # completed steps of the root graph on the newest branch, the input aside
+    steps: int | None  # completed in the root graph on the newest branch, the input aside; None in a server's list
     graph: str = ""
     started: float | None = None
     updated: float | None = None
@@ -99,3 +133,4 @@ class Run(Record, frozen=True, kw_only=True):
     recorded: bool = False  # whether it has a trace
     name: str = ""
     note: str = ""
+    served: Served | None = None

@@ -79,6 +79,7 @@ def steps_document(shown: Shown, steps: Sequence[Step], *, with_state: bool) -> 
         "status": shown.run.status,
         "steps": [_step(shown, step, with_state) for step in steps if step.source != "pending"],
         "pending": [_pending(one) for one in shown.pending_in(steps)],
+        "losses": list(shown.replay.losses),
     }
 
 

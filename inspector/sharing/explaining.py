@@ -9,6 +9,8 @@ def explained(replay: Replay, target: str, interpreter: Interpreter, only: Step 
     """The same thread with its stock decisions reproduced and its alternatives searched for. No node is run."""
     from ..workspace.evaluator import Evaluator  # reading alone starts no worker
 
+    if replay.database.losses and not replay.timeline.steps:  # a server's empty thread has no copy for the worker
+        return replay
     recorded, watched = replay.recording.all_decisions(), replay.recording.all_attempts()
     steps = [only] if only else replay.timeline.steps
     tasks = [task.id for step in steps for task in step.tasks]

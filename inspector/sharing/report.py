@@ -65,6 +65,7 @@ def report_html(shown: Shown, leaf: Step | None = None, *, framed: bool = False)
         .get_template("report.html")
         .render(
             run=shown.run,
+            losses=shown.replay.losses,
             is_newest=is_newest,
             facts=_facts(shown, leaf, decisions),
             failure=shown.failure if is_newest else None,
@@ -101,7 +102,7 @@ def _facts(shown: Shown, leaf: Step | None, decisions: Sequence[Decision]) -> It
     run, leaves = shown.run, shown.timeline.leaves
     yield f"thread {run.thread}"
     if leaf is shown.replay.leaf():
-        yield counted(run.steps, "step")
+        yield counted(run.steps or 0, "step")
     if known := sum(decision.evidence != "edge_only" for decision in decisions):
         yield counted(known, "decision")
     if len(leaves) > 1 and leaf in leaves:

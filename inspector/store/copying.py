@@ -34,7 +34,7 @@ R = TypeVar("R", bound=Record)
 
 _STEPS_AT_ONCE = 50  # bounds the memory used, and how long the source is held in a transaction
 
-_SAVER_TABLES = (
+SAVER_TABLES = (
     """CREATE TABLE IF NOT EXISTS checkpoints (
         thread_id TEXT NOT NULL, checkpoint_ns TEXT NOT NULL DEFAULT '', checkpoint_id TEXT NOT NULL,
         parent_checkpoint_id TEXT, type TEXT, checkpoint BLOB, metadata BLOB,
@@ -88,7 +88,7 @@ def export_thread(source: Database, thread: str, destination: str | Path, *, rew
 
 
 def _prepare(rows: TraceRows, label: str) -> None:
-    for statement in _SAVER_TABLES:
+    for statement in SAVER_TABLES:
         rows.connection.exec_driver_sql(statement)
     if not read_layout(rows.connection, label).task_paths:
         rows.connection.exec_driver_sql("ALTER TABLE writes ADD COLUMN task_path TEXT NOT NULL DEFAULT ''")

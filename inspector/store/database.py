@@ -14,7 +14,7 @@ from ..model.recording import Recording
 from ..model.runs import Run
 from .connections import Connections
 from .listing import Listing
-from .location import Location, locate
+from .location import DEV_SERVER_FOLDER, Location, is_agent_server, locate
 from .recording import StoredRecording
 from .savers import Saver
 from .schema import Layout, read_layout
@@ -33,6 +33,7 @@ class Database:
         self.label = location.label
         self.location = location.address
         self.dialect = location.dialect
+        self.losses: tuple[str, ...] = ()  # what it cannot tell of any thread
         self._connections = Connections(location)
 
     def count(self) -> int:
@@ -72,6 +73,9 @@ class Database:
         if thread not in found:
             raise self._not_found(thread)
         return StoredRecording(self._connections, layout, found[thread])
+
+    def fetch_all(self) -> None:
+        """Call it before a worker reads every thread at `location`, where a server has only those opened so far."""
 
     def revision(self, thread: str) -> Hashable:
         """Changes whenever the thread, its trace or its status does."""
@@ -117,7 +121,11 @@ class Database:
 
 
 def open_database(location: str | Path) -> Database:
-    """Open a SQLite file or a Postgres URL for reading. Nothing is created or changed."""
+    """Open a SQLite file, a Postgres URL or an Agent Server for reading. Nothing is created or changed."""
+    if is_agent_server(location):
+        from .agent_server import ServerDatabase  # its SDK is slow to import
+
+        return ServerDatabase(str(location))
     place = locate(location)
     if place.dialect == "sqlite":
         _check_file(place.path)
@@ -134,6 +142,8 @@ def open_database(location: str | Path) -> Database:
 
 def _check_file(path: Path) -> None:
     try:
+        if (path / DEV_SERVER_FOLDER).is_dir():
+            locate(path / DEV_SERVER_FOLDER)  # raises, with the way to read it
         if path.is_dir():
             raise DatabaseError(f"{path} is a folder.", "Give the SQLite file in it.")
         if not path.is_file():

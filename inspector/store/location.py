@@ -12,6 +12,8 @@ _URL = re.compile(r"([a-z][a-z0-9]+)(?:\+\w+)?://(.*)", re.IGNORECASE | re.DOTAL
 _CONNINFO = re.compile(r"(?:^|\s)(?:host|dbname|user|password)\s*=.*\s\w+\s*=|(?:^|\s)password\s*=")
 _PASSWORD_OPTION = re.compile(r"[?&](?:ssl)?password=([^&]*)")
 _FORMS = "Give the path of a SQLite file or a URL such as postgresql://user@host/database."
+DEV_SERVER_FOLDER = ".langgraph_api"
+_HOST_AND_PORT = re.compile(r"(?:localhost|[\d.]+):\d+/?")
 
 
 class Location(Record, frozen=True, kw_only=True):
@@ -34,8 +36,21 @@ class Location(Record, frozen=True, kw_only=True):
         return text
 
 
+def is_agent_server(location: str | Path) -> bool:
+    return isinstance(location, str) and location.strip().lower().startswith(("http://", "https://"))
+
+
 def locate(location: str | Path) -> Location:
-    """Understand a path, a `sqlite:///` URL or a Postgres URL. Nothing is opened."""
+    """Understand a path, a `sqlite:///` URL or a Postgres URL. Nothing is opened.
+
+    Whatever writes comes through here, and so refuses an Agent Server.
+    """
+    if is_agent_server(location):
+        raise DatabaseError(
+            "An Agent Server is only read: nothing can be run, resumed, forked or recorded into it.",
+            "Name a SQLite file or a Postgres URL instead, or none for the workspace. "
+            "To record a server's runs, start it with `graph-inspector record -- langgraph dev`.",
+        )
     url = _URL.fullmatch(location.strip()) if isinstance(location, str) else None
     if url is None:
         if isinstance(location, str) and _CONNINFO.search(location):
@@ -52,10 +67,17 @@ def locate(location: str | Path) -> Location:
 def _file(text: str) -> Location:
     if text in ("", ":memory:") or "\0" in text:
         raise DatabaseError(f"{text!r} does not name a database file.", _FORMS)
+    if _HOST_AND_PORT.fullmatch(text):
+        raise DatabaseError(f"{text} is not a file.", f"For an Agent Server, write http://{text}.")
     try:
         path = str(Path(text).expanduser().resolve())
     except (OSError, RuntimeError) as error:
         raise DatabaseError(f"The path {text!r} cannot be followed: {error}.", _FORMS) from None
+    if DEV_SERVER_FOLDER in (Path(path).name, Path(path).parent.name) and Path(path).suffix in ("", ".pckl", ".tmp"):
+        raise DatabaseError(
+            f"{path} is where `langgraph dev` keeps its threads, as pickles. Loading one would run code, so none is.",
+            "Start `langgraph dev` in that project, then open its URL, as with --db http://127.0.0.1:2024.",
+        )
     return Location(dialect="sqlite", address=path, label=path)
 
 

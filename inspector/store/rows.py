@@ -14,6 +14,8 @@ _UUID_EPOCH = 0x01B21DD213814000  # 100 ns ticks from 1582 to 1970
 _SHORT = 300  # bytes: enough for a node's name
 
 UNREAD = Opaque("not read")
+SERVED = "inspector_served"
+"""The key under which a checkpoint's metadata marks a thread that came from an Agent Server, also in an export."""
 
 
 class Metadata(msgspec.Struct, gc=False):
@@ -23,6 +25,7 @@ class Metadata(msgspec.Struct, gc=False):
     step: Any = None
     parents: Any = None
     counters_since_delta_snapshot: Any = None
+    inspector_served: Any = None
 
     @property
     def delta_fields(self) -> Sequence[str]:

@@ -45,6 +45,8 @@ class States:
         start = self._timeline.parent(step)
         if start is None or task.send_index is None:
             return MISSING
+        if self._thread.run.served:
+            return Opaque("not given by the Agent Server")
         sends = self._body(start.id).sends
         if not sends:  # before format 4, Postgres has them only as the writes of the step before
             sends = [decode(row.tag, row.data) for _, _, row in self._rows([start], SENDS)]

@@ -4,13 +4,16 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 
+import msgspec
 import sqlalchemy as sa
+from msgspec.structs import replace
 
 from ..model.previews import preview
-from ..model.runs import EDIT, Run, Step
+from ..model.runs import EDIT, Run, Served, Step
 from ..model.timeline import Timeline
 from ..model.topology import START
 from ..model.values import Value
+from .decoding import DAMAGE
 from .rows import Checkpoint, Header, Outline
 from .savers import Saver
 from .schema import Layout
@@ -18,7 +21,7 @@ from .status import doubtful_tasks, standing, stock_standing, with_trace
 from .steps import StepBuilder
 from .trace_reader import Annotation, StoredLaunch, TraceReader
 
-_INPUT_PREVIEW = 300
+INPUT_PREVIEW = 300
 
 
 @dataclass(frozen=True)
@@ -54,10 +57,38 @@ def load_threads(connection: sa.Connection, layout: Layout, names: Collection[st
     inputs = _inputs(saver, outlines)
     threads = {}
     for name, builder in builders.items():
-        timeline, own = Timeline(steps[name]), launches.get(name, [])
+        served = _served(outlines[name])
+        timeline, own = Timeline(_with_possible_hops(steps[name], served)), launches.get(name, [])
         run = _run(name, timeline, own, inputs.get(name), annotations.get(name, Annotation()))
+        run = _as_served(run, served) if served else run
         threads[name] = Thread(run, timeline, own, outlines[name].headers, builder.continued_by, builder.edit_rows)
     return threads
+
+
+def _served(outline: Outline) -> Served | None:
+    marks = (header.metadata.inspector_served for header in reversed(outline.headers))
+    if (mark := next(filter(None, marks), None)) is None:
+        return None
+    try:
+        return msgspec.convert(mark, Served)
+    except DAMAGE:
+        return Served()
+
+
+def _with_possible_hops(steps: list[Step], served: Served | None) -> list[Step]:
+    if not served or not (hops := served.possible_hops):
+        return steps
+    return [
+        replace(step, tasks=tuple(replace(task, possible_hops=hops.get(task.id, ())) for task in step.tasks))
+        for step in steps
+    ]
+
+
+def _as_served(run: Run, served: Served) -> Run:
+    """The server knows of failures that no task raised, such as the recursion limit."""
+    if served.failure and run.status != "failed":
+        run = replace(run, status="failed", reason=served.failure)
+    return replace(run, graph=served.graph, served=served)
 
 
 def _inputs(saver: Saver, outlines: dict[str, Outline]) -> dict[str, Value]:
@@ -67,7 +98,7 @@ def _inputs(saver: Saver, outlines: dict[str, Outline]) -> dict[str, Value]:
         inputs = (header for header in outline.headers if header.metadata.source == "input" and not header.namespace)
         if first := next(inputs, None):
             keys.append((name, "", first.id))
-    return {key[0]: preview(body.channel_values.get(START), _INPUT_PREVIEW) for key, body in saver.checkpoints(keys)}
+    return {key[0]: preview(body.channel_values.get(START), INPUT_PREVIEW) for key, body in saver.checkpoints(keys)}
 
 
 def _run(name: str, timeline: Timeline, stored: list[StoredLaunch], given: Value, annotation: Annotation) -> Run:
@@ -85,7 +116,7 @@ def _run(name: str, timeline: Timeline, stored: list[StoredLaunch], given: Value
         graph=next((launch.graph for launch in reversed(launches) if launch.graph), ""),
         started=min(filter(None, times), default=None),
         updated=max(filter(None, times), default=None),
-        input=preview(launches[0].input, _INPUT_PREVIEW) if given is None and launches else given,
+        input=preview(launches[0].input, INPUT_PREVIEW) if given is None and launches else given,
         path=tuple(
             task.node
             for step in branch

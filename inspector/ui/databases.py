@@ -25,12 +25,15 @@ def pick_database() -> str:
 
 @dialog("Open a database")
 def _open_dialog() -> None:
-    st.write("Any database that LangGraph's SQLite or Postgres saver writes. It is opened read-only.")
+    st.write(
+        "Any database that LangGraph's SQLite or Postgres saver writes, or the URL of `langgraph dev` or another "
+        "Agent Server. It is opened read-only."
+    )
     with st.form("dialog.location", border=False):
         location = st.text_input(
             "Path or URL",
             type="password" if st.session_state.get("dialog.hidden") else "default",
-            placeholder="checkpoints.sqlite, or postgresql://user@host/database",
+            placeholder="runs.sqlite, postgresql://user@host/db or http://127.0.0.1:2024",
             autocomplete="off",
         )
         by_location = st.form_submit_button("Open", type="primary")

@@ -54,6 +54,9 @@ def notices(run: RunRef, outline: Outline, cursor: Cursor, status: Status) -> No
     says_so_itself = any(visit.task.status == "failed" for visit in outline.visits[-50:])
     if reason and is_newest and status not in ("running", "interrupted") and not says_so_itself:
         notice(reason, "bad" if status == "failed" else "plain")
+    if replay.losses:
+        with notice("Read-only, through an Agent Server's API, which loses detail.", buttons=True):
+            st.popover("What is lost").text("\n\n".join(replay.losses))
     if cursor.forked_from:
         with notice("This is a fork. The original branch is unchanged.", buttons=True):
             if st.button("Compare with the original"):

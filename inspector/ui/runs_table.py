@@ -103,7 +103,7 @@ def search_progress(search: Search) -> None:
 
 
 def rows(runs: Sequence[Run], show_secrets: bool) -> list[dict[str, Any]]:
-    return [
+    table = [
         {
             "status": f"{_SIGNS.get(run.status, '…')} {run.status}",
             "run": run.name or run.thread,
@@ -116,3 +116,5 @@ def rows(runs: Sequence[Run], show_secrets: bool) -> list[dict[str, Any]]:
         }
         for run in masked_runs(runs, show_secrets)
     ]
+    unknown = ("steps", "path") if all(run.steps is None for run in runs) else ()  # as in an Agent Server's list
+    return [{name: cell for name, cell in row.items() if name not in unknown} for row in table]

@@ -26,7 +26,9 @@ def toolbar(run: RunRef, outline: Outline, cursor: Cursor) -> None:
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         pick_for_cursor(run, "toolbar")
         st.markdown(f":{_COLOURS.get(status, 'blue')}-badge[{status}] at step {outline.leaf.number}", width="stretch")
-        if not workspace().read_only:
+        if outline.replay.recording.run.served:
+            _served_controls(run)
+        elif not workspace().read_only:
             _controls(run, outline, cursor, status)
         _menu(run, outline)
 
@@ -67,6 +69,15 @@ def _controls(run: RunRef, outline: Outline, cursor: Cursor, status: Status) -> 
         st.button("Stop", icon=":material/stop:", on_click=live.stop, help="End the worker. The run can be resumed.")
     if st.button("Fork", icon=":material/alt_route:", disabled=status == "running", help="Edit this step and run on"):
         with_code(run, lambda: fork_dialog(run, leaf, outline.locate(cursor)))
+
+
+def _served_controls(run: RunRef) -> None:
+    """A server's thread can be explained, but not run on."""
+    space = workspace()
+    if not space.read_only:
+        new_run_button(space.code.as_named(space.code_for(run)))
+        if not space.code_for(run) and st.button("Attach code", icon=":material/code:", help="Explain its decisions"):
+            attach_dialog(run, None)
 
 
 def _go_on(run: RunRef, leaf: Step, cursor: Cursor, *, one_step: bool) -> None:

@@ -104,6 +104,7 @@ class Workspace:
 
     def check(self, db: str, graph: GraphInfo) -> CheckReport:
         self._require_writable()
+        self.databases.get(db).fetch_all()
         return self.code.evaluator(graph.target, self.databases.get(db).location).check()
 
     def search_alternatives(self, ref: RunRef, task_id: str) -> None:
@@ -190,6 +191,7 @@ class Workspace:
 
     def _own(self, ref: RunRef) -> RunRef:
         """The run in the workspace. One from another database is copied, so that the original is never written."""
+        self.replay(ref).require_runnable()
         target = self._target(ref)
         if ref.db == HOME:
             return ref

@@ -10,7 +10,7 @@ from ..analysis.decisions import Decisions
 from ..analysis.diff import diff_step
 from ..analysis.drawing import drawn_topology
 from ..analysis.lineage import Lineage
-from ..errors import NotFoundError
+from ..errors import InputError, NotFoundError
 from ..model.decisions import Decision
 from ..model.findings import Finding
 from ..model.recording import Recording
@@ -49,6 +49,19 @@ class Replay:
     def target(self) -> str:
         """What the newest launch says that it ran. The database names it, so only the user may choose to load it."""
         return next((launch.target for launch in reversed(self.recording.launches) if launch.target), "")
+
+    @property
+    def losses(self) -> tuple[str, ...]:
+        """What is not known of it because it was read from an Agent Server."""
+        served = self.recording.run.served
+        return served.losses if served else ()
+
+    def require_runnable(self) -> None:
+        if self.recording.run.served:
+            raise InputError(
+                "A thread of an Agent Server cannot be resumed or forked here: its API loses too much of the state.",
+                "Go on with it through the server, or run the graph here on the same input with `graph-inspector run`.",
+            )
 
     def leaf(self, branch: str = "") -> Step | None:
         """The end of the newest branch through the step whose id ends in `branch`, or else of the newest of all."""
@@ -93,6 +106,8 @@ class Replay:
 
     def _neighbours(self) -> Iterator[Recording]:
         """The newest runs of the same graph, in which a shared chat session would show."""
+        if self.recording.run.served:  # it has no calls to compare, and each neighbour would be a download
+            return
         for run in self.database.runs(limit=_NEIGHBOURS):
             if run.graph == self.recording.run.graph:
                 yield self.database.recording(run.thread)

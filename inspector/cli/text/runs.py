@@ -24,13 +24,22 @@ def runs_lines(runs: Sequence[Run]) -> Iterator[Line]:
     if not runs:
         yield ["No runs match."]
         return
-    titles = ["THREAD", "STATUS", "STEPS", "GRAPH" * any(run.graph for run in runs), "UPDATED", "LAST NODE", "INPUT"]
+    has_steps, has_graphs = any(run.steps is not None for run in runs), any(run.graph for run in runs)
+    titles = [
+        "THREAD",
+        "STATUS",
+        "STEPS" * has_steps,
+        "GRAPH" * has_graphs,
+        "UPDATED",
+        "LAST NODE" * has_steps,
+        "INPUT",
+    ]
     rows: list[list[Part]] = [list(map(faint, titles))]
     rows += [
         [
             strong(f"{run.thread} ({run.name})" if run.name else run.thread),
             status(run.status),
-            str(run.steps),
+            "" if run.steps is None else str(run.steps),
             run.graph,
             f"{datetime.fromtimestamp(run.updated):%Y-%m-%d %H:%M}" if run.updated else "",
             node_label(run.path[-1]) if run.path else "",

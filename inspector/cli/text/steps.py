@@ -29,7 +29,7 @@ def run_heading(shown: Shown) -> Line:
     return [
         strong(f"Thread {run.thread}  "),
         status(run.status),
-        faint(f"  {graph}{counted(run.steps, 'step')}{branches}"),
+        faint(f"  {graph}{counted(run.steps or 0, 'step')}{branches}"),
     ]
 
 

@@ -20,6 +20,8 @@ from .outline import Outline
 def act(action: Action, outline: Outline, cursor: Cursor) -> None:
     assert cursor.run
     run, visit = cursor.run, outline.locate(cursor)
+    if action["kind"] in ("answer", "ask_again", "fork_with"):
+        outline.replay.require_runnable()
     match action["kind"]:
         case "go":
             go_to_task(outline, cursor, action["task"])

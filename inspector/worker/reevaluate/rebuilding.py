@@ -1,9 +1,10 @@
 """Rebuilds the state as a task's routers saw it: the checkpoint that it started from, plus its own writes."""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, get_origin
 
 from langgraph.channels import BaseChannel, Topic, UntrackedValue
@@ -22,6 +23,7 @@ from .. import internals
 from ..failures import summary
 from ..internals import Channels, Graph
 from .annotations import is_enum, options
+from .retyping import Retyper
 from .reviving import Reviver, UnreadableError
 from .rows import Body, Rows
 from .sealing import sealed
@@ -37,12 +39,14 @@ class View:
     channels: Channels = field(default_factory=dict)
     returned: Any = None  # by the node: a router without a schema of its own is handed these keys too
     doubts: dict[str, str] = field(default_factory=dict)  # by field, the end of "The field ..."
+    untyped: set[str] = field(default_factory=set)  # fields that may have lost a type on their way from a server
 
 
 class Rebuilder:
     def __init__(self, recording: Recording, rows: Rows, reviver: Reviver) -> None:
         self._recording = recording
         self._timeline = recording.timeline
+        self._served = recording.run.served
         self._rows = rows
         self._reviver = reviver
         self._deltas: dict[tuple[str, str], Channel] = {}
@@ -57,7 +61,7 @@ class Rebuilder:
             raise UnreadableError("The run stored only its end, as with durability='exit', and not this step.")
         if task.node == EDIT:
             return self._stored(graph, step)
-        if step.source == "loop" and (self._first_child[start.id] != step.id or not self._written(start, task.id)):
+        if step.source == "loop" and not self._has_own_writes(step, start, task):
             # Older releases store no writes for a replay or a cache hit. A lone task's are all that the step did.
             if len(step.tasks) > 1:
                 raise UnreadableError("What this node wrote is not stored apart from what ran beside it.")
@@ -70,7 +74,8 @@ class Rebuilder:
             with _doubting(view, name):
                 if earlier := self._values(commanded, name):
                     _update(view.channels[name], earlier)
-                _update(view.channels[name], self._values(own, name))
+                written = [self._retyped(view, name, value) for value in self._values(own, name)]
+                _update(view.channels[name], written)
         view.returned = self._returned(view, start, task, own)
         return view
 
@@ -78,6 +83,21 @@ class Rebuilder:
         """After a router has changed in place what it was handed."""
         self._deltas.clear()
         self._reviver.forget()
+
+    def _has_own_writes(self, step: Step, start: Step, task: Task) -> bool:
+        if self._served and (len(step.tasks) == 1 or task.id in self._served.unlisted_tasks):
+            return False  # a write is of no declared type, so the state that it led to is the better source
+        return self._first_child[start.id] == step.id and bool(self._written(start, task.id))
+
+    def _retyped(self, view: View, name: str, value: Any) -> Any:
+        if not self._served:
+            return value
+        retyper = Retyper()
+        with sealed():
+            value = retyper.restore(view.channels[name].ValueType, value)
+        if not retyper.is_certain:
+            view.untyped.add(name)
+        return value
 
     def _stored(self, graph: Graph, step: Step) -> View:
         view = View()
@@ -89,7 +109,10 @@ class Rebuilder:
                 view.doubts[name] = "is untracked, so it is never stored"
             with _doubting(view, name):
                 is_delta = name not in body.blobs and name in body.versioned and internals.reducer_of(spec)
-                view.channels[name] = self._delta(spec, name, step) if is_delta else self._channel(spec, name, body)
+                if is_delta:
+                    view.channels[name] = self._delta(spec, name, step)
+                else:
+                    view.channels[name] = self._channel(spec, name, body, partial(self._retyped, view, name))
         return view
 
     def _body(self, step: Step) -> Body:
@@ -98,11 +121,14 @@ class Rebuilder:
             raise UnreadableError(f"The checkpoint of step {step.number} is {body.unreadable}.")
         return body
 
-    def _channel(self, spec: Channel, name: str, body: Body) -> Channel:
+    def _channel(self, spec: Channel, name: str, body: Body, retyped: Callable[[Any], Any] = lambda it: it) -> Channel:
         if name not in body.blobs:
             return internals.emptied(spec)
         with sealed():
-            value = _as_declared(spec, self._reviver.revive(*body.blobs[name], shared=True))
+            value = self._reviver.revive(*body.blobs[name], shared=True)
+        value = retyped(value)
+        with sealed():
+            value = _as_declared(spec, value)
             try:
                 return spec.from_checkpoint(value)
             except Exception as error:
@@ -166,7 +192,7 @@ class Rebuilder:
         return None
 
     def _note_changes_in_place(self, view: View, step: Step, start: Step) -> None:
-        if step.source == "pending":
+        if step.source == "pending" or self._served:
             return
         written = {row.channel for row in self._rows.written_on(start.namespace, start.id)}
         before, after = self._body(start).blobs, self._rows.body(step.namespace, step.id).blobs

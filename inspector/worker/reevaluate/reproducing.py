@@ -7,14 +7,16 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from ...analysis.decisions import NOT_INFERRED
 from ...model.decisions import Decision
 from ...model.runs import EDIT, UNKNOWN, Step, Task
 from ...model.topology import END, START
+from .. import internals
 from ..routing import WatchedRouter
 from .code import Exits
 from .history import History
 from .rebuilding import spans_several
-from .scene import NotEvaluatedError, Scene
+from .scene import NotEvaluatedError, Scene, fields_read
 
 COMMAND = "The node chose this itself with Command(goto=...), and only a fork runs a node again."
 GONE = "This node is not in today's graph, or is in a subgraph that cannot be found without running its caller."
@@ -134,11 +136,15 @@ class _Trial:
         sent = {target for decision in fitting if decision.sends for target in decision.targets}
         explained = {"edge": routed | self._static(), "send": sent}
         rest = [hop.target for hop in self.task.hops if hop.via != "join" and hop.target not in explained[hop.via]]
+        if self.history.recording.run.served:  # a hidden subgraph's nodes have no names
+            rest = [target for target in rest if target != UNKNOWN]
         if self.task.node == EDIT:  # its hops are all that was pending, whoever chose them
             rest = [target for target in rest if any(_may_choose(router, target) for router in self._routers())]
         return [target for target in rest if not self._is_ignored_target(target)]
 
     def _static(self) -> set[str]:
+        if self.history.recording.run.served:  # its hops do not always tell a join from a plain edge
+            return {to for exits in self.exits for to in internals.static_targets(exits.graph, exits.node, joins=True)}
         return {target for exits in self.exits for target in exits.static}
 
     def _routers(self) -> list[WatchedRouter]:
@@ -150,6 +156,8 @@ class _Trial:
         if decision.fault and not was_ignored:
             return False
         targets = set(decision.targets) - {END}
+        if self.task.possible_hops:
+            return targets <= {hop.target for hop in (*self.task.hops, *self.task.possible_hops)}
         edges = {hop.target for hop in self.task.hops if hop.via == "edge"}
         if not decision.sends:
             return targets <= edges
@@ -200,9 +208,20 @@ class _Trial:
         outcome = f"fails with {today.error}" if today.fault else f"goes to {_named(today.targets)}"
         reason = f"Today's router gives a different result: it {outcome.rstrip('.')}."
         doubt = _BY_HAND if self.task.node == EDIT else ""
+        if scene and self.history.recording.run.served:
+            doubt = self._lost_by_server(scene, today) or doubt
         if scene and (unknown := scene.unknown_to_it(today)):
             doubt = f"It may depend on {unknown}, which is not stored."
         return Finding(replace(was, reason=f"{reason} {doubt}".strip()), None if doubt else today, finding.router)
+
+    def _lost_by_server(self, scene: Scene, today: Decision) -> str:
+        read = fields_read(today.explanation)
+        if untyped := sorted(scene.view.untyped & read if read else scene.view.untyped):
+            return f"It may depend on the type of {', '.join(untyped)}, which the Agent Server does not give."
+        beside = {hop.target for task in self.step.tasks if task.id != self.task.id for hop in task.hops}
+        if self.step.source == "pending" or beside.intersection(today.targets) or UNKNOWN in _stored(self.task):
+            return NOT_INFERRED
+        return ""
 
 
 def _may_choose(router: WatchedRouter, target: str) -> bool:
@@ -238,7 +257,7 @@ def _edge_only(
         kind=kind,
         evidence="edge_only",
         reason=reason,
-        targets=tuple(targets) or (END,),
+        targets=tuple(targets) or (UNKNOWN if task.possible_hops else END,),
         sends=any(hop.via == "send" and hop.target in targets for hop in task.hops),
         to_parent=to_parent,
     )

@@ -76,6 +76,18 @@ builder.add_conditional_edges("left", side, ["big", "small"]).add_conditional_ed
 fan = builder.compile()
 
 
+builder = StateGraph(Fan).add_node("last", lambda state: {"log": ["last"]}, defer=True)
+for name in ("left", "right", "big", "small"):
+    builder.add_node(name, lambda state, name=name: {"log": [name]})
+for name in ("left", "right"):
+    builder.add_edge(START, name).add_conditional_edges(name, side, ["big", "small"])
+rivals = builder.add_edge("left", "last").compile()
+
+builder = StateGraph(Count).add_node("inner", counter).add_edge(START, "inner")
+builder = StateGraph(Count).add_node("middle", builder.compile()).add_edge(START, "middle")
+tree = builder.compile()
+
+
 class Order(TypedDict, total=False):
     amount: int
     approved: bool
