@@ -18,10 +18,13 @@ class Failure(Record, frozen=True, kw_only=True):
 
 
 class Call(Record, frozen=True, kw_only=True):
-    """A model, tool, retriever or chain call made inside a node.
+    """A model, tool, retriever, chain or store call made inside a node.
 
     `input` and `output` are, for a model, the messages sent and the reply, each with `type` and `content`; for a
     tool, its arguments and result; for a retriever, the query and the documents (`page_content`, `metadata`).
+
+    A store call is named `get`, `search`, `list_namespaces`, `put` or `delete`. Its `input` holds the arguments by name
+    (`namespace`, `key`, `value`, `query` and so on), and its `output` the items found (`namespace`, `key`, `value`).
 
     `details` of a model: `model` and `provider`, where reported; `tools`, those bound to it; and `tool_required`
     when it had to use one.
@@ -43,7 +46,7 @@ class Call(Record, frozen=True, kw_only=True):
 
     id: str
     parent: str | None = None
-    kind: Literal["model", "tool", "retriever", "chain"]
+    kind: Literal["model", "tool", "retriever", "chain", "store"]
     name: str
     started: float
     seconds: float = 0

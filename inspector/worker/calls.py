@@ -27,7 +27,7 @@ from .tools import tool_called, tools_offered
 
 _MAX_CALLS = 1000  # in one attempt
 _CHAIN_BUDGET = 1500
-_VALUE_BUDGET = 20_000
+VALUE_BUDGET = 20_000
 _PROMPT_BUDGET = 200_000
 _MESSAGE_OVERHEAD = 200
 
@@ -105,7 +105,7 @@ class CallLog(BaseCallbackHandler):
     def on_tool_start(self, serialized: Any, input_str: str, *, run_id: UUID, **event: Any) -> None:
         if run := self._open(run_id, event):
             with run.draft.capturing("A tool call"):
-                arguments = preview(input_str if event.get("inputs") is None else event["inputs"], _VALUE_BUDGET)
+                arguments = preview(input_str if event.get("inputs") is None else event["inputs"], VALUE_BUDGET)
                 self._begin(run, run_id, "tool", _name(serialized, event), arguments)
                 self._amend(run, details=tool_called(serialized))
 
@@ -116,12 +116,12 @@ class CallLog(BaseCallbackHandler):
                     if output.status == "error":
                         run.draft.calls[run.id].details["status"] = "error"
                     output = output.content
-                self._end(run, output=preview(output, _VALUE_BUDGET))
+                self._end(run, output=preview(output, VALUE_BUDGET))
 
     def on_retriever_start(self, serialized: Any, query: str, *, run_id: UUID, **event: Any) -> None:
         if run := self._open(run_id, event):
             with run.draft.capturing("A retriever call"):
-                self._begin(run, run_id, "retriever", _name(serialized, event), preview(query, _VALUE_BUDGET))
+                self._begin(run, run_id, "retriever", _name(serialized, event), preview(query, VALUE_BUDGET))
 
     def on_retriever_end(self, documents: Sequence[Any], *, run_id: UUID, **event: Any) -> None:
         if run := self._runs.pop(run_id, None):
@@ -142,6 +142,11 @@ class CallLog(BaseCallbackHandler):
             histories = [run.history for run in list(self._runs.values()) if run.draft is draft and run.history]
             if len(histories) == 1:  # with several at once, there is no telling whose it was
                 histories[0].details["listener_error"] = clean_text(str(arguments[-1]))
+
+    def call_around(self, draft: Draft, run_id: UUID | None) -> str | None:
+        """The id of the innermost call of `draft` that this LangChain run is, or is part of."""
+        run = self._runs.get(run_id) if run_id else None
+        return next((above.id for above in run.lineage() if above.id), None) if run and run.draft is draft else None
 
     def _open(self, run_id: UUID, event: dict[str, Any]) -> _Run | None:
         parent = self._runs.get(event.get("parent_run_id"))  # type: ignore[arg-type]
@@ -168,8 +173,7 @@ class CallLog(BaseCallbackHandler):
     def _begin(
         self, run: _Run, run_id: UUID, kind: Literal["model", "tool", "retriever", "chain"], name: str, input: Json
     ) -> None:
-        if len(run.draft.calls) >= _MAX_CALLS:
-            run.draft.lacks(f"Only the first {_MAX_CALLS} calls were kept.")
+        if not has_room(run.draft):
             return
         parent = next((above.id for above in run.lineage() if above.id), None)
         run.id = str(run_id)
@@ -186,6 +190,12 @@ class CallLog(BaseCallbackHandler):
             self._amend(run, seconds=time.time() - run.draft.calls[run.id].started, **changes)
 
 
+def has_room(draft: Draft) -> bool:
+    if is_full := len(draft.calls) >= _MAX_CALLS:
+        draft.lacks(f"Only the first {_MAX_CALLS} calls were kept.")
+    return not is_full
+
+
 def _name(serialized: Any, event: dict[str, Any]) -> str:
     described = serialized or {}
     return clean_text(str(event.get("name") or described.get("name") or (described.get("id") or ["unnamed"])[-1]))
@@ -200,7 +210,7 @@ def _prompt(messages: list[Any]) -> list[Json]:
         if room <= 0:
             latest.append({"type": "system", "content": f"{CUT} {len(messages) - 1 - len(latest)} messages not kept"})
             break
-        latest.append(preview(message, max(room, _VALUE_BUDGET)))
+        latest.append(preview(message, max(room, VALUE_BUDGET)))
         room -= len(str(latest[-1].get("content"))) + _MESSAGE_OVERHEAD
     return first + latest[::-1]
 

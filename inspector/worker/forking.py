@@ -2,6 +2,7 @@
 
 import copy
 import re
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,6 +12,7 @@ from msgspec.structs import replace
 
 from ..errors import InputError, NotFoundError
 from ..model.control import Edit, Fork, ForkPreview
+from ..model.memories import STORE_WRITES
 from ..model.paths import parse_path
 from ..model.previews import preview
 from ..model.recording import Recording
@@ -23,6 +25,7 @@ from .attempts import Draft
 from .destination import explained, read_only_saver
 from .edits import apply_edits, state_path, value_at
 from .internals import Channels, Graph
+from .lasting import discarding_writes
 from .plans import Plan, heads_of, lost_values, plan_again
 from .rerouting import Rerouting
 from .savers import WorkerSaver
@@ -85,8 +88,9 @@ def plan_fork(order: Fork, recording: Recording, *, guarded: bool) -> Branching:
     if base.source == "input" and order.edits:
         raise InputError("This checkpoint comes before the input has become state.", "Fork from the step after it.")
     edits = {edit.path: edit.value for edit in order.edits}
-    plan = plan_again(order, recording, "fork", step, edits or None)
-    with read_only_saver(order.db) as saver, explained(locate(order.db)):
+    with discarding_writes() if guarded else nullcontext():  # a preview writes nothing, whatever the factory does
+        plan = plan_again(order, recording, "fork", step, edits or None)
+    with read_only_saver(order.db) as saver, explained(locate(order.db)), discarding_writes():
         forker = _Forker(recording, saver, Branching(plan), guarded)
         forker.branch(base, order.edits, reroute=not rerun)
     again = _run_again(recording, forker.branching)
@@ -257,5 +261,8 @@ def _outside_history(recording: Recording, plan: Plan, tasks: list[Task]) -> lis
         elif attempt.effects:
             effect = re.sub(r"\s+", " ", attempt.effects[0].source)
             warnings.setdefault(attempt.node, f"{attempt.node} had an effect that a fork does not undo: {effect}")
-    store = ["The graph has a store, which a fork does not turn back."] if plan.loaded.graph.store and tasks else []
+    calls = (call for task in tasks for attempt in attempts.get(task.id, ()) for call in attempt.calls)
+    wrote = any(call.kind == "store" and call.name in STORE_WRITES for call in calls)
+    may_have = plan.loaded.has_own_store and bool(tasks)  # not every run has its calls recorded
+    store = ["The graph has a store, which a fork does not turn back."] if wrote or may_have else []
     return [*warnings.values(), *store]

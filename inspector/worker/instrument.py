@@ -16,10 +16,12 @@ from ..model.topology import START
 from . import internals
 from .attempts import CURRENT, QUESTION_BUDGET, Draft
 from .calls import CALL_LOG, HANDLER
+from .compat.memory_store import store_of
 from .internals import Graph, PregelNode
 from .recorder import RECORDER, Recorder, Replay
 from .reducers import watched_channels
 from .routing import WatchedRouter, note_commands, routers_of
+from .store_calls import watch_store
 from .watching import OBSERVER, Observer, watched
 
 _CACHED_SUBGRAPHS = 64
@@ -186,6 +188,8 @@ def _recording(
     caller = CURRENT.get() if namespace else None
     draft = Draft(graph, task_id, namespace, node, step, caller)
     recorder.open(draft)
+    with draft.capturing("The store's calls"):
+        watch_store(store_of(config))
     tokens = CURRENT.set(draft), OBSERVER.set(observer), HANDLER.set(CALL_LOG)
     ending: BaseException | None = None
     try:

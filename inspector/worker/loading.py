@@ -2,6 +2,7 @@
 
 import ast
 import asyncio
+import copy
 import inspect
 import re
 import textwrap
@@ -15,13 +16,17 @@ from typing import Any, TypeVar
 
 from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
-from langgraph.runtime import Runtime
+from langgraph.store.memory import InMemoryStore
 
 from ..errors import LoadError, suggestion
 from . import internals
+from .compat.signatures import signature_of
+from .factories import Provisions, call_factory, roles_of
 from .failures import is_users
 from .importing import import_place, user_errors
 from .internals import Graph
+from .lasting import make_lasting
+from .semantic_index import index_of
 from .server import cleanup
 from .targets import Place, locate
 
@@ -34,12 +39,13 @@ _GRAPH_MAKERS = ("StateGraph", "create_agent", "create_react_agent", "create_dee
 
 @dataclass(frozen=True)
 class LoadedGraph:
-    graph: Graph  # the user's own object, or their builder compiled
+    graph: Graph  # the user's own, with a store if it had none
     name: str
     target: str  # names exactly this graph, from any folder
     module: ModuleType
     description: str = ""
     from_async: bool = False  # made by an async factory, whose resources live in the worker's event loop
+    has_own_store: bool = False
 
 
 @dataclass(frozen=True)
@@ -59,15 +65,15 @@ class _Offer:
         return f"{file if is_local else self.place.prefix}:{self.place.title or self.attribute}"
 
 
-def load(target: str, config: Mapping[str, Any] | None = None) -> LoadedGraph:
-    """Exactly one graph. `config` holds the `configurable` values for a factory that takes them."""
+def load(target: str, config: Mapping[str, Any] | None = None, context: Any = None, db: str = "") -> LoadedGraph:
+    """Exactly one graph. A factory is given the `configurable` values and the context. Its store lasts in `db`."""
     places = locate(target)
     if len(places) > 1:
         raise _choose(target, [f"{place.prefix}:{place.title}" for place in places])
     offers = _offers(places[0])
     if len(offers) > 1:
         raise _choose(target, [offer.target for offer in offers])
-    return _build(offers[0], config or {})
+    return _build(offers[0], config or {}, context, db)
 
 
 def load_all(target: str) -> list[LoadedGraph]:
@@ -78,7 +84,7 @@ def load_all(target: str) -> list[LoadedGraph]:
         try:
             for offer in _offers(place):
                 try:
-                    graphs.append(_build(offer, {}))
+                    graphs.append(_build(offer, {}, to_run=False))
                 except LoadError as error:
                     errors.append(error)
         except LoadError as error:
@@ -176,9 +182,9 @@ def _factories(module: ModuleType) -> dict[str, Any]:
 
 
 def _makes_graph(function: Callable[..., Any]) -> bool:
-    if _factory_arguments(function, {}) is None:
+    if roles_of(function, named=False) is None:
         return False
-    if _GRAPH_TYPE.search(str(function.__annotations__.get("return", ""))):
+    if _GRAPH_TYPE.search(str(signature_of(function).return_annotation)):
         return True
     try:
         nodes = list(ast.walk(ast.parse(textwrap.dedent(inspect.getsource(function)))))
@@ -201,33 +207,22 @@ def _makes_graph(function: Callable[..., Any]) -> bool:
     return any(isinstance(node, ast.Return | ast.Yield) and is_graph(node.value) for node in nodes)
 
 
-def _factory_arguments(factory: Callable[..., Any], config: Mapping[str, Any]) -> dict[str, Any] | None:
-    """None when it needs something that we cannot give."""
-    arguments: dict[str, Any] = {}
-    for name, parameter in inspect.signature(factory).parameters.items():
-        if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
-            continue
-        required = parameter.default is parameter.empty
-        if "RunnableConfig" in str(parameter.annotation) or (required and name in ("config", "cfg", "_config", "_")):
-            arguments[name] = {"configurable": dict(config)}
-        elif required and name == "runtime":
-            arguments[name] = Runtime()
-        elif required:
-            return None
-    return arguments
-
-
-def _build(offer: _Offer, config: Mapping[str, Any]) -> LoadedGraph:
+def _build(
+    offer: _Offer, config: Mapping[str, Any], context: Any = None, db: str = "", *, to_run: bool = True
+) -> LoadedGraph:
     value, from_async = offer.value, False
+    store = InMemoryStore(index=index_of(offer.place))
+    if db:
+        make_lasting(store, db)
     with user_errors(f"Building {offer.attribute}"):
         if callable(value) and not isinstance(value, Pregel | StateGraph):
-            arguments = _factory_arguments(value, config)
-            if arguments is None:
+            roles = roles_of(value, named=True, served=bool(offer.place.title))
+            if roles is None:
                 raise LoadError(
-                    f"{offer.attribute}{inspect.signature(value)} needs arguments that cannot be guessed.",
-                    "A factory may take `config` and nothing else. Give the others defaults, or assign its result.",
+                    f"{offer.attribute}{signature_of(value)} needs arguments that cannot be guessed.",
+                    "A factory may take a config and a ServerRuntime. Give the others defaults, or assign its result.",
                 )
-            value, from_async = _open(value(**arguments))
+            value, from_async = _open(call_factory(value, roles, Provisions(config, context, store, to_run)))
         if isinstance(value, StateGraph):
             value = value.compile()
     if not isinstance(value, Pregel):
@@ -237,6 +232,11 @@ def _build(offer: _Offer, config: Mapping[str, Any]) -> LoadedGraph:
             "Name a compiled graph, a StateGraph, or a function that returns one.",
         )
     graph = internals.unrecorded(value)
+    if graph.store is None:
+        graph = copy.copy(graph)
+        graph.store = store
+    elif db:
+        make_lasting(graph.store, db)
     return LoadedGraph(
         graph=graph,
         name=_name(offer, graph),
@@ -244,6 +244,7 @@ def _build(offer: _Offer, config: Mapping[str, Any]) -> LoadedGraph:
         module=offer.module,
         description=offer.place.description or inspect.cleandoc(offer.module.__doc__ or ""),
         from_async=from_async,
+        has_own_store=graph.store is not store,
     )
 
 

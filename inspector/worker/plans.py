@@ -25,6 +25,7 @@ from ..model.timeline import Timeline
 from ..model.trace import Launch
 from ..model.values import Json
 from ..store import is_alive, open_database, placeholders
+from .factories import default_context
 from .importing import loaded_files
 from .inputs import as_json, checked_context, checked_input, first_example
 from .internals import builder_of
@@ -63,7 +64,7 @@ def plan_start(order: Start) -> Plan:
     for key in _LIMITS:
         if key in config and (type(config[key]) is not int or config[key] < 1):
             raise InputError(f"{key} is {literal(config[key])}.", "Give a whole number above 0.")
-    loaded = load(order.target, {**config, "thread_id": order.thread})
+    loaded = load(order.target, {**config, "thread_id": order.thread}, order.context, order.db)
     earlier = None
     with suppress(DatabaseError, NotFoundError), open_database(order.db) as database:
         earlier = database.recording(order.thread)
@@ -124,7 +125,7 @@ def plan_again(
     config, context = (last.config, last.context) if last else ({}, None)
     if last and not order.target:  # a target given now is relative to where we are now
         _enter(last.folder)
-    loaded = load(target, {**config, "thread_id": order.thread})
+    loaded = load(target, {**config, "thread_id": order.thread}, context, order.db)
     if last:
         _enter(last.folder)
     # Objects stored by a script under record() name `__main__` as their module.
@@ -157,6 +158,8 @@ def _plan(
     context: Json,
     input: Json,
 ) -> Plan:
+    if context is None:
+        context = default_context(loaded.graph.context_schema, config)
     launch = new_launch(
         thread,
         kind=kind,

@@ -27,6 +27,7 @@ class Place:
     folders: tuple[Path, ...] = ()  # to import from, besides the file's own
     env_file: Path | None = None
     env: dict[str, str] = field(default_factory=dict)
+    store_index: dict[str, Any] = field(default_factory=dict)  # `store.index` in langgraph.json
 
 
 def locate(target: str) -> list[Place]:
@@ -110,7 +111,8 @@ def _from_entry(path: Path, manifest: dict[str, Any], title: str) -> Place:
     is_file = location.endswith(".py") or "/" in location
     listed = manifest.get("dependencies")
     dependencies = [root / str(item) for item in listed] if isinstance(listed, list) else []
-    env = manifest.get("env")
+    env, store = manifest.get("env"), manifest.get("store")
+    index = store.get("index") if isinstance(store, dict) else None
     return Place(
         prefix=str(path),
         file=(root / location).resolve() if is_file else None,
@@ -121,4 +123,5 @@ def _from_entry(path: Path, manifest: dict[str, Any], title: str) -> Place:
         folders=tuple(folder.resolve() for folder in (*dependencies, root) if _existing(str(folder))),
         env_file=root / env if isinstance(env, str) else None,
         env={str(key): str(value) for key, value in env.items()} if isinstance(env, dict) else {},
+        store_index=index if isinstance(index, dict) else {},
     )

@@ -50,7 +50,8 @@ def repeats_on_resume(case: Case) -> Iterator[Fault]:
 
 def _deeds(attempt: Attempt, *, ended_only: bool) -> list[Deed]:
     """A tool that asked the question itself never ended, and has to be called again."""
-    calls = (call for call in attempt.calls if call.kind != "chain" and (call.output is not None or not ended_only))
+    made = (call for call in attempt.calls if call.kind not in ("chain", "store"))  # a store's writes are effects
+    calls = (call for call in made if call.output is not None or not ended_only)
     return [
         *(Deed(f"called the {call.kind} {call.name}") for call in calls),
         *(Deed(f"ran {one.source}", f"{one.file}:{one.line}" if one.file else None) for one in attempt.effects),

@@ -33,7 +33,7 @@ class Bench:
         """One at a time, and none is kept."""
         self._forget_if_edited()
         if not threads:
-            self._code("{}")  # a target that names no graph is still an error
+            self._code("[{}, null]")  # a target that names no graph is still an error
         return (self._open(thread, None) for thread in threads)
 
     def _forget_if_edited(self) -> None:
@@ -43,13 +43,15 @@ class Bench:
             self._history.cache_clear()
 
     def _open(self, thread: str, _revision: Hashable) -> History:
-        """A graph that a factory makes is made with the config that the thread was run with."""
+        """A graph that a factory makes is made with the config and context that the thread was run with."""
         recording = self.database.recording(thread)
-        config = recording.launches[-1].config if recording.launches else {}
-        return History(self._code(json.dumps(config, sort_keys=True)), self.database, recording)
+        last = recording.launches[-1] if recording.launches else None
+        given = (last.config, last.context) if last else ({}, None)
+        return History(self._code(json.dumps(given, sort_keys=True)), self.database, recording)
 
-    def _load(self, config: str) -> Code:
-        code = Code(load(self._target, {"thread_id": "", **json.loads(config)}))
+    def _load(self, given: str) -> Code:
+        config, context = json.loads(given)
+        code = Code(load(self._target, {"thread_id": "", **config}, context))
         self._files |= loaded_files()
         return code
 
