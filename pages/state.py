@@ -12,6 +12,7 @@ from inspector.ui.chrome import notice
 from inspector.ui.components import name_in_url, panel
 from inspector.ui.dialogs.attaching import TARGET_FORMS, confirmed_graph
 from inspector.ui.history import field_history
+from inspector.ui.long_term_store import browse_store
 from inspector.ui.pickers import pick_for_cursor, recent_runs
 from inspector.ui.routes import routes_across_runs
 from inspector.ui.session import cursor, masker, open_in_debugger, workspace
@@ -95,6 +96,7 @@ def page(run: RunRef) -> None:
     tabs = {
         "Fields": fields,
         "Findings": findings,
+        "Store": lambda run, _: browse_store(run),
         "Routes across runs": lambda run, _: routes_across_runs(run),
         "What would my change do?": code_change,
     }

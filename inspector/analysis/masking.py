@@ -10,10 +10,12 @@ import msgspec
 from ..errors import InputError
 from ..model.changes import Change
 from ..model.decisions import Alternative, Cause, Check, Operand, Outside
+from ..model.memories import StoredItem
 from ..model.paths import StatePath, parse_path
 from ..model.previews import CUT, MASK
 from ..model.recording import Recording
 from ..model.runs import Write
+from ..model.trace import Call
 from ..model.values import MISSING, Object, Opaque, Typed, Unordered, Value, is_message
 from .diff import differences, path_key
 from .exposure import MAX_DEPTH, MESSAGE_FRAME, Sensitive, find_sensitive, is_secret_type, leaves
@@ -73,6 +75,10 @@ class Masker:
             for attempt in attempts:
                 for value in (attempt.dropped, *attempt.answers, *(call.input for call in attempt.calls)):
                     self.learn_value(value)
+                for call in (call for call in attempt.calls if call.kind == "store"):
+                    for item in (call.input, *(call.output if isinstance(call.output, list) else [call.output])):
+                        if isinstance(item, dict):
+                            self.learn_value(item.get("value"), _store_path(item))
 
     def learn_value(self, value: Value, path: StatePath = ()) -> None:
         known = len(self._learnt)
@@ -133,6 +139,10 @@ class Masker:
                 return {"before": self.value(record.before, path), "after": self.value(record.after, path)}
             case Cause(path=path):
                 return {"value": self.value(record.value, path)}
+            case StoredItem(key=key):
+                return {"value": self.value(record.value, (*record.namespace[-1:], key))}
+            case Call(kind="store"):
+                return {"input": self._of_store(record.input), "output": self._of_store(record.output)}
             case Write(field=field):
                 return {"value": self.value(record.value, (field,))}
             case Operand():
@@ -146,6 +156,14 @@ class Masker:
                 if hidden := self._of_operand(left) or self._of_operand(right):
                     return {"left": self._hide(left, hidden), "right": self._hide(right, hidden)}
         return {}
+
+    def _of_store(self, part: Value) -> Value:
+        """An item's key names its value, as a field's name does: ("users", "ada"), "api_key" holds a secret."""
+        if isinstance(part, list):
+            return [self._of_store(item) for item in part]
+        if not isinstance(part, dict):
+            return self.value(part)
+        return {name: self.value(it, _store_path(part) if name == "value" else ()) for name, it in part.items()}
 
     def _of_operand(self, operand: Operand) -> Hidden:
         reasons = [self._hidden(parse_path(path)) for path in (*operand.paths, operand.path or "")]
@@ -209,6 +227,11 @@ class Masker:
         if not hidden and isinstance(key, str) and is_secret_name(key):
             hidden = "secret"
         return self._value(item, keys, hidden, depth)
+
+
+def _store_path(item: dict[str, Value]) -> StatePath:
+    namespace = item.get("namespace")
+    return (*map(str, namespace[-1:] if isinstance(namespace, list) else ()), str(item.get("key", "")))
 
 
 def _spellings(text: str) -> set[str]:

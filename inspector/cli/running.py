@@ -12,6 +12,7 @@ from ..model.runs import Interrupt
 from ..model.values import Json
 from ..sharing.documents import outcome_document, preview_document
 from ..sharing.shown import masker_for
+from ..store.claims import launches_of, settled
 from ..workspace.inputs import parse_edit, parse_value_or_text
 from ..workspace.interpreters import Interpreter
 from ..workspace.live import LiveRun, preview_fork
@@ -73,6 +74,7 @@ def run_command(
         input=value,
         config={} if config is None else _configurable(given_value(config, "--config")),
         context=None if context is None else given_value(context, "--context"),
+        seen=settled(launches_of(common.location, thread)) if thread else (),
     )
     return _carry_out(
         common, order, chosen_interpreter(target, python), max_steps, order.input, order.config, order.context
@@ -108,7 +110,14 @@ def resume_command(
     else:
         answers = {}
     branch = leaf.id if leaf and checkpoint else ""
-    order = Resume(db=common.location, thread=thread, target=graph_of(replay, graph), leaf=branch, answers=answers)
+    order = Resume(
+        db=common.location,
+        thread=thread,
+        target=graph_of(replay, graph),
+        leaf=branch,
+        answers=answers,
+        seen=settled(replay.recording.launches),
+    )
     interpreter = chosen_interpreter(order.target, python, None if graph else replay)
     state = replay.recording.state(leaf).values if leaf else None
     return _carry_out(common, order, interpreter, max_steps, state, answers)
@@ -180,6 +189,7 @@ def _carry_out(common: Common, order: Order, interpreter: Interpreter, max_steps
         if failure := live.progress.error:  # the likely reason why it cannot be read either
             error.detail = f"The thread {order.thread} failed. {failure.kind}: {failure.message}"
         raise
+    shown.follow(live.progress)
     if live.progress.error and shown.run.status != "failed":
         shown.fail(live.progress.error)
     common.present(lambda: outcome_document(shown), outcome_lines(shown, common.command))

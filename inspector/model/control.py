@@ -50,6 +50,7 @@ class Start(Record, frozen=True, kw_only=True, tag=True):
     input: Json = None  # None takes a sample's first example
     config: dict[str, Json] = {}
     context: Json = None
+    seen: tuple[str, ...] | None = None  # the launches that were over when this was asked for; by default, now
 
 
 class Resume(Record, frozen=True, kw_only=True, tag=True):
@@ -60,6 +61,7 @@ class Resume(Record, frozen=True, kw_only=True, tag=True):
     target: str = ""  # by default, the one recorded
     leaf: str = ""  # the branch's last step; by default the newest branch
     answers: dict[str, Json] = {}  # by interrupt id
+    seen: tuple[str, ...] | None = None  # as in Start
 
 
 class Fork(Record, frozen=True, kw_only=True, tag=True):
@@ -105,3 +107,5 @@ class Progress(Record, frozen=True, kw_only=True):
     nodes: tuple[str, ...] = ()  # running now, or waiting to
     streamed: str = ""  # the model output of the running nodes so far
     error: Failure | None = None
+    launch: str = ""  # once it has ended: its id, and the last checkpoint of its branch
+    head: str = ""

@@ -227,6 +227,16 @@ def _step(shown: Shown, step: Step, with_state: bool) -> Document:
         "changes": [_change(change) for change in diff.changes],
         "inferred": list(shown.replay.recording.state(step).inferred),
         "unreadable": diff.unreadable,
+        "store": [
+            {
+                "node": task.node,
+                "call": call.name,
+                "input": call.input,
+                "output": call.output,
+                "failure": _failure(call.error),
+            }
+            for task, call in shown.store_calls(step)
+        ],
         **({"state": to_json(shown.state(step).values)} if with_state else {}),
     }
 

@@ -11,12 +11,13 @@ from ..analysis.decisions import finishing_order
 from ..analysis.masking import Masker
 from ..errors import InputError
 from ..model.changes import StepDiff
-from ..model.control import ForkPreview
+from ..model.control import ForkPreview, Progress
 from ..model.decisions import Decision
 from ..model.findings import Finding
 from ..model.paths import StatePath, absolute, overlaps, parse_path
 from ..model.runs import Interrupt, Run, State, Step, Task
-from ..model.trace import Failure
+from ..model.topology import START
+from ..model.trace import Call, Failure
 from ..model.values import Value
 from ..workspace.replay import Replay
 from .redacting import Redactor
@@ -70,6 +71,7 @@ class Shown:
             raise InputError("Redacting masks secrets too, so they cannot also be shown.", "Ask for one or the other.")
         self.replay = replay
         self.timeline = replay.timeline
+        self.leaf: Step | None = None  # the end of the branch that is meant where none is named; by default the newest
         self.masker = Redactor(redact) if redact else masker_for(show_secrets)
         if show_secrets:
             return
@@ -87,6 +89,21 @@ class Shown:
     @cached_property
     def run(self) -> Run:
         return self.masker.record(self.replay.recording.run)
+
+    def follow(self, progress: Progress) -> None:
+        """Show how one launch ended, though another has since run on a branch of its own."""
+        if not progress.head:
+            return
+        leaf = self.timeline.leaf_of(self.timeline.step(progress.head))
+        if leaf is self.timeline.leaves[-1] and self.replay.recording.launches[-1].id == progress.launch:
+            return
+        self.leaf = leaf
+        reason = self.masker.text(progress.reason)
+        completed = (step for step in self.timeline.branch(leaf) if step.source not in ("input", "pending"))
+        steps = sum([task.node for task in step.tasks] != [START] for step in completed)
+        self.run = replace(self.run, status=progress.status, reason=reason, steps=steps)
+        if progress.error:
+            self.fail(progress.error)
 
     def fail(self, error: Failure) -> None:
         """Show a failure that the database could not be told of."""
@@ -109,7 +126,7 @@ class Shown:
 
     def state(self, step: Step | None = None) -> State:
         """By default, at the end of the newest branch."""
-        step = step or self.replay.leaf()
+        step = step or self.leaf or self.replay.leaf()
         return self.masker.record(self.replay.recording.state(step)) if step else State(values={})
 
     def diff(self, step: Step) -> StepDiff:
@@ -118,7 +135,7 @@ class Shown:
     def decisions(self, leaf: Step | None = None) -> list[Decision]:
         """Those of a branch, in the order made."""
         self.replay.recording.all_decisions()  # one query instead of one for each task
-        visits = finishing_order(self.timeline.walk(leaf))
+        visits = finishing_order(self.timeline.walk(leaf or self.leaf))
         return [decision for visit in visits for decision in self.decisions_of(visit.step, visit.task)]
 
     def decisions_in(self, step: Step) -> list[Decision]:
@@ -128,6 +145,17 @@ class Shown:
 
     def decisions_of(self, step: Step, task: Task) -> list[Decision]:
         return [self.masker.record(decision) for decision in self.replay.decisions_at(step, task)]
+
+    def store_calls(self, step: Step) -> list[tuple[Task, Call]]:
+        """The reads and writes of the long-term store, by every attempt of the step's tasks."""
+        attempts = self.replay.recording.all_attempts()
+        return [
+            (task, self.masker.record(call))
+            for task in (step.tasks if step.source != "input" else ())
+            for attempt in attempts.get(task.id, ())
+            for call in attempt.calls
+            if call.kind == "store"
+        ]
 
     def driving_changes(self, step: Step) -> list[str]:
         """The paths that the step changed and its routers then decided on. None of them saw a sibling's writes."""
@@ -156,7 +184,7 @@ class Shown:
 
     def pending_on(self, leaf: Step | None = None) -> list[Pending]:
         """Where a branch stands still, outermost graph first."""
-        leaf = leaf or self.replay.leaf()
+        leaf = leaf or self.leaf or self.replay.leaf()
         pending = self.pending_in([leaf] if leaf else [])
         for one in pending:  # grows as it goes, to reach subgraphs of any depth
             if one.task.status != "finished":

@@ -2,7 +2,7 @@
 
 import hashlib
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
@@ -14,11 +14,14 @@ from ..model.decisions import Decision
 from ..model.previews import clean_text
 from ..model.topology import Source, Topology
 from ..model.trace import Attempt, Launch
+from .claims import refuse_rivals
 from .connections import Connections
 from .location import Location, locate
+from .long_term import delete_items
 from .savers import CHECKPOINTS, POSTGRES_BLOBS, POSTGRES_WRITES, SQLITE_WRITES
 from .schema import ATTEMPTS, FORMAT, FORMAT_VERSION, LAUNCHES, TEXT_USES, TEXTS, THREADS, TRACE, read_layout
 from .trace_format import dump, dump_decisions
+from .trace_reader import TraceReader
 
 _CREATION_LOCK = 0x696E7370  # any number that other users of Postgres's advisory locks are unlikely to pick
 _ADD_ATTEMPTS = ATTEMPTS.insert().inline()
@@ -31,6 +34,7 @@ def _upsert(table: sa.Table, columns: str, otherwise: str = "NOTHING") -> sa.Tex
     return sa.text(f"INSERT INTO {table.name} ({columns}) VALUES ({values}) ON CONFLICT ({key}) DO {otherwise}")
 
 
+_ADD_LAUNCH = _upsert(LAUNCHES, "thread_id, launch_id, topology, started, ended, status, data")  # claim() may have
 _ADD_TEXT = _upsert(TEXTS, "hash, data")
 _ADD_USE = _upsert(TEXT_USES, "thread_id, hash")
 _TOUCH = _upsert(THREADS, "thread_id", f"UPDATE SET revision = {THREADS.name}.revision + 1")
@@ -46,7 +50,7 @@ class TraceRows:
 
     def add_launch(self, launch: Launch, topology: Topology | None) -> None:
         row = {"thread_id": self.thread, "launch_id": launch.id, "topology": self.add_text(topology)}
-        self.connection.execute(LAUNCHES.insert(), row | _launch_columns(launch))
+        self.connection.execute(_ADD_LAUNCH, row | _launch_columns(launch))
 
     def add_attempts(self, attempts: Sequence[Attempt]) -> None:
         rows = [
@@ -105,6 +109,14 @@ class TraceWriter:
             self.close()
             raise
 
+    def claim(self, launch: Launch, topology: Topology, seen: Collection[str]) -> None:
+        """Store the launch, unless the thread has one that is not in `seen`. Of two that claim at once, one raises."""
+        with self.rows(launch.thread) as rows:
+            rows.touch()  # on Postgres this locks the thread's row; SQLite has locked the whole file
+            trace = TraceReader(rows.connection, read_layout(rows.connection, self.location.label))
+            refuse_rivals([it.launch for it in trace.launches([launch.thread]).get(launch.thread, ())], seen)
+            rows.add_launch(launch, topology)
+
     def begin(self, launch: Launch, topology: Topology) -> None:
         with self.rows(launch.thread) as rows:
             rows.stored.clear()  # another process may have deleted the thread since
@@ -149,6 +161,11 @@ class TraceWriter:
                 rows.connection.execute(table.delete().where(table.c.thread_id == thread))
             rows.connection.execute(TEXTS.delete().where(TEXTS.c.hash.not_in(sa.select(TEXT_USES.c.hash))))
             rows.stored.clear()
+
+    def clear_store(self) -> None:
+        """Remove every item of the long-term store."""
+        with self._lock, self._connections.transaction() as connection:
+            delete_items(connection)
 
     def close(self) -> None:
         self._connections.close()

@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from datetime import datetime
 
 from markupsafe import Markup
 
 from ..model.findings import Finding
+from ..model.memories import STORE_WRITES, StoredItem
 from ..model.runs import State
 from ..model.topology import Node
 from ..model.trace import Attempt, Call
@@ -31,7 +33,29 @@ def state_html(
 
 
 def calls_html(attempts: Sequence[Attempt]) -> Markup:
-    return render("calls", attempts=attempts, nested=_nested, matters=_matters, value_html=value_html)
+    return render(
+        "calls",
+        attempts=attempts,
+        nested=_nested,
+        matters=_matters,
+        value_html=value_html,
+        store_address=store_address,
+        store_writes=STORE_WRITES,
+    )
+
+
+def store_address(call: Call) -> str:
+    """Where a store call read or wrote, as in memories/ada/likes."""
+    namespace = call.input.get("namespace", call.input.get("prefix"))
+    key = [call.input["key"]] if "key" in call.input else []
+    return "/".join(map(str, [*(namespace if isinstance(namespace, list) else ()), *key]))
+
+
+def memories_html(items: Sequence[StoredItem]) -> Markup:
+    def when(seconds: float) -> str:
+        return f"{datetime.fromtimestamp(seconds):%Y-%m-%d %H:%M}"
+
+    return render("memories", items=items, when=when, value_html=value_html)
 
 
 def code_html(node: Node | None) -> Markup:
@@ -56,5 +80,5 @@ def _nested(calls: Sequence[Call]) -> dict[str | None, list[Call]]:
 
 
 def _matters(call: Call, children: Mapping[str | None, Sequence[Call]]) -> bool:
-    """A chain that leads to no model, tool, retriever or error is plumbing, and starts folded."""
+    """A chain that leads to no other kind of call and no error is plumbing, and starts folded."""
     return call.kind != "chain" or bool(call.error) or any(_matters(inner, children) for inner in children[call.id])

@@ -2,7 +2,6 @@
 
 import os
 import re
-import socket
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -24,7 +23,7 @@ from ..model.runs import UNKNOWN, Interrupt, Step, Task
 from ..model.timeline import Timeline
 from ..model.trace import Launch
 from ..model.values import Json
-from ..store import is_alive, open_database, placeholders
+from ..store import open_database, placeholders
 from .factories import default_context
 from .importing import loaded_files
 from .inputs import as_json, checked_context, checked_input, first_example
@@ -68,8 +67,6 @@ def plan_start(order: Start) -> Plan:
     earlier = None
     with suppress(DatabaseError, NotFoundError), open_database(order.db) as database:
         earlier = database.recording(order.thread)
-    if earlier:
-        _refuse_if_live(earlier)
     if order.input is None:
         input = first_example(loaded)
     else:
@@ -87,8 +84,6 @@ def plan_resume(order: Resume, recording: Recording) -> Plan:
     if not timeline.leaves:
         raise InputError("This thread has no checkpoint to resume from.", "Start a new run.")
     leaf = timeline.leaf_of(timeline.step(order.leaf)) if order.leaf else timeline.leaves[-1]
-    if leaf is timeline.leaves[-1]:
-        _refuse_if_live(recording)
     if leaf.source != "pending":
         raise InputError("This run has finished, so there is nothing to resume.", "Fork it, or start another turn.")
     tasks = list(_unfinished(timeline, leaf))
@@ -177,13 +172,6 @@ def _plan(
 def _enter(folder: str) -> None:
     with suppress(OSError):  # the thread may have come from another machine
         os.chdir(folder)
-
-
-def _refuse_if_live(recording: Recording) -> None:
-    launch = recording.launches[-1] if recording.launches else None
-    if launch and not launch.ended and launch.host == socket.gethostname() and is_alive(launch):
-        cause = f"This thread is still being run, by process {launch.pid}."
-        raise InputError(cause, "Go on with it there, or stop it first.")
 
 
 def _can_run(loaded: LoadedGraph, node: str) -> bool:

@@ -7,11 +7,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ..model.control import STOPPED, Fork, Order, Pace, Progress, Start
+from ..model.control import STOPPED, Fork, Order, Pace, Progress, Resume, Start
 from ..model.previews import clean_text
 from ..model.trace import Failure, Status
 from ..model.wire import Report, Signal
 from ..store import locate, open_database
+from ..store.claims import launches_of, refuse_rivals, settled
 from .destination import Destination
 from .failures import failure_of, summary
 from .forking import Branching, plan_fork
@@ -33,6 +34,7 @@ _STREAMED = 20_000
 
 def execute(order: Order, pace: Pace, parent: Parent) -> Progress:
     order = replace(order, db=locate(order.db).address)  # a resume changes folder
+    seen = None if isinstance(order, Fork) else _seen(order)  # a fork has a branch to itself
     branching: Branching | None = None
     if isinstance(order, Start):
         plan = plan_start(order)
@@ -43,6 +45,7 @@ def execute(order: Order, pace: Pace, parent: Parent) -> Progress:
                 branching = plan_fork(order, recording, guarded=False)
                 plan = branching.plan
             else:
+                refuse_rivals(recording.launches, seen or ())
                 plan = plan_resume(order, recording)
     if branching and branching.run_again:
         _tell(f"These ran on the original branch and may run again: {', '.join(branching.run_again)}.")
@@ -50,9 +53,19 @@ def execute(order: Order, pace: Pace, parent: Parent) -> Progress:
         _tell(warning)
     with Destination(order.db) as destination:
         run = _Run(plan, pace, parent, destination)
+        if seen is not None:
+            destination.writer.claim(plan.launch, run.topology, seen)
         last = run.carry_out(branching)
     store_alternatives(plan.loaded, order.db, order.thread)
     return last
+
+
+def _seen(order: Start | Resume) -> tuple[str, ...]:
+    """Refuses an order that has already lost its thread, before any of the user's code is loaded."""
+    launches = launches_of(order.db, order.thread)
+    seen = settled(launches) if order.seen is None else order.seen
+    refuse_rivals(launches, seen)
+    return seen
 
 
 def _tell(text: str) -> None:
@@ -63,17 +76,24 @@ def _tell_of_fault(error: Exception) -> None:
     _tell(f"Part of the trace could not be stored. {summary(error)}")
 
 
+class _BranchSaver(WorkerSaver):
+    @property
+    def head(self) -> str:
+        return self._heads.get("") or ""
+
+
 class _Run:
     def __init__(self, plan: Plan, pace: Pace, parent: Parent, destination: Destination) -> None:
         graph = plan.loaded.graph
         self.plan = plan
         self.pace = pace
         self.parent = parent
-        self.recorder = Recorder(destination.writer, plan.launch, topology_of(graph, plan.loaded.name), _tell_of_fault)
+        self.topology = topology_of(graph, plan.loaded.name)
+        self.recorder = Recorder(destination.writer, plan.launch, self.topology, _tell_of_fault)
         self.gate = self.recorder.gate = Gate(pace, resuming=plan.launch.kind == "resume")
         self.recorder.callers = plan.entered
         self.recorder.failed_routes = plan.failed_routes
-        self.saver = WorkerSaver(self.recorder, destination, plan.heads)
+        self.saver = _BranchSaver(self.recorder, destination, plan.heads)
         self.graph = recording_copy(graph, instrument_nodes(graph), self.recorder)
         self.graph.checkpointer = self.saver
         self._reporting = threading.RLock()
@@ -147,7 +167,13 @@ class _Run:
                 if self.recorder.fault and not error:
                     reason = f"{reason} The end of its trace could not be stored: {self.recorder.fault}".strip()
                 progress = Progress(
-                    status=status, revision=self.recorder.revision, reason=reason, nodes=tuple(nodes), error=error
+                    status=status,
+                    revision=self.recorder.revision,
+                    reason=reason,
+                    nodes=tuple(nodes),
+                    error=error,
+                    launch=self.plan.launch.id,
+                    head=self.saver.head,
                 )
                 self._send(Report(progress=progress, launch=self.recorder.launch, releases=sys.maxsize))
             return self._reported.progress

@@ -1,6 +1,6 @@
 """The semantic search that `store.index` in langgraph.json asks for."""
 
-from dataclasses import replace
+import runpy
 from functools import cached_property
 from pathlib import Path
 from typing import cast
@@ -8,7 +8,6 @@ from typing import cast
 from langchain_core.embeddings import Embeddings
 from langgraph.store.base import IndexConfig, ensure_embeddings
 
-from .importing import import_place
 from .targets import Place
 
 
@@ -43,5 +42,4 @@ class _DeferredEmbeddings(Embeddings):
         file, _, name = embed.rpartition(":")
         if not file.endswith(".py"):
             return ensure_embeddings(embed)
-        path = (Path(self._place.prefix).parent / file).resolve()
-        return ensure_embeddings(getattr(import_place(replace(self._place, file=path, module="")), name))
+        return ensure_embeddings(runpy.run_path(str(Path(self._place.prefix).parent / file))[name])

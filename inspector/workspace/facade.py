@@ -175,6 +175,11 @@ class Workspace:
             writer.delete(thread)
         self._copies = {origin: copy for origin, copy in self._copies.items() if copy.thread != thread}
 
+    def clear_store(self) -> None:
+        self._require_writable()
+        with closing(open_for_writing(self._home)) as writer:
+            writer.clear_store()
+
     @property
     def _home(self) -> str:
         return str(self.databases.home)

@@ -9,11 +9,12 @@ from msgspec.structs import replace
 
 from ..analysis.conditions import Condition
 from ..errors import InspectorError, WorkerError
-from ..model.control import STOPPED, Breakpoint, Order, Pace, Progress
+from ..model.control import STOPPED, Breakpoint, Fork, Order, Pace, Progress
 from ..model.paths import parse_path
 from ..model.trace import Failure, Launch
 from ..model.wire import Report, Signal
 from ..store import open_for_writing
+from ..store.claims import launches_of, settled
 from .interpreters import OURS, Interpreter
 from .process import Worker, describe, preview_fork
 
@@ -106,8 +107,11 @@ class LiveRun:
             self._changed.notify_all()
 
     def _run(self, pace: Pace) -> None:
+        order = self.order
         try:
-            last = self._worker.ask("running:execute", Progress, order=self.order, pace=pace)
+            if not isinstance(order, Fork) and order.seen is None:  # now: a rival may be done before the worker is up
+                order = replace(order, seen=settled(launches_of(order.db, order.thread)))
+            last = self._worker.ask("running:execute", Progress, order=order, pace=pace)
         except InspectorError as error:
             self._worker.close()
             last = self._cut_short(error)

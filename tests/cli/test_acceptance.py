@@ -7,7 +7,13 @@ import pytest
 
 from tests.cli.helpers import CASES
 
-MODES = {"routes": "routes/*.py", "reproduced": "routes/*.py", "bugs": "bugs/*.py", "databases": "databases/*.sqlite", "projects": "projects/*/graphs.py",}
+MODES = {
+    "routes": "routes/*.py",
+    "reproduced": "routes/*.py",
+    "bugs": "bugs/*.py",
+    "databases": "databases/*.sqlite",
+    "projects": "projects/*/graphs.py",
+}
 
 
 @pytest.mark.parametrize(

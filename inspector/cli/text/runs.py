@@ -61,13 +61,15 @@ def outcome_lines(shown: Shown, command: Callable[..., str]) -> Iterator[Line]:
             yield []
             yield from lines
     yield []
+    last = shown.leaf and (shown.leaf.parent_id if shown.leaf.source == "pending" else shown.leaf.id)
+    branch = ("--checkpoint", last) if last else ()
     steps = [
-        ("Each decision in full", command("why", run.thread)),
+        ("Each decision in full", command("why", run.thread, *branch)),
         ("Each step's changes", command("show", run.thread)),
     ]
     if run.status != "finished":
         answer = ("--value", "JSON") if run.status == "interrupted" else ()
-        steps.append(("Answer it" if answer else "Go on", command("resume", run.thread, *answer)))
+        steps.append(("Answer it" if answer else "Go on", command("resume", run.thread, *branch, *answer)))
     yield from columns([[faint(purpose), words] for purpose, words in steps])
 
 
@@ -87,7 +89,7 @@ def preview_lines(preview: ForkPreview) -> Iterator[Line]:
 def _path(shown: Shown) -> str:
     visits = [
         visit
-        for visit in shown.timeline.walk()
+        for visit in shown.timeline.walk(shown.leaf)
         if not visit.depth and visit.task.node != START and visit.task.status != "waiting"
     ]
     entries = []

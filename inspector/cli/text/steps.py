@@ -5,11 +5,13 @@ from collections.abc import Iterator, Sequence
 from ...analysis.sentences import edge_label
 from ...analysis.words import word_diff
 from ...model.changes import Change, StepDiff
+from ...model.memories import STORE_WRITES
 from ...model.previews import CUT, literal
 from ...model.runs import State, Step
-from ...model.trace import Failure
+from ...model.trace import Call, Failure
 from ...model.values import Value, is_message
 from ...sharing.shown import Pending, Shown
+from ...views.details import store_address
 from ...views.names import counted, node_label, targets_label
 from .lines import BAD, DROVE, GOOD, WAITING, Line, Span, block, columns, faint, status, strong
 from .why import destination, node_in
@@ -100,6 +102,7 @@ def _step_lines(shown: Shown, step: Step, with_state: bool, *, alone: bool) -> I
         yield from _pending_lines(pending)
     decisions = [decision for decision in shown.decisions_in(step) if decision.evidence != "edge_only"]
     yield from _diff_lines(shown.diff(step), shown.driving_changes(step), parallel=len(step.tasks) > 1, alone=alone)
+    yield from _store_lines(shown, step, alone=alone)
     for decision in decisions:
         source = f"{node_label(decision.node)} " if decision.node != nodes else ""
         yield ["  ", faint(source), "→ ", destination(decision), "  ", Span(edge_label(decision), DROVE)]
@@ -124,6 +127,27 @@ def _diff_lines(diff: StepDiff, driving: Sequence[str], *, parallel: bool, alone
         yield ["  ", faint(f"= {', '.join(unchanged)}  {note}")]
     if inferred := [field.field for field in diff.fields if field.inferred]:
         yield ["  ", faint(f"Inferred from its writes, with a guessed reducer: {', '.join(inferred)}")]
+
+
+def _store_lines(shown: Shown, step: Step, *, alone: bool) -> Iterator[Line]:
+    calls = shown.store_calls(step)
+    listed = calls if alone else calls[:_CHANGES_LISTED]
+    for task, call in listed:
+        by = f"  by {node_label(task.node)}" if len(step.tasks) > 1 else ""
+        outcome = _store_outcome(call, _WIDTH_ALONE if alone else _WIDTH)
+        yield ["  ", faint(f"store {call.name} "), store_address(call), "  ", outcome, faint(by)]
+    if len(calls) > len(listed):
+        yield ["  ", faint(f"{CUT} {counted(len(calls) - len(listed), 'more store call')}")]
+
+
+def _store_outcome(call: Call, width: int) -> Span:
+    if call.error:
+        return Span(f"{call.error.kind}: {call.error.message}", BAD)
+    if call.name in STORE_WRITES:
+        return Span(literal(call.input["value"], width) if "value" in call.input else "", "")
+    found = call.output if isinstance(call.output, list) else [call.output] if call.output else []
+    values = [item.get("value", item) if isinstance(item, dict) else item for item in found]
+    return Span(f"found {literal(values[0] if call.name == 'get' else values, width) if values else 'nothing'}", "")
 
 
 def _pending_lines(pending: Pending) -> Iterator[Line]:

@@ -12,5 +12,4 @@ def signature_of(function: Callable[..., Any]) -> inspect.Signature:
         from annotationlib import Format
 
         return inspect.signature(function, annotation_format=Format.FORWARDREF)
-    else:
-        return inspect.signature(function)
+    return inspect.signature(function)
