@@ -4,7 +4,7 @@ import socket
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 
-from ..errors import DatabaseError, InputError, NotFoundError
+from ..errors import DatabaseError, InputError
 from ..model.trace import Launch
 from .database import open_database
 from .status import is_alive
@@ -13,9 +13,12 @@ from .trace_reader import TraceReader
 
 def launches_of(db: str, thread: str) -> list[Launch]:
     """Oldest first. Empty for a database that is not there yet, or whose fault the run itself will report."""
-    with suppress(DatabaseError, NotFoundError, ValueError), open_database(db) as database:
-        with database.reading() as (connection, layout):
-            return [stored.launch for stored in TraceReader(connection, layout).launches([thread]).get(thread, ())]
+    with (
+        suppress(DatabaseError, ValueError),
+        open_database(db) as database,
+        database.reading() as (connection, layout),
+    ):
+        return [stored.launch for stored in TraceReader(connection, layout).launches([thread]).get(thread, ())]
     return []
 
 
