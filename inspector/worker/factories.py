@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from .compat.server_runtime import server_runtime
 from .compat.signatures import signature_of
 
-Role = Literal["config", "server", "runtime"]
+Role = Literal["config", "assumed config", "server", "runtime"]
 
 _CONFIG_NAMES = ("config", "cfg", "_config", "_")
 _MAPPING = re.compile(r"\b([Dd]ict|Mapping|Any)\b")
@@ -56,7 +56,7 @@ def roles_of(factory: Callable[..., Any], *, named: bool, served: bool = False) 
             return None
     if len(unknown) > ("config" not in roles.values()):
         return None
-    return roles | dict.fromkeys(unknown, "config")
+    return roles | dict.fromkeys(unknown, "assumed config")
 
 
 def call_factory(factory: Callable[..., Any], roles: Mapping[str, Role], given: Provisions) -> Any:
@@ -70,7 +70,7 @@ def call_factory(factory: Callable[..., Any], roles: Mapping[str, Role], given: 
 
 
 def _argument(factory: Callable[..., Any], parameter: inspect.Parameter, role: Role, given: Provisions) -> Any:
-    if role == "config":
+    if role in ("config", "assumed config"):
         return {"configurable": dict(given.config)}
     context = _context(_mentioned(factory, parameter), given) if given.to_run else None
     if role == "runtime":

@@ -216,13 +216,7 @@ def _build(
         make_lasting(store, db)
     with user_errors(f"Building {offer.attribute}"):
         if callable(value) and not isinstance(value, Pregel | StateGraph):
-            roles = roles_of(value, named=True, served=bool(offer.place.title))
-            if roles is None:
-                raise LoadError(
-                    f"{offer.attribute}{signature_of(value)} needs arguments that cannot be guessed.",
-                    "A factory may take a config and a ServerRuntime. Give the others defaults, or assign its result.",
-                )
-            value, from_async = _open(call_factory(value, roles, Provisions(config, context, store, to_run)))
+            value, from_async = _manufacture(offer, Provisions(config, context, store, to_run))
         if isinstance(value, StateGraph):
             value = value.compile()
     if not isinstance(value, Pregel):
@@ -246,6 +240,25 @@ def _build(
         from_async=from_async,
         has_own_store=graph.store is not store,
     )
+
+
+def _manufacture(offer: _Offer, given: Provisions) -> tuple[Any, bool]:
+    factory, called = offer.value, f"{offer.attribute}{signature_of(offer.value)}"
+    advice = "A factory may take a config and a ServerRuntime. Give the others defaults, or assign its result."
+    roles = roles_of(factory, named=True, served=bool(offer.place.title))
+    if roles is None:
+        raise LoadError(f"{called} needs arguments that cannot be guessed.", advice)
+    if "assumed config" not in roles.values():
+        return _open(call_factory(factory, roles, given))
+    doubt = f"If {called} needs arguments other than the config that it was given, they cannot be guessed."
+    try:
+        with user_errors(f"Building {offer.attribute}"):
+            made, from_async = _open(call_factory(factory, roles, given))
+    except LoadError as error:
+        raise LoadError(error.cause, f"{error.next_step} {doubt}", detail=error.detail) from None
+    if not isinstance(made, Pregel | StateGraph):
+        raise LoadError(f"{offer.attribute} returned no graph. {doubt}", advice)
+    return made, from_async
 
 
 def _open(made: Any) -> tuple[Any, bool]:
