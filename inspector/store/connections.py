@@ -6,6 +6,8 @@ import tempfile
 import time
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -37,14 +39,40 @@ _FAULTS = {
 }
 
 
+@dataclass
+class LockWaits:
+    seconds: float
+    timed_out: bool = False
+
+
+_brief: ContextVar[LockWaits | None] = ContextVar("brief_lock_waits", default=None)
+
+
+@contextmanager
+def brief_lock_waits(seconds: float) -> Iterator[LockWaits]:
+    """For a caller that tries again itself, and so needs to know soon that a write failed for a lock."""
+    waits = LockWaits(seconds)
+    token = _brief.set(waits)
+    try:
+        yield waits
+    finally:
+        _brief.reset(token)
+
+
+def _write_wait() -> float:
+    return waits.seconds if (waits := _brief.get()) else WRITE_WAIT_SECONDS
+
+
 @contextmanager
 def waiting_for_lock(location: Location) -> Iterator[int]:
     """How many milliseconds the write inside may wait. After one has waited in vain, the next hardly wait at all."""
     try:
-        yield int(1000 * (_RETRY_SECONDS if location.address in _locked else WRITE_WAIT_SECONDS))
+        yield int(1000 * (_RETRY_SECONDS if location.address in _locked else _write_wait()))
     except Exception as error:
         if _FAULTS.get(_code(getattr(error, "orig", error))) is _LOCKED:
             _locked.add(location.address)
+            if waits := _brief.get():
+                waits.timed_out = True
         raise
     _locked.discard(location.address)
 
@@ -98,8 +126,8 @@ class Connections:
 
     def use_wal(self) -> None:
         """Let readers and a writer work at once. SQLite does not apply its busy timeout to this switch."""
-        deadline = time.monotonic() + WRITE_WAIT_SECONDS
-        with self.raw() as connection:
+        deadline = time.monotonic() + _write_wait()
+        with self.raw() as connection, waiting_for_lock(self.location):
             while True:
                 try:
                     connection.execute("PRAGMA journal_mode=WAL").fetchall()
@@ -126,6 +154,8 @@ class Connections:
     def _explain(self, error: BaseException) -> DatabaseError:
         label = self.location.label
         if fault := _FAULTS.get(_code(error)):
+            if fault is _LOCKED and (waits := _brief.get()):  # even connecting can meet one
+                waits.timed_out = True
             return DatabaseError(f"{label} {fault[0]}.", fault[1])
         message = self.location.scrub(str(error)).strip().partition("\n")[0].rstrip(".")
         if self.location.dialect == "sqlite":
@@ -220,7 +250,7 @@ def _connect_for_reading(path: Path, options: str) -> sqlite3.Connection:
 
 def _connect_for_writing(path: Path) -> sqlite3.Connection:
     path.parent.mkdir(parents=True, exist_ok=True)
-    connection = sqlite3.connect(path, timeout=WRITE_WAIT_SECONDS, isolation_level=None, check_same_thread=False)
+    connection = sqlite3.connect(path, timeout=_write_wait(), isolation_level=None, check_same_thread=False)
     # In WAL mode this survives a killed process without waiting for the disk at each commit.
     connection.execute("PRAGMA synchronous=NORMAL")
     return connection

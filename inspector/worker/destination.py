@@ -10,6 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
+from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 
@@ -33,7 +34,7 @@ class Destination:
             self._connection = stack.enter_context(_connection(self.location, writable=True))
             self.saver = _saver(self.location, self._connection, self.serializer)
             self._lock = vars(self.saver)["lock"]
-            with explained(self.location):
+            with explained(self.location), waiting_for_lock(self.location):
                 self._set_up()
             self.close = weakref.finalize(self, _close, stack.pop_all(), os.getpid())
 
@@ -63,6 +64,14 @@ class Destination:
         query = f"SELECT 1 FROM checkpoints WHERE thread_id = {mark} AND checkpoint_id = {mark}"
         with self._lock:
             return bool(self._connection.execute(query, (thread, checkpoint_id)).fetchall())
+
+    def postgres_versions(self, config: RunnableConfig) -> dict[str, Any]:
+        """The channel versions of a stored checkpoint, read without building its values."""
+        keys = ("thread_id", "checkpoint_ns", "checkpoint_id")
+        query = f"SELECT checkpoint -> 'channel_versions' FROM checkpoints WHERE ({', '.join(keys)}) = (%s, %s, %s)"
+        with self._lock:
+            row = self._connection.execute(query, [config["configurable"][key] for key in keys]).fetchone()
+        return dict(row[0]) if row else {}
 
     def _set_up(self) -> None:
         saver: Any = self.saver

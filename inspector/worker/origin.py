@@ -1,11 +1,12 @@
 """Where a graph passed to `record()` came from, so that its runs can be resumed and forked from the app."""
 
 import ast
+import functools
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 from types import FrameType
-from typing import Any
+from typing import Any, NamedTuple
 
 from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
@@ -15,21 +16,35 @@ from . import internals
 from .failures import is_users
 from .importing import digest
 from .internals import Graph
+from .parsing import parser_lock
 from .runnables import first_function
 
 
 class Origin:
+    """Making one touches no file, so that it can be done in an event loop."""
+
     def __init__(self, graph: Graph, caller: FrameType | None, name: str | None, target: str | None) -> None:
         self._identity = _identity(graph)
         self._target = target or ""
+        self._name = name or internals.given_name(graph)
         self._files: dict[str, str] | None = None
-        while caller and not is_users(caller.f_code.co_filename):
+        self._nodes = tuple(graph.nodes.values())
+        self._callers: list[tuple[str, dict[str, Any]]] = []
+        while caller:
+            self._callers.append((caller.f_code.co_filename, caller.f_globals))
             caller = caller.f_back
-        functions = (first_function(node.bound) for node in graph.nodes.values())
-        homes = [*(getattr(it, "__globals__", {}) for it in functions), caller.f_globals if caller else {}]
-        self._modules = list({id(home): home for home in homes if _file_of(home)}.values())
+
+    @functools.cached_property
+    def name(self) -> str:
         file = _file_of(self._modules[0]) if self._modules else None
-        self.name = name or internals.given_name(graph) or (file.stem if file else "graph")
+        return self._name or (file.stem if file else "graph")
+
+    @functools.cached_property
+    def _modules(self) -> list[dict[str, Any]]:
+        caller = next((module for file, module in self._callers if is_users(file)), {})
+        functions = (first_function(node.bound) for node in self._nodes)
+        homes = [*(getattr(it, "__globals__", {}) for it in functions), caller]
+        return list({id(home): home for home in homes if _file_of(home)}.values())
 
     def target(self) -> str:
         """Looked for at each call until found, since `graph = record(...)` assigns the name only afterwards."""
@@ -44,15 +59,15 @@ class Origin:
 
     def _targets(self) -> Iterator[str]:
         for module in self._modules:
-            if module.get("__name__") == "__main__" and _is_run_by_its_top_level(module):
-                continue
             found = [
                 (not isinstance(value, Pregel), name)
                 for name, value in list(module.items())
                 if issubclass(type(value), Pregel | StateGraph) and _identity(value) is self._identity
             ]
+            if found and module.get("__name__") == "__main__" and _is_run_by_its_top_level(module):
+                continue
             for _, name in sorted(found, key=lambda item: item[0]):
-                if module.get("__name__") != "__main__" or name in _importable_names(module):
+                if module.get("__name__") != "__main__" or name in _top_level(module["__file__"]).names:
                     yield f"{_file_of(module)}:{name}"
 
 
@@ -69,18 +84,25 @@ def _file_of(module: dict[str, Any]) -> Path | None:
     return Path(str(file)).resolve() if is_source else None
 
 
-def _unguarded(module: dict[str, Any]) -> list[ast.stmt]:
+class _TopLevel(NamedTuple):
     """The statements of a script that importing it would run."""
+
+    lines: list[range]
+    names: set[str]  # those that they assign
+
+
+@functools.cache
+def _top_level(file: str) -> _TopLevel:
     try:
-        body = ast.parse(Path(module["__file__"]).read_bytes()).body
+        source = Path(file).read_bytes()
+        with parser_lock():
+            body = ast.parse(source).body
     except (OSError, SyntaxError, ValueError):
-        return []
-    return [it for it in body if not (isinstance(it, ast.If) and "__main__" in ast.unparse(it.test))]
-
-
-def _importable_names(module: dict[str, Any]) -> set[str]:
-    nodes = (node for statement in _unguarded(module) for node in ast.walk(statement))
-    return {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+        body = []
+    unguarded = [it for it in body if not (isinstance(it, ast.If) and "__main__" in ast.unparse(it.test))]
+    nodes = (node for statement in unguarded for node in ast.walk(statement))
+    names = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+    return _TopLevel([range(it.lineno, (it.end_lineno or 0) + 1) for it in unguarded], names)
 
 
 def _is_run_by_its_top_level(module: dict[str, Any]) -> bool:
@@ -91,7 +113,7 @@ def _is_run_by_its_top_level(module: dict[str, Any]) -> bool:
             top = top.f_back
         if top:
             line = top.f_lineno
-            return any(it.lineno <= line <= (it.end_lineno or 0) for it in _unguarded(module))
+            return any(line in lines for lines in _top_level(module["__file__"]).lines)
     return False
 
 

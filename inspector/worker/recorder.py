@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 import uuid
+import weakref
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Final
@@ -23,9 +24,11 @@ from ..store import TraceWriter
 from . import internals
 from .attempts import CURRENT, Draft
 from .internals import Graph, PregelNode, Writes
+from .parsing import parser_lock
 from .topology import with_subgraph
 
 if TYPE_CHECKING:
+    from .delivery import Delivery
     from .gate import Gate
 
 RECORDER_PREFIX: Final = "__recorder_of_"
@@ -63,7 +66,11 @@ class Recorder:
     """Safe across threads. It never raises into the run: a failure to store goes to `on_fault`."""
 
     def __init__(
-        self, writer: TraceWriter, launch: Launch, topology: Topology, on_fault: Callable[[Exception], None]
+        self,
+        writer: "TraceWriter | Delivery",
+        launch: Launch,
+        topology: Topology,
+        on_fault: Callable[[Exception], None],
     ) -> None:
         self.launch = launch
         self.revision = 0
@@ -86,6 +93,11 @@ class Recorder:
         self._last_root: Checkpoint | None = None
         self._asked = False
         self._ended = threading.Event()
+        _recorders.add(self)
+
+    def renew_locks(self) -> None:
+        """In a forked process, which lacks the threads that may have held them."""
+        self._changed, self._storing, self._ended = threading.Condition(), threading.Lock(), threading.Event()
 
     def begin(self) -> None:
         """The one method that raises, since nothing has run yet."""
@@ -156,7 +168,7 @@ class Recorder:
 
     def note_subgraph(self, caller: Draft, graph: Graph) -> None:
         scope = (*caller.scope, caller.node)
-        with self._storing:
+        with parser_lock():
             known = self._topology.inside(scope)
             if known and graph.nodes.keys() <= {node.name for node in known.nodes}:
                 return
@@ -187,7 +199,7 @@ class Recorder:
                 self._ready.append(draft)
                 self._changed.notify_all()
 
-    def before_checkpoint(self, namespace: str) -> None:
+    def wait_for_writes(self, namespace: str) -> None:
         """Wait for the step's writes, which are stored in the background, where the next node could change them."""
 
         def written() -> bool:
@@ -195,6 +207,9 @@ class Recorder:
 
         with self._changed:
             self._changed.wait_for(written, _WRITES_TIMEOUT)
+
+    def before_checkpoint(self) -> None:
+        with self._changed:
             now = time.monotonic()
             self._allowance = min(_BURST, self._allowance + (now - self._allowed_at) * _PER_SECOND)
             self._allowed_at = now
@@ -252,3 +267,16 @@ class Recorder:
     def _store_leftovers(self) -> None:
         while not self._ended.wait(0.25):
             self.flush()
+
+
+_recorders: weakref.WeakSet[Recorder] = weakref.WeakSet()
+
+
+def _after_fork() -> None:
+    CURRENT.set(None)  # what the child does is no part of the task that forked it
+    for recorder in _recorders:
+        recorder.renew_locks()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

@@ -7,10 +7,12 @@ from typing import Any, Self
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver, Checkpoint, CheckpointMetadata, CheckpointTuple
 
-from ..model.paths import format_path
+from .compat.stored_values import Transcripts
 from .destination import Destination, explained
 from .internals import Writes
 from .recorder import Recorder
+from .serialising import refused_paths
+from .versions import next_version
 
 
 def namespace_of(config: RunnableConfig) -> str:
@@ -18,35 +20,13 @@ def namespace_of(config: RunnableConfig) -> str:
 
 
 class RecordingSaver(BaseCheckpointSaver[Any]):
-    """Stores in the destination, and reads from `source`."""
+    """Reads from `source`."""
 
-    def __init__(self, recorder: Recorder, destination: Destination, source: BaseCheckpointSaver[Any]) -> None:
+    def __init__(self, recorder: Recorder, source: BaseCheckpointSaver[Any]) -> None:
         super().__init__(serde=source.serde)
         self.recorder = recorder
-        self.destination = destination
         self.source = source
-
-    def store_checkpoint(
-        self, config: RunnableConfig, checkpoint: Checkpoint, metadata: CheckpointMetadata, versions: Any
-    ) -> RunnableConfig:
-        self.recorder.before_checkpoint(namespace_of(config))
-        with self.destination.storing() as saver:
-            stored = saver.put(config, checkpoint, metadata, versions)
-        self.recorder.at_checkpoint(namespace_of(config), checkpoint, new=True)
-        return stored
-
-    def store_writes(self, config: RunnableConfig, writes: Writes, task_id: str, task_path: str) -> None:
-        refused = self.destination.serializer.collect()
-        try:
-            with self.destination.storing() as saver:
-                saver.put_writes(config, writes, task_id, task_path)
-        finally:
-            paths = {
-                format_path((channel, *path)): kind
-                for channel, value in (writes if refused else ())
-                for path, kind in refused.get(id(value), {}).items()
-            }
-            self.recorder.wrote(namespace_of(config), task_id, writes, paths)
+        self.transcripts = Transcripts()
 
     def is_forgetful(self, config: RunnableConfig) -> bool:
         """A subgraph compiled with checkpointer=False is recorded, but must find nothing when it starts."""
@@ -60,9 +40,6 @@ class RecordingSaver(BaseCheckpointSaver[Any]):
     def list(self, config: RunnableConfig | None, **options: Any) -> Iterator[CheckpointTuple]:
         return self.source.list(config, **options)
 
-    def get_next_version(self, current: Any, channel: None) -> Any:
-        return self.source.get_next_version(current, channel)
-
     def get_delta_channel_history(self, **options: Any) -> Any:
         return self.source.get_delta_channel_history(**options)
 
@@ -75,8 +52,12 @@ class WorkerSaver(RecordingSaver):
     """Makes one branch of a thread look like its latest, so that LangGraph goes on from there without a replay."""
 
     def __init__(self, recorder: Recorder, destination: Destination, heads: dict[str, str | None]) -> None:
-        super().__init__(recorder, destination, destination.saver)
+        super().__init__(recorder, destination.saver)
+        self.destination = destination
         self._heads = dict(heads)  # by namespace, the branch's last checkpoint; None where it has none
+
+    def get_next_version(self, current: Any, channel: None) -> Any:
+        return next_version(current)
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         namespace = namespace_of(config)
@@ -94,12 +75,22 @@ class WorkerSaver(RecordingSaver):
     def put(
         self, config: RunnableConfig, checkpoint: Checkpoint, metadata: CheckpointMetadata, new_versions: Any
     ) -> RunnableConfig:
-        stored = self.store_checkpoint(config, checkpoint, metadata, new_versions)
-        self._heads[namespace_of(config)] = checkpoint["id"]
+        namespace = namespace_of(config)
+        self.recorder.wait_for_writes(namespace)
+        self.recorder.before_checkpoint()
+        with self.destination.storing() as saver:
+            stored = saver.put(config, self.transcripts.spelled_out(checkpoint), metadata, new_versions)
+        self.recorder.at_checkpoint(namespace, checkpoint, new=True)
+        self._heads[namespace] = checkpoint["id"]
         return stored
 
     def put_writes(self, config: RunnableConfig, writes: Writes, task_id: str, task_path: str = "") -> None:
-        self.store_writes(config, writes, task_id, task_path)
+        refused = self.destination.serializer.collect()
+        try:
+            with self.destination.storing() as saver:
+                saver.put_writes(config, writes, task_id, task_path)
+        finally:
+            self.recorder.wrote(namespace_of(config), task_id, writes, refused_paths(writes, refused))
 
     # An async graph uses the sync saver too: LangGraph's async one for SQLite is slower.
 

@@ -3,18 +3,29 @@
 import dataclasses
 import threading
 from collections import deque
-from typing import Any
+from collections.abc import Collection, Sequence
+from typing import Any, cast
 
+from langgraph.checkpoint.base import Checkpoint
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.types import Interrupt, Send
 from pydantic import BaseModel
 
-from ..model.paths import StatePath
+from ..model.paths import StatePath, format_path
 from ..model.previews import clean_text
 from .compat.backports import Overwrite
+from .compat.stored_values import is_snapshot
 
 PLACEHOLDER = "__unserialisable__"
 _MAX_DEPTH = 100
+
+
+class Packed(dict[str, Any]):
+    """A value that is serialised already. It is a dict so that it can pass for a checkpoint, which has an id."""
+
+    def __init__(self, typed: tuple[str, bytes], **visible: Any) -> None:
+        super().__init__(visible)
+        self.typed = typed[0], bytes(typed[1])  # a bytearray is handed back as it is, and could still change
 
 
 class ForgivingSerializer(JsonPlusSerializer):
@@ -23,6 +34,8 @@ class ForgivingSerializer(JsonPlusSerializer):
         self._thread = threading.local()
 
     def dumps_typed(self, obj: Any) -> tuple[str, bytes]:
+        if isinstance(packed := obj.value if is_snapshot(obj) else obj, Packed):
+            return packed.typed
         try:
             return super().dumps_typed(obj)
         except Exception:
@@ -76,6 +89,43 @@ class ForgivingSerializer(JsonPlusSerializer):
         if type(value).__module__ == "numpy" and getattr(value, "shape", None) == () and self._fits(value.item()):
             return value.item()  # a score from numpy is as good as a float to a resume
         return {PLACEHOLDER: kind}
+
+
+def refused_paths(writes: Sequence[tuple[str, Any]], refused: dict[int, dict[StatePath, str]]) -> dict[str, str]:
+    """The type at each state path of `writes` that got a placeholder. `refused` is from `collect`."""
+    return {
+        format_path((channel, *path)): kind
+        for channel, value in (writes if refused else ())
+        for path, kind in refused.get(id(value), {}).items()
+    }
+
+
+def packed_writes(
+    serializer: ForgivingSerializer, writes: Sequence[tuple[str, Any]]
+) -> tuple[list[tuple[str, Packed]], int]:
+    """Writes that a saver can store later, whatever becomes of their values, and their size in bytes."""
+    packed = [(channel, Packed(serializer.dumps_typed(value))) for channel, value in writes]
+    return packed, sum(len(value.typed[1]) for _, value in packed)
+
+
+def packed_checkpoint(
+    serializer: ForgivingSerializer, checkpoint: Checkpoint, apart: Collection[str] | None
+) -> tuple[Checkpoint, int]:
+    """Likewise. The SQLite saver serialises a checkpoint whole, and the Postgres saver the channels named `apart`."""
+    if apart is None:
+        whole = Packed(serializer.dumps_typed(checkpoint), id=checkpoint["id"])
+        return cast(Checkpoint, whole), len(whole.typed[1])
+    values: dict[str, Any] = {}
+    size = 0
+    for name, value in checkpoint["channel_values"].items():
+        if value is None or isinstance(value, str | int | float):  # these are kept in the checkpoint's own row
+            values[name] = value
+            size += len(value) if isinstance(value, str) else 0
+        else:
+            packed = Packed(serializer.dumps_typed(value if name in apart else None))
+            values[name] = type(value)(packed) if is_snapshot(value) else packed
+            size += len(packed.typed[1])
+    return {**checkpoint, "channel_values": values}, size
 
 
 def _is_shallow(value: Any, depth: int) -> bool:
