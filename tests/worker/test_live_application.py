@@ -183,7 +183,7 @@ def test_every_graph_is_recorded_once_and_none_is_kept(run):
     source = """
         import asyncio, gc, warnings, weakref
         from inspector.worker import record as recording
-        warnings.filterwarnings("ignore", ".*(beta|experimental)")
+        warnings.filterwarnings("ignore", ".*is deprecated")
         told = []
         recording.on_finished.append(told.append)
         recording.record_every_graph("db")

@@ -47,7 +47,7 @@ async def collect(chunks):
 
 
 WAYS = {
-    "each mode": lambda graph: [list(graph.stream({}, THREAD, stream_mode=mode)) for mode in MODES],
+    "each mode": lambda graph: [list(graph.stream({}, {"configurable": {"thread_id": mode}}, stream_mode=mode)) for mode in MODES],
     "subgraphs": lambda graph: list(graph.stream({}, THREAD, stream_mode=MODES, subgraphs=True, version="v2")),
     "async": lambda graph: asyncio.run(collect(graph.astream({}, THREAD, stream_mode=MODES, subgraphs=True))),
     "events": lambda graph: asyncio.run(collect(graph.astream_events({}, THREAD, stream_mode="debug"))),
@@ -55,7 +55,7 @@ WAYS = {
 }
 
 
-@pytest.mark.filterwarnings("ignore:.*(beta|experimental)")
+@pytest.mark.filterwarnings("ignore:.*is deprecated")
 @pytest.mark.parametrize("saver", [lambda: None, InMemorySaver], ids=["no checkpointer", "checkpointer"])
 @pytest.mark.parametrize("way", WAYS)
 def test_streams_and_seeded_draws_are_unchanged(tmp_path, way, saver):
@@ -64,7 +64,13 @@ def test_streams_and_seeded_draws_are_unchanged(tmp_path, way, saver):
         text = repr((WAYS[way](graph), random.random()))
         return re.sub(r"[0-9a-f]{8}-[-0-9a-f]{27}|'timestamp': [^,}]+", "varies", text).split(", ")
 
-    assert seen(record(drawing(saver()), tmp_path / "db")) == seen(drawing(saver()))
+    pairs = zip(seen(record(drawing(saver()), tmp_path / "db")), seen(drawing(saver())), strict=True)
+    for recorded, plain in pairs:  # piece by piece, since pytest takes minutes to diff the whole
+        assert recorded == plain
+
+
+def answer(thread, text):
+    return thread.resume(dict.fromkeys(thread.questions.values(), text))
 
 
 class Chat(TypedDict):
@@ -72,7 +78,7 @@ class Chat(TypedDict):
 
 
 def texts(messages):
-    return [message.fields["content"] for message in messages]
+    return [message["content"] for message in messages]
 
 
 @pytest.mark.parametrize("is_async", [False, True])
@@ -102,7 +108,7 @@ def test_the_worker_resumes_and_forks_a_transcript(thread_of, db):
     """
     thread = thread_of(source, db=db)
     assert thread.start({"messages": ["hi"]}).status == "interrupted"
-    assert (thread.resume("yes").status, texts(thread.state["messages"])) == ("finished", ["hi", "a", "yes"])
+    assert (answer(thread, "yes").status, texts(thread.state["messages"])) == ("finished", ["hi", "a", "yes"])
     assert (thread.fork("a").status, texts(thread.state["messages"])) == ("interrupted", ["hi", "a"])
 
 
@@ -121,11 +127,11 @@ def test_a_run_with_integer_versions_resumes_and_forks(thread_of, db, monkeypatc
     if as_integers:
         monkeypatch.setattr(mirror.Renumbering, "applied", lambda _, checkpoint: checkpoint)
     thread = thread_of("graph = chain('a', 'ask', 'z', ask=lambda _: {'log': [interrupt('?')]})", db=db)
-    builder = runpy.run_path(thread.target.rpartition(":")[0])["graph"]
+    builder = runpy.run_path(thread.target)["graph"]
     record(builder.compile(counting()), db, target=thread.target).invoke({}, THREAD)
-    assert (thread.resume("yes").status, thread.state["log"]) == ("finished", ["a", "yes", "z"])
+    assert (answer(thread, "yes").status, thread.state["log"]) == ("finished", ["a", "yes", "z"])
     assert (thread.fork("a", log=["x"]).status, thread.state["log"]) == ("interrupted", ["x"])
-    assert (thread.resume("no").status, thread.state["log"]) == ("finished", ["x", "no", "z"])
+    assert (answer(thread, "no").status, thread.state["log"]) == ("finished", ["x", "no", "z"])
 
 
 def test_branches_with_the_same_integer_versions_keep_their_own_values(db):
