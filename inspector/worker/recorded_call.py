@@ -180,8 +180,8 @@ def config_of_call(config: RunnableConfig | None) -> RunnableConfig | None:
     """A process that a recorded task forked inherits the task's config, but its calls are runs of its own."""
     inherited = var_child_runnable_config.get()
     if inherited and _is_of_another_process(inherited):
-        var_child_runnable_config.set(outside_its_task(inherited, RECORDER_PREFIX))
-    return outside_its_task(config, RECORDER_PREFIX) if config and _is_of_another_process(config) else config
+        var_child_runnable_config.set(outside_its_task(inherited))
+    return outside_its_task(config) if config and _is_of_another_process(config) else config
 
 
 def _is_of_another_process(config: RunnableConfig) -> bool:

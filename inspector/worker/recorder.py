@@ -31,9 +31,9 @@ if TYPE_CHECKING:
     from .delivery import Delivery
     from .gate import Gate
 
-RECORDER_PREFIX: Final = "__recorder_of_"
+RECORDER_PREFIX: Final = "__pregel_recorder_of_"
 RECORDER: Final = f"{RECORDER_PREFIX}{__package__}"
-"""The config key. With two underscores it stays out of checkpoints, and two copies of our package do not meet."""
+"""The config key. LangGraph keeps its prefix out of checkpoints and streams. Two copies of our package do not meet."""
 
 # The trace is stored before each checkpoint until a run outpaces this; from then on it is stored in batches.
 _BURST = 50

@@ -11,9 +11,9 @@ from langgraph.pregel._loop import AsyncPregelLoop, PregelLoop, SyncPregelLoop
 _HIDDEN = f"_checkpointer_hidden_by_{__package__}"
 
 
-def outside_its_task(config: RunnableConfig, our_prefix: str) -> RunnableConfig:
+def outside_its_task(config: RunnableConfig) -> RunnableConfig:
     """A task's config without what makes a graph called under it a subgraph. The store and the context stay."""
-    dropped = ("__pregel_", "checkpoint_", our_prefix)
+    dropped = ("__pregel_", "checkpoint_")
     configurable = config.get("configurable", {}).items()
     kept = {key: value for key, value in configurable if key == CONFIG_KEY_RUNTIME or not key.startswith(dropped)}
     return {**config, "configurable": kept}
