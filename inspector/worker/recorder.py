@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 
 RECORDER_PREFIX: Final = "__pregel_recorder_of_"
 RECORDER: Final = f"{RECORDER_PREFIX}{__package__}"
-"""The config key. LangGraph keeps its prefix out of checkpoints and streams. Two copies of our package do not meet."""
+"""The config key. Its prefix keeps it out of checkpoints and streams, and two copies of our package do not meet."""
 
 # The trace is stored before each checkpoint until a run outpaces this; from then on it is stored in batches.
 _BURST = 50

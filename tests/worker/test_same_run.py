@@ -47,7 +47,9 @@ async def collect(chunks):
 
 
 WAYS = {
-    "each mode": lambda graph: [list(graph.stream({}, {"configurable": {"thread_id": mode}}, stream_mode=mode)) for mode in MODES],
+    "each mode": lambda graph: [
+        list(graph.stream({}, {"configurable": {"thread_id": mode}}, stream_mode=mode)) for mode in MODES
+    ],
     "subgraphs": lambda graph: list(graph.stream({}, THREAD, stream_mode=MODES, subgraphs=True, version="v2")),
     "async": lambda graph: asyncio.run(collect(graph.astream({}, THREAD, stream_mode=MODES, subgraphs=True))),
     "events": lambda graph: asyncio.run(collect(graph.astream_events({}, THREAD, stream_mode="debug"))),
