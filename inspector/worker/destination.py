@@ -18,6 +18,7 @@ from ..errors import DatabaseError, InspectorError, postgres_missing
 from ..store import Connections, Location, locate, open_for_writing, waiting_for_lock
 from . import internals
 from .serialising import ForgivingSerializer
+from .versions import next_version
 
 _SETUP_LOCK = 0x6C677370
 
@@ -102,6 +103,7 @@ def read_only_saver(db: str) -> Iterator[BaseCheckpointSaver[Any]]:
         saver = _saver(location, connection, ForgivingSerializer())
         if isinstance(saver, SqliteSaver):
             internals.skip_setup(saver)
+        vars(saver)["get_next_version"] = next_version  # a fork is planned with it, and its thread may count in numbers
         yield saver
 
 
