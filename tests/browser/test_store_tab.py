@@ -20,7 +20,6 @@ def test_the_store_shows_masked_in_calls_and_can_be_browsed_and_cleared(serve, v
     app = visit(serve(), "?run=t&step=1&tab=calls")
     expect(app.detail).to_contain_text("users/ada/api_key")
     expect(app.detail).not_to_contain_text("hunter2")
-    app.page.screenshot(path="/tmp/runtime_calls.png")
 
     watcher = visit(serve("--read-only"), "state?run=t")
     app.page.get_by_role("link", name="State").click()
@@ -31,6 +30,5 @@ def test_the_store_shows_masked_in_calls_and_can_be_browsed_and_cleared(serve, v
     expect(watcher.page.get_by_role("button", name="Clear the store")).to_have_count(0)
     app.page.get_by_role("button", name="Clear the store").click()
     expect(app.page.get_by_text("Delete 2 items")).to_be_visible()
-    app.page.screenshot(path="/tmp/runtime_store.png")
     app.page.get_by_role("button", name="Delete all items").click()
     expect(app.page.get_by_text("The long-term store in this database is empty")).to_be_visible()
