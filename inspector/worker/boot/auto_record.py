@@ -29,7 +29,6 @@ class AutoRecord:
         self._variables = variables
         self._lock = threading.RLock()
         self._started = False
-        self._hooks: dict[str, tuple[Callable[..., None], Callable[..., None] | None]] = {}
 
     def wait_for_a_graph(self) -> None:
         self._note()
@@ -38,33 +37,22 @@ class AutoRecord:
             os.register_at_fork(
                 before=self._lock.acquire, after_in_parent=self._lock.release, after_in_child=self._forked
             )
-        self._start_before("__init__", self._pregel.__init__)
-        # A graph that arrives by pickle, as in a joblib worker, is made without __init__.
-        self._start_before("__setstate__", getattr(self._pregel, "__setstate__", _set_attributes))
+        initialise = self._pregel.__init__
 
-    def _start_before(self, name: str, method: Callable[..., None]) -> None:
-        @functools.wraps(method)
-        def hook(*arguments: Any, **options: Any) -> None:
-            self._start()
-            method(*arguments, **options)
+        @functools.wraps(initialise)
+        def start_first(*arguments: Any, **options: Any) -> None:
+            with self._lock:
+                self._start()
+                if self._pregel.__init__ is start_first:  # unless another library has wrapped it since
+                    self._pregel.__init__ = initialise
+            initialise(*arguments, **options)
 
-        self._hooks[name] = hook, vars(self._pregel).get(name)
-        setattr(self._pregel, name, hook)
+        self._pregel.__init__ = start_first
 
     def _start(self) -> None:
-        with self._lock:
-            if self._started:
-                return
-            self._started = True
-            if "_graph_inspector.worker.server" not in sys.modules:  # a worker of ours records by itself
-                _outside_event_loop(self._load)
-            for name, (hook, original) in self._hooks.items():
-                if vars(self._pregel).get(name) is not hook:
-                    continue  # another library has wrapped it since
-                if original:
-                    setattr(self._pregel, name, original)
-                else:
-                    delattr(self._pregel, name)
+        already, self._started = self._started, True
+        if not already and "_graph_inspector.worker.server" not in sys.modules:  # a worker of ours records by itself
+            _outside_event_loop(self._load)
 
     def _load(self) -> None:
         spec = importlib.util.spec_from_file_location("_graph_inspector_guest", Path(__file__).with_name("guest.py"))
@@ -98,10 +86,6 @@ class AutoRecord:
         # The file is gone if this process has outlived the command.
         with suppress(OSError), os.fdopen(os.open(self._notes, os.O_WRONLY | os.O_APPEND), "wb") as notes:
             notes.write(line.encode())
-
-
-def _set_attributes(graph: object, state: dict[str, Any]) -> None:
-    vars(graph).update(state)
 
 
 def _outside_event_loop(work: Callable[[], None]) -> None:
