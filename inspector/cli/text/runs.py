@@ -48,6 +48,9 @@ def runs_lines(runs: Sequence[Run]) -> Iterator[Line]:
         for run in runs
     ]
     yield from columns(rows)
+    for run in runs:
+        if run.recorded and run.status == "unfinished":
+            yield [strong(run.thread), ": ", run.reason]
 
 
 def outcome_lines(shown: Shown, command: Callable[..., str]) -> Iterator[Line]:

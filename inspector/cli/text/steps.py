@@ -37,6 +37,8 @@ def run_heading(shown: Shown) -> Line:
 
 def steps_lines(shown: Shown, steps: Sequence[Step], *, with_state: bool) -> Iterator[Line]:
     yield run_heading(shown)
+    if shown.run.recorded and shown.run.status == "unfinished":
+        yield ["  ", shown.run.reason]
     last_in: dict[str, str] = {}
     for step in steps:
         yield []
