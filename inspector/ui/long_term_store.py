@@ -3,6 +3,7 @@
 import streamlit as st
 
 from ..model.previews import preview
+from ..store.agent_server.server_database import ServerDatabase
 from ..store.long_term import count_items, read_items
 from ..views.details import memories_html
 from ..views.names import counted
@@ -18,6 +19,9 @@ _SEARCHED = 100_000  # characters of each item
 
 def browse_store(run: RunRef) -> None:
     database = workspace().databases.get(run.db)
+    if isinstance(database, ServerDatabase):
+        notice("An Agent Server's long-term store is not shown here.")
+        return
     with database.reading() as (connection, _):
         counts = count_items(connection)
     if not counts:
