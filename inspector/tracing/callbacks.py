@@ -12,6 +12,7 @@ from .arguments import Arguments
 from .logic import judged
 from .origins import Growing, join
 from .shadows import FROM_OUTSIDE, NOTHING, Seen, Shadow, Thing, awaited
+from .signatures import signature_of
 
 if TYPE_CHECKING:
     from .calls import Call
@@ -243,7 +244,7 @@ class _Relay:
         assert guard is not None
         function = fields.get("func") or fields["afunc"]
         options = {}
-        if "config" in inspect.signature(function).parameters:
+        if "config" in signature_of(function).parameters:
             config = target.args[2] if len(target.args) > 2 else target.kwargs.get("config")
             options["config"] = config or guard.refuse(f"`{self.call.site.source}` needs the run's config")
         result = self._function(function, is_condition, "func" not in fields)(value, **options)

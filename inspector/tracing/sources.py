@@ -29,13 +29,13 @@ _MAX_EXCERPT = 200
 _MAX_CACHED = 4096
 
 # Neither the parser nor the warning filters may be used from two threads at once.
-_compiling = threading.RLock()
+PARSER_LOCK = threading.RLock()
 _definitions: dict[int, tuple[CodeType, "Definition | None"]] = {}
 
 
 def _renew_lock() -> None:
-    global _compiling
-    _compiling = threading.RLock()
+    global PARSER_LOCK
+    PARSER_LOCK = threading.RLock()
 
 
 if sys.platform != "win32":
@@ -97,7 +97,7 @@ class Definition:
         imports = [ast.Import([ast.alias(name)]) for name in self.imports]
         module = ast.fix_missing_locations(ast.Module([*imports, statement], []))
         flags = self.code.co_flags & __future__.annotations.compiler_flag
-        with _compiling, warnings.catch_warnings(action="ignore"):
+        with PARSER_LOCK, warnings.catch_warnings(action="ignore"):
             code: CodeType = compile(module, self.code.co_filename, "exec", flags, dont_inherit=True)
         for _ in range(len(scopes) + 1):
             code = next(constant for constant in code.co_consts if isinstance(constant, CodeType))
@@ -108,7 +108,7 @@ def definition_of(function: FunctionType) -> Definition | None:
     """None when there is no source, or when the text on disk is no longer what was loaded."""
     code = function.__code__
     if (known := _definitions.get(id(code))) is None:
-        with _compiling:
+        with PARSER_LOCK:
             found = _find(code, function.__globals__)
             if found is None:
                 linecache.checkcache(code.co_filename)

@@ -11,8 +11,8 @@ from langgraph.runtime import Runtime
 from langgraph.store.base import BaseStore
 from pydantic import BaseModel
 
+from ..tracing.signatures import signature_of
 from .compat.server_runtime import server_runtime
-from .compat.signatures import signature_of
 
 Role = Literal["config", "assumed config", "server", "runtime"]
 

@@ -19,8 +19,8 @@ from langgraph.pregel import Pregel
 from langgraph.store.memory import InMemoryStore
 
 from ..errors import LoadError, suggestion
+from ..tracing.signatures import signature_of
 from . import internals
-from .compat.signatures import signature_of
 from .factories import Provisions, call_factory, roles_of
 from .failures import is_users
 from .importing import import_place, user_errors

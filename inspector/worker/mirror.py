@@ -1,6 +1,5 @@
 """The checkpointer of a graph under `record()`: the user's own goes on as before, and ours gets a copy."""
 
-import inspect
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -14,6 +13,7 @@ from langgraph.checkpoint.base import (
     get_checkpoint_metadata,
 )
 
+from ..tracing.signatures import signature_of
 from .compat.run_loop import hide_checkpointers
 from .delivery import Delivery
 from .destination import Destination
@@ -194,4 +194,4 @@ def _is_added(checkpointer: object, config: RunnableConfig) -> bool:
 
 def _path_for(put_writes: Callable[..., Any], task_path: str) -> tuple[str, ...]:
     """Older checkpointers do not take it."""
-    return (task_path,) if "task_path" in inspect.signature(put_writes).parameters else ()
+    return (task_path,) if "task_path" in signature_of(put_writes).parameters else ()

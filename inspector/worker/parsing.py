@@ -7,4 +7,4 @@ from ..tracing import sources
 
 def parser_lock() -> AbstractContextManager[bool]:
     """The tracer's own, which it renews in a forked process."""
-    return sources._compiling
+    return sources.PARSER_LOCK

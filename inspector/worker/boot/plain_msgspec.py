@@ -69,7 +69,7 @@ def to_builtins(value: Any, *, enc_hook: _Hook = None) -> Any:
     if isinstance(value, list | tuple | set | frozenset):
         items = [to_builtins(item, enc_hook=enc_hook) for item in value]
         return tuple(items) if isinstance(value, tuple) else items
-    if dataclasses.is_dataclass(kind):
+    if hasattr(kind, "__dataclass_fields__"):
         return to_builtins({name: getattr(value, name) for name in _defaults(kind)}, enc_hook=enc_hook)
     if enc_hook is None:
         raise TypeError(f"Encoding objects of type {kind.__name__} is unsupported")
