@@ -4,7 +4,7 @@ import streamlit as st
 from starlette.middleware import Middleware
 
 from inspector.ui.chrome import ICON, page_frame
-from inspector.ui.server.guard import Guard
+from inspector.ui.server.access_guard import Guard
 from inspector.ui.server.lifespan import lifespan
 from inspector.ui.server.settings import settings
 

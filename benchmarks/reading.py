@@ -71,7 +71,7 @@ def stock_threads(path: Path) -> Callable[[], object]:
 
 def our_timeline(path: Path) -> Callable[[], object]:
     import_module(DIALECT)
-    from inspector.analysis.diff import diff_step
+    from inspector.analysis.state.state_diff import diff_step
     from inspector.store import open_database
 
     def work() -> object:

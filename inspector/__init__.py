@@ -10,11 +10,16 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .api import last_run, open
     from .errors import InspectorError
-    from .worker.record import record
+    from .worker.record.in_process.recorded_graph import record
 
 __all__ = ["InspectorError", "last_run", "open", "record"]
 
-_HOMES = {"InspectorError": ".errors", "last_run": ".api", "open": ".api", "record": ".worker.record"}
+_HOMES = {
+    "InspectorError": ".errors",
+    "last_run": ".api",
+    "open": ".api",
+    "record": ".worker.record.in_process.recorded_graph",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from .analysis.analysed_thread import Replay
 from .errors import NotFoundError
+from .export.run_file import Format, export_run, format_of
+from .export.safe_files import open_or_workspace, write_file
 from .model.values import Json, to_json
-from .sharing import documents
-from .sharing.explaining import explained
-from .sharing.export import Format, export_run, format_of
-from .sharing.files import open_or_workspace, write_file
-from .sharing.shown import Shown, masked_runs
+from .present import json_documents
+from .privacy.masked_thread import Shown, masked_runs
 from .store import Database
-from .workspace.interpreters import interpreter_for
-from .workspace.replay import Replay
+from .workspace.code_explanations import explained
+from .workspace.workers.interpreters import interpreter_for
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -26,9 +26,9 @@ def open(db: str | Path | None = None, *, show_secrets: bool = False) -> "Runs":
 
 def last_run(graph: Any, *, show_secrets: bool = False) -> "Run":
     """The latest run of a graph that `record` returned."""
-    from .worker import record  # already imported, if this graph is a recorded one
+    from .worker.record.in_process import recorded_graph  # already imported, if this graph is a recorded one
 
-    stored = record.last_run(graph)
+    stored = recorded_graph.last_run(graph)
     if stored is None:
         raise NotFoundError("No run of this graph has been recorded.", "Use `graph = record(graph)`, then invoke it.")
     return open(stored.db, show_secrets=show_secrets).run(stored.thread)
@@ -44,7 +44,7 @@ class Runs:
     def runs(self, limit: int | None = None) -> "DataFrame":
         """Newest first."""
         runs = masked_runs(self._database.runs(limit=limit), self._show_secrets)
-        return _table(documents.runs_document(runs)["runs"], ("thread", "status", "steps"))
+        return _table(json_documents.runs_document(runs)["runs"], ("thread", "status", "steps"))
 
     def run(self, thread: str | None = None) -> "Run":
         """By default, the newest."""
@@ -82,17 +82,19 @@ class Run:
 
     def steps(self, *, state: bool = False) -> "DataFrame":
         """Every stored checkpoint, of all branches and subgraphs, oldest first."""
-        document = documents.steps_document(self._in_full(), self._replay.timeline.steps, with_state=state)
+        document = json_documents.steps_document(self._in_full(), self._replay.timeline.steps, with_state=state)
         return _table(document["steps"], ("checkpoint_id", "step", "nodes", "changes"))
 
     def decisions(self, *, graph: str | None = None) -> "DataFrame":
         """Those of the newest branch, in the order made. `graph` is a target whose code explains a stock run."""
         replay = explained(self._replay, graph, interpreter_for(graph)) if graph else self._replay
         shown = Shown(replay, show_secrets=self._show_secrets) if graph else self._shown
-        return _table(documents.decisions_document(shown.decisions())["decisions"], ("step", "node", "targets"))
+        return _table(json_documents.decisions_document(shown.decisions())["decisions"], ("step", "node", "targets"))
 
     def findings(self) -> "DataFrame":
-        return _table(documents.findings_document(self._shown.findings)["findings"], ("code", "severity", "message"))
+        return _table(
+            json_documents.findings_document(self._shown.findings)["findings"], ("code", "severity", "message")
+        )
 
     def export(
         self, path: str | Path, *, format: Format | None = None, redact: Sequence[str] = (), force: bool = False
@@ -107,7 +109,7 @@ class Run:
         return Shown(self._replay, show_secrets=self._show_secrets, thorough=True)
 
     def _repr_html_(self) -> str:
-        from .sharing.report import inline_html  # the templates are slow to import
+        from .export.html_report import inline_html  # the templates are slow to import
 
         return inline_html(self._in_full())
 
@@ -115,7 +117,7 @@ class Run:
         return f"<Run {self.thread!r}, {self.status}>"
 
 
-def _table(rows: Sequence[documents.Document], columns_if_empty: Sequence[str]) -> "DataFrame":
+def _table(rows: Sequence[json_documents.Document], columns_if_empty: Sequence[str]) -> "DataFrame":
     from pandas import DataFrame
 
     # As objects, or pandas would turn None into NaN and a column of step numbers with a gap into floats.

@@ -10,13 +10,14 @@ from pydantic import BaseModel
 
 from .errors import NotFoundError
 from .model.topology import END
-from .worker import internals, loading
-from .worker.internals import Graph
-from .worker.modes import is_async_only
-from .worker.reevaluate.annotations import classes_within, fields_of, is_enum, options, options_at
-from .worker.routing import routers_of
-from .worker.runnables import AnyRunnable
-from .worker.topology import label
+from .worker.compat import internals
+from .worker.compat.internals import Graph
+from .worker.load import graph_loader
+from .worker.load.async_detection import is_async_only
+from .worker.load.graph_shape import label
+from .worker.load.runnable_parts import AnyRunnable
+from .worker.record.decision_capture import routers_of
+from .worker.reevaluate.field_types import classes_within, fields_of, is_enum, options, options_at
 
 __all__ = ["GraphUnderTest", "load"]
 
@@ -27,11 +28,11 @@ def load(target: str, *, near: str | Path | None = None, config: Mapping[str, An
         if any(text and (folder / text).exists() for text in (target, target.rpartition(":")[0])):
             target = str(folder / target)
             break
-    return GraphUnderTest(loading.load(target, config), config or {})
+    return GraphUnderTest(graph_loader.load(target, config), config or {})
 
 
 class GraphUnderTest:
-    def __init__(self, loaded: loading.LoadedGraph, config: Mapping[str, Any]) -> None:
+    def __init__(self, loaded: graph_loader.LoadedGraph, config: Mapping[str, Any]) -> None:
         self._loaded = loaded
         self._config = config
 
@@ -119,7 +120,7 @@ class _StandIn:
 
 def _call(runnable: AnyRunnable, state: Any, config: Any) -> Any:
     if is_async_only(runnable):
-        return loading.run_async(runnable.ainvoke(state, config))
+        return graph_loader.run_async(runnable.ainvoke(state, config))
     return runnable.invoke(state, config)
 
 

@@ -2,15 +2,15 @@
 
 import streamlit as st
 
-from inspector.analysis.compare import Side, compare
-from inspector.analysis.routes import merged
+from inspector.analysis.routing.route_statistics import merged
+from inspector.analysis.run_comparison import Side, compare
+from inspector.present.html.comparison_html import alignment_html, changes_html, divergence_html
 from inspector.ui.board.outline import Outline
 from inspector.ui.chrome import notice
-from inspector.ui.comparing import SIDES, Branch, compared, pick_sides
 from inspector.ui.components import panel
-from inspector.ui.drawing import Drawing, picture
+from inspector.ui.graph_drawing import Drawing, picture
+from inspector.ui.sections.compare_sides import SIDES, Branch, compared, pick_sides
 from inspector.ui.session import masker, open_in_debugger, workspace
-from inspector.views.comparison import alignment_html, changes_html, divergence_html
 
 LEGEND = [("left", "only A"), ("right", "only B"), ("taken", "both"), ("idle", "neither")]
 

@@ -6,10 +6,10 @@ from inspector.errors import NotFoundError
 from inspector.ui.board.board import board
 from inspector.ui.board.outline import outline_of
 from inspector.ui.chrome import notice
-from inspector.ui.following import CHAT_HEIGHT, chat_box, follow, notices, stamp, takes_turns
-from inspector.ui.opening import attach_named_code, choose_run
+from inspector.ui.first_run import attach_named_code, choose_run
+from inspector.ui.sections.live_status import CHAT_HEIGHT, chat_box, follow, notices, stamp, takes_turns
+from inspector.ui.sections.toolbar import branch_status, new_run_button, toolbar
 from inspector.ui.session import cursor, workspace
-from inspector.ui.toolbar import branch_status, new_run_button, toolbar
 from inspector.workspace.facade import RunRef
 
 

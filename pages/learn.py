@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import streamlit as st
 
-from inspector.model.lessons import Lesson
+from inspector.lessons.lesson_files import find_lessons
+from inspector.lessons.lesson_session import LessonSession
+from inspector.lessons.parts import Lesson
+from inspector.lessons.progress import LessonProgress
 from inspector.ui.chrome import as_label, notice, show_error
-from inspector.ui.lesson import show_lesson
+from inspector.ui.sections.lesson_section import show_lesson
 from inspector.ui.session import workspace
-from inspector.workspace.code import sample_model_note
-from inspector.workspace.lesson_progress import LessonProgress
-from inspector.workspace.lesson_session import LessonSession
-from inspector.workspace.lessons import find_lessons
+from inspector.workspace.chosen_code import sample_model_note
 
 
 def go_to(lesson: Lesson | None) -> None:

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 
 import streamlit as st
 
+from inspector.export.csv_tables import to_csv
 from inspector.model.runs import Run
-from inspector.sharing.tables import to_csv
+from inspector.present.labels import counted
 from inspector.store import Database
 from inspector.ui.chrome import notice
-from inspector.ui.comparing import compare_runs
-from inspector.ui.databases import pick_database
-from inspector.ui.dialogs.housekeeping import annotate_dialog, delete_dialog
-from inspector.ui.dialogs.sharing import export_dialog
-from inspector.ui.runs_table import PAGE_SIZE, filters, rows, search_progress, searched
+from inspector.ui.dialogs.export_dialogs import export_dialog
+from inspector.ui.dialogs.housekeeping_dialogs import annotate_dialog, delete_dialog
+from inspector.ui.sections.compare_sides import compare_runs
+from inspector.ui.sections.database_picker import pick_database
+from inspector.ui.sections.runs_table import PAGE_SIZE, filters, rows, search_progress, searched
 from inspector.ui.session import open_in_debugger, secrets_shown, workspace
-from inspector.views.names import counted
 from inspector.workspace.facade import RunRef
 
 

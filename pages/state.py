@@ -3,21 +3,21 @@
 import altair as alt
 import streamlit as st
 
-from inspector.analysis.usage import field_sizes, usage
+from inspector.analysis.state.field_usage import field_sizes, usage
+from inspector.export.csv_tables import to_csv
 from inspector.model.topology import Scope
-from inspector.sharing.tables import to_csv
+from inspector.present.html.design_html import matrix_html, route_changes_html
+from inspector.present.html.details_html import findings_html
 from inspector.ui.board.outline import Outline, outline_of
 from inspector.ui.charts import chart_of
 from inspector.ui.chrome import notice
 from inspector.ui.components import name_in_url, panel
-from inspector.ui.dialogs.attaching import TARGET_FORMS, confirmed_graph
-from inspector.ui.history import field_history
-from inspector.ui.long_term_store import browse_store
-from inspector.ui.pickers import pick_for_cursor, recent_runs
-from inspector.ui.routes import routes_across_runs
+from inspector.ui.dialogs.attach_dialog import TARGET_FORMS, confirmed_graph
+from inspector.ui.sections.history_chart import field_history
+from inspector.ui.sections.long_term_store import browse_store
+from inspector.ui.sections.routes_section import routes_across_runs
+from inspector.ui.sections.run_pickers import pick_for_cursor, recent_runs
 from inspector.ui.session import cursor, masker, open_in_debugger, workspace
-from inspector.views.design import matrix_html, route_changes_html
-from inspector.views.details import findings_html
 from inspector.workspace.facade import RunRef
 
 

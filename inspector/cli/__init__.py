@@ -13,24 +13,24 @@ import click
 
 from ..errors import InspectorError
 from ..locations import SAMPLES
-from .output import STOPPED, UNUSABLE, emit, tell
+from ..present.text.terminal import STOPPED, UNUSABLE, emit, tell
 
 # Each is imported only when it is called for, so that reading a run does not wait for what running one needs.
 COMMANDS: Final = {
-    "open": "serve",
-    "run": "running",
-    "resume": "running",
-    "fork": "running",
+    "open": "open_command",
+    "run": "run_commands",
+    "resume": "run_commands",
+    "fork": "run_commands",
     "record": "record_command",
-    "runs": "reading",
-    "show": "reading",
-    "why": "reading",
-    "compare": "diagnosing",
-    "lint": "diagnosing",
-    "routes": "diagnosing",
-    "check": "diagnosing",
-    "export": "exporting",
-    "test": "exporting",
+    "runs": "read_commands",
+    "show": "read_commands",
+    "why": "read_commands",
+    "compare": "diagnose_commands",
+    "lint": "diagnose_commands",
+    "routes": "diagnose_commands",
+    "check": "diagnose_commands",
+    "export": "export_commands",
+    "test": "export_commands",
 }
 _OWN_FLAGS: Final = ("-h", "--help", "--version")
 
@@ -94,8 +94,8 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
 
 def _leave(words: list[str], cause: str, next_step: str = "", detail: str = "", *, status: int = UNUSABLE) -> NoReturn:
     """The words are searched for flags because the fault may be that they could not be parsed."""
-    from ..analysis.masking import mask
-    from ..sharing.documents import encode, error_document
+    from ..present.json_documents import encode, error_document
+    from ..privacy.masking import mask
 
     if words[:1] == ["record"]:
         words = []  # its flags are those of the command that it runs

@@ -11,19 +11,19 @@ from typing import Any
 
 import click
 
+from ..analysis.analysed_thread import Replay
 from ..errors import InputError
+from ..export.safe_files import open_or_workspace
 from ..locations import workspace_database
 from ..model.runs import Step
 from ..model.values import Json
-from ..sharing.documents import Document, encode
-from ..sharing.files import open_or_workspace
-from ..sharing.shown import Shown
+from ..present.json_documents import Document, encode
+from ..present.text.lines import Line, print_lines
+from ..present.text.terminal import emit, tell
+from ..privacy.masked_thread import Shown
 from ..store import Database, locate
-from ..workspace.inputs import parse_value, read_stream, read_value
-from ..workspace.interpreters import OURS, Interpreter, interpreter_for, recorded_python
-from ..workspace.replay import Replay
-from .output import emit, tell
-from .text.lines import Line, print_lines
+from ..workspace.typed_values import parse_value, read_stream, read_value
+from ..workspace.workers.interpreters import OURS, Interpreter, interpreter_for, recorded_python
 
 step_option = click.option("--step", type=int, metavar="N", help="That step of the root graph, on the newest branch.")
 checkpoint_option = click.option("--checkpoint", metavar="ID", help="Any other step, by its id or the end of its id.")

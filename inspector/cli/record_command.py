@@ -13,12 +13,12 @@ import msgspec
 from ..errors import InspectorError
 from ..locations import PACKAGE
 from ..model.record import Record
+from ..present.text.terminal import tell
 from ..store import locate
-from ..store.launch_index import LaunchIndex
-from ..workspace.lending import loan_variables
+from ..store.trace.launch_index import LaunchIndex
+from ..workspace.workers.lending import loan_variables
 from .foreground import end_like, find_program, run_in_foreground
 from .options import Common
-from .output import tell
 
 _STARTUP: Final = PACKAGE / "worker" / "boot" / "startup"
 

@@ -1,13 +1,13 @@
 """Reads checkpoint databases, and keeps the trace tables in them."""
 
+from .checkpoints.decoding import placeholders
+from .checkpoints.row_masking import Rewrite
 from .connections import Connections, waiting_for_lock
-from .copying import copy_thread, export_thread
 from .database import Database, open_database
-from .decoding import placeholders
 from .location import Location, locate
-from .rewriting import Rewrite
-from .status import is_alive
-from .trace_writer import TraceWriter, open_for_writing
+from .thread_copy import copy_thread, export_thread
+from .thread_status import is_alive
+from .trace.trace_writer import TraceWriter, open_for_writing
 
 __all__ = [
     "Connections",

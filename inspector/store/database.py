@@ -12,15 +12,15 @@ from ..errors import DatabaseError, NotFoundError
 from ..model.previews import clean_text
 from ..model.recording import Recording
 from ..model.runs import Run
+from .checkpoints.saver_queries import Saver
 from .connections import Connections
-from .listing import Listing
 from .location import DEV_SERVER_FOLDER, Location, is_agent_server, locate
-from .recording import StoredRecording
-from .savers import Saver
 from .schema import Layout, read_layout
-from .status import is_alive
-from .threads import load_threads
-from .trace_reader import TraceReader
+from .stored_recording import StoredRecording
+from .thread_listing import Listing
+from .thread_loader import load_threads
+from .thread_status import is_alive
+from .trace.trace_reader import TraceReader
 
 _THREADS_AT_ONCE = 500  # bounds the memory and the transaction of a listing without a limit
 _NAMES_COMPARED = 2000

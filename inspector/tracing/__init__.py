@@ -5,8 +5,8 @@ Each place that reports is a `Site`, which works out its value's `Shadow` from t
 Shadows point into a graph of `origins`; `blame` walks that back from the result and `explain` writes the record.
 """
 
-from .guard import Refused
-from .sources import name_of, source_of
+from .effect_guard import Refused
+from .rewrite.function_source import name_of, source_of
 from .watch import Watch
 
 __all__ = ["Refused", "Watch", "name_of", "source_of"]

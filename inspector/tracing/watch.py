@@ -11,18 +11,18 @@ from ..model.paths import format_path
 from ..model.previews import clean_text
 from ..model.trace import Effect, Mutation
 from ..model.values import MISSING
-from . import lookups, plain
-from .arguments import Arguments, Invocation
-from .calls import Call
-from .explain import explain, paths_read
-from .frames import Program
-from .guard import Guard, Refused
-from .origins import Origin, join
-from .rewrite import program_for
-from .session import Session
-from .shadows import FROM_OUTSIDE, NOTHING, Shadow, awaited
-from .sites import Site
-from .sources import definition_of, innermost, name_of
+from .effect_guard import Guard, Refused
+from .explanation import explain, paths_read
+from .provenance import inert, lookups
+from .provenance.origins import Origin, join
+from .provenance.shadows import FROM_OUTSIDE, NOTHING, Shadow, awaited
+from .provenance.trace_session import Session
+from .rewrite.function_rewriter import program_for
+from .rewrite.function_source import definition_of, innermost, name_of
+from .runtime.arguments import Arguments, Invocation
+from .runtime.call_dispatch import Call
+from .runtime.frames import Program
+from .runtime.sites import Site
 
 TURNS = 4_000
 """How many turns of loops, and calls of helpers, are watched in one call before long loops run plain."""
@@ -209,8 +209,8 @@ def _rehearse(guard: Guard, function: FunctionType, args: list[Any], kwargs: dic
 
 
 def _goto(value: Any) -> Any:
-    goto = MISSING if plain.is_atom(value) or plain.size(value) is not None else plain.stored_attribute(value, "goto")
-    return MISSING if goto is plain.UNSEEN else goto
+    goto = MISSING if inert.is_atom(value) or inert.size(value) is not None else inert.stored_attribute(value, "goto")
+    return MISSING if goto is inert.UNSEEN else goto
 
 
 def _without_our_frames(first: TracebackType | None) -> TracebackType | None:

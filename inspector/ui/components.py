@@ -7,7 +7,7 @@ from typing import Any
 
 import streamlit as st
 
-from ..views.html import stylesheet
+from ..present.html.environment import stylesheet
 
 ASSETS = Path(__file__).parent / "assets"
 

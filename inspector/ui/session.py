@@ -6,12 +6,12 @@ from typing import Literal
 
 import streamlit as st
 
-from ..analysis.masking import Masker
+from ..analysis.analysed_thread import Replay
 from ..model.runs import Step
 from ..model.timeline import Visit
-from ..sharing.shown import Shown, masker_for
+from ..privacy.masked_thread import Shown, masker_for
+from ..privacy.masking import Masker
 from ..workspace.facade import RunRef, Workspace
-from ..workspace.replay import Replay
 from .server.settings import settings
 
 TABS = ("diff", "state", "calls", "code", "findings")

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import closing
 
+from ..analysis.analysed_thread import Replay
 from ..errors import InputError
 from ..locations import workspace_database
 from ..model.control import Edit, Fork, ForkPreview, GraphInfo, Pace, Resume, Start
@@ -13,14 +14,13 @@ from ..model.evaluation import CheckReport
 from ..model.record import Record
 from ..model.values import Json
 from ..store import copy_thread, open_for_writing
-from .code import ChosenCode, changed_files
-from .databases import HOME, Databases
-from .driver import Driver
-from .evaluator import Evaluator
-from .interpreters import recorded_python
-from .live import LiveRun
-from .process import preview_fork
-from .replay import Replay
+from .chosen_code import ChosenCode, changed_files
+from .open_databases import HOME, Databases
+from .workers.evaluator import Evaluator
+from .workers.interpreters import recorded_python
+from .workers.live_run import LiveRun
+from .workers.live_runs import Driver
+from .workers.worker_process import preview_fork
 
 _REPLAYS_KEPT = 4
 _RECENT = 50

@@ -13,9 +13,9 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import START, StateGraph, add_messages
 from langgraph.types import Command
 
-from inspector.analysis.decisions import Decisions
+from inspector.analysis.routing.decision_evidence import Decisions
 from inspector.store import open_database
-from inspector.worker.record import record
+from inspector.worker.record.in_process.recorded_graph import record
 
 CASES = Path(__file__).parents[1] / "cases"
 

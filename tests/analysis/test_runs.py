@@ -6,22 +6,22 @@ from langchain_core.messages import AIMessage
 from langgraph.graph import END, START
 from langgraph.types import Command, Send
 
-from inspector.analysis.compare import Side, compare
-from inspector.analysis.conditions import Condition
-from inspector.analysis.decisions import Decisions
-from inspector.analysis.diff import diff_step
-from inspector.analysis.drawing import drawn_topology, hops_of
-from inspector.analysis.lineage import Lineage
-from inspector.analysis.loops import Loop, fold
-from inspector.analysis.routes import survey
-from inspector.analysis.search import Query, first_step_where, matches
-from inspector.analysis.timing import timing
-from inspector.analysis.usage import Actor, field_sizes, usage
+from inspector.analysis.loop_folding import Loop, fold
+from inspector.analysis.routing.decision_evidence import Decisions
+from inspector.analysis.routing.route_statistics import survey
+from inspector.analysis.routing.taken_edges import drawn_topology, hops_of
+from inspector.analysis.run_comparison import Side, compare
+from inspector.analysis.run_costs import timing
+from inspector.analysis.run_query import Query, first_step_where, matches
+from inspector.analysis.state.conditions import Condition
+from inspector.analysis.state.field_usage import Actor, field_sizes, usage
+from inspector.analysis.state.lineage import Lineage
+from inspector.analysis.state.state_diff import diff_step
 from inspector.model.control import Edit, Fork, Start
 from inspector.model.runs import Step, Task
 from inspector.model.timeline import Visit
 from inspector.store import open_database
-from inspector.workspace.live import LiveRun
+from inspector.workspace.workers.live_run import LiveRun
 from tests.analysis.helpers import CASES, build, count, load, nothing, visit_of
 
 

@@ -12,7 +12,7 @@ from starlette.routing import Route, WebSocketRoute
 from starlette.testclient import TestClient
 from starlette.websockets import WebSocketDisconnect
 
-from inspector.ui.server.guard import Guard
+from inspector.ui.server.access_guard import Guard
 from inspector.ui.server.settings import Settings
 from tests.browser.driving import ROOT
 

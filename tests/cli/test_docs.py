@@ -12,7 +12,7 @@ import click
 import inspector
 from inspector import api, testing
 from inspector.cli import COMMANDS, commands
-from inspector.sharing import documents
+from inspector.present import json_documents
 from tests.cli.helpers import ROOT, call
 
 README = (ROOT / "README.md").read_text(encoding="utf-8")
@@ -39,7 +39,7 @@ def test_every_command_and_option_is_documented_and_no_other():
 
 
 def test_every_json_key_is_documented():
-    shapes = (node for node in ast.walk(ast.parse(inspect.getsource(documents))) if isinstance(node, ast.Dict))
+    shapes = (node for node in ast.walk(ast.parse(inspect.getsource(json_documents))) if isinstance(node, ast.Dict))
     keys = {key.value for shape in shapes for key in shape.keys if key}
     assert keys <= set(re.findall(r"`(\w+)`", section("JSON")))
 

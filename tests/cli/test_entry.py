@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from inspector.cli import commands, reading, serve
+from inspector.cli import commands, open_command, read_commands
 from tests.cli.helpers import call, refusal
 
 
@@ -18,7 +18,7 @@ from tests.cli.helpers import call, refusal
 )
 def test_the_bare_command_is_open(monkeypatch, tmp_path, words, expected):
     given = {}
-    monkeypatch.setattr(serve.open_command, "callback", lambda **options: given.update(options))
+    monkeypatch.setattr(open_command.open_command, "callback", lambda **options: given.update(options))
     assert call(tmp_path, *words).status == 0
     assert given.items() >= expected.items()
 
@@ -30,7 +30,7 @@ def test_bad_usage_is_a_document_too(tmp_path):
 
 
 def test_a_fault_of_ours_shows_no_traceback(monkeypatch, tmp_path):
-    monkeypatch.setattr(reading.runs_command, "callback", lambda **_: {}["missing"])
+    monkeypatch.setattr(read_commands.runs_command, "callback", lambda **_: {}["missing"])
     done = call(tmp_path, "runs", "--json")
     assert done.status == 2
     assert "KeyError" in done.json["error"]

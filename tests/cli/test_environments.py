@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from inspector.errors import InputError
-from inspector.workspace.code import ChosenCode
-from inspector.workspace.interpreters import interpreter_for
+from inspector.workspace.chosen_code import ChosenCode
+from inspector.workspace.workers.interpreters import interpreter_for
 from tests.cli.helpers import COMMAND, ask, refusal
 from tests.environments import environment, packages_of
 

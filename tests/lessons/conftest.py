@@ -2,7 +2,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from inspector.workspace.lesson_session import LessonSession
+from inspector.lessons.lesson_session import LessonSession
 
 
 @pytest.fixture

@@ -2,10 +2,10 @@
 
 import pytest
 
+from inspector.lessons.lesson_files import BUNDLED, read_lesson
+from inspector.lessons.parts import Exercise, Measure, Show
+from inspector.lessons.progress import LessonProgress
 from inspector.model.control import Edit
-from inspector.model.lessons import Exercise, Measure, Show
-from inspector.workspace.lesson_progress import LessonProgress
-from inspector.workspace.lessons import BUNDLED, read_lesson
 
 
 def edit(path, value):

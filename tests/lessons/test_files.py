@@ -5,10 +5,10 @@ import re
 import pytest
 
 from inspector.errors import InputError, NotFoundError
+from inspector.lessons.lesson_files import find_lessons, read_lesson
+from inspector.lessons.parts import Find, LessonRun, Measure, Predict, Prose, Show
+from inspector.lessons.progress import LessonProgress
 from inspector.locations import BUNDLE
-from inspector.model.lessons import Find, LessonRun, Measure, Predict, Prose, Show
-from inspector.workspace.lesson_progress import LessonProgress
-from inspector.workspace.lessons import find_lessons, read_lesson
 
 FRONT = '+++\ntitle = "Урок"\ngraph = "rag_qa"\ninput = { user_query = "押金" }\n+++\n'
 PREDICT = '```toml predict\nnode = "judge"\nquestion = "Where?"\n```\n'

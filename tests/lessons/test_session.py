@@ -3,8 +3,8 @@
 import pytest
 
 from inspector.errors import InputError
+from inspector.lessons.lesson_files import find_lessons
 from inspector.model.control import Edit
-from inspector.workspace.lessons import find_lessons
 
 GRAPH = """
 from pathlib import Path

@@ -6,7 +6,7 @@ from langgraph.types import Command
 
 from inspector.analysis.findings import diagnose_all
 from inspector.store import open_database
-from inspector.worker.record import record
+from inspector.worker.record.in_process.recorded_graph import record
 from tests.samples.helpers import NAMES, sample
 
 pytestmark = pytest.mark.filterwarnings("ignore:RunnableWithMessageHistory is deprecated")

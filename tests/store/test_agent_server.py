@@ -15,7 +15,7 @@ import pytest
 from langgraph.checkpoint.sqlite import SqliteSaver
 
 import inspector
-from inspector.analysis.drawing import drawn_topology
+from inspector.analysis.routing.taken_edges import drawn_topology
 from inspector.errors import DatabaseError, NotFoundError
 from inspector.model.runs import UNKNOWN
 from inspector.model.values import Opaque

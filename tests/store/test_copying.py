@@ -11,10 +11,10 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.types import Command, Overwrite, Send, interrupt
 from pydantic import SecretStr
 
-from inspector.analysis.masking import Masker
 from inspector.errors import InputError
 from inspector.model.previews import MASK
 from inspector.model.values import Opaque, to_json
+from inspector.privacy.masking import Masker
 from inspector.store import copy_thread, export_thread, open_database, open_for_writing
 from tests.store.helpers import TOPOLOGY, attempt, chain, counter, decision, last_state, launch, note, on, sqlite_place
 

@@ -6,7 +6,8 @@ import textwrap
 
 import pytest
 
-from inspector.tracing import Refused, Watch, grammar
+from inspector.tracing import Refused, Watch
+from inspector.tracing.rewrite import known_syntax
 from tests.tracing.helpers import define, drivers, watch
 
 STATE = {"name": "Ada", "width": 6, "n": 2, "other": 0}
@@ -58,8 +59,8 @@ def test_the_syntax_of_this_python(text, paths):
 def test_all_of_this_pythons_grammar_is_known():
     groups = (ast.stmt, ast.expr, ast.pattern, ast.operator, ast.cmpop, ast.unaryop, ast.boolop)
     kinds = [kind for group in groups for kind in group.__subclasses__() if kind.__module__ in ("ast", "_ast")]
-    assert {kind.__name__ for kind in kinds} <= grammar.KNOWN_KINDS
-    assert {field for kind in kinds for field in kind._fields} <= grammar.KNOWN_FIELDS
+    assert {kind.__name__ for kind in kinds} <= known_syntax.KNOWN_KINDS
+    assert {field for kind in kinds for field in kind._fields} <= known_syntax.KNOWN_FIELDS
 
 
 @pytest.mark.parametrize(
@@ -67,7 +68,7 @@ def test_all_of_this_pythons_grammar_is_known():
     [("KNOWN_KINDS", "JoinedStr", "JoinedStr"), ("KNOWN_FIELDS", "values", "JoinedStr.values")],
 )
 def test_unknown_syntax_runs_unwatched(monkeypatch, table, name, named):
-    monkeypatch.setattr(grammar, table, getattr(grammar, table) - {name})
+    monkeypatch.setattr(known_syntax, table, getattr(known_syntax, table) - {name})
     route = define("""def route(s): return f"Hello {s['name']}!" """)["route"]
     watcher, result = watch(route, STATE)
     explanation = watcher.explain()

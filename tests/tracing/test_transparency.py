@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from inspector.tracing import Refused, Watch
-from inspector.tracing.sites import Name
+from inspector.tracing.runtime.sites import Name
 from tests.tracing.helpers import define, drivers, explain, watch
 
 PRELUDE = """\

@@ -1,7 +1,7 @@
 import pytest
 
-from inspector.worker.record import last_run, record
-from inspector.workspace.process import Worker
+from inspector.worker.record.in_process.recorded_graph import last_run, record
+from inspector.workspace.workers.worker_process import Worker
 from tests.worker.helpers import Thread, write
 
 

@@ -8,7 +8,7 @@ from inspector.model.control import Edit, Fork, ForkPreview, Pace, Progress, Res
 from inspector.model.topology import START
 from inspector.model.values import to_json
 from inspector.store import open_database
-from inspector.workspace.live import LiveRun
+from inspector.workspace.workers.live_run import LiveRun
 
 CASES = Path(__file__).parent.parent / "cases"
 WAIT = 120
@@ -77,13 +77,13 @@ class Thread:
     def carry_out(self, order, **pace):
         if self.worker is None or pace.get("hold"):
             return self.launch(order, **pace).wait(WAIT)
-        return self._ask("running:execute", Progress, order=order, pace=Pace(**pace))
+        return self._ask("run.execution:execute", Progress, order=order, pace=Pace(**pace))
 
     def preview(self, node, **values):
-        return self._ask("forking:preview_fork", ForkPreview, order=self.fork_order(node, **values))
+        return self._ask("run.fork_plan:preview_fork", ForkPreview, order=self.fork_order(node, **values))
 
     def _ask(self, handler, reply, **arguments):
-        self.worker.ask("plans:_enter", type(None), folder=str(Path.cwd()))
+        self.worker.ask("run.plans:_enter", type(None), folder=str(Path.cwd()))
         return self.worker.ask(handler, reply, timeout=WAIT, **arguments)
 
     def live(self, input, **pace):

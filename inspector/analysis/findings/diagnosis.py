@@ -7,10 +7,10 @@ from typing import get_args
 
 from ...model.findings import Finding, Severity
 from ...model.recording import Recording
-from ..masking import Masker
-from .case import Case, Fault, place
-from .checks import CHECKS, SHARED_SESSION
-from .memory import Session, session_ids, sessions, shared_session
+from ...privacy.masking import Masker
+from .chat_history_faults import Session, session_ids, sessions, shared_session
+from .check_input import Case, Fault, place
+from .registry import CHECKS, SHARED_SESSION
 from .silencing import Silence
 
 _SEVERITIES: tuple[Severity, ...] = get_args(Severity)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...errors import InputError
-from .checks import CODES
+from .registry import CODES
 
 _EXAMPLE = 'Write it like: silence = ["large-field", "unused-field:debug_log"]'
 

@@ -9,9 +9,9 @@ from xxhash import xxh3_64_hexdigest
 from ...model.runs import Hop, Served
 from ...model.topology import START
 from ...model.values import Json
-from ..channels import ERROR, INTERRUPT, RESUME, RETURN, SENDS
-from ..naming import PULL, PUSH
-from ..rows import SERVED
+from ..checkpoints.channels import ERROR, INTERRUPT, RESUME, RETURN, SENDS
+from ..checkpoints.rows import SERVED
+from ..checkpoints.task_names import PULL, PUSH
 from .inferred_hops import InferredRoutes
 from .packing import pack
 from .replies import ServerTask, ServerThread, Snapshot

@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from ...model.runs import UNKNOWN, Hop, scope_of
 from ...model.topology import END, Edge, Field, Scope, Topology
 from ...model.values import Json
-from ..channels import OVERWRITE
+from ..checkpoints.channels import OVERWRITE
 from .replies import ServerTask, Snapshot
 
 _Arrivals = dict[str, frozenset[str]]

@@ -5,7 +5,7 @@ from typing import Final
 import msgspec
 
 from ...model.values import Json
-from ..decoding import PYDANTIC_2
+from ..checkpoints.decoding import PYDANTIC_2
 
 ROOT: Final = "__root__"
 """LangGraph's name for the one field of a state that is not a dict."""

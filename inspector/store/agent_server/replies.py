@@ -7,7 +7,7 @@ import msgspec
 
 from ...model.runs import Hop
 from ...model.values import Json
-from ..naming import PUSH
+from ..checkpoints.task_names import PUSH
 
 
 class ServerThread(msgspec.Struct):

@@ -20,14 +20,14 @@ from ...model.timeline import Timeline
 from ...model.topology import Topology
 from ...model.trace import Status
 from ...model.values import Json
+from ..checkpoints.saver_queries import CHECKPOINTS, SQLITE_WRITES
 from ..connections import Connections
-from ..copying import SAVER_TABLES
 from ..database import Database
-from ..listing import NEEDS_ATTENTION
 from ..location import locate
-from ..recording import StoredRecording
-from ..savers import CHECKPOINTS, SQLITE_WRITES
-from ..threads import INPUT_PREVIEW, Thread, load_threads
+from ..stored_recording import StoredRecording
+from ..thread_copy import SAVER_TABLES
+from ..thread_listing import NEEDS_ATTENTION
+from ..thread_loader import INPUT_PREVIEW, Thread, load_threads
 from .address import server_address
 from .api_client import PARALLEL_REQUESTS, THREADS_PER_PAGE, ApiClient, RefusedRequestError
 from .checkpoint_rows import add_open_questions, checkpoint_row, settle_tasks, write_rows

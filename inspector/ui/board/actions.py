@@ -2,17 +2,17 @@
 
 import streamlit as st
 
-from ...analysis.conditions import condition_on
-from ...analysis.search import first_step_where
+from ...analysis.run_query import first_step_where
+from ...analysis.state.conditions import condition_on
 from ...errors import InputError
 from ...model.control import Breakpoint, Edit
 from ...model.timeline import Visit
 from ..components import Action
-from ..dialogs.answering import answer_dialog
-from ..dialogs.attaching import attach_dialog, with_code
-from ..dialogs.editing import start_fork, what_if_dialog
-from ..dialogs.fields import history_dialog, value_dialog
-from ..dialogs.sharing import test_dialog
+from ..dialogs.answer_dialog import answer_dialog
+from ..dialogs.attach_dialog import attach_dialog, with_code
+from ..dialogs.edit_dialogs import start_fork, what_if_dialog
+from ..dialogs.export_dialogs import test_dialog
+from ..dialogs.field_dialogs import history_dialog, value_dialog
 from ..session import Cursor, workspace
 from .outline import Outline
 

@@ -4,14 +4,14 @@ import secrets
 from functools import cached_property, lru_cache
 from typing import Any
 
-from ...analysis.drawing import hops_of
-from ...analysis.loops import Loop, fold
+from ...analysis.analysed_thread import Replay
+from ...analysis.loop_folding import Loop, fold
+from ...analysis.routing.taken_edges import hops_of
 from ...model.runs import EDIT, Step
 from ...model.timeline import Visit
 from ...model.topology import END
-from ...views.names import node_label, task_label
-from ...workspace.replay import Replay
-from ..drawing import Drawing
+from ...present.labels import node_label, task_label
+from ..graph_drawing import Drawing
 from ..session import Cursor
 
 

@@ -6,18 +6,18 @@ from typing import Any
 from markupsafe import Markup
 from msgspec.structs import replace
 
-from ...analysis.sentences import edge_label
-from ...analysis.views import dropped_by, graph_of
+from ...analysis.routing.sentences import edge_label
+from ...analysis.state.task_input import dropped_by, graph_of
 from ...model.decisions import Decision
 from ...model.runs import EDIT
 from ...model.timeline import Visit
 from ...model.topology import START
 from ...model.trace import Failure
-from ...views.details import calls_html, code_html, findings_html, state_html
-from ...views.diff import diff_html
-from ...views.names import ordinal, task_label
-from ...views.visit import Read, visit_html
-from ...views.why import why_html
+from ...present.html.details_html import calls_html, code_html, findings_html, state_html
+from ...present.html.diff_html import diff_html
+from ...present.html.visit_html import Read, visit_html
+from ...present.html.why_html import why_html
+from ...present.labels import ordinal, task_label
 from ..session import shown
 from .outline import Outline
 

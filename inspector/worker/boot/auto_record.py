@@ -51,7 +51,9 @@ class AutoRecord:
 
     def _start(self) -> None:
         already, self._started = self._started, True
-        if not already and "_graph_inspector.worker.server" not in sys.modules:  # a worker of ours records by itself
+        if (
+            not already and "_graph_inspector.worker.request_loop" not in sys.modules
+        ):  # a worker of ours records by itself
             _outside_event_loop(self._load)
 
     def _load(self) -> None:
@@ -67,7 +69,7 @@ class AutoRecord:
                 warnings.simplefilter("ignore")  # the program has no use for those of our imports
                 spec.loader.exec_module(guest)
                 guest.leave_environment_unchanged()
-                guest.load("worker.record").record_every_graph(self._db)
+                guest.load("worker.record.in_process.recorded_graph").record_every_graph(self._db)
         except Exception as error:
             is_unsupported = isinstance(error, getattr(guest, "Unsupported", ()))
             self._note(str(error) if is_unsupported else f"Recording could not start in {sys.executable}: {error!r}.")

@@ -21,7 +21,7 @@ class Unsupported(Exception):
 
 
 def load(module: str) -> ModuleType:
-    """Imports one of our modules, such as `worker.server`."""
+    """Imports one of our modules, such as `worker.request_loop`."""
     if ALIAS not in sys.modules:
         _check_versions()
         if os.environ.get("GRAPH_INSPECTOR_PREFIX", sys.prefix) == sys.prefix:

@@ -40,7 +40,7 @@ def main() -> None:
     guest = runpy.run_path(str(here / "guest.py"))
     try:
         guest["leave_environment_unchanged"]()
-        server = guest["load"]("worker.server")
+        server = guest["load"]("worker.request_loop")
     except guest["Unsupported"] as error:
         advice = "Upgrade it, or name another interpreter with --python."
         refusal = {"type": "Refusal", "kind": "LoadError", "cause": str(error), "next_step": advice}

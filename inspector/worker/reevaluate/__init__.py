@@ -11,18 +11,18 @@ from ...model.decisions import Decision
 from ...model.evaluation import CheckReport
 from ...store import open_database, open_for_writing
 from ...tracing import Refused
-from ..loading import LoadedGraph
-from .bench import bench_for
-from .checking import Tally
-from .code import Code
-from .explaining import (
+from ..load.graph_loader import LoadedGraph
+from .current_graph import Code
+from .route_check import Tally
+from .thread_pass import (
     missing_alternatives,
     recorded_with_alternatives,
     reproduce_thread,
     reproduced_with_alternatives,
 )
-from .history import History
-from .supposing import suppose
+from .thread_scenes import History
+from .warm_cache import bench_for
+from .what_if import suppose
 
 
 def prepare(target: str, db: str) -> bool:

@@ -1,0 +1,134 @@
+"""One thread opened for reading, with what has been worked out about it so far."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ..errors import InputError, NotFoundError
+from ..model.decisions import Decision
+from ..model.findings import Finding
+from ..model.recording import Recording
+from ..model.runs import EDIT, Step, Task
+from ..model.topology import Topology
+from ..model.trace import Launch
+from ..store import Database
+from .routing.decision_evidence import Decisions
+from .routing.taken_edges import drawn_topology
+from .state.lineage import Lineage
+from .state.state_diff import diff_step
+
+_DIAGNOSED_UNASKED = 150  # steps
+_NEIGHBOURS = 50
+
+
+class Replay:
+    """A snapshot: open it again to see steps stored since."""
+
+    def __init__(
+        self, database: Database, thread: str, reproduced: Mapping[str, Sequence[Decision]] | None = None
+    ) -> None:
+        self.database = database
+        self.thread = thread
+        self.recording = database.recording(thread)
+        self.timeline = self.recording.timeline
+        self.reproduced = reproduced
+        self.searched: dict[str, Sequence[Decision]] = {}  # by task, with alternatives found since it was stored
+        self.diff = lru_cache(maxsize=4)(lambda step_id: diff_step(self.recording, self.timeline.step(step_id)))
+
+    @cached_property
+    def decisions(self) -> Decisions:
+        return Decisions(self.recording, self.reproduced)
+
+    @property
+    def lineage(self) -> Lineage:
+        return self.decisions.lineage
+
+    @property
+    def target(self) -> str:
+        """What the newest launch says that it ran. The database names it, so only the user may choose to load it."""
+        return next((launch.target for launch in reversed(self.recording.launches) if launch.target), "")
+
+    @property
+    def losses(self) -> tuple[str, ...]:
+        """What is not known of it because it was read from an Agent Server."""
+        served = self.recording.run.served
+        return served.losses if served else ()
+
+    def require_runnable(self) -> None:
+        if self.recording.run.served:
+            raise InputError(
+                "A thread of an Agent Server cannot be resumed or forked here: its API loses too much of the state.",
+                "Go on with it through the server, or run the graph here on the same input with `graph-inspector run`.",
+            )
+
+    def leaf(self, branch: str = "") -> Step | None:
+        """The end of the newest branch through the step whose id ends in `branch`, or else of the newest of all."""
+        # A pending step's id is gone once that step completes, but its parent's stays.
+        for ending in (branch, branch.removesuffix("+")) if branch else ():
+            if step := next((step for step in reversed(self.timeline.steps) if step.id.endswith(ending)), None):
+                return self.timeline.leaf_of(step)
+        return self.timeline.leaves[-1] if self.timeline.leaves else None
+
+    def launch_of(self, step: Step) -> Launch | None:
+        launches = self.recording.launches
+        ran = {attempt.launch for task in step.tasks for attempt in self.recording.attempts(task.id)}
+        return next((launch for launch in reversed(launches) if launch.id in ran or not ran), None)
+
+    def stored_decisions(self, task_id: str) -> Sequence[Decision]:
+        """Those recorded or reproduced, without the look-up of who set each value. For a pass over every task."""
+        return self._all_decisions.get(task_id, ())
+
+    def overruled(self, leaf: Step | None = None) -> set[str]:
+        """The tasks whose routers a fork's edit evaluated again, so that this branch did not follow their choice."""
+        tasks: set[str] = set()
+        for visit in self.timeline.walk(leaf):
+            if visit.task.node == EDIT and (before := self.timeline.parent(visit.step)):
+                nodes = {decision.node for decision in self.stored_decisions(visit.task.id)}
+                tasks.update(task.id for task in before.tasks if task.node in nodes or task.node == EDIT)
+        return tasks
+
+    def decisions_at(self, step: Step, task: Task) -> Sequence[Decision]:
+        decisions = self.decisions.of(step, task)
+        if found := self.searched.get(task.id):
+            return [
+                replace(decision, alternatives=other.alternatives or (), no_alternative=other.no_alternative)
+                for decision, other in zip(decisions, found, strict=False)
+            ]
+        return decisions
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        from .findings import diagnose, read_silenced  # read commands start without it
+
+        return diagnose(self.recording, others=self._neighbours(), silenced=read_silenced(Path.cwd()))
+
+    def _neighbours(self) -> Iterator[Recording]:
+        """The newest runs of the same graph, in which a shared chat session would show."""
+        if self.recording.run.served:  # it has no calls to compare, and each neighbour would be a download
+            return
+        for run in self.database.runs(limit=_NEIGHBOURS):
+            if run.graph == self.recording.run.graph:
+                yield self.database.recording(run.thread)
+
+    def findings_if_quick(self) -> list[Finding]:
+        """A long run is diagnosed only when its findings are asked for."""
+        is_quick = len(self.timeline.steps) <= _DIAGNOSED_UNASKED and self.recording.run.status != "running"
+        return self.findings if is_quick or "findings" in vars(self) else []
+
+    @cached_property
+    def _all_decisions(self) -> Mapping[str, Sequence[Decision]]:
+        return {**(self.reproduced or {}), **self.recording.all_decisions()}
+
+    def topology(self, step: Step | None = None) -> Topology:
+        return drawn_topology(self.recording, step)
+
+    def step_numbered(self, number: int, leaf: Step | None = None) -> Step:
+        """The root graph's step with that number, on the newest branch unless `leaf` ends another."""
+        branch = self.timeline.branch(leaf)
+        for step in reversed(branch):
+            if step.number == number:
+                return step
+        known = f"Its steps run from {branch[0].number} to {branch[-1].number}." if branch else "It has no steps yet."
+        raise NotFoundError(f"Thread {self.thread!r} has no step {number} on this branch.", known)

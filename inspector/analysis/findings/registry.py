@@ -1,0 +1,51 @@
+"""Each finding's code, with the function that looks for it."""
+
+from collections.abc import Callable, Iterable
+
+from . import (
+    call_faults,
+    chat_history_faults,
+    duplicated_items,
+    join_faults,
+    router_faults,
+    schema_faults,
+    stuck_loops,
+    tool_faults,
+    unreachable_tests,
+    write_faults,
+)
+from .check_input import Case, Fault
+
+CHECKS: dict[str, Callable[[Case], Iterable[Fault]]] = {
+    "stuck-loop": stuck_loops.stuck_loop,
+    "out-of-reach": unreachable_tests.out_of_reach,
+    "unmapped-route": router_faults.unmapped_route,
+    "unknown-target": router_faults.unknown_target,
+    "undeclared-targets": router_faults.undeclared_targets,
+    "goto-and-edge": router_faults.goto_and_edge,
+    "dropped-key": write_faults.dropped_key,
+    "unset-field": router_faults.unset_field,
+    "hidden-field": router_faults.hidden_field,
+    "in-place-change": write_faults.in_place_change,
+    "write-conflict": write_faults.write_conflict,
+    "duplicated-items": duplicated_items.duplicated_items,
+    "join-repeats": join_faults.join_repeats,
+    "join-never-fires": join_faults.join_never_fires,
+    "repeats-on-resume": call_faults.repeats_on_resume,
+    "unserialisable": write_faults.unserialisable,
+    "lost-write": schema_faults.lost_write,
+    "unused-field": schema_faults.unused_field,
+    "large-field": schema_faults.large_field,
+    "sensitive-value": schema_faults.sensitive_value,
+    "routes-on-text": router_faults.routes_on_text,
+    "only-messages": schema_faults.only_messages,
+    "repeated-call": call_faults.repeated_call,
+    "history-key": chat_history_faults.history_key,
+    "history-unused": chat_history_faults.history_unused,
+    "tool-description": tool_faults.tool_description,
+    "tool-raised": tool_faults.tool_raised,
+}
+SHARED_SESSION = "shared-session"
+"""The one finding that needs other threads."""
+
+CODES = (*CHECKS, SHARED_SESSION)

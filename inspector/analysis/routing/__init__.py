@@ -1,0 +1,1 @@
+"""Routing decisions: their evidence, their wording and their statistics."""

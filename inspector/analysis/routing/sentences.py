@@ -1,0 +1,279 @@
+"""A decision in plain words."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby, pairwise
+
+from ...model.decisions import Cause, Check, Decision, Explanation
+from ...model.previews import CUT, literal
+from ...model.topology import END, START
+from .clauses import Phrase, check_clause, check_label, path_phrase, paths_in, shown, words
+
+__all__ = ["Phrase", "describe_check", "edge_label", "evidence_note", "headline", "plain"]
+
+_MAX_CLAUSES = 3
+_MAX_CHAIN = 5
+_LABEL_WIDTH = 44
+
+Clause = list[Phrase]
+
+
+def plain(phrases: Iterable[Phrase]) -> str:
+    return "".join(phrase.text for phrase in phrases)
+
+
+def describe_check(check: Check) -> str:
+    """Such as `rounds was 2 and passed < MAX_ROUNDS (3)`."""
+    return plain(check_clause(check))
+
+
+def headline(decision: Decision) -> list[Phrase]:
+    """One sentence: the deciding paths, their values, and the tests that they passed or failed."""
+    if decision.fault:
+        phrases = _fault(decision)
+    elif decision.evidence == "edge_only":
+        phrases = [_node(decision.node), words(" went to "), *_targets(decision), words("; why is not known")]
+    elif decision.explanation.precision == "reads":
+        phrases = _reads(decision)
+    elif not decision.explanation.driven_by:
+        phrases = _not_state(decision)
+    else:
+        phrases = _joined(_reasons(decision), "; ")
+        if decision.sends:
+            phrases += [words(", so it sent "), *_sends(decision)]
+    return [*phrases, words(".")]
+
+
+def edge_label(decision: Decision, separator: str = ", ") -> str:
+    """A few words for the edge taken, such as `review.score 0.95 < 80`. Empty when the cause is not known."""
+    explanation = decision.explanation
+    if decision.fault:
+        return "raised" if decision.fault == "raised" else _cut(f"{decision.fault} {literal(decision.returned, 24)}")
+    if decision.evidence == "edge_only":
+        return ""
+    if explanation.precision == "reads":
+        return _cut("read " + ", ".join(cause.path for cause in explanation.driven_by)) if explanation.driven_by else ""
+    if not explanation.driven_by:
+        return "not from state" if explanation.outside else ""
+    checks = _deciding_checks(explanation)
+    labels = [check_label(check, explanation.driven_by) for check in checks]
+    labels += [f"{cause.path} {_brief(cause)}" for cause in _unmentioned(decision, checks)]
+    first, *others = dict.fromkeys(labels or [explanation.driven_by[0].path])
+    if len(others) == 1 and len(first) + len(others[0]) + 2 <= _LABEL_WIDTH:
+        return f"{first}{separator}{others[0]}"
+    return _cut(first) + (f" +{len(others)}" if others else "")
+
+
+def evidence_note(decision: Decision) -> str:
+    """How the explanation is known."""
+    if decision.evidence == "edge_only":
+        return f"Only the edge is known. {_sentence(decision.reason)}".strip()
+    what = "node" if decision.kind == "command" else "router"
+    note = f"Recorded: the {what} was watched while it ran."
+    if decision.evidence == "reproduced":
+        note = "Reproduced: today's router was evaluated on the rebuilt state and gave the stored route."
+    if decision.explanation.precision == "reads":
+        note += f" Only the fields that it read are known. {_sentence(decision.explanation.note)}"
+    return note.strip()
+
+
+def _deciding_checks(explanation: Explanation) -> list[Check]:
+    """The checks that settled the deciding tests, and that looked at what drove the route."""
+    fields = {cause.field for cause in explanation.driven_by}
+    checks = [check for test in explanation.tests if test.deciding for check in test.checks if check.settled]
+    about_state = [check for check in checks if any(field in fields for field, _ in paths_in(check))]
+    paths = {path for check in about_state for _, path in paths_in(check)}
+    compared = {path for check in about_state if check.operator or check.left.path for _, path in paths_in(check)}
+
+    def adds_nothing(check: Check) -> bool:
+        """`if messages` is implied by a test of messages[-1], and `if exhausted(state)` by the comparison inside."""
+        if _is_presence(check):
+            others = (path for other in about_state if not _is_presence(other) for _, path in paths_in(other))
+            return any(path == check.left.path or _is_inside(path, check.left.path or "") for path in others)
+        if check.operator:
+            return False
+        if check.result and _is_type_filter(check, explanation.driven_by):
+            return True
+        if check.left.path:
+            return check.result and any(_is_inside(path, check.left.path) for path in paths)
+        return all(path in compared for _, path in paths_in(check))
+
+    return [check for check in about_state if not adds_nothing(check)]
+
+
+def _is_type_filter(check: Check, causes: Sequence[Cause]) -> bool:
+    """Whether `isinstance` only picked the items, and something inside them decided."""
+    paths = [path for _, path in paths_in(check)]
+    return (
+        check.left.source.startswith("isinstance(")
+        and not any(cause.path in paths for cause in causes)
+        and any(_is_inside(cause.path, path) for cause in causes for path in paths)
+    )
+
+
+def _is_presence(check: Check) -> bool:
+    """Whether it found that a piece of state is not None, which any other test of it implies."""
+    asks = check.operator in ("is", "is not") and check.right is not None and check.right.source == "None"
+    return asks and bool(check.left.path) and not check.left.missing and check.left.value is not None
+
+
+def _unmentioned(decision: Decision, checks: Sequence[Check]) -> list[Cause]:
+    """The causes that no check speaks of. The items that Sends were made from count as their list."""
+    mentioned = {path for check in checks for _, path in paths_in(check)}
+    explanation = decision.explanation
+    causes = [c for c in explanation.driven_by if not any(p == c.path or _is_inside(p, c.path) for p in mentioned)]
+    if not decision.sends:
+        return causes
+    return _by_list([c for c in causes if not any(_is_inside(c.path, p) for p in mentioned)], explanation.also_read)
+
+
+def _by_list(causes: Sequence[Cause], passed_over: Sequence[str]) -> list[Cause]:
+    """`[*]` stands for every item, so it is not used for a list of which some were passed over."""
+    filtered = {re.split(r"\[\d+\]", path)[0] for path in passed_over}
+    items: dict[str, list[Cause]] = {}
+    for cause in causes:
+        is_apart = re.split(r"\[\d+\]", cause.path)[0] in filtered
+        items.setdefault(cause.path if is_apart else re.sub(r"\[\d+\]", "[*]", cause.path, count=1), []).append(cause)
+    whole = {cause.path for cause in causes}
+    return [
+        same[0] if len(same) == 1 else Cause(path=path, field=same[0].field, value=[cause.value for cause in same])
+        for path, same in items.items()
+        if "[*]" not in path or path.partition("[*]")[0] not in whole
+    ]
+
+
+def _is_inside(path: str, outer: str) -> bool:
+    return path.startswith((f"{outer}[", f"{outer}."))
+
+
+def _reasons(decision: Decision) -> list[Clause]:
+    explanation = decision.explanation
+    checks = _deciding_checks(explanation)
+    distinct = {plain(one): one for one in (check_clause(check, explanation.driven_by) for check in checks)}
+    by_subject = groupby(distinct.values(), lambda clause: clause[:3] if len(clause) > 4 else clause)
+    clauses = [_chained(list(chain)) for _, chain in by_subject]
+    for cause in _unmentioned(decision, checks):
+        is_route = not cause.missing and not decision.sends and cause.value == decision.returned != []
+        clauses.append([*_cause(cause), *([words(", which was returned as the route")] if is_route else [])])
+        if not (checks or is_route or decision.sends or decision.fault or explanation.driven_by[1:]):
+            clauses[-1] += _outcome(decision)
+    return _limited(clauses)
+
+
+def _chained(chain: list[Clause]) -> Clause:
+    """Tests of one value, which is named once: `n was 5 and passed > 1 and < 9`."""
+    named, unnamed = chain[:_MAX_CHAIN], len(chain) - _MAX_CHAIN
+    more = [words(f", with {unnamed} more test{'s' * (unnamed > 1)}")] if unnamed > 0 else []
+    if chain[1:] and all(plain(clause[3:5]) == " and failed == " for clause in named):
+        *others, last = (clause[5:] for clause in named)
+        return [*chain[0][:3], words(", not "), *_joined(others, ", "), words(" or "), *last, *more]
+    phrases = list(chain[0])
+    for previous, clause in pairwise(named):
+        repeats = clause[3] == previous[3] and clause[3].text in (" and passed ", " and failed ")
+        phrases += [words(" and ") if repeats else clause[3], *clause[4:]]
+    return [*phrases, *more]
+
+
+def _outcome(decision: Decision) -> Clause:
+    """What came of a value that no comparison looked at."""
+    for test in decision.explanation.tests:
+        if test.deciding and test.result and test.source.partition(" ")[0] == "except":
+            return [words(", and "), Phrase(text=test.source, role="code"), words(" caught an error")]
+    return [words(", which gave "), shown(decision.returned)]
+
+
+def _limited(clauses: list[Clause]) -> list[Clause]:
+    """The last is kept, since it is nearest to the route."""
+    if len(clauses) <= _MAX_CLAUSES + 1:
+        return clauses
+    return [*clauses[: _MAX_CLAUSES - 1], clauses[-1], [words(f"{len(clauses) - _MAX_CLAUSES} more played a part")]]
+
+
+def _cause(cause: Cause) -> Clause:
+    if cause.missing:
+        return [path_phrase(cause.path), words(" was "), Phrase(text="not set", role="value")]
+    return [path_phrase(cause.path), words(" was "), shown(cause.value, cause.size)]
+
+
+def _brief(cause: Cause) -> str:
+    if cause.missing:
+        return "not set"
+    if isinstance(cause.value, list):
+        return f"has {cause.size or len(cause.value)}"
+    return f"= {literal(cause.value, 24)}"
+
+
+def _not_state(decision: Decision) -> list[Phrase]:
+    if changed := list(dict.fromkeys(path for other in decision.alternatives or () for path in other.change)):
+        paths = _joined([[path_phrase(path)] for path in changed[:_MAX_CLAUSES]], " or ")
+        return [words("No field was seen to drive this route, but changing "), *paths, words(" leads elsewhere")]
+    outside = [
+        [Phrase(text=_cut(item.source, 60), role="code"), words(" was "), shown(item.value)]
+        for item in decision.explanation.outside
+    ]
+    if outside:
+        return [words("State did not decide this: "), *_joined(_limited(outside), "; ")]
+    return [words("State did not decide this: no field had a part in going to "), *_targets(decision)]
+
+
+def _reads(decision: Decision) -> list[Phrase]:
+    causes = [_cause(cause) for cause in decision.explanation.driven_by]
+    if not causes:
+        return [words("The router's tests are not known, and it was not seen to read any field")]
+    return [
+        words("The router's tests are not known, but of the fields that it read, "),
+        *_joined(_limited(causes), "; "),
+    ]
+
+
+def _fault(decision: Decision) -> list[Phrase]:
+    router = Phrase(text=decision.router or decision.node, role="code")
+    if decision.fault == "raised":
+        phrases = [router, words(" raised "), Phrase(text=_cut(decision.error or "an exception", 120), role="code")]
+    else:
+        problem = "is not in its path map" if decision.fault == "unmapped" else "names no node"
+        phrases = [router, words(" returned "), shown(decision.returned), words(f", which {problem}")]
+        if decision.allowed:
+            allowed = [[Phrase(text=name, role="node")] for name in decision.allowed[:8]]
+            more = [words(f", {CUT}")] if decision.allowed[8:] else []
+            phrases += [words(" (allowed: "), *_joined(allowed, ", "), *more, words(")")]
+    if decision.explanation.driven_by:
+        phrases += [words("; "), *_joined(_reasons(decision), "; ")]
+    return phrases
+
+
+def _targets(decision: Decision) -> list[Phrase]:
+    counts = Counter(decision.targets)
+    if not counts:
+        return [words("no node")]
+    return _joined([[_node(name), *([words(f" ×{n}")] if n > 1 else [])] for name, n in counts.items()], " and ")
+
+
+def _sends(decision: Decision) -> list[Phrase]:
+    counts = Counter(decision.targets).items()
+    parts = [[words(f"{n} task{'s' * (n != 1)} to "), _node(name)] for name, n in counts]
+    return _joined(parts, " and ") or [words("nothing")]
+
+
+def _node(name: str) -> Phrase:
+    return Phrase(text={START: "START", END: "END"}.get(name, name), role="node")
+
+
+def _joined(clauses: Sequence[Clause], separator: str) -> list[Phrase]:
+    def parts() -> Iterator[Phrase]:
+        for number, clause in enumerate(clauses):
+            if number:
+                yield words(separator)
+            yield from clause
+
+    return list(parts())
+
+
+def _cut(text: str, width: int = _LABEL_WIDTH) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= width else text[: width - 1] + CUT
+
+
+def _sentence(text: str) -> str:
+    return text[:1].upper() + text[1:] + ("" if text.endswith(".") else ".") if text else ""

@@ -1,0 +1,1 @@
+"""What the state held, what changed it and who wrote it."""

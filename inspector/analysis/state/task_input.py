@@ -1,0 +1,80 @@
+"""The state as one task saw it, which in a parallel step is no checkpoint's."""
+
+from ...model.recording import Recording
+from ...model.runs import EDIT, Step, Task
+from ...model.topology import START, Topology
+from ...model.trace import Attempt
+from ...model.values import MISSING, Json, Opaque, Unordered, Value
+from .identity import id_of, identical
+
+UNKNOWN_VALUE = Opaque("not known: a reducer made it from several writes")
+
+
+def is_edit(step: Step) -> bool:
+    return step.source in ("update", "fork")
+
+
+def graph_of(recording: Recording, step: Step) -> Topology | None:
+    """The recorded graph or subgraph that `step` belongs to."""
+    root = recording.topology(step)
+    return root.inside(step.scope) if root else None
+
+
+def dropped_by(step: Step, attempt: Attempt) -> dict[str, Json]:
+    """The keys that LangGraph discarded. A subgraph that takes only some of its parent's state loses none."""
+    return {} if attempt.node == START and step.namespace else attempt.dropped
+
+
+def reducer_of(recording: Recording, step: Step, field: str) -> str | None:
+    """The reducer's name, empty for a plain field, and None where the schema was not recorded."""
+    graph = graph_of(recording, step)
+    return next((one.reducer for one in graph.fields if one.name == field), None) if graph else None
+
+
+def input_of(recording: Recording, step: Step, task: Task) -> dict[str, Value]:
+    """What the node was called with."""
+    if task.send_index is not None:
+        sent = recording.sent(step, task)
+        return sent if isinstance(sent, dict) else {}
+    return _with_writes_of(recording, step, None)
+
+
+def routed_on(recording: Recording, step: Step, task: Task) -> dict[str, Value]:
+    """What the node's routers were called with: its own writes are applied, and its siblings' are not."""
+    if step.source != "pending" and len(step.tasks) < 2:
+        return recording.state(step).values
+    return _with_writes_of(recording, step, task.id)
+
+
+def _with_writes_of(recording: Recording, step: Step, task_id: str | None) -> dict[str, Value]:
+    """The update of a Command that resumed the run is among the step's writes, and every task sees it."""
+    values = dict(recording.state_before(step).values)
+    writes = recording.writes(step)
+    seen = [write for write in writes if write.task_id == task_id or write.node == EDIT]
+    unseen = {write.field for write in writes if write.task_id != task_id and write.node != EDIT}
+    for write in seen:
+        field, old = write.field, values.get(write.field, MISSING)
+        result = MISSING if step.source == "pending" else recording.state(step).values.get(field, MISSING)
+        if field not in unseen and step.source != "pending":
+            values[field] = result
+        elif write.overwrite or reducer_of(recording, step, field) == "":
+            values[field] = write.value
+        elif result is MISSING or not identical(old, result):
+            values[field] = _reduced(old, write.value)
+    return {field: value for field, value in values.items() if value is not MISSING}
+
+
+def _reduced(old: Value, written: Value) -> Value:
+    """What the usual reducers make of one write. The real one's result for that write alone is stored nowhere."""
+    if old is MISSING:
+        return written
+    if isinstance(old, Unordered) and isinstance(written, list):
+        return Unordered([*old, *(item for item in written if item not in old)])
+    if isinstance(old, list):
+        items = written if isinstance(written, list) else [written]
+        revised = {id_of(item): item for item in items if id_of(item) is not None}
+        kept = [revised.pop(id_of(item), item) for item in old]
+        return [*kept, *(item for item in items if id_of(item) is None or id_of(item) in revised)]
+    if isinstance(old, dict) and isinstance(written, dict):
+        return old | written
+    return UNKNOWN_VALUE

@@ -1,0 +1,122 @@
+"""`runs`, `show` and `why`. They load no code, unless `why` is given a graph."""
+
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from itertools import islice
+from typing import get_args
+
+import click
+
+from ..analysis.run_query import Query, matches
+from ..analysis.state.conditions import Condition
+from ..errors import InputError, InspectorError
+from ..model.runs import Run
+from ..model.trace import Status
+from ..present.json_documents import decisions_document, runs_document, steps_document
+from ..present.text.runs_text import runs_lines
+from ..present.text.steps_text import steps_lines
+from ..present.text.terminal import tell
+from ..present.text.why_text import decisions_lines
+from ..privacy.masked_thread import masked_runs
+from ..store import Database
+from ..workspace.code_explanations import explained
+from .options import (
+    Common,
+    checkpoint_option,
+    chosen_interpreter,
+    chosen_step,
+    common_options,
+    python_option,
+    step_option,
+)
+
+
+@click.command("runs")
+@click.option("--status", "statuses", multiple=True, type=click.Choice(get_args(Status)), help="May be repeated.")
+@click.option("--since", metavar="TIME", help="Last changed at or after this, such as 2026-01-31 or 2026-01-31T14:00.")
+@click.option("--until", metavar="TIME", help="Last changed before this.")
+@click.option("--node", metavar="NODE", help="Visited this node.")
+@click.option("--edge", nargs=2, metavar="FROM TO", help="Took this edge.")
+@click.option("--text", metavar="TEXT", help="Had this text in its state, in any case.")
+@click.option("--where", metavar="CONDITION", help="Met this at some step, such as 'retry_count >= 3'.")
+@click.option("--limit", type=click.IntRange(1, 10**9), metavar="N", help="Only the newest N. Default: all.")
+@common_options
+def runs_command(
+    common: Common,
+    statuses: tuple[str, ...],
+    since: str | None,
+    until: str | None,
+    node: str | None,
+    edge: tuple[str, str] | None,
+    text: str | None,
+    where: str | None,
+    limit: int | None,
+) -> None:
+    """List the runs in a database, newest first."""
+    query = Query(node=node, edge=edge, text=text, condition=None if where is None else Condition(where))
+    start, end = _moment(since, "--since"), _moment(until, "--until")
+    database = common.open()
+    searching = query != Query()
+    found = database.runs(limit=None if searching else limit, statuses=statuses, since=start, until=end)
+    runs = masked_runs(
+        list(islice(_matching(database, found, query), limit)) if searching else found, common.show_secrets
+    )
+    common.present(lambda: runs_document(runs), runs_lines(runs))
+
+
+@click.command("show")
+@click.argument("thread")
+@step_option
+@checkpoint_option
+@click.option("--state", "with_state", is_flag=True, help="Add the whole state after each step.")
+@common_options
+def show_command(common: Common, thread: str, step: int | None, checkpoint: str | None, with_state: bool) -> None:
+    """Show what each step of a run changed."""
+    replay = common.replay(thread)
+    chosen = chosen_step(replay, step, checkpoint)
+    steps = [chosen] if chosen else replay.timeline.steps
+    shown = common.shown(replay, thorough=not chosen)
+    common.present(
+        lambda: steps_document(shown, steps, with_state=with_state), steps_lines(shown, steps, with_state=with_state)
+    )
+
+
+@click.command("why")
+@click.argument("thread")
+@step_option
+@checkpoint_option
+@click.option("--graph", metavar="TARGET", help="Load this code to explain what was not recorded. No node is run.")
+@python_option
+@common_options
+def why_command(
+    common: Common, thread: str, step: int | None, checkpoint: str | None, graph: str | None, python: str | None
+) -> None:
+    """Explain a run's routing decisions."""
+    replay = common.replay(thread)
+    chosen = chosen_step(replay, step, checkpoint)
+    if graph is not None:
+        replay = explained(replay, graph, chosen_interpreter(graph, python), chosen)
+    shown = common.shown(replay)
+    decisions = shown.decisions_in(chosen) if chosen else shown.decisions()
+    nothing = f"No routing decision was made in {'this step' if chosen else 'this run'}."
+    leaf = replay.timeline.leaf_of(chosen) if chosen else None
+    overruled = () if common.as_json else replay.overruled(leaf)  # only the text marks them
+    common.present(lambda: decisions_document(decisions), decisions_lines(decisions, nothing, overruled))
+    if decisions and graph is None and not replay.recording.launches and not common.as_json:
+        tell("\nAdd --graph TARGET to explain these from the graph's code.\n")
+
+
+def _moment(text: str | None, flag: str) -> float | None:
+    try:
+        return None if text is None else datetime.fromisoformat(text).timestamp()
+    except (ValueError, OverflowError):
+        raise InputError(f"{flag} cannot read {text!r}.", "Write it as 2026-01-31 or 2026-01-31T14:00.") from None
+
+
+def _matching(database: Database, runs: Iterable[Run], query: Query) -> Iterator[Run]:
+    for run in runs:
+        try:
+            if matches(database.recording(run.thread), query):
+                yield run
+        except InspectorError as error:
+            tell(f"Thread {run.thread!r} could not be searched: {error}\n")

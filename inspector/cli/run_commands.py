@@ -1,0 +1,226 @@
+"""`run`, `resume` and `fork`: the commands that run the user's graph, in a worker."""
+
+import secrets
+from collections.abc import Sequence
+
+import click
+
+from ..errors import InputError, InspectorError
+from ..model.control import DEFAULT_MAX_STEPS, Fork, Order, Pace, Resume, Start
+from ..model.previews import clean_text, literal
+from ..model.runs import Interrupt
+from ..model.values import Json
+from ..present.json_documents import outcome_document, preview_document
+from ..present.text.runs_text import outcome_lines, preview_lines
+from ..present.text.terminal import DONE, FOUND, STOPPED, Relay
+from ..privacy.masked_thread import masker_for
+from ..store.trace.claims import launches_of, settled
+from ..workspace.typed_values import parse_edit, parse_value_or_text
+from ..workspace.workers.interpreters import Interpreter
+from ..workspace.workers.live_run import LiveRun, preview_fork
+from .options import (
+    Common,
+    branch_option,
+    checkpoint_option,
+    chosen_interpreter,
+    chosen_leaf,
+    common_options,
+    given_value,
+    graph_of,
+    python_option,
+    required_step,
+    step_option,
+)
+
+_max_steps_option = click.option(
+    "--max-steps",
+    type=click.IntRange(1, 10**9),
+    default=DEFAULT_MAX_STEPS,
+    metavar="N",
+    help=f"Pause, resumably, after this many steps. Default: {DEFAULT_MAX_STEPS}.",
+)
+_graph_option = click.option("--graph", metavar="TARGET", help="The code to run. Default: what the run recorded.")
+
+
+@click.command("run")
+@click.argument("target")
+@click.option("--input", "input_", metavar="JSON|@FILE", help="@- reads standard input. Default: the first example.")
+@click.option("--config", metavar="JSON|@FILE", help="The `configurable` values.")
+@click.option("--context", metavar="JSON|@FILE", help="The run's context.")
+@click.option("--thread", metavar="ID", help="A new thread's id, or an existing thread to go on with.")
+@python_option
+@_max_steps_option
+@common_options
+def run_command(
+    common: Common,
+    target: str,
+    input_: str | None,
+    config: str | None,
+    context: str | None,
+    thread: str | None,
+    python: str | None,
+    max_steps: int,
+) -> int:
+    """Run a graph and record it."""
+    if thread is not None and (not thread or clean_text(thread) != thread):
+        raise InputError("The thread id is empty or is not valid text.", "Choose another, or leave out --thread.")
+    value = None if input_ is None else given_value(input_, "--input")
+    if input_ is not None and value is None:
+        raise InputError("--input is null, which starts nothing.", "Give {} for an empty input.")
+    order = Start(
+        target=target,
+        db=common.location,
+        thread=thread or secrets.token_hex(4),
+        input=value,
+        config={} if config is None else _configurable(given_value(config, "--config")),
+        context=None if context is None else given_value(context, "--context"),
+        seen=settled(launches_of(common.location, thread)) if thread else (),
+    )
+    return _carry_out(
+        common, order, chosen_interpreter(target, python), max_steps, order.input, order.config, order.context
+    )
+
+
+@click.command("resume")
+@click.argument("thread")
+@click.option("--value", metavar="JSON|@FILE", help="The answer. For several interrupts, an object by id or by node.")
+@branch_option
+@_graph_option
+@python_option
+@_max_steps_option
+@common_options
+def resume_command(
+    common: Common,
+    thread: str,
+    value: str | None,
+    checkpoint: str | None,
+    graph: str | None,
+    python: str | None,
+    max_steps: int,
+) -> int:
+    """Go on with a run that was interrupted, paused or failed."""
+    replay = common.replay(thread, to_run=True)
+    leaf = chosen_leaf(replay, checkpoint)
+    shown = common.shown(replay)
+    questions = shown.questions(leaf)
+    if value is not None:
+        answers = _answers(questions, given_value(value, "--value", parse_value_or_text))
+    elif questions:
+        raise InputError(f"This run awaits an answer: {_listed(questions)}.", "Give it with --value.")
+    else:
+        answers = {}
+    branch = leaf.id if leaf and checkpoint else ""
+    order = Resume(
+        db=common.location,
+        thread=thread,
+        target=graph_of(replay, graph),
+        leaf=branch,
+        answers=answers,
+        seen=settled(replay.recording.launches),
+    )
+    interpreter = chosen_interpreter(order.target, python, None if graph else replay)
+    state = replay.recording.state(leaf).values if leaf else None
+    return _carry_out(common, order, interpreter, max_steps, state, answers)
+
+
+@click.command("fork")
+@click.argument("thread")
+@step_option
+@checkpoint_option
+@click.option(
+    "--set", "sets", multiple=True, metavar="PATH=JSON", help="Set a value, past any reducer. May be repeated."
+)
+@click.option(
+    "--append", "appends", multiple=True, metavar="PATH=JSON", help="Add to a value instead, after any --set."
+)
+@click.option("--rerun", is_flag=True, help="Branch off before the step, so that its nodes run again.")
+@click.option("--preview", is_flag=True, help="Show the changes and the route, and run no node.")
+@_graph_option
+@python_option
+@_max_steps_option
+@common_options
+def fork_command(
+    common: Common,
+    thread: str,
+    step: int | None,
+    checkpoint: str | None,
+    sets: tuple[str, ...],
+    appends: tuple[str, ...],
+    rerun: bool,
+    preview: bool,
+    graph: str | None,
+    python: str | None,
+    max_steps: int,
+) -> int:
+    """Run a new branch from the state after a step, with changes."""
+    edits = (*map(parse_edit, sets), *(parse_edit(text, append=True) for text in appends))
+    replay = common.replay(thread, to_run=True)
+    chosen = required_step(replay, step, checkpoint)
+    target = graph_of(replay, graph)
+    order = Fork(db=common.location, thread=thread, target=target, step_id=chosen.id, edits=edits, rerun=rerun)
+    interpreter = chosen_interpreter(target, python, None if graph else replay)
+    if preview:
+        planned = common.shown(replay).preview(preview_fork(order, interpreter))
+        common.present(lambda: preview_document(planned), preview_lines(planned))
+        return DONE
+    edited = {edit.path: edit.value for edit in edits}
+    return _carry_out(common, order, interpreter, max_steps, replay.recording.state(chosen).values, edited)
+
+
+def _carry_out(common: Common, order: Order, interpreter: Interpreter, max_steps: int, *given: Json) -> int:
+    """`given` holds what the graph starts with, whose secrets are masked in what it prints."""
+    masker = masker_for(common.show_secrets)
+    for value in given:
+        masker.learn_value(value)
+    relay = Relay(masker.text)
+    live = LiveRun(order, Pace(max_steps=max_steps), interpreter, on_output=relay)
+    try:
+        status = FOUND if live.wait().status == "failed" else DONE
+    except KeyboardInterrupt:
+        status = STOPPED
+        live.stop()
+    finally:
+        relay.flush()
+    try:
+        shown = common.shown(common.replay(order.thread))
+    except InspectorError as error:
+        if status == STOPPED:  # before anything was stored
+            raise click.Abort from None
+        if failure := live.progress.error:  # the likely reason why it cannot be read either
+            error.detail = f"The thread {order.thread} failed. {failure.kind}: {failure.message}"
+        raise
+    shown.follow(live.progress)
+    if live.progress.error and shown.run.status != "failed":
+        shown.fail(live.progress.error)
+    common.present(lambda: outcome_document(shown), outcome_lines(shown, common.command))
+    return status
+
+
+def _configurable(config: Json) -> dict[str, Json]:
+    """Takes a whole config as it is written in Python too, with the values under `configurable`."""
+    values = config["configurable"] if isinstance(config, dict) and list(config) == ["configurable"] else config
+    if not isinstance(values, dict) or "configurable" in values:
+        raise InputError("--config takes one object of `configurable` values.", 'Write it like {"model": "small"}.')
+    return values
+
+
+def _answers(questions: Sequence[tuple[str, Interrupt]], value: Json) -> dict[str, Json]:
+    """By interrupt id. Those left out stay pending."""
+    if not questions:
+        raise InputError("This run is not waiting for an answer.", "Leave out --value.")
+    nodes = [node for node, _ in questions]
+    ids = {asked.id: asked.id for _, asked in questions}
+    if len(questions) > 1:  # the answer to a lone question may well have a key that is also its node's name
+        ids |= {node: asked.id for node, asked in questions if nodes.count(node) == 1}
+    if isinstance(value, dict) and value and value.keys() <= ids.keys():
+        return {ids[key]: answer for key, answer in value.items()}
+    if len(questions) == 1:
+        return {questions[0][1].id: value}
+    raise InputError(
+        f"{len(questions)} interrupts await an answer: {_listed(questions)}.",
+        f'Give --value an object by id or by node, such as {{"{questions[0][1].id}": true}}.',
+    )
+
+
+def _listed(questions: Sequence[tuple[str, Interrupt]]) -> str:
+    return "; ".join(f"{node} ({asked.id}) asks {literal(asked.value, 160)}" for node, asked in questions)

@@ -1,0 +1,1 @@
+"""Lesson files, the runs behind them, judging answers and remembering progress."""

@@ -1,0 +1,111 @@
+"""One lesson being taken: where to look, what is asked, and whether an answer is right."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ..analysis.findings import diagnose
+from ..errors import InputError, InspectorError
+from ..model.control import Edit
+from .judge import Judge
+from .lesson_files import lesson_error
+from .lesson_runs import LessonRuns
+from .parts import ChangeField, Exercise, Find, Lesson, Measure, Part, Predict, Question, RunSize, Scene, Show, Verdict
+from .progress import LessonProgress
+
+
+class LessonSession:
+    """Nothing is run or written before `start`. After it, a run is recorded when a part first needs it."""
+
+    def __init__(self, lesson: Lesson, db: Path, progress: LessonProgress | None = None) -> None:
+        self.lesson = lesson
+        self._db = db
+        self._progress = progress or LessonProgress()
+        self._opened: LessonRuns | None = None
+        self._judges: dict[int, Judge] = {}
+
+    @property
+    def started(self) -> bool:
+        return self._opened is not None
+
+    @property
+    def solved(self) -> set[str]:
+        return self._progress.solved(self.lesson)
+
+    def start(self) -> None:
+        """Allows the lesson's code to run, and records its first run."""
+        self._opened = self._opened or LessonRuns(self.lesson, self._db)
+        self._judge(self.lesson.parts[0])
+
+    def start_over(self) -> None:
+        """Forgets the learner's progress and the recorded runs."""
+        self._progress.reset(self.lesson)
+        if self._opened:
+            self._opened.forget()
+        self._judges.clear()
+
+    def close(self) -> None:
+        if self._opened:
+            self._opened.database.close()
+        self._opened = None
+        self._judges.clear()
+
+    def scene(self, part: Part) -> Scene:
+        """The visit that a Show names. For any other part, the end of its run."""
+        judge = self._judge(part)
+        with self._blaming(part):
+            return judge.scene(part.node, part.visit) if isinstance(part, Show) else judge.ending()
+
+    def question(self, part: Exercise) -> Question:
+        judge = self._judge(part)
+        with self._blaming(part):
+            if isinstance(part, Predict):
+                return judge.ask_route(part)
+            if isinstance(part, ChangeField):
+                return judge.ask_change(part)
+            assert isinstance(part, Find)
+            return judge.ask_find(part)
+
+    def answer(self, part: Exercise, answer: str | Edit) -> Verdict:
+        """`answer` is one of the question's choices, or an Edit for a change. A right one is remembered."""
+        question, judge = self.question(part), self._judge(part)
+        if isinstance(part, ChangeField) and isinstance(answer, Edit):
+            fork = self._runs.fork(part.run, question.scene.visit.step.id, answer)
+            verdict = judge.judge_change(part, answer, Judge(fork))
+        elif isinstance(part, Predict) and isinstance(answer, str) and answer in question.choices:
+            verdict = judge.judge_route(part, answer)
+        elif isinstance(part, Find) and isinstance(answer, str) and answer in question.choices:
+            verdict = judge.judge_find(part, answer)
+        else:
+            wanted = "Give a field and its new value." if isinstance(part, ChangeField) else "Pick one of its choices."
+            raise InputError("That is not an answer to this question.", wanted)
+        if verdict.correct:
+            self._progress.mark_solved(self.lesson, part)
+        return verdict
+
+    def measure(self, part: Measure) -> list[RunSize]:
+        self._judge(part)
+        return [self._runs.size(run) for run in self.lesson.runs[: part.run + 1]]
+
+    @property
+    def _runs(self) -> LessonRuns:
+        if self._opened is None:
+            raise InputError("This lesson has not been started.", "Start it to run the code that it names.")
+        return self._opened
+
+    def _judge(self, part: Part) -> Judge:
+        runs = self._runs
+        if part.run not in self._judges:
+            for run in self.lesson.runs[: part.run + 1]:
+                with self._blaming(run):
+                    *earlier, recording = runs.up_to(run.run)
+            self._judges[part.run] = Judge(recording, diagnose(recording, others=earlier))
+        return self._judges[part.run]
+
+    @contextmanager
+    def _blaming(self, part: Part) -> Iterator[None]:
+        """Leads the teacher from an error to the block behind it."""
+        try:
+            yield
+        except InspectorError as error:
+            raise lesson_error(self.lesson.file, part.line, error.cause, error.next_step, detail=error.detail) from None

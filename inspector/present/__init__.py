@@ -1,0 +1,1 @@
+"""View models, and their forms as HTML, terminal text and JSON."""

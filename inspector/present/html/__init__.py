@@ -1,0 +1,1 @@
+"""Views as escaped HTML, for both the pages and the report."""

@@ -1,0 +1,132 @@
+"""The list of runs, and how one run ended."""
+
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
+from itertools import groupby
+
+from ...analysis.loop_folding import Loop, fold
+from ...model.control import ForkPreview
+from ...model.previews import CUT, literal
+from ...model.runs import Run
+from ...model.topology import START
+from ...model.values import MISSING
+from ...privacy.masked_thread import Shown
+from ..labels import counted, node_label
+from .lines import Line, Part, columns, faint, status, strong
+from .steps_text import failure_lines, run_heading, spelled, state_lines
+from .why_text import heading, sentence
+
+_DECISIONS_SHOWN = 8
+_PATH_ENDS = 12  # entries kept at each end of a long path
+
+
+def runs_lines(runs: Sequence[Run]) -> Iterator[Line]:
+    if not runs:
+        yield ["No runs match."]
+        return
+    has_steps, has_graphs = any(run.steps is not None for run in runs), any(run.graph for run in runs)
+    titles = [
+        "THREAD",
+        "STATUS",
+        "STEPS" * has_steps,
+        "GRAPH" * has_graphs,
+        "UPDATED",
+        "LAST NODE" * has_steps,
+        "INPUT",
+    ]
+    rows: list[list[Part]] = [list(map(faint, titles))]
+    rows += [
+        [
+            strong(f"{run.thread} ({run.name})" if run.name else run.thread),
+            status(run.status),
+            "" if run.steps is None else str(run.steps),
+            run.graph,
+            f"{datetime.fromtimestamp(run.updated):%Y-%m-%d %H:%M}" if run.updated else "",
+            node_label(run.path[-1]) if run.path else "",
+            faint("" if run.input is None else literal(run.input, 44)),
+        ]
+        for run in runs
+    ]
+    yield from columns(rows)
+    for run in runs:
+        if run.recorded and run.status == "unfinished":
+            yield [strong(run.thread), ": ", run.reason]
+
+
+def outcome_lines(shown: Shown, command: Callable[..., str]) -> Iterator[Line]:
+    """`command` spells a command on the same database."""
+    run = shown.run
+    yield run_heading(shown)
+    if path := _path(shown):
+        yield ["  ", path]
+    for section in (_decisions(shown), state_lines(shown.state()), _standstill(shown)):
+        if lines := list(section):
+            yield []
+            yield from lines
+    yield []
+    last = shown.leaf and (shown.leaf.parent_id if shown.leaf.source == "pending" else shown.leaf.id)
+    branch = ("--checkpoint", last) if last else ()
+    steps = [
+        ("Each decision in full", command("why", run.thread, *branch)),
+        ("Each step's changes", command("show", run.thread)),
+    ]
+    if run.status != "finished":
+        answer = ("--value", "JSON") if run.status == "interrupted" else ()
+        steps.append(("Answer it" if answer else "Go on", command("resume", run.thread, *branch, *answer)))
+    yield from columns([[faint(purpose), words] for purpose, words in steps])
+
+
+def preview_lines(preview: ForkPreview) -> Iterator[Line]:
+    yield [faint("A preview: nothing was run or stored.")]
+    for path, value in preview.after.items():
+        yield ["  ", strong(path), "  ", spelled(preview.before.get(path, MISSING)), " → ", spelled(value)]
+    for decision in preview.decisions:
+        yield ["  ", *heading(decision), ": ", *sentence(decision)]
+    yield [f"Next: {', '.join(map(node_label, preview.next_nodes)) or 'nothing, so the run ends'}."]
+    if preview.run_again:
+        yield [f"These ran on the original branch and may run again: {', '.join(preview.run_again)}."]
+    for warning in preview.warnings:
+        yield [warning]
+
+
+def _path(shown: Shown) -> str:
+    visits = [
+        visit
+        for visit in shown.timeline.walk(shown.leaf)
+        if not visit.depth and visit.task.node != START and visit.task.status != "waiting"
+    ]
+    entries = []
+    for step, group in groupby(fold(visits), key=lambda entry: entry if isinstance(entry, Loop) else entry.step.id):
+        if isinstance(step, Loop):
+            entries.append(f"({' → '.join(map(node_label, step.nodes))}) × {step.turns}")
+        else:
+            nodes = [node_label(visit.task.node) for visit in group if not isinstance(visit, Loop)]
+            counts = ((node, nodes.count(node)) for node in dict.fromkeys(nodes))
+            entries.append(" + ".join(node if count == 1 else f"{node} × {count}" for node, count in counts))
+    if len(entries) > 2 * _PATH_ENDS + 1:
+        entries[_PATH_ENDS:-_PATH_ENDS] = [CUT]
+    return " → ".join(entries)
+
+
+def _decisions(shown: Shown) -> Iterator[Line]:
+    decisions = [decision for decision in shown.decisions() if decision.evidence != "edge_only"]
+    if len(decisions) > _DECISIONS_SHOWN:
+        yield ["  ", faint(f"{CUT} {counted(len(decisions) - _DECISIONS_SHOWN, 'earlier decision')}")]
+    for decision in decisions[-_DECISIONS_SHOWN:]:
+        yield ["  ", *heading(decision), ": ", *sentence(decision)]
+
+
+def _standstill(shown: Shown) -> Iterator[Line]:
+    if failure := shown.failure:
+        yield from failure_lines(failure)
+    elif questions := shown.questions():
+        for node, asked in questions:
+            yield [
+                "  ",
+                strong(node),
+                " asks ",
+                literal(asked.value, 600),
+                faint(f"  {asked.id}" * (len(questions) > 1)),
+            ]
+    elif shown.run.reason:
+        yield ["  ", shown.run.reason]

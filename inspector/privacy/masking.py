@@ -1,0 +1,325 @@
+"""Keep secrets, and whatever else the user names, off the screen and out of exports."""
+
+import json
+import re
+from collections.abc import Iterable
+from typing import Any, Literal, TypeAlias, TypeVar
+
+import msgspec
+
+from ..analysis.state.state_diff import differences, path_key
+from ..errors import InputError
+from ..model.changes import Change
+from ..model.decisions import Alternative, Cause, Check, Operand, Outside
+from ..model.memories import StoredItem
+from ..model.paths import StatePath, parse_path
+from ..model.previews import CUT, MASK
+from ..model.recording import Recording
+from ..model.runs import Write
+from ..model.trace import Call
+from ..model.values import MISSING, Object, Opaque, Typed, Unordered, Value, is_message
+from .exposure import MAX_DEPTH, MESSAGE_FRAME, Sensitive, find_sensitive, is_secret_type, leaves
+from .secret_patterns import is_placeholder, is_secret_name, secrets_in
+
+__all__ = ["Masker", "Sensitive", "find_sensitive", "mask", "mask_record"]
+
+R = TypeVar("R", bound=msgspec.Struct)
+Hidden: TypeAlias = Literal["", "secret", "redacted"]
+"""Why everything below a path is hidden. Of a secret only text is; of a redacted value, numbers too."""
+
+_ANY = "\0any"
+_MIN_SECRET = 6  # a shorter secret is masked where it is held, but its copies are too like ordinary words
+_MIN_CUT = 6
+# Records refer to one another by these, so they must stay as they are.
+_NAMING_FIELDS = frozenset(
+    {"id", "parent", "parent_id", "parent_task", "task_id", "launch", "thread", "namespace", "node", "nodes", "router"}
+    | {"path", "paths", "field", "reads", "also_read", "wrote", "untouched", "inferred", "targets", "target"}
+    | {"kind", "evidence", "status", "outcome", "precision", "fault", "operator", "by", "via", "role", "code"}
+    | {"severity"}
+)
+
+
+class Masker:
+    """Masks secrets by name and shape, and the `redact` paths, in which `[*]` or `*` stands for any item or key.
+
+    After `learn`, it also removes every copy of those values, wherever it was pasted.
+    """
+
+    def __init__(self, redact: Iterable[str] = ()) -> None:
+        self._patterns = {text: _pattern(text) for text in redact}
+        self._matched: set[str] = set()
+        self._learnt: set[str] = set()
+        self._copies: _Copies | None = None
+        self._texts: dict[str, str] = {}
+
+    @property
+    def unmatched(self) -> list[str]:
+        """The `redact` paths at which nothing has been learnt, which may be mistyped."""
+        return [text for text in self._patterns if text not in self._matched]
+
+    def learn(self, recording: Recording) -> None:
+        """Note every value that a secret or redacted path ever had, on any branch."""
+        for launch in recording.launches:
+            for value in (launch.input, launch.config, launch.context):
+                self.learn_value(value)
+        for step in recording.timeline.steps:
+            before, after = recording.state_before(step).values, recording.state(step).values
+            for keys, _, value in differences(before, after):
+                self.learn_value(value, keys)
+            for write in recording.writes(step):
+                self.learn_value(write.value, (write.field,))
+            for task in step.tasks:
+                if task.send_index is not None:
+                    self.learn_value(recording.sent(step, task))
+        for attempts in recording.all_attempts().values():
+            for attempt in attempts:
+                for value in (attempt.dropped, *attempt.answers, *(call.input for call in attempt.calls)):
+                    self.learn_value(value)
+                for call in (call for call in attempt.calls if call.kind == "store"):
+                    for item in (call.input, *(call.output if isinstance(call.output, list) else [call.output])):
+                        if isinstance(item, dict):
+                            self.learn_value(item.get("value"), _store_path(item))
+
+    def learn_value(self, value: Value, path: StatePath = ()) -> None:
+        known = len(self._learnt)
+        for keys, leaf in leaves(value, path):
+            matched = [text for text, pattern in self._patterns.items() if _covers(pattern, keys)]
+            self._matched.update(matched)
+            text = leaf.decode(errors="replace") if isinstance(leaf, bytes) else leaf
+            if not isinstance(text, str):
+                # The copies of a small number cannot be told from any other small number.
+                if matched and type(text) in (int, float) and len(_spelled(text)) >= 4:
+                    self._learnt.add(_spelled(text))
+            elif (matched and text.strip() and text != MASK) or (
+                (is_secret_type(leaf) or _under_secret(keys)) and len(text) >= _MIN_SECRET and not is_placeholder(text)
+            ):
+                self._learnt.add(str(text))
+            self._learnt.update(_secret_parts(text) if isinstance(text, str) else ())
+        if len(self._learnt) != known:
+            self._copies, self._texts = None, {}
+
+    def text(self, text: str) -> str:
+        """Any text, such as a traceback or source code, without the secrets in it."""
+        masked = self._texts.get(text)
+        if masked is None:
+            masked = _without_shapes(text)
+            if self._learnt:
+                self._copies = self._copies or _Copies(self._learnt)
+                masked = self._copies.removed_from(masked)
+                if len(self._texts) > 20_000:
+                    self._texts = {}
+                self._texts[str(text)] = masked
+        return text if masked == text else masked
+
+    def value(self, value: Value, path: str | StatePath = ()) -> Value:
+        """`value`, held at `path`, with its types kept. Parts with nothing to hide are not copied."""
+        keys = parse_path(path) if isinstance(path, str) else path
+        return self._value(value, keys, self._hidden(keys), 0)
+
+    def record(self, record: R) -> R:
+        """The same record, masked by the paths that it names, by shape and by what has been learnt."""
+        held = self._held(record)
+        changed = {}
+        for name in record.__struct_fields__:
+            value = getattr(record, name)
+            if name in held:
+                masked = held[name]
+            elif value is None or (name in _NAMING_FIELDS and _is_names(value)):
+                continue
+            else:
+                masked = self._value(value, (), "", 0)
+            if masked is not value:
+                changed[name] = masked
+        return msgspec.structs.replace(record, **changed) if changed else record
+
+    def _held(self, record: msgspec.Struct) -> dict[str, Value]:
+        """The masked values of a record whose other fields say where in the state they are from."""
+        match record:
+            case Change(path=path):
+                return {"before": self.value(record.before, path), "after": self.value(record.after, path)}
+            case Cause(path=path):
+                return {"value": self.value(record.value, path)}
+            case StoredItem(key=key):
+                return {"value": self.value(record.value, (*record.namespace[-1:], key))}
+            case Call(kind="store"):
+                return {"input": self._of_store(record.input), "output": self._of_store(record.output)}
+            case Write(field=field):
+                return {"value": self.value(record.value, (field,))}
+            case Operand():
+                return {"value": self._value(record.value, parse_path(record.path or ""), self._of_operand(record), 0)}
+            case Outside(source=source):
+                return {"value": self._value(record.value, (), _named_secret(source), 0)}
+            case Alternative(change=change):
+                return {"change": {path: self.value(value, path) for path, value in change.items()}}
+            case Check(left=left, right=Operand() as right, operator="==" | "!="):
+                # What a secret is compared with is one too, or gives it away.
+                if hidden := self._of_operand(left) or self._of_operand(right):
+                    return {"left": self._hide(left, hidden), "right": self._hide(right, hidden)}
+        return {}
+
+    def _of_store(self, part: Value) -> Value:
+        """An item's key names its value, as a field's name does: ("users", "ada"), "api_key" holds a secret."""
+        if isinstance(part, list):
+            return [self._of_store(item) for item in part]
+        if not isinstance(part, dict):
+            return self.value(part)
+        return {name: self.value(it, _store_path(part) if name == "value" else ()) for name, it in part.items()}
+
+    def _of_operand(self, operand: Operand) -> Hidden:
+        reasons = [self._hidden(parse_path(path)) for path in (*operand.paths, operand.path or "")]
+        return next(filter(None, reasons), "" if operand.paths or operand.constant else _named_secret(operand.source))
+
+    def _hide(self, operand: Operand, hidden: Hidden) -> Operand:
+        value = self._value(operand.value, (), hidden, 0)
+        source = MASK if operand.constant and value is not operand.value else self.text(operand.source)
+        return msgspec.structs.replace(operand, value=value, source=source)
+
+    def _hidden(self, keys: StatePath) -> Hidden:
+        if any(_covers(pattern, keys) for pattern in self._patterns.values()):
+            return "redacted"
+        return "secret" if _under_secret(keys) else ""
+
+    def _value(self, value: Value, keys: StatePath, hidden: Hidden, depth: int) -> Value:
+        if isinstance(value, str):
+            masked = MASK if value and (hidden or is_secret_type(value)) else self.text(value)
+            return Typed(masked, value.kind) if masked is not value and isinstance(value, Typed) else masked
+        if value is None or value is MISSING or isinstance(value, Opaque):
+            return value
+        if depth > MAX_DEPTH:
+            return CUT
+        if isinstance(value, dict):
+            return self._mapping(value, keys, hidden, depth + 1)
+        if isinstance(value, list | tuple):
+            items = [self._child(item, keys, at, hidden, depth + 1) for at, item in enumerate(value)]
+            if all(new is old for new, old in zip(items, value, strict=True)):
+                return value
+            return Unordered(items) if isinstance(value, Unordered) else tuple(items) if type(value) is tuple else items
+        if isinstance(value, msgspec.Struct):
+            return self.record(value)
+        if isinstance(value, bytes | bytearray):
+            text = bytes(value).decode("latin-1")
+            return MASK.encode() if hidden or self.text(text) is not text else value
+        copied = (
+            self._learnt and type(value) in (int, float) and len(text := _spelled(value)) >= 4 and text in self._learnt
+        )
+        return MASK if hidden == "redacted" or copied else value
+
+    def _mapping(self, value: dict[Any, Value], keys: StatePath, hidden: Hidden, depth: int) -> Value:
+        frame = MESSAGE_FRAME if is_message(value) else ()
+        items, changed = {}, False
+        for key, item in value.items():
+            masked = item if key in frame else self._child(item, keys, key, hidden, depth)
+            name = self.text(key) if isinstance(key, str) and not isinstance(value, Object) else key
+            while name is not key and name in items:
+                name += "•"
+            items[name] = masked
+            changed = changed or masked is not item or name is not key
+        if not changed:
+            return value
+        return Object(value.kind, items, value.module) if isinstance(value, Object) else items
+
+    def _child(self, item: Value, keys: StatePath, key: Any, hidden: Hidden, depth: int) -> Value:
+        if self._patterns:
+            keys = (*keys, path_key(key))
+            hidden = self._hidden(keys) or hidden
+        if not hidden and not item:
+            return item
+        if not hidden and isinstance(key, str) and is_secret_name(key):
+            hidden = "secret"
+        return self._value(item, keys, hidden, depth)
+
+
+def _store_path(item: dict[str, Value]) -> StatePath:
+    namespace = item.get("namespace")
+    return (*map(str, namespace[-1:] if isinstance(namespace, list) else ()), str(item.get("key", "")))
+
+
+def _spellings(text: str) -> set[str]:
+    in_both_quotes = repr(f'"{text}')[2:-1]
+    return {text, repr(text)[1:-1], in_both_quotes, json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1]}
+
+
+class _Copies:
+    """Finds learnt values in a text: as they are, escaped as in JSON or a repr, or cut short by a preview."""
+
+    def __init__(self, values: Iterable[str]) -> None:
+        # A stored error is the repr of a message that may itself hold a repr, so escapes come in two rounds.
+        forms = {twice for value in values for once in _spellings(value) for twice in _spellings(once)}
+        self._long = sorted((form for form in forms if len(form) >= _MIN_SECRET), key=len, reverse=True)
+        short = "|".join(map(re.escape, sorted(forms.difference(self._long), key=len, reverse=True)))
+        self._short = re.compile(rf"(?<![A-Za-z0-9])(?:{short})(?![A-Za-z0-9])") if short else None
+
+    def removed_from(self, text: str) -> str:
+        for form in self._long:
+            if form in text:
+                text = text.replace(form, MASK)
+        if CUT in text:
+            *cut, rest = text.split(CUT)
+            text = CUT.join([*map(self._without_last_prefix, cut), rest])
+        return self._short.sub(MASK, text) if self._short else text
+
+    def _without_last_prefix(self, text: str) -> str:
+        for form in self._long:
+            at = text.find(form[:_MIN_CUT], max(len(text) - len(form), 0))
+            while at >= 0 and not form.startswith(text[at:]):
+                at = text.find(form[:_MIN_CUT], at + 1)
+            if at >= 0:
+                text = text[:at] + MASK
+        return text
+
+
+_DEFAULT = Masker()
+
+
+def mask(value: Value, path: str | StatePath = ()) -> Value:
+    """`value` without the secrets that its names and shapes give away."""
+    return _DEFAULT.value(value, path)
+
+
+def mask_record(record: R) -> R:
+    return _DEFAULT.record(record)
+
+
+def _pattern(text: str) -> StatePath:
+    """A negative index covers every item, since each may have been the last at some step."""
+    keys = parse_path(text.strip().replace("[*]", "[-1]"))
+    if not keys:
+        raise InputError("The path to redact is empty.", "Name a field, such as customer.email or messages[*].content.")
+    return tuple(_ANY if key == "*" or (isinstance(key, int) and key < 0) else key for key in keys)
+
+
+def _covers(pattern: StatePath, keys: StatePath) -> bool:
+    return len(keys) >= len(pattern) and all(
+        wanted in (key, _ANY) or (isinstance(wanted, int) and isinstance(key, int) and key < 0)
+        for wanted, key in zip(pattern, keys, strict=False)
+    )
+
+
+def _without_shapes(text: str) -> str:
+    parts, at = [], 0
+    for match in sorted(secrets_in(text), key=lambda match: match.start):
+        if match.start >= at:
+            parts += [text[at : match.start], MASK]
+        at = max(at, match.end)
+    return "".join([*parts, text[at:]]) if parts else text
+
+
+def _secret_parts(text: str) -> list[str]:
+    return [text[match.start : match.end] for match in secrets_in(text) if match.end - match.start >= _MIN_SECRET]
+
+
+def _under_secret(keys: StatePath) -> bool:
+    return any(isinstance(key, str) and is_secret_name(key) for key in keys)
+
+
+def _named_secret(source: str) -> Hidden:
+    """For source such as `API_KEY` or `os.environ["TOKEN"]`."""
+    return "secret" if any(map(is_secret_name, re.findall(r"\w+", source))) else ""
+
+
+def _is_names(value: Value) -> bool:
+    return isinstance(value, str) or (isinstance(value, tuple) and all(isinstance(item, str) for item in value))
+
+
+def _spelled(number: float) -> str:
+    return repr(number) if abs(number) < 1e100 else ""

@@ -1,0 +1,1 @@
+"""Reads the tables of LangGraph's savers, without LangGraph."""

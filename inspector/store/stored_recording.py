@@ -1,0 +1,113 @@
+"""One stored thread, as analysis sees it."""
+
+from collections.abc import Iterator, Mapping, Sequence, Set
+from contextlib import contextmanager
+from functools import lru_cache
+
+from ..model.decisions import Decision
+from ..model.runs import State, Step, Task, Write
+from ..model.topology import Topology
+from ..model.trace import Attempt
+from ..model.values import Value
+from .checkpoints.saver_queries import Saver
+from .checkpoints.state_reader import States
+from .connections import Connections
+from .schema import Layout
+from .thread_loader import Thread
+from .trace.trace_reader import TraceReader
+
+_CACHED_TASKS = 256
+
+
+class StoredRecording:
+    """A `Recording` that reads on demand, each time in a short transaction of its own. Safe across threads."""
+
+    def __init__(self, connections: Connections, layout: Layout, thread: Thread) -> None:
+        self.run = thread.run
+        self.timeline = thread.timeline
+        self.launches = tuple(stored.launch for stored in thread.launches)
+        self._connections = connections
+        self._layout = layout
+        self._stored_launches = thread.launches
+        self._states = States(thread, self._saver)
+        self._topology = lru_cache(None)(self._read_topology)
+        self._attempts = lru_cache(_CACHED_TASKS)(self._read_attempts)
+        self._decisions = lru_cache(_CACHED_TASKS)(self._read_decisions)
+        self._all_attempts: Mapping[str, Sequence[Attempt]] | None = None if self.launches else {}
+        self._all_decisions: Mapping[str, Sequence[Decision]] | None = None if self.launches else {}
+        self._deciding: Set[str] | None = None if self.launches else frozenset()
+
+    def topology(self, step: Step | None = None) -> Topology | None:
+        if not self.launches:
+            return None
+        key = self._stored_launches[-1].topology
+        if step and any(stored.topology != key for stored in self._stored_launches):
+            key = self._topology_key(step)
+        return self._topology(key)
+
+    def state(self, step: Step) -> State:
+        return self._states.after(step)
+
+    def state_before(self, step: Step) -> State:
+        return self._states.before(step)
+
+    def writes(self, step: Step) -> Sequence[Write]:
+        return self._states.writes(step)
+
+    def sent(self, step: Step, task: Task) -> Value:
+        return self._states.sent(step, task)
+
+    def attempts(self, task_id: str) -> Sequence[Attempt]:
+        known = self._attempts(task_id) if self._all_attempts is None else self._all_attempts
+        return known.get(task_id, ())
+
+    def all_attempts(self) -> Mapping[str, Sequence[Attempt]]:
+        if self._all_attempts is None:
+            self._all_attempts = self._read_attempts(None)
+        return self._all_attempts
+
+    def decisions(self, task_id: str) -> Sequence[Decision]:
+        known = self._decisions(task_id) if self._all_decisions is None else self._all_decisions
+        return known.get(task_id, ())
+
+    def all_decisions(self) -> Mapping[str, Sequence[Decision]]:
+        if self._all_decisions is None:
+            self._all_decisions = self._read_decisions(None)
+        return self._all_decisions
+
+    def deciding_tasks(self) -> Set[str]:
+        if self._deciding is None:
+            with self._trace() as trace:
+                self._deciding = trace.deciding_tasks(self.run.thread)
+        return self._deciding
+
+    def _topology_key(self, step: Step) -> str:
+        by_launch = {stored.launch.id: stored.topology for stored in self._stored_launches}
+        for task in step.tasks:
+            if (attempts := self.attempts(task.id)) and attempts[-1].launch in by_launch:
+                return by_launch[attempts[-1].launch]
+        time = step.time or (self.timeline.parent(step) or step).time or 0
+        begun = [stored for stored in self._stored_launches if stored.launch.started <= time]
+        return (begun[-1] if begun else self._stored_launches[0]).topology
+
+    def _read_topology(self, key: str) -> Topology | None:
+        with self._trace() as trace:
+            return trace.topology(key)
+
+    def _read_attempts(self, task_id: str | None) -> Mapping[str, Sequence[Attempt]]:
+        with self._trace() as trace:
+            return trace.attempts(self.run.thread, task_id)
+
+    def _read_decisions(self, task_id: str | None) -> Mapping[str, Sequence[Decision]]:
+        with self._trace() as trace:
+            return trace.decisions(self.run.thread, task_id)
+
+    @contextmanager
+    def _saver(self) -> Iterator[Saver]:
+        with self._connections.transaction() as connection:
+            yield Saver(connection, self._layout)
+
+    @contextmanager
+    def _trace(self) -> Iterator[TraceReader]:
+        with self._connections.transaction() as connection:
+            yield TraceReader(connection, self._layout)

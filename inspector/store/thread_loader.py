@@ -1,0 +1,135 @@
+"""Loads the timelines of any number of threads with a fixed number of queries, and no state but their inputs."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import msgspec
+import sqlalchemy as sa
+from msgspec.structs import replace
+
+from ..model.previews import preview
+from ..model.runs import EDIT, Run, Served, Step
+from ..model.timeline import Timeline
+from ..model.topology import START
+from ..model.values import Value
+from .checkpoints.decoding import DAMAGE
+from .checkpoints.rows import Checkpoint, Header, Outline
+from .checkpoints.saver_queries import Saver
+from .checkpoints.step_builder import StepBuilder
+from .schema import Layout
+from .thread_status import doubtful_tasks, standing, stock_standing, with_trace
+from .trace.trace_reader import Annotation, StoredLaunch, TraceReader
+
+INPUT_PREVIEW = 300
+
+
+@dataclass(frozen=True)
+class Thread:
+    run: Run
+    timeline: Timeline
+    launches: list[StoredLaunch]
+    headers: list[Header]
+    continued_by: dict[str | None, str]
+    edit_rows: dict[str, list[str]]
+
+
+def load_threads(connection: sa.Connection, layout: Layout, names: Collection[str]) -> dict[str, Thread]:
+    """Those of `names` that have a checkpoint or a launch."""
+    saver, trace = Saver(connection, layout), TraceReader(connection, layout)
+    outlines = saver.outlines(names)
+    launches, annotations = trace.launches(names), trace.annotations(names)
+    builders = {name: StepBuilder(outlines[name]) for name in names if outlines[name].headers or name in launches}
+
+    keys = [(name, header.namespace, header.id) for name, builder in builders.items() for header in builder.needed()]
+    bodies: dict[str, dict[str, Checkpoint]] = defaultdict(dict)
+    for (name, _, id_), body in saver.checkpoints(keys, routing_only=True):
+        bodies[name][id_] = body
+    steps = {name: builder.build(bodies[name]) for name, builder in builders.items()}
+
+    doubtful = {name: doubtful_tasks(steps[name]) for name in launches}
+    attempts = trace.last_attempts(launches, [task for tasks in doubtful.values() for task in tasks])
+    for name, tasks in doubtful.items():
+        if tasks:
+            last = {task: attempts[name, task] for task in tasks if (name, task) in attempts}
+            steps[name] = with_trace(steps[name], last, [stored.launch for stored in launches[name]])
+
+    inputs = _inputs(saver, outlines)
+    threads = {}
+    for name, builder in builders.items():
+        served = _served(outlines[name])
+        timeline, own = Timeline(_with_possible_hops(steps[name], served)), launches.get(name, [])
+        run = _run(name, timeline, own, inputs.get(name), annotations.get(name, Annotation()))
+        run = _as_served(run, served) if served else run
+        threads[name] = Thread(run, timeline, own, outlines[name].headers, builder.continued_by, builder.edit_rows)
+    return threads
+
+
+def _served(outline: Outline) -> Served | None:
+    marks = (header.metadata.inspector_served for header in reversed(outline.headers))
+    if (mark := next(filter(None, marks), None)) is None:
+        return None
+    try:
+        return msgspec.convert(mark, Served)
+    except DAMAGE:
+        return Served()
+
+
+def _with_possible_hops(steps: list[Step], served: Served | None) -> list[Step]:
+    if not served or not (hops := served.possible_hops):
+        return steps
+    return [
+        replace(step, tasks=tuple(replace(task, possible_hops=hops.get(task.id, ())) for task in step.tasks))
+        for step in steps
+    ]
+
+
+def _as_served(run: Run, served: Served) -> Run:
+    """The server knows of failures that no task raised, such as the recursion limit."""
+    if served.failure and run.status != "failed":
+        run = replace(run, status="failed", reason=served.failure)
+    return replace(run, graph=served.graph, served=served)
+
+
+def _inputs(saver: Saver, outlines: dict[str, Outline]) -> dict[str, Value]:
+    """A preview of each thread's first input."""
+    keys = []
+    for name, outline in outlines.items():
+        inputs = (header for header in outline.headers if header.metadata.source == "input" and not header.namespace)
+        if first := next(inputs, None):
+            keys.append((name, "", first.id))
+    return {key[0]: preview(body.channel_values.get(START), INPUT_PREVIEW) for key, body in saver.checkpoints(keys)}
+
+
+def _run(name: str, timeline: Timeline, stored: list[StoredLaunch], given: Value, annotation: Annotation) -> Run:
+    branch, launches = timeline.branch(), [item.launch for item in stored]
+    newest = launches[-1] if launches else None
+    completed = [step for step in branch if step.source != "pending"]
+    head_time = completed[-1].time if completed else None
+    status, reason = standing(stock_standing(branch[-1] if branch else None), head_time, newest)
+    times = [head_time, timeline.steps[0].time if timeline.steps else None]
+    times += [launches[0].started, newest.ended or newest.started] if newest else []
+    return Run(
+        thread=name,
+        status=status,
+        steps=sum(map(_counts, completed)),
+        graph=next((launch.graph for launch in reversed(launches) if launch.graph), ""),
+        started=min(filter(None, times), default=None),
+        updated=max(filter(None, times), default=None),
+        input=preview(launches[0].input, INPUT_PREVIEW) if given is None and launches else given,
+        path=tuple(
+            task.node
+            for step in branch
+            for task in step.tasks
+            if task.status != "waiting" and task.node not in (START, EDIT)
+        ),
+        reason=reason,
+        recorded=bool(launches),
+        name=annotation.name,
+        note=annotation.note,
+    )
+
+
+def _counts(step: Step) -> bool:
+    """Storing the input, and copying it into the state, are not steps of the user's graph."""
+    return step.source != "input" and not (len(step.tasks) == 1 and step.tasks[0].node == START)

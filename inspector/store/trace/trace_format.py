@@ -1,0 +1,63 @@
+"""How trace records are spelled in their tables: as JSON, with each source text replaced by its hash."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec.structs import replace
+
+from ...model.decisions import Decision
+from ...model.record import Record
+from ...model.topology import Source
+from ...model.values import to_json
+from ..checkpoints.decoding import DAMAGE
+
+T = TypeVar("T")
+
+_encode = msgspec.json.Encoder(enc_hook=to_json).encode
+
+
+class _StoredDecision(Record, frozen=True, kw_only=True):
+    decision: Decision
+    sources: tuple[str, ...] = ()
+
+
+def dump(record: object) -> str:
+    try:
+        return _encode(record).decode()
+    except (UnicodeError, TypeError):  # a lone surrogate, or a key that JSON lacks
+        plain = to_json(msgspec.to_builtins(record, enc_hook=to_json))
+        return json.dumps(plain, ensure_ascii=False).encode(errors="replace").decode()
+
+
+def load(text: Any, kind: type[T]) -> T | None:
+    """None for a damaged row."""
+    try:
+        return msgspec.json.decode(text, type=kind)
+    except DAMAGE:
+        return None
+
+
+def dump_decisions(decisions: Sequence[Decision], intern: Callable[[Source], str]) -> str | None:
+    stored = [
+        _StoredDecision(
+            decision=replace(decision, explanation=replace(decision.explanation, sources=())),
+            sources=tuple(map(intern, decision.explanation.sources)),
+        )
+        for decision in decisions
+    ]
+    return dump(stored) if stored else None
+
+
+def load_decisions(text: Any, sources: Mapping[str, Source]) -> tuple[Decision, ...] | None:
+    stored = load(text, list[_StoredDecision])
+    if stored is None:
+        return None
+    return tuple(_with_sources(item, sources) for item in stored)
+
+
+def _with_sources(stored: _StoredDecision, sources: Mapping[str, Source]) -> Decision:
+    # A lost text keeps its place, since tests refer to sources by position.
+    found = tuple(sources.get(key) or Source(name="", file="", line=1, text="") for key in stored.sources)
+    return replace(stored.decision, explanation=replace(stored.decision.explanation, sources=found))

@@ -1,0 +1,190 @@
+"""Turns what a session collected into an Explanation of bounded size."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+
+from ..model.decisions import Cause, Check, Explanation, Operand, Outside, Test
+from ..model.paths import StatePath, format_path
+from ..model.previews import MASK, clean_text, preview
+from ..model.topology import END
+from ..model.values import Json
+from .provenance import inert, lookups
+from .provenance.blame import Blame, blame
+from .provenance.origins import Comparison, Given, Origin, Outcome, Read, Side, Snapshot
+from .provenance.shadows import Shadow
+from .provenance.trace_session import Session
+from .rewrite.function_source import Definition
+
+_PARENT = "__parent__"  # Command.PARENT
+_MAX_SIBLINGS = 6  # items of one collection that are named one by one
+_MAX_PATHS = 40
+_MAX_OUTSIDE = 12
+_MAX_TESTS = 24
+_MAX_REPEATS = 3  # of one test in a loop
+_MAX_CHECKS = 6
+_MAX_SOURCES = 8
+_VALUE_BUDGET = 2400  # characters, shared by the values of the causes
+_OPERAND_BUDGET = 120
+_SECRET_NAME = re.compile(r"api_?key|secret|passw|credential|(access|auth|api)_?token", re.IGNORECASE)
+
+
+def explain(session: Session, origin: Origin | None, router: Definition | None, exit_line: int | None) -> Explanation:
+    found = blame(origin)
+    reads = list(found.reads)
+    notes = list(dict.fromkeys(unknown.reason for unknown in found.unknown))
+    if session.fault:
+        notes = [f"The tracer failed while it watched this call ({session.fault})."]
+    if any(unknown.everything for unknown in found.unknown):
+        root = Shadow(None, session.root)
+        for name in inert.fields(session.root.value):
+            lookups.part(session, root, name, inert.peek(session.root.value, name))
+    if notes:
+        reads = [session.reads[path] for path in paths_read(session)]
+    paths = _drivers(session, reads, found)
+    definitions = [router] if router else []
+    tests = _tests(session, found, definitions)
+    budget = max(min(_VALUE_BUDGET // max(len(paths), 1), 600), 60)
+    by_path = session.reads | {read.path: read for read in found.reads}
+    return Explanation(
+        driven_by=tuple(_cause(by_path[path], budget) for path in paths),
+        also_read=tuple(map(format_path, _also_read(session, paths))),
+        outside=_outside(found.given),
+        tests=tests,
+        tests_left_out=len(session.outcomes) - len(tests),
+        precision="reads" if notes else "exact",
+        note=" ".join([*notes[:2], "The fields that were seen to be read are listed instead."]) if notes else "",
+        sources=tuple(definition.source() for definition in definitions),
+        exit_line=exit_line,
+    )
+
+
+def paths_read(session: Session) -> list[StatePath]:
+    """The paths that were read, without those that were only passed through on the way to another."""
+    holders = _ancestors(session.reads)
+    return _folded([path for path, read in session.reads.items() if read.used or path not in holders])
+
+
+def _drivers(session: Session, reads: Sequence[Read], found: Blame) -> list[StatePath]:
+    paths = {read.path for read in reads}
+    holders = _ancestors(paths)
+    if holders & paths:
+        # That a list has items is implied by a test on one of them. That it has five is not.
+        measuring = [check for check in found.comparisons if _measures(check)][-_MAX_TESTS:]
+        sides = (side for check in measuring for side in (check.left, check.right) if side)
+        paths -= holders - {path for side in sides for path in _paths_behind(side)}
+    return _folded([path for path in session.reads if path in paths])[:_MAX_PATHS]
+
+
+def _measures(check: Comparison) -> bool:
+    return check.stateful and check.operator not in ("", "is", "is not", "in", "not in", "matches")
+
+
+def _paths_behind(side: Side) -> list[StatePath]:
+    paths = list(dict.fromkeys(read.path for read in reversed(blame(side.origin).reads)))
+    holders = _ancestors(paths)
+    return _folded([path for path in paths if path not in holders])
+
+
+def _ancestors(paths: Iterable[StatePath]) -> set[StatePath]:
+    return {path[:length] for path in paths for length in range(1, len(path))}
+
+
+def _folded(paths: Sequence[StatePath]) -> list[StatePath]:
+    """`paths`, with a collection standing for its items where there are many."""
+    children: dict[StatePath, set[str | int]] = defaultdict(set)
+    for path in paths:
+        for length in range(1, len(path)):
+            children[path[:length]].add(path[length])
+    crowded = {
+        holder
+        for holder, keys in children.items()
+        if len(keys) > (_MAX_SIBLINGS if all(type(key) is int for key in keys) else _MAX_PATHS // 2)
+    }
+    folded = (next((path[:n] for n in range(1, len(path)) if path[:n] in crowded), path) for path in paths)
+    return list(dict.fromkeys(folded))
+
+
+def _also_read(session: Session, drivers: Sequence[StatePath]) -> list[StatePath]:
+    covered = {*drivers, *_ancestors(drivers)}
+    others = (path for path in paths_read(session) if path not in covered and not _ancestors([path]) & set(drivers))
+    return list(others)[:_MAX_PATHS]
+
+
+def _cause(read: Read, budget: int) -> Cause:
+    value = None if read.missing else _shown(read.snapshot, budget)
+    path = clean_text(format_path(read.path))
+    return Cause(
+        path=path, field=clean_text(str(read.path[0])), value=value, missing=read.missing, size=read.snapshot.size
+    )
+
+
+def _shown(snapshot: Snapshot, budget: int, source: str = "") -> Json:
+    value = snapshot.take()
+    if isinstance(value, str) and value and _SECRET_NAME.search(source):
+        return MASK
+    return value if budget >= 600 else preview(value, budget)
+
+
+def _outside(given: Sequence[Given]) -> tuple[Outside, ...]:
+    found: dict[str, Outside] = {}
+    for item in given:
+        value = _shown(item.snapshot, 300, item.source)
+        is_call = item.source.endswith(")")
+        says_nothing = value in (END, _PARENT) or (isinstance(value, str) and re.fullmatch(r"<[\w ]+>", value))
+        if is_call or not says_nothing:
+            found[item.source] = Outside(source=item.source, value=value)
+    return tuple(found.values())[-_MAX_OUTSIDE:]
+
+
+def _tests(session: Session, found: Blame, definitions: list[Definition]) -> tuple[Test, ...]:
+    """The tests worth keeping: deciding ones before others, later ones before earlier. Adds to `definitions`."""
+    ranked = sorted(
+        session.outcomes, key=lambda test: (test in found.outcomes, bool(test.held), test.time), reverse=True
+    )
+    repeats: Counter[tuple[str, int, str]] = Counter()
+    kept: list[Outcome] = []
+    for outcome in ranked:
+        site = outcome.site
+        definition = getattr(site, "definition", None)
+        repeats[place := (site.file, site.line, site.source)] += 1
+        if definition is None or repeats[place] > _MAX_REPEATS or len(kept) >= _MAX_TESTS:
+            continue
+        if not any(definition is known for known in definitions):
+            if len(definitions) >= _MAX_SOURCES or not (outcome.stateful or outcome in found.outcomes):
+                continue
+            definitions.append(definition)
+        kept.append(outcome)
+    return tuple(
+        Test(
+            source=outcome.site.source,
+            line=outcome.site.line,
+            result=outcome.result,
+            deciding=outcome in found.outcomes,
+            function=next(at for at, known in enumerate(definitions) if known is outcome.site.definition),
+            checks=tuple(_check(*check) for check in outcome.checks[-_MAX_CHECKS:]),
+        )
+        for outcome in sorted(kept, key=lambda test: test.time)
+    )
+
+
+def _check(comparison: Comparison, settled: bool) -> Check:
+    return Check(
+        left=_operand(comparison.left),
+        operator=comparison.operator,
+        right=_operand(comparison.right) if comparison.right else None,
+        result=comparison.result,
+        settled=settled,
+    )
+
+
+def _operand(side: Side) -> Operand:
+    paths = _paths_behind(side)[:_MAX_SIBLINGS]
+    return Operand(
+        source=side.source,
+        value=_shown(side.snapshot, _OPERAND_BUDGET, "" if paths or side.constant else side.source),
+        path=clean_text(side.read.source()) if side.read else None,
+        paths=tuple(clean_text(format_path(path)) for path in paths),
+        missing=side.read is not None and side.read.missing,
+        constant=side.constant,
+    )

@@ -1,0 +1,192 @@
+"""Summaries of the built-in functions that iterate: which item of their result is which item of their input."""
+
+import types
+from collections.abc import Callable
+from itertools import islice
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from ..provenance import inert, lookups
+from ..provenance.origins import join
+from ..provenance.shadows import NOTHING, Elements, Seen, Shadow, Thing, copy_of, record_of
+from ..runtime.logic_sites import judged, settle
+from ..runtime.sites import merged
+
+if TYPE_CHECKING:
+    from ..runtime.call_dispatch import Call
+
+Summary: TypeAlias = Callable[["Call", Any], Shadow | None]
+
+_MAX_ITEMS = 200
+
+
+class Summaries(dict[str, Summary]):
+    def of(self, *names: str) -> Callable[[Summary], Summary]:
+        """Register a summary for functions, named with their package, and for methods, named with a leading dot."""
+
+        def register(summary: Summary) -> Summary:
+            self.update(dict.fromkeys(names, summary))
+            return summary
+
+        return register
+
+
+SUMMARIES = Summaries()
+
+
+@SUMMARIES.of(
+    "builtins.list", "builtins.tuple", "builtins.iter", "builtins.reversed", "builtins.set", "builtins.frozenset"
+)
+def _sequence(call: "Call", result: Any) -> Shadow | None:
+    (shadow, value), *rest = call.arguments.positional
+    name, size = call.identity.name, inert.size(value)
+    if rest or shadow.thing is None:
+        return None
+    if shadow.holds_state and (inert.is_a(value, dict) or shadow.thing.is_keys):
+        return _keys(call, result)
+    if name.endswith("set") or not (inert.is_a(value, inert.SEQUENCES) or shadow.thing.elements or shadow.thing.last):
+        return None
+    if size is None:
+        return None if name == "reversed" or shadow.thing.taken else shadow if name == "iter" else copy_of(shadow)
+    if name == "reversed":
+        return copy_of(shadow, range(-1, -size - 1, -1), size)
+    return copy_of(shadow, range(size), size) if name == "iter" else copy_of(shadow)
+
+
+def iterator(elements: Elements, *sources: Shadow) -> Shadow:
+    thing = Thing(join(*(source.whole() for source in sources)), join(*(source.extent() for source in sources)))
+    thing.elements, thing.holds_state = elements, any(source.holds_state for source in sources)
+    return Shadow(None, thing)
+
+
+@SUMMARIES.of(".keys")
+def _keys(call: "Call", result: Any) -> Shadow | None:
+    shadow, session = call.arguments.positional[0][0], call.session
+    if shadow.thing is None:
+        return None
+    keys = iterator(lambda _, key: lookups.key_shadow(session, shadow, key), shadow)
+    assert keys.thing is not None
+    keys.thing.is_keys, keys.thing.base = True, shadow
+    return keys
+
+
+@SUMMARIES.of(".items", ".values")
+def _entries(call: "Call", result: Any) -> Shadow | None:
+    (shadow, mapping), session = call.arguments.positional[0], call.session
+    if not inert.is_a(mapping, dict) or shadow.thing is None:
+        return None
+    keys = list(map(inert.key_of, islice(dict.keys(mapping), _MAX_ITEMS)))
+
+    def value_at(position: int, value: Any) -> Shadow:
+        return lookups.part(session, shadow, keys[position] if position < len(keys) else inert.UNSEEN, value)
+
+    def entry_at(position: int, entry: Any) -> Shadow:
+        if type(entry) is not tuple or len(entry) != 2:
+            entry = keys[position] if position < len(keys) else inert.UNSEEN, inert.UNSEEN
+        return lookups.entry(session, shadow, *entry)
+
+    view = iterator(value_at if call.identity.name == "values" else entry_at, shadow)
+    if view.thing is not None and call.identity.name == "items":
+        view.thing.entries_of = shadow
+    return view
+
+
+@SUMMARIES.of("builtins.enumerate", "builtins.zip")
+def _in_step(call: "Call", result: Any) -> Shadow:
+    given, session = call.arguments, call.session
+    sources = given.positional if call.identity.name == "zip" else given.positional[:1]
+    columns = [lookups.elements(session, *source) for source in sources]
+    if call.identity.name == "enumerate":
+        start = (given.get(1, "start") or (NOTHING, 0))[0]
+        columns.insert(0, lambda *_: start)
+
+    def row_at(position: int, row: Any) -> Shadow:
+        cells = row if type(row) is tuple and len(row) == len(columns) else [inert.UNSEEN] * len(columns)
+        return record_of({at: column(position, cells[at]) for at, column in enumerate(columns)})
+
+    rows = iterator(row_at, *(shadow for shadow, _ in sources))
+    sizes = [len(value) if type(value) is str else inert.size(value) for _, value in sources]
+    if rows.thing is not None and None not in sizes:
+        rows.thing.length = min(size or 0 for size in sizes)
+    return rows
+
+
+def dict_of_pairs(call: "Call", pairs: Seen, result: dict[Any, Any]) -> Shadow | None:
+    """Each entry comes from the pair in the same position, provided that no key came twice."""
+    shadow, value = pairs
+    if (thing := shadow.thing) is None or thing.taken or len(result) > _MAX_ITEMS:
+        return None
+    length = len(thing.parts) if thing.last is not None and thing.shift is None else thing.length or inert.size(value)
+    if length != len(result):
+        return None
+    session, nth = call.session, lookups.elements(call.session, shadow, value, start=0)
+    entries: list[tuple[Seen | None, Seen]] = []
+    for position, (key, item) in enumerate(result.items()):
+        pair = nth(position, (key, item))
+        entries.append(((lookups.part(session, pair, 0, key), key), (lookups.part(session, pair, 1, item), item)))
+    table = merged(session, entries)
+    assert table.thing is not None
+    table.thing.resize(shadow.extent())
+    return table
+
+
+@SUMMARIES.of("builtins.next")
+def _next(call: "Call", result: Any) -> Shadow | None:
+    (shadow, source), *default = call.arguments.positional
+    thing = shadow.thing
+    if thing is not None and thing.label is not None:
+        call.session.changed(shadow, source, call.site)
+        return call.session.outside(call.site.source, result, shared=False).also(shadow.via)
+    if thing is None:
+        return None
+    ended = bool(default) and result is default[0][1]
+    if ended and (type(source) is not types.GeneratorType or source.gi_frame is None):
+        return default[0][0].also(shadow.extent())
+    if thing.last is not None:
+        return thing.last.also(join(shadow.via, thing.extent))
+    found = lookups.elements(call.session, shadow, source)(0, result)
+    thing.taken += 1
+    return found
+
+
+@SUMMARIES.of("builtins.any", "builtins.all")
+def _any_or_all(call: "Call", result: Any) -> Shadow | None:
+    shadow, items = call.arguments.positional[0]
+    thing, source = shadow.thing, call.site.source
+    stops_on = call.identity.name == "any"
+    stopped = result == stops_on
+    if thing is None:
+        return None
+    if thing.last is not None:
+        if stopped:
+            return _truth(thing.last, result).also(shadow.via)
+        parts = [_truth(part, result) for part in thing.parts.values()]
+        return settle(parts[:-1], parts[-1] if parts else NOTHING, False).also(join(shadow.extent(), thing.shift))
+    if not (type(items) in (list, tuple) or type(items).__name__ == "dict_values") or len(items) > _MAX_ITEMS:
+        return None
+    nth, judgements = lookups.elements(call.session, shadow, items), []
+    for position, item in enumerate(items):
+        if (truth := inert.truth(item)) is None:
+            return None
+        judgements.append(judged(source, (nth(position, item), item), truth))
+        if truth == stops_on:
+            break
+    settled = settle(judgements[:-1], judgements[-1] if judgements else NOTHING, stopped)
+    return settled if stopped else settled.also(shadow.extent())
+
+
+def _truth(shadow: Shadow, result: bool) -> Shadow:
+    read = shadow.thing.read if shadow.thing else None
+    if read is None:
+        return Shadow(shadow.truth(), None, shadow.checks)
+    return judged(read.source(), (shadow, result), result)
+
+
+@SUMMARIES.of("builtins.sorted")
+def _sorted(call: "Call", result: Any) -> Shadow | None:
+    """Sorting the state's keys or entries is a step in searching it."""
+    shadow, value = call.arguments.positional[0]
+    if shadow.thing is None or not shadow.holds_state:
+        return None
+    if shadow.thing.entries_of is not None:
+        return shadow
+    return _keys(call, result) if inert.is_a(value, dict) or shadow.thing.is_keys else None

@@ -1,0 +1,290 @@
+"""What built-in functions do with their arguments, where that is more precise than "uses all of them"."""
+
+import dataclasses
+import enum
+import functools
+import operator
+import re
+import string
+import types
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from ...model.values import MISSING
+from ..provenance import inert, lookups
+from ..provenance.origins import join
+from ..provenance.shadows import NOTHING, Seen, Shadow, Thing, copy_of, record_of
+from ..runtime.frames import HOOKS
+from ..runtime.logic_sites import judged, presence
+from ..runtime.sites import absent, merged
+from . import known_code
+from .iteration_summaries import SUMMARIES, Summaries, dict_of_pairs
+
+if TYPE_CHECKING:
+    from ..runtime.call_dispatch import Call
+
+_SUMMARIES = Summaries(SUMMARIES)
+_WITHOUT_ARGUMENTS = (
+    *("builtins.super", "builtins.locals", "builtins.vars", "builtins.dir", "builtins.dict"),
+    "langgraph.interrupt",
+)
+
+
+def summarise(call: "Call", result: Any) -> Shadow | None:
+    identity, function = call.identity, call.target.function
+    name = f".{identity.name}" if identity.owner else f"{identity.package}.{identity.name}"
+    if identity.name == "__call__":
+        name = f"{identity.package}.{identity.owner}()"
+    if (summary := _SUMMARIES.get(name)) is not None:
+        return summary(call, result) if call.arguments.positional or name in _WITHOUT_ARGUMENTS else None
+    return _record(call, function, result) if inert.is_a(function, type) else None
+
+
+def may_raise(call: "Call") -> bool:
+    """Whether it is fair to say that a `try` around the call tests its arguments."""
+    harmless = ("len", "isinstance", "str", "bool", "get", "getattr", "hasattr", "any", "all", "Command", "Send")
+    return call.identity.name not in harmless and not call.identity.owner.startswith(("str", "list"))
+
+
+def builds_plain_value(function: Any) -> bool:
+    """Whether this is a class whose instances are nothing but their arguments."""
+    if not inert.is_a(function, type):
+        return False
+    marks = ("__dataclass_fields__", "__pydantic_fields__", "__required_keys__")
+    return issubclass(function, enum.Enum | BaseException | tuple) or any(
+        inert.class_attribute(function, mark) is not MISSING for mark in marks
+    )
+
+
+def failed_lookup(call: "Call", error: BaseException) -> Shadow | None:
+    given = call.arguments.positional
+    if isinstance(error, KeyError | AttributeError):
+        if call.identity.name in ("getattr", "pop", "getitem", "__getitem__") and len(given) == 2:
+            return absent(call.site.source, lookups.item(call.session, given[0], given[1], MISSING, call.site.source))
+        if call.identity.owner == "itemgetter" and given:
+            return absent(call.site.source, lookups.item(call.session, given[0], (NOTHING, error.args[0]), MISSING, ""))
+    return None
+
+
+def _record(call: "Call", kind: type, result: Any) -> Shadow | None:
+    """An object that keeps each argument as a field."""
+    given = call.arguments
+    if kind.__name__ == "Send":
+        return Shadow(None, Thing(join(*(shadow.whole() for shadow, _ in given.all()))))
+    if not (kind is types.SimpleNamespace or builds_plain_value(kind)) or issubclass(kind, enum.Enum | BaseException):
+        return None
+    names: tuple[str, ...] = getattr(kind, "_fields", ())
+    if dataclasses.is_dataclass(kind):
+        names = tuple(field.name for field in dataclasses.fields(kind) if field.init)
+    if len(given.positional) > len(names) or hasattr(kind, "__post_init__"):
+        return None
+    shadow = given.keywords(call.session)
+    thing = shadow.thing
+    assert thing is not None
+    for name, (part, _) in zip(names, given.positional, strict=False):
+        thing.put(name, part)
+    if issubclass(kind, tuple):
+        thing.parts.update({at: thing.parts[name] for at, name in enumerate(names) if name in thing.parts})
+    if thing.base is None and not known_code.is_installed_class(kind):
+        for name, default in _defaults(kind).items():
+            if name not in thing.parts and inert.is_atom(default) and inert.peek(result, name) is default:
+                thing.parts[name] = call.session.outside(f"{kind.__name__}.{name}", default, shared=False)
+    if "goto" in names:
+        route = (lookups.part(call.session, shadow, name, MISSING).whole() for name in ("goto", "graph"))
+        thing.origin, thing.holds_state = join(*route), False
+    return shadow
+
+
+def _defaults(kind: Any) -> dict[str, Any]:
+    """The defaults of a class's fields, unless code of its own may replace them."""
+    if dataclasses.is_dataclass(kind):
+        return {field.name: field.default for field in dataclasses.fields(kind)}
+    if not hasattr(kind, "__pydantic_fields__"):
+        return {}
+    runs_code = kind.__pydantic_decorators__.model_validators or kind.__pydantic_post_init__
+    return {} if runs_code else {name: field.default for name, field in kind.__pydantic_fields__.items()}
+
+
+@_SUMMARIES.of(".get")
+def _get(call: "Call", result: Any) -> Shadow | None:
+    given = call.arguments
+    owner, index, default = given.positional[0], given.get(1, "key"), given.get(2, "default")
+    if index is None or not inert.is_a(owner[1], Mapping):
+        return None
+    stored = inert.peek(owner[1], inert.key_of(index[1]))
+    is_outside = owner[0].thing is not None and owner[0].thing.label is not None
+    if stored is not MISSING or is_outside:
+        found = lookups.item(call.session, owner, index, result, call.site.source)
+        return found.also(default[0].whole()) if stored is not result and default else found
+    found = lookups.item(call.session, owner, index, MISSING, call.site.source)
+    return lookups.with_default(found, default[0] if default else NOTHING)
+
+
+@_SUMMARIES.of("operator.getitem", ".__getitem__")
+def _getitem(call: "Call", result: Any) -> Shadow:
+    owner, index = call.arguments.positional
+    return lookups.item(call.session, owner, index, result, call.site.source)
+
+
+@_SUMMARIES.of("operator.itemgetter()", "operator.attrgetter()")
+def _getter(call: "Call", result: Any) -> Shadow:
+    keys = call.target.function.__reduce__()[1]
+    found = []
+    for key in keys:
+        shadow, holder = call.arguments.positional[0]
+        for step in key.split(".") if type(call.target.function) is operator.attrgetter else (inert.key_of(key),):
+            holder = inert.peek(holder, step)
+            shadow = lookups.part(call.session, shadow, step, holder, call.site.source)
+        found.append(shadow.also(call.target.callee.whole() if call.target.callee.stateful else None))
+    return found[0] if len(keys) == 1 else record_of(dict(enumerate(found)))
+
+
+@_SUMMARIES.of("builtins.getattr", "builtins.hasattr")
+def _getattr(call: "Call", result: Any) -> Shadow:
+    owner, (name_shadow, name), *default = call.arguments.positional
+    session, source, name = call.session, call.site.source, str.__str__(name)
+    stored = inert.stored_attribute(owner[1], name)
+    if call.identity.name == "hasattr":
+        if stored is inert.UNSEEN or (stored is MISSING and inert.is_a(owner[1], dict)):
+            return Shadow(join(presence(owner[0]), name_shadow.whole()))
+        return Shadow(join(lookups.part(session, owner[0], name, stored, source).truth(), name_shadow.whole()))
+    is_outside = owner[0].thing is not None and owner[0].thing.label is not None
+    if default and not is_outside and inert.is_a(owner[1], dict) and result is default[0][1]:
+        return default[0][0].also(presence(owner[0]))  # a dict's keys are not its attributes
+    if stored is MISSING and default and not is_outside:
+        found = lookups.with_default(lookups.part(session, owner[0], name, MISSING, source), default[0][0])
+    else:
+        found = lookups.attribute(session, owner, name, result, source)
+    return found.also(name_shadow.whole())
+
+
+@_SUMMARIES.of("builtins.isinstance", "builtins.type", "builtins.id", "builtins.callable", "dataclasses.is_dataclass")
+def _kind(call: "Call", result: Any) -> Shadow:
+    first, *rest = call.arguments.positional
+    origin = first[0].choice() if first[0].holds_state else first[0].whole()
+    return Shadow(join(origin, *(shadow.whole() for shadow, _ in rest)))
+
+
+@_SUMMARIES.of("builtins.len")
+def _length(call: "Call", result: Any) -> Shadow | None:
+    shadow, value = call.arguments.positional[0]
+    return None if shadow.holds_state or inert.size(value) is None else Shadow(shadow.extent())
+
+
+@_SUMMARIES.of("builtins.bool", "operator.truth")
+def _bool(call: "Call", result: Any) -> Shadow:
+    return judged(call.site.source, call.arguments.positional[0], result)
+
+
+@_SUMMARIES.of("langgraph.interrupt")
+def _answer(call: "Call", result: Any) -> Shadow:
+    """The answer is given from outside, whatever state the question quoted."""
+    lookups.consume(call.session, call.arguments.all(), call.site.source)  # which still counts as read
+    return call.session.outside(call.site.source, result, shared=False)
+
+
+@_SUMMARIES.of("typing.cast")
+def _cast(call: "Call", result: Any) -> Shadow:
+    return (call.arguments.get(1, "val") or (NOTHING, None))[0]
+
+
+@_SUMMARIES.of("builtins.super")
+def _super(call: "Call", result: Any) -> Shadow | None:
+    if (instance := call.arguments.get(1)) is not None:
+        return instance[0]
+    return call.caller.variable(call.caller.function.__code__.co_varnames[0]).shadow if call.caller else None
+
+
+@_SUMMARIES.of("builtins.locals", "builtins.vars", "builtins.dir", "builtins.eval", "builtins.exec")
+def _namespace(call: "Call", result: Any) -> Shadow | None:
+    given, name = call.arguments.positional, call.identity.name
+    if given and name == "vars":
+        return given[0][0]
+    if len(given) > (name in ("eval", "exec")):
+        return None
+    if name == "dir" and HOOKS in result:
+        result.remove(HOOKS)
+    elif name in ("locals", "vars"):
+        result.pop(HOOKS, None)
+    return Shadow(call.session.unknown(f"`{call.site.source}` can reach any variable."))
+
+
+@_SUMMARIES.of("builtins.dict", "collections.OrderedDict", "types.mappingproxy", "builtins.mappingproxy")
+def _dict(call: "Call", result: Any) -> Shadow | None:
+    given = call.arguments
+    sources = given.positional
+    if len(given.all()) == 1 and sources and (thing := sources[0][0].thing) and (thing.entries_of or thing.path == ()):
+        return copy_of(thing.entries_of or sources[0][0])
+    if any(not inert.is_a(value, Mapping) for _, value in sources):
+        return dict_of_pairs(call, sources[0], result) if len(given.all()) == 1 else None
+    if len(given.all()) == 1 and sources:
+        return copy_of(sources[0][0])
+    named = [((NOTHING, name), seen) for name, seen in given.named.items()]
+    return merged(call.session, [*((None, source) for source in (*sources, *given.spreads)), *named])
+
+
+@_SUMMARIES.of(".copy", "copy.copy", "copy.deepcopy", "dataclasses.asdict", ".model_dump", ".dict", "._asdict")
+@_SUMMARIES.of(".model_copy", "dataclasses.replace", "._replace")
+def _copy(call: "Call", result: Any) -> Shadow | None:
+    shadow, value = call.arguments.positional[0]
+    if shadow.thing is None or inert.is_atom(value) or "by_alias" in call.arguments.named:
+        return None
+    copied = copy_of(shadow)
+    assert copied.thing is not None
+    if call.identity.name.endswith("replace"):
+        for name, (part, _) in call.arguments.named.items():
+            copied.thing.put(name, part)
+    elif (update := call.arguments.named.get("update")) is not None and type(update[1]) is dict:
+        for name, item in update[1].items():
+            copied.thing.put(name, lookups.part(call.session, update[0], name, item))
+    return copied
+
+
+@_SUMMARIES.of(".model_validate", ".parse_obj")
+def _validate(call: "Call", result: Any) -> Shadow | None:
+    source = call.arguments.get(1, "obj")
+    return copy_of(source[0]) if source and source[0].thing is not None else None
+
+
+@_SUMMARIES.of(".format", ".format_map")
+def _format(call: "Call", result: Any) -> Shadow | None:
+    """A template that is filled from the whole state uses only the fields that it names."""
+    (template_shadow, template), *rest = call.arguments.positional
+    given: list[Seen] = rest if call.identity.name == "format_map" else call.arguments.spreads
+    if type(template) is not str or len(given) != 1 or not given[0][0].holds_state:
+        return None
+    shadow, mapping = given[0]
+    names = {re.split(r"[.\[]", name)[0] for _, name, _, _ in string.Formatter().parse(template) if name}
+    used = [lookups.part(call.session, shadow, name, mapping[name]) for name in sorted(names) if name in mapping]
+    others = (seen[0] for seen in call.arguments.all() if seen[0] is not shadow)
+    return Shadow(join(template_shadow.whole(), *(part.whole() for part in (*used, *others))))
+
+
+@_SUMMARIES.of("functools.partial")
+def _partial(call: "Call", result: Any) -> Shadow | None:
+    given = call.arguments
+    if given.spreads or type(given.positional[0][1]) is functools.partial:
+        return None
+    return record_of({key: shadow for key, (shadow, _) in (*enumerate(given.positional), *given.named.items())})
+
+
+@_SUMMARIES.of("collections.defaultdict", "collections.ChainMap")
+def _layered(call: "Call", result: Any) -> Shadow | None:
+    layers = call.arguments.positional[1:] if call.identity.name == "defaultdict" else call.arguments.positional[::-1]
+    if not layers or call.target.kwargs or any(type(mapping) is not dict for _, mapping in layers):
+        return None
+    return merged(call.session, [(None, layer) for layer in layers])
+
+
+@_SUMMARIES.of("asyncio.create_task", "asyncio.ensure_future", "asyncio.shield", "asyncio.wait_for")
+def _task(call: "Call", result: Any) -> Shadow | None:
+    shadow = call.arguments.positional[0][0]
+    return shadow if shadow.thing is not None and shadow.thing.frame is not None else None
+
+
+@_SUMMARIES.of("asyncio.gather")
+def _gather(call: "Call", result: Any) -> Shadow:
+    tasks = record_of(dict(enumerate(shadow for shadow, _ in call.arguments.positional)))
+    assert tasks.thing is not None
+    tasks.thing.gathers = True
+    return tasks

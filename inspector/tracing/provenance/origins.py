@@ -1,0 +1,164 @@
+"""Where values come from: a graph whose leaves are state reads and outside values, joined by operations and tests."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+from ...model.paths import StatePath, format_path
+from ...model.previews import preview
+from ...model.values import MISSING, Json
+from . import inert
+
+if TYPE_CHECKING:
+    from ..runtime.sites import Site
+
+
+class Origin:
+    """A value that depends on all of `parts`."""
+
+    __slots__ = ("parts", "stateful")
+
+    def __init__(self, parts: Sequence["Origin"] = (), stateful: bool = False) -> None:
+        self.parts = parts
+        self.stateful = stateful  # whether any state is behind it
+
+
+def join(*origins: Origin | None) -> Origin | None:
+    parts: list[Origin] = []
+    stateful = False
+    for origin in origins:
+        if origin is not None and (not parts or origin is not parts[-1]):
+            parts.append(origin)
+            stateful = stateful or origin.stateful
+    if len(parts) > 1:
+        return Origin(parts, stateful)
+    return parts[0] if parts else None
+
+
+class Growing(Origin):
+    """The origin of a generator or coroutine, which is handed on before its code has run."""
+
+    __slots__ = ("_found",)
+
+    def __init__(self, stateful: bool) -> None:
+        self._found: list[Origin] = []
+        super().__init__(self._found, stateful)
+
+    def add(self, origin: Origin | None) -> None:
+        if origin is not None:
+            self._found.append(origin)
+            self.stateful = self.stateful or origin.stateful
+
+    def replace(self, origin: Origin | None) -> None:
+        self._found.clear()
+        self.add(origin)
+
+
+class Snapshot:
+    """A bounded view of a value as it was. One that is put off is taken before the first change that is seen."""
+
+    __slots__ = ("_live", "_shown", "size")
+
+    def __init__(self, value: Any, *, put_off: bool = False) -> None:
+        self.size = inert.size(value)
+        self._live = value
+        self._shown: Json = None
+        if not put_off and (type(value) not in inert.SCALARS or (type(value) in (str, bytes) and len(value) > 600)):
+            self.take()
+
+    def forget(self) -> None:
+        self._live = MISSING
+
+    def take(self) -> Json:
+        if self._live is not MISSING:
+            self._shown, self._live = preview(self._live), MISSING
+        return self._shown
+
+
+class Read(Origin):
+    """What the state held at one path."""
+
+    __slots__ = ("missing", "path", "snapshot", "used")
+
+    def __init__(self, path: StatePath, snapshot: Snapshot, missing: bool) -> None:
+        self.parts = ()
+        self.stateful = True
+        self.path = path
+        self.snapshot = snapshot
+        self.missing = missing
+        self.used = False  # as a whole, and not only on the way to something inside it
+
+    def source(self) -> str:
+        return format_path(self.path)
+
+
+class Key(Origin):
+    """A field's name, met in a search of the whole state. It counts only where it was what the search was for."""
+
+    __slots__ = ()
+
+
+class Given(Origin):
+    """A value from outside the state."""
+
+    __slots__ = ("snapshot", "source")
+
+    def __init__(self, source: str, snapshot: Snapshot) -> None:
+        self.parts = ()
+        self.stateful = False
+        self.source = source
+        self.snapshot = snapshot
+
+
+class Unknown(Origin):
+    """The work of code that was not watched. An explanation that reaches one is not exact."""
+
+    __slots__ = ("everything", "reason")
+
+    def __init__(self, reason: str, *, everything: bool = False) -> None:
+        super().__init__((), True)
+        self.reason = reason
+        self.everything = everything  # every field is known to have been read
+
+
+class Side(NamedTuple):
+    """One operand of a comparison."""
+
+    source: str
+    snapshot: Snapshot
+    origin: Origin | None = None
+    read: Read | None = None  # if the operand is exactly that piece of state
+    constant: bool = False
+
+
+class Comparison(Origin):
+    """One comparison, or the truth of one value."""
+
+    __slots__ = ("filled", "left", "operator", "result", "right")
+
+    def __init__(self, left: Side, operator: str, right: Side | None, result: bool, *, filled: bool = False) -> None:
+        self.parts = [side.origin for side in (left, right) if side and side.origin]
+        self.stateful = any(part.stateful for part in self.parts)
+        self.left = left
+        self.operator = operator
+        self.right = right
+        self.result = result
+        self.filled = filled  # it found a collection not empty, which the items that were left out cannot change
+
+
+Checks: TypeAlias = tuple[tuple[Comparison, bool], ...]
+"""The comparisons behind a truth value, each with whether it settled it."""
+
+
+class Outcome(Origin):
+    """One evaluation of a test."""
+
+    __slots__ = ("checks", "held", "result", "site", "time")
+
+    def __init__(self, site: "Site", origin: Origin | None, result: bool, checks: Checks, time: int) -> None:
+        self.parts = (origin,) if origin else ()
+        self.stateful = origin is not None and origin.stateful
+        self.site = site
+        self.result = result
+        self.held: bool | None = result  # None for one that always counts and makes no guard of earlier tests
+        self.checks = checks
+        self.time = time

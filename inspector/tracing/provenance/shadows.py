@@ -1,0 +1,198 @@
+"""What is known about a live value, kept beside it. The values themselves are never wrapped."""
+
+from collections.abc import Callable, Hashable, Iterable
+from typing import TYPE_CHECKING, Any, Final, TypeAlias
+
+from ...model.paths import StatePath
+from ...model.values import MISSING
+from . import inert
+from .origins import Checks, Origin, Read, join
+
+if TYPE_CHECKING:
+    from ..runtime.frames import Frame
+
+Elements: TypeAlias = Callable[[int, Any], "Shadow"]
+"""Gives the shadow of an iterable's item from its position and its value."""
+
+_MAX_NESTING = 8
+
+
+class Thing:
+    """One object. All of its aliases share this record, so a change through one is seen through the others."""
+
+    path: StatePath | None = None  # where the state holds it
+    key: Hashable = None  # the end of `path`
+    read: Read | None = None
+    label: str | None = None  # what an object from outside the state is called
+    shared: bool = False  # it was there before the call and outlives it
+    value: Any = MISSING  # kept only for state, which is alive anyway
+    mark: Hashable = None  # of a shared object, which the call may be about to let go of
+    kind: type | None = None  # of an object from outside, or one that the call made from a class
+
+    shift: Origin | None = None  # what may have moved or replaced any of its parts
+    doubts: dict[tuple[Hashable, ...], Origin] | None = None  # tests that may have changed one place in it
+    base: "Shadow | None" = None  # what it is a copy or view of
+    positions: range | None = None  # of its items in `base`
+    base_size: int | None = None
+    holder: "Thing | None" = None
+    holds_state: bool = False  # the whole state is in it
+    entries_of: "Shadow | None" = None  # the mapping whose items() it is
+    is_keys: bool = False  # it is the keys of `base`
+
+    elements: Elements | None = None  # of an iterator
+    length: int | None = None  # of an iterator, where that is known
+    taken: int = 0  # by next()
+    last: "Shadow | None" = None  # the newest item of a generator
+    receiver: "Shadow | None" = None  # of a bound method
+    frame: "Frame | None" = None  # of a coroutine
+    gathers: bool = False  # its parts are coroutines that are awaited together
+
+    def __init__(self, origin: Origin | None = None, extent: Origin | None = None) -> None:
+        self.origin = origin  # of all that is in it
+        self.extent = extent  # of how many items it has
+        self.parts: dict[Hashable, Shadow] = {}
+
+    def put(self, key: Hashable, part: "Shadow") -> None:
+        if key is not inert.UNSEEN:
+            self.parts[key] = part
+        if self.doubts:
+            self.doubts.pop((key,), None)
+        if (inner := part.thing) is not None:
+            self.holds_state = self.holds_state or inner.holds_state
+            if inner.path is None:
+                inner.holder = self
+        self.absorb(part.whole())
+
+    def at(self, keys: Iterable[Hashable]) -> "Thing | None":
+        """The object at `keys` inside it, if that has been seen."""
+        thing: Thing | None = self
+        for key in keys:
+            thing = thing.parts[key].thing if thing and key in thing.parts else None
+        return thing
+
+    def absorb(self, origin: Origin | None) -> None:
+        """Note that its content, and so that of whatever holds it, also depends on `origin`."""
+        thing: Thing | None = self
+        for _ in range(_MAX_NESTING):
+            if thing is None or origin is None or thing.path == ():
+                return
+            thing.origin = join(thing.origin, origin)
+            thing = thing.holder
+
+    def resize(self, origin: Origin | None) -> None:
+        self.extent = join(self.extent, origin)
+        self.absorb(origin)
+
+    def doubt(self, keys: tuple[Hashable, ...], origin: Origin) -> None:
+        """Note that `origin` decided whether the place at `keys` was changed."""
+        if keys:
+            self.doubts = self.doubts or {}
+            self.doubts[keys] = join(self.doubts.get(keys), origin) or origin
+        else:
+            self.shift = join(self.shift, origin)
+        if len(keys) < 2 and self.path is None:
+            self.extent = join(self.extent, origin)
+        elif not keys:
+            self.resize(origin)
+        self.absorb(origin)
+
+
+class Shadow:
+    """One value as one expression reached it."""
+
+    __slots__ = ("checks", "spare", "spelling", "thing", "via")
+
+    def __init__(
+        self, via: Origin | None = None, thing: Thing | None = None, checks: Checks = (), spare: Origin | None = None
+    ) -> None:
+        self.via = via  # what computed the value, or chose the object
+        self.thing = thing
+        self.checks = checks
+        self.spare = spare  # operands that chose the value without settling its truth, as `a` in `a or b`
+        self.spelling: str | None = None  # set on a variable that was given a fixed value
+
+    def also(self, origin: Origin | None) -> "Shadow":
+        return self if origin is None else Shadow(join(self.via, origin), self.thing, self.checks, self.spare)
+
+    def choice(self) -> Origin | None:
+        """What led to this object rather than another."""
+        return self.via if self.spare is None else join(self.via, self.spare)
+
+    def whole(self) -> Origin | None:
+        if (thing := self.thing) is None:
+            return self.choice()
+        if thing.read is not None:
+            thing.read.used = True
+        if self.via is None and self.spare is None:
+            return thing.origin
+        return join(self.via, self.spare, thing.origin)
+
+    def content(self) -> Origin | None:
+        """As `whole`, for a value that may turn out not to be used."""
+        return join(self.via, self.spare, self.thing.origin if self.thing else None)
+
+    def truth(self) -> Origin | None:
+        return self.via if self.thing is None else join(self.via, self.thing.extent)
+
+    def extent(self) -> Origin | None:
+        if self.thing is not None and self.thing.read is not None:
+            self.thing.read.used = True
+        return join(self.truth(), self.spare)
+
+    @property
+    def holds_state(self) -> bool:
+        return self.thing is not None and self.thing.holds_state
+
+    @property
+    def stateful(self) -> bool:
+        if self.thing is not None and (self.thing.holds_state or (self.thing.origin and self.thing.origin.stateful)):
+            return True
+        return any(origin is not None and origin.stateful for origin in (self.via, self.spare))
+
+
+Seen: TypeAlias = tuple[Shadow, Any]
+"""A value with its shadow, between being computed and being used."""
+
+NOTHING: Final = Shadow()
+FROM_OUTSIDE: Final = Shadow()
+"""An argument that is not state. It gets a name when it is bound to a parameter."""
+
+
+class Variable:
+    """Shared between a function and the functions nested in it."""
+
+    __slots__ = ("mark", "shadow", "shared")
+
+    def __init__(self, shadow: Shadow | None = None, *, shared: bool = False) -> None:
+        self.shadow = shadow
+        self.shared = shared  # a global, or a variable of a closure made before the call
+        self.mark: Hashable = None  # of a shared one's value, when its shadow was made
+
+
+def copy_of(shadow: Shadow, positions: range | None = None, size: int | None = None) -> Shadow:
+    """The shadow of a new object with the same parts as another."""
+    source = shadow.thing
+    if source is None:
+        return Shadow(shadow.via, Thing(), (), shadow.spare)
+    thing = Thing(source.origin, source.extent)
+    thing.base, thing.positions, thing.holds_state = Shadow(None, source), positions, source.holds_state
+    thing.is_keys, thing.base_size = source.is_keys, size
+    if source.read is not None:
+        source.read.used = True
+    return Shadow(shadow.via, thing, (), shadow.spare)
+
+
+def awaited(shadow: Shadow) -> Shadow | None:
+    """The shadow of what a watched coroutine returned."""
+    thing = shadow.thing
+    if thing is not None and thing.gathers:
+        return record_of({key: awaited(part) or Shadow(part.whole()) for key, part in thing.parts.items()})
+    result = thing.frame.result if thing is not None and thing.frame is not None else None
+    return result.also(shadow.via) if result else None
+
+
+def record_of(parts: dict[Any, Shadow]) -> Shadow:
+    thing = Thing()
+    for key, part in parts.items():
+        thing.put(key, part)
+    return Shadow(None, thing)

@@ -1,0 +1,163 @@
+"""Everything that is collected during one watched call."""
+
+from collections.abc import Callable, Hashable
+from itertools import count
+from types import FunctionType
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from weakref import WeakKeyDictionary
+
+from ...model.paths import StatePath, format_path
+from ...model.trace import Effect, Mutation
+from ...model.values import MISSING
+from . import inert
+from .origins import Checks, Given, Origin, Outcome, Read, Snapshot, Unknown
+from .shadows import NOTHING, Shadow, Thing, Variable
+
+if TYPE_CHECKING:
+    from ..effect_guard import Guard
+    from ..runtime.frames import Program
+    from ..runtime.sites import Site
+
+    Rewrite: TypeAlias = Callable[[FunctionType], Program | None]
+
+_EAGER_SNAPSHOTS = 24
+_MAX_REPORTS = 20
+_MAX_INDEXED = 10_000
+
+
+class Closure(NamedTuple):
+    """What a function that was made during the call took from its surroundings."""
+
+    variables: dict[str, Variable]
+    defaults: dict[str, Shadow]
+
+
+class Session:
+    def __init__(self, state: Any, turns: int, rewrite: "Rewrite", guard: "Guard | None") -> None:
+        self.rewrite = rewrite  # handed in because the rewriter makes the sites, and the sites make calls
+        self.guard = guard
+        self.turns = turns  # of loops, and calls, that may still be watched
+        self.root = Thing()
+        self.root.path, self.root.value, self.root.holds_state = (), state, True
+        self.reads: dict[StatePath, Read] = {}
+        self.reads_complete = True
+        self.outcomes: list[Outcome] = []
+        self.mutations: dict[Mutation, None] = {}
+        self.effects: dict[Effect, None] = {}
+        self.fault = ""  # the tracer's own failure
+        self.shared: dict[Hashable, Variable] = {}
+        self.exit_lines: dict[int, int] = {}  # where each function last returned, by the id of its definition
+        self.handovers: dict[Hashable, frozenset[tuple[Hashable, ...]]] = {}  # what calls not made would change
+        self.clock = count(1)
+        self._closures: WeakKeyDictionary[FunctionType, Closure] | None = None
+        self._put_off: list[Snapshot] = []
+        self._known: dict[int, Thing] = {id(state): self.root}
+        self._pieces = [self.root]  # of state
+        self._unindexed: list[Thing] = []
+        self._places: dict[int, tuple[Thing, Any]] = {}
+
+    def fail(self, error: Exception) -> None:
+        self.fault = self.fault or f"{type(error).__name__}: {error}"[:200]
+        self.reads_complete = False
+        if self.guard:
+            self.guard.refuse(f"it could not be watched ({self.fault})")
+
+    def release_state(self) -> None:
+        """Things refer to each other, so what they hold would otherwise live until the garbage collector ran."""
+        for thing in self._pieces:
+            thing.value = MISSING
+        for snapshot in self._put_off:
+            snapshot.forget()
+
+    def unknown(self, reason: str, *, everything: bool = False) -> Unknown:
+        self.reads_complete = False
+        return Unknown(reason, everything=everything)
+
+    def test(self, site: "Site", origin: Origin | None, result: bool, checks: Checks = ()) -> Outcome:
+        outcome = Outcome(site, origin, result, checks, next(self.clock))
+        self.outcomes.append(outcome)
+        return outcome
+
+    def read(self, holder: Thing, key: str | int, value: Any) -> Thing:
+        """The piece of state at `key` in `holder`."""
+        path = (*(holder.path or ()), key)
+        atom = value is MISSING or inert.is_atom(value)
+        # A scan of a long list would spend most of its time on previews that are never shown.
+        put_off = not atom and len(path) > 1 and len(self._known) > _EAGER_SNAPSHOTS
+        read = Read(path, Snapshot(value, put_off=put_off), value is MISSING)
+        self.reads.setdefault(path, read)
+        thing = Thing(read, read)
+        thing.path, thing.key, thing.read, thing.value, thing.holder = path, key, read, value, holder
+        if not atom:
+            self._pieces.append(thing)
+        if put_off:
+            self._put_off.append(read.snapshot)
+        if not atom and inert.size(value) != 0:
+            self._known[id(value)] = thing
+            self._unindexed.append(thing)
+        return thing
+
+    def outside(self, label: str, value: Any, *, shared: bool = True) -> Shadow:
+        """The shadow of a value that does not come from state."""
+        if self.guard and shared:
+            self.guard.admit(value)
+        if shared and value is self.root.value and not inert.is_atom(value):
+            return Shadow(None, self.root)
+        given = None
+        if not inert.is_a(value, inert.CODE):
+            given = Given(label, Snapshot(value))
+        elif not inert.is_a(value, inert.NAMESPACES):
+            return NOTHING
+        thing = Thing(given, given)
+        thing.label, thing.shared = label, shared
+        thing.kind = None if given is None else type(value)
+        if shared:
+            thing.mark = inert.mark_of(value)
+        return Shadow(None, thing)
+
+    def recognise(self, value: Any) -> Thing | None:
+        """The piece of state that `value` is, after code that was not watched has handed it on."""
+        if inert.is_atom(value):
+            return None
+        if (thing := self._known.get(id(value))) is not None:
+            return thing
+        while self._unindexed:
+            holder = self._unindexed.pop()
+            if type(holder.value) in (list, tuple, dict) and len(holder.value) <= _MAX_INDEXED:
+                items = holder.value.items() if type(holder.value) is dict else enumerate(holder.value)
+                self._places.update({id(item): (holder, key) for key, item in items if type(key) in (str, int)})
+        place = self._places.get(id(value))
+        if place is None or inert.peek(place[0].value, place[1]) is not value:
+            return None
+        return self.read(*place, value)
+
+    def before_change(self, target: Any, site: "Site") -> None:
+        if self.guard:
+            self.guard.check_change(target, site.source)
+        while self._put_off:
+            self._put_off.pop().take()
+
+    def changed(self, shadow: Shadow, target: Any, site: "Site", key: Hashable = inert.UNSEEN) -> None:
+        """Report a change in place, if it is certain that `target` is state or outlives the call."""
+        thing = shadow.thing
+        if thing is None or (thing.value is not target and thing.mark != inert.mark_of(target)):
+            thing = self._known.get(id(target))
+        if thing is None:
+            return
+        if thing.path is None:
+            self.effect(site)
+        elif len(self.mutations) < _MAX_REPORTS:
+            path = (*thing.path, key) if isinstance(key, str | int) else thing.path
+            self.mutations[Mutation(path=format_path(path), file=site.file, line=site.line)] = None
+
+    def effect(self, site: "Site") -> None:
+        if len(self.effects) < _MAX_REPORTS:
+            self.effects[Effect(source=site.source, file=site.file, line=site.line)] = None
+
+    def closure(self, function: FunctionType) -> Closure | None:
+        return None if self._closures is None else self._closures.get(function)
+
+    def made(self, function: FunctionType, closure: Closure) -> None:
+        if self._closures is None:
+            self._closures = WeakKeyDictionary()
+        self._closures[function] = closure

@@ -1,0 +1,344 @@
+"""Rewrites a function, once for each code object, so that its statements and expressions report to a frame."""
+
+import ast
+import copy
+import inspect
+from collections.abc import Sequence
+from types import CodeType, FunctionType
+from typing import Any
+
+from ..runtime import assignment_sites, branch_sites, loop_sites, match_sites, sites
+from ..runtime.frames import HOOKS, Program
+from ..runtime.sites import Site
+from .control_flow import Flow, has_exit, jumps_in, only_logs
+from .expression_rewriter import ExpressionRewriter
+from .function_source import Definition, FunctionNode, definition_of, walk_scope
+from .known_syntax import unknown_syntax
+from .named_constants import Constants
+from .static_writes import Write
+from .syntax_builders import changed, current_value, hook, hooks_attribute, is_warm, stops_on, words_in
+
+_MAX_CACHED = 4096
+_LOOKUP_ERRORS = {"KeyError", "IndexError", "LookupError", "AttributeError"}
+_ARITHMETIC_ERRORS = {"ZeroDivisionError", "ArithmeticError", "OverflowError", "TypeError"}
+
+_programs: dict[int, tuple[CodeType, Constants, Program | None]] = {}
+
+
+def program_for(function: FunctionType) -> Program | None:
+    """None if the function has no source that matches it, or has syntax that is not known."""
+    code = function.__code__
+    if (known := _programs.get(id(code))) is None or not known[1].hold_for(function):
+        definition, constants = definition_of(function), Constants(function)
+        if len(_programs) >= _MAX_CACHED:
+            _programs.clear()
+        known = _programs[id(code)] = code, constants, _rewrite(definition, constants) if definition else None
+    return known[2]
+
+
+def _rewrite(definition: Definition, constants: Constants) -> Program | None:
+    if unknown_syntax(definition.node):
+        return None
+    function, original = _as_statement(definition.node), definition.code
+    declarations, body = _without_declarations(function.body)
+    rewriter = _Rewriter(definition, Flow([*declarations, *body], constants))
+    count = original.co_argcount + original.co_kwonlyargcount
+    count += bool(original.co_flags & inspect.CO_VARARGS) + bool(original.co_flags & inspect.CO_VARKEYWORDS)
+    parameters: list[ast.expr] = [ast.Name(name, ast.Load()) for name in original.co_varnames[:count]]
+    enter = ast.copy_location(ast.Expr(ast.Call(hooks_attribute("enter", body[0]), parameters, [])), body[0])
+    statements = [*declarations, enter, *rewriter.block(body)]
+    end = branch_sites.Return()
+    statements.append(rewriter.mark(end, body[-1]))
+    end.line = body[-1].end_lineno or end.line
+    arguments = changed(function.args, kwonlyargs=[*function.args.kwonlyargs, ast.arg(HOOKS)])
+    code = definition.compile(changed(function, args=arguments, body=statements))
+    if code.co_freevars != original.co_freevars:
+        return None
+    raises = any(isinstance(node, ast.Raise | ast.Assert) for node in walk_scope(body))
+    return Program(code, rewriter.sites, definition, raises, rewriter.flow.lasting)
+
+
+def _as_statement(node: FunctionNode) -> ast.FunctionDef | ast.AsyncFunctionDef:
+    if not isinstance(node, ast.Lambda):
+        return node
+    template: Any = ast.parse("def _(): pass").body[0]
+    body = [ast.copy_location(ast.Return(node.body), node.body)]
+    function: ast.FunctionDef = changed(template, name="<lambda>", args=node.args, body=body)
+    return ast.copy_location(function, node)
+
+
+def _without_declarations(body: list[ast.stmt]) -> tuple[list[ast.stmt], list[ast.stmt]]:
+    """`global` and `nonlocal` move to the top, as a loop's body is compiled twice and they must precede all uses."""
+    if not any(isinstance(node, ast.Global | ast.Nonlocal) for node in walk_scope(body)):
+        return [], body
+    body = copy.deepcopy(body)
+    declarations = [node for node in walk_scope(body) if isinstance(node, ast.Global | ast.Nonlocal)]
+    owners = [node for node in walk_scope(body) if not isinstance(node, FunctionNode | ast.ClassDef)]
+    for block in [body, *(field for node in owners for field in vars(node).values() if isinstance(field, list))]:
+        block[:] = [ast.copy_location(ast.Pass(), node) if node in declarations else node for node in block]
+    return list(declarations), body
+
+
+class _Rewriter(ExpressionRewriter):
+    def __init__(self, definition: Definition, flow: Flow) -> None:
+        super().__init__(definition, flow)
+        self._loop: ast.stmt | None = None
+        self._jumps: list[Site] = []  # the tests so far in this loop that may `break` or `continue`
+        self._agreed: dict[int, set[str]] = {}  # for each `if`, the names whose value it cannot change
+        self._exits: list[Site] = []  # the tests so far that may leave the function
+
+    def mark(self, site: Site, at: ast.stmt, value: ast.expr | None = None, *operands: Site) -> ast.stmt:
+        """A statement that does nothing but report to `site`."""
+        if not hasattr(site, "index"):
+            self.add(site, at, *operands)
+        return ast.copy_location(ast.Expr(hook("see", site, at, value or ast.Constant(None))), at)
+
+    def block(self, body: Sequence[ast.stmt]) -> list[ast.stmt]:
+        statements: list[ast.stmt] = []
+        for node in body:
+            is_simple = not hasattr(node, "body") and not isinstance(node, ast.Match)
+            lasts = is_simple and any(write in self.flow.lasting for write in self.flow.changes([node]))
+            with self.under(*self._jumps, *(self._exits if lasts else ())):
+                statements += [*self._rebinding(node), *self._statement(node)]
+        return statements
+
+    def _rebinding(self, node: ast.stmt) -> list[ast.stmt]:
+        if not self.flow.declared:
+            return []
+        heading = [part for part in ast.iter_child_nodes(node) if not isinstance(part, ast.stmt | ast.match_case)]
+        names = {
+            write.name
+            for write in self.flow.writes([p for p in heading if not isinstance(p, ast.ExceptHandler)])
+            if write.keys is None
+        }
+        others = [node, *getattr(node, "names", ()), *getattr(node, "handlers", ())]
+        others += [part for case in getattr(node, "cases", ()) for part in ast.walk(case.pattern)]
+        names |= {getattr(part, "asname", None) or getattr(part, "name", None) or "" for part in others}
+        declared = sorted(names & self.flow.declared)
+        return (
+            [self.mark(assignment_sites.Rebinding([self.mangled(name) for name in declared]), node)] if declared else []
+        )
+
+    def _statement(self, node: ast.stmt) -> list[ast.stmt]:
+        match node:
+            case ast.Expr(value) if not isinstance(value, ast.Constant):
+                # A `try` does not test what is only printed inside it.
+                attempt, self.attempt = self.attempt, None if only_logs(value) else self.attempt
+                statement, self.attempt = changed(node, value=self._discarded(value)), attempt
+                return [statement]
+            case ast.Return(None):
+                return [self.mark(branch_sites.Return(), node), node]
+            case ast.Return(ast.expr() as value):
+                return [changed(node, value=self.through(branch_sites.Return(), value).node)]
+            case ast.Assign(targets, value):
+                inner, new, after = self._assign(node, targets, value)
+                return [changed(node, targets=new, value=inner), after]
+            case ast.AnnAssign(target, _, ast.expr() as value):
+                inner, new, after = self._assign(node, [target], value)
+                return [changed(node, target=new[0], value=inner), after]
+            case ast.AugAssign():
+                return self._update(node)
+            case ast.Delete(targets):
+                parts = [self.target(target) for target in _flattened(targets)]
+                site = assignment_sites.Delete(
+                    [target for _, target in parts if isinstance(target, assignment_sites.PartTarget)]
+                )
+                return [changed(node, targets=[new for new, _ in parts]), self.mark(site, node)]
+            case ast.If(test, body, orelse):
+                condition = branch_sites.Condition(self.flow.steers(node), self._affected(node))
+                hooked = self.test(condition, test).node
+                self._agreed[condition.index] = self.flow.agreed(node)
+                with self.under(condition):
+                    new_if = changed(node, test=hooked, body=self.block(body), orelse=self.block(orelse))
+                self._passed(node, condition)
+                return [new_if]
+            case ast.Assert(test, message):
+                hooked = self.test(branch_sites.Condition(steers=True, inverted=True), test).node
+                return [changed(node, test=hooked, msg=message and self._discarded(message))]
+            case ast.Raise(error, cause):
+                raised = error and self.through(branch_sites.Raise(), error).node
+                return [changed(node, exc=raised, cause=cause and self._discarded(cause))]
+            case ast.For() | ast.AsyncFor() | ast.While():
+                return self._repeat(node)
+            case ast.Try() | ast.TryStar():
+                return self._try(node)
+            case ast.With() | ast.AsyncWith():
+                return self._with(node)
+            case ast.Match():
+                return self._match(node)
+            case ast.FunctionDef() | ast.AsyncFunctionDef():
+                return self._define(node)
+            case ast.Import(aliases):
+                return [*(self.mark(assignment_sites.Import(alias.name), node) for alias in aliases), node]
+            case ast.ImportFrom(module, aliases, level):
+                imported = assignment_sites.Import("." * level + (module or ""), [alias.name for alias in aliases])
+                return [self.mark(imported, node), node]
+        return [node]
+
+    def _discarded(self, node: ast.expr) -> ast.expr:
+        return self.through(sites.Discard(), node).node
+
+    def _affected(self, node: ast.stmt) -> list[Write]:
+        """What is written, or not, depending on the way through `node`."""
+        ways = [part for part in ast.iter_child_nodes(node) if not isinstance(part, ast.expr)]
+        found = self.flow.changes(ways)
+        end = node.end_lineno or node.lineno
+        if self._loop is not None and (jumps := jumps_in([node])):
+            found += [write for write in self.flow.changes([self._loop]) if ast.Break in jumps or write.line > end]
+        if has_exit([node]):
+            found += [write for write in self.flow.lasting if write.line > end or self._loop is not None]
+        return list(dict.fromkeys(write._replace(name=self.mangled(write.name), line=0) for write in found))
+
+    def _passed(self, node: ast.stmt, *tests: Site) -> None:
+        if jumps_in([node]):
+            self._jumps += tests
+        if has_exit([node]):
+            self._exits += tests
+
+    def _assign(
+        self, node: ast.stmt, targets: Sequence[ast.expr], value: ast.expr
+    ) -> tuple[ast.expr, list[Any], ast.stmt]:
+        inner = self.value(value)
+        parts = [self.target(target, self.flow.spelling(value)) for target in targets]
+        unpacked = (
+            current_value(targets[0]) if len(targets) == 1 and isinstance(targets[0], ast.Tuple | ast.List) else None
+        )
+        site = self.add(assignment_sites.Assign([target for _, target in parts]), node, inner.site)
+        name = targets[0].id if len(targets) == 1 and isinstance(targets[0], ast.Name) else None
+        site.controls = tuple(test for test in site.controls if name not in self._agreed.get(test, ()))
+        if node in self.flow.returned:
+            site.controls = ()  # as at a `return`, the tests that count are those that steered to it
+        after = self.mark(site, node, unpacked)
+        return inner.node, [new for new, _ in parts], after
+
+    def _update(self, node: ast.AugAssign) -> list[ast.stmt]:
+        new_target, target = self.target(node.target)
+        assert isinstance(target, assignment_sites.NameTarget | assignment_sites.PartTarget)
+        current = self.value(changed(node.target, ctx=ast.Load())) if isinstance(node.target, ast.Name) else None
+        inner = self.value(node.value)
+        site = self.add(
+            assignment_sites.Update(target, current.site if current else None, stops_on(node.op)), node, inner.site
+        )
+        if isinstance(target, assignment_sites.PartTarget):
+            target.owner.parent = target.key.parent = site
+        before = [ast.copy_location(ast.Expr(current.node), node)] if current else []
+        return [*before, changed(node, target=new_target, value=hook("see", site, node.value, inner.node))]
+
+    def _repeat(self, node: ast.For | ast.AsyncFor | ast.While) -> list[ast.stmt]:
+        writes = [write._replace(name=self.mangled(write.name)) for write in self.flow.changes([node])]
+        loop = loop_sites.Loop(self.flow.steers(node), writes, words=words_in(node))
+        outer = self._loop, self._jumps
+        self._loop, self._jumps = node, []
+        new: ast.For | ast.AsyncFor | ast.While
+        if isinstance(node, ast.While):
+            before, after = [self.mark(loop, node)], []
+            tests: list[Site] = [condition := branch_sites.Condition(loop.steers, writes)]
+            watched = ast.BoolOp(ast.And(), [is_warm(loop, node), hook("turn", loop, node.test)])
+            test = ast.copy_location(ast.IfExp(watched, self.test(condition, node.test).node, node.test), node.test)
+            new, switch = changed(node, test=test), is_warm(loop, node)
+        else:
+            iterable = self.through(loop, node.iter).node
+            loop.source = f"for {self.definition.excerpt(node.target)} in {loop.source}"
+            target, loop.target = self.target(node.target)
+            before, after, tests = [], [self.mark(loop_sites.Exhausted(loop), node)], []
+            turn = hook("turn", loop, node.iter, current_value(node.target))
+            new, switch = (
+                changed(node, target=target, iter=iterable),
+                ast.BoolOp(ast.And(), [is_warm(loop, node), turn]),
+            )
+        with self.under(loop, *tests):
+            new.body = [ast.copy_location(ast.If(switch, self.block(node.body), node.body), node.body[0])]
+            jumps = self._jumps
+            self._loop, self._jumps = outer
+            with self.under(*jumps):
+                new.orelse = [*after, *self.block(node.orelse)]
+        self._passed(node, loop, *tests)
+        return [*before, new]
+
+    def _try(self, node: ast.Try | ast.TryStar) -> list[ast.stmt]:
+        kinds = [handler.type for handler in node.handlers]
+        caught = {
+            getattr(part, "id", getattr(part, "attr", "")) for kind in kinds if kind for part in ast.walk(kind)
+        } - {""}
+        caught |= {"Exception"} if None in kinds else set()
+        attempt = branch_sites.Attempt(self.flow.steers(node), self._affected(node) if node.handlers else ())
+        attempt.catches_lookups = bool(caught & _LOOKUP_ERRORS)
+        attempt.catches_arithmetic = bool(caught & _ARITHMETIC_ERRORS)
+        attempt.catches_others = bool(caught - _LOOKUP_ERRORS)
+        self.add(attempt, node.handlers[0] if node.handlers else node, source=self._heading(kinds))  # type: ignore[arg-type]
+        outer, self.attempt = self.attempt, attempt if node.handlers else self.attempt
+        with self.under(attempt):
+            body = self.block(node.body)
+            self.attempt = outer
+            handlers = [self._handler(handler, attempt) for handler in node.handlers]
+            orelse = self.block(node.orelse)
+        final = (
+            [self.mark(branch_sites.Checkpoint(), node.finalbody[0]), *self.block(node.finalbody)]
+            if node.finalbody
+            else []
+        )
+        self._passed(node, attempt)
+        return [changed(node, body=body, handlers=handlers, orelse=orelse, finalbody=final)]
+
+    def _heading(self, kinds: Sequence[ast.expr | None]) -> str:
+        return " ".join(["except", ", ".join(self.definition.excerpt(kind) for kind in kinds if kind)]).strip()
+
+    def _handler(self, node: ast.ExceptHandler, attempt: branch_sites.Attempt) -> ast.ExceptHandler:
+        acts = has_exit(node.body) or bool(self.flow.writes(node.body)) or ast.Break in jumps_in(node.body)
+        site = branch_sites.Handler(attempt, node.name and self.mangled(node.name), acts)
+        self.add(site, node.body[0], source=self._heading([node.type])).line = node.lineno
+        body = [self.mark(site, node.body[0]), *self.block(node.body)]
+        return changed(node, type=node.type and self._discarded(node.type), body=body)
+
+    def _with(self, node: ast.With | ast.AsyncWith) -> list[ast.stmt]:
+        items, managers = [], []
+        for item in node.items:
+            manager = self.through(assignment_sites.Entering(), item.context_expr)
+            new, target = self.target(item.optional_vars) if item.optional_vars else (None, None)
+            items.append(changed(item, context_expr=manager.node, optional_vars=new))
+            managers.append((manager.site, target))
+        body = [self.mark(assignment_sites.Entered(managers), node), *self.block(node.body)]
+        fork = self.add(branch_sites.Fork(self.flow.steers(node), self._affected(node)), node)
+        after = self.add(branch_sites.AfterWith(fork, acts=False), node, source=f"with {managers[0][0].source}")
+        return [changed(node, items=items, body=body), self.mark(after, node)]
+
+    def _match(self, node: ast.Match) -> list[ast.stmt]:
+        subject = match_sites.Subject()
+        hooked = self.through(subject, node.subject).node
+        steers, writes = self.flow.steers(node), self._affected(node)
+        # A last case that takes anything tells that none of the real ones matched.
+        anything = ast.copy_location(ast.MatchAs(None, None), node.subject)
+        last = ast.match_case(anything, None, [ast.copy_location(ast.Pass(), node)])
+        cases: list[match_sites.Case] = []
+        tests: list[Site] = []
+        rewritten = []
+        for position, old in enumerate([*node.cases, last]):
+            case = match_sites.Case(
+                steers, writes, subject=subject, cases=cases, pattern=old.pattern, position=position
+            )
+            cases.append(self.add(case, old.pattern, source=f"case {self.definition.excerpt(old.pattern)}"))
+            tests.append(case)
+            guard = hook("see", case, old.pattern, ast.Constant(True))
+            if old.guard:
+                test = self.test(branch_sites.Condition(steers, writes), old.guard)
+                guard = ast.copy_location(ast.BoolOp(ast.And(), [guard, test.node]), old.guard)
+                tests.append(test.site)
+            with self.under(*tests):
+                chosen = self.mark(match_sites.Chosen(subject), old.body[0])
+                rewritten.append(changed(old, guard=guard, body=[chosen, *self.block(old.body)]))
+        self._passed(node, *tests)
+        return [changed(node, subject=hooked, cases=rewritten)]
+
+    def _define(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> list[ast.stmt]:
+        decorators = [self.through(assignment_sites.Decorator(), decorator).node for decorator in node.decorator_list]
+        arguments, function = self.function(node)
+        marker = hook("marker", function, node)
+        after = self.mark(
+            assignment_sites.Assign([assignment_sites.NameTarget(self.mangled(node.name))]), node, None, function
+        )
+        return [changed(node, args=arguments, decorator_list=[*decorators, marker]), after]
+
+
+def _flattened(targets: Sequence[ast.expr]) -> list[ast.expr]:
+    nested = (_flattened(node.elts) if isinstance(node, ast.Tuple | ast.List) else [node] for node in targets)
+    return [node for group in nested for node in group]

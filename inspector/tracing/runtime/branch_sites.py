@@ -1,0 +1,125 @@
+"""Tests that choose between statements, and the ways out of a function."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..provenance.origins import Origin, Outcome, join
+from ..provenance.shadows import NOTHING, Shadow
+from ..rewrite.static_writes import Write
+from .frames import Frame
+from .sites import Site
+
+
+@dataclass(eq=False)
+class Fork(Site):
+    """A point where the code can go more than one way."""
+
+    steers: bool = False  # it can change which `return` or `raise` is reached
+    writes: Sequence[Write] = ()  # what one way changes and another may not
+
+    def decide(self, frame: Frame, outcome: Origin) -> None:
+        frame.latest[self.index] = outcome
+        if self.steers:
+            frame.passed = join(frame.passed, outcome)
+        frame.doubt(self.writes, outcome)
+
+
+@dataclass(eq=False)
+class Condition(Fork):
+    """The test of an `if`, `while`, `assert`, conditional expression or comprehension."""
+
+    inverted: bool = False  # an assertion that is true is a guard that was passed
+
+    def observe(self, frame: Frame, value: Any) -> Shadow | None:
+        shadow, _ = self.operands[0].take(frame)
+        outcome = None
+        if shadow is not NOTHING:
+            outcome = frame.session.test(self, shadow.via, value, shadow.checks)
+            outcome.held = value != self.inverted
+            self.decide(frame, outcome)
+        return Shadow(outcome) if self.parent else None
+
+
+@dataclass(eq=False)
+class Attempt(Fork):
+    """A `try`, whose test is whether its body raises."""
+
+    catches_lookups: bool = False
+    catches_arithmetic: bool = False
+    catches_others: bool = False
+
+    def survived(self, frame: Frame, origin: Origin | None) -> None:
+        """Note an operation that would have been caught, had the state been otherwise."""
+        if origin is not None and origin.stateful and (self.steers or self.writes):
+            outcome = frame.session.test(self, origin, False)
+            earlier = frame.latest.get(self.index)
+            self.decide(frame, outcome)
+            frame.latest[self.index] = join(earlier, outcome)
+
+
+@dataclass(eq=False)
+class Handler(Site):
+    """The start of an `except` block."""
+
+    fork: Fork
+    name: str | None = None
+    acts: bool = True  # one that only passes on is a guard, like a test that failed
+
+    def observe(self, frame: Frame, value: Any) -> None:
+        self.caught(frame, sys.exception() or KeyError())
+
+    def caught(self, frame: Frame, error: BaseException) -> None:
+        cause = frame.failure(error)
+        outcome = frame.session.test(self, cause.via, True, cause.checks)
+        outcome.held = self.acts
+        self.fork.decide(frame, outcome)
+        if self.name:
+            frame.variable(self.name).shadow = Shadow(cause.via)
+
+
+class AfterWith(Handler):
+    """The end of a `with` block. Operands that were never used mean that it swallowed an exception."""
+
+    def observe(self, frame: Frame, value: Any) -> None:
+        if frame.slots:
+            self.caught(frame, KeyError())
+
+
+class Checkpoint(Site):
+    """The start of a `finally` block, which must not run once a guarded call has been refused."""
+
+    def observe(self, frame: Frame, value: Any) -> None:
+        return None
+
+
+class Raise(Site):
+    def observe(self, frame: Frame, value: Any) -> Shadow:
+        self.take_all(frame)
+        return Shadow(frame.control(self.controls))
+
+
+class Return(Site):
+    def observe(self, frame: Frame, value: Any) -> None:
+        shadow = self.operands[0].take(frame)[0] if self.operands else NOTHING
+        if shadow.checks:
+            shadow = self._as_test(frame, shadow, value)
+        frame.result = shadow.also(frame.passed)
+        frame.session.exit_lines[id(self.definition)] = self.line
+        if frame.later is not None:
+            frame.later.add(frame.result.whole())
+
+    def _as_test(self, frame: Frame, shadow: Shadow, value: Any) -> Shadow:
+        if frame.depth == 0:
+            if type(value) is not bool and not any(check.operator for check, _ in shadow.checks):
+                return shadow  # `chosen or "default"` is a value, and nothing asked for its truth
+            # Listed among the tests so that its comparisons are shown, though it is the result and not a branch.
+            result = value if type(value) is bool else any(check.result for check, settled in shadow.checks if settled)
+            outcome = frame.session.test(self, None, result, shadow.checks)
+            outcome.held = None
+            return shadow.also(outcome)
+        if type(value) is not bool:
+            return shadow
+        # The last line of a predicate is its last test. The caller's test shows the comparisons.
+        return Shadow(Outcome(self, shadow.via, value, (), next(frame.session.clock)), None, shadow.checks)

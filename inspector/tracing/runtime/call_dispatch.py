@@ -1,0 +1,222 @@
+"""One call made by watched code: followed into if it can be, summarised if it is known, and otherwise taken whole."""
+
+import abc
+import functools
+import inspect
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any
+
+from ..library import callbacks, known_code, mutating_calls, summaries
+from ..provenance import inert, lookups
+from ..provenance.origins import Growing, Origin, join
+from ..provenance.shadows import NOTHING, Seen, Shadow, Thing
+from ..provenance.trace_session import Session
+from ..rewrite.function_source import definition_of
+from ..rewrite.known_syntax import unknown_syntax
+from . import bytecode_reads
+from .arguments import Arguments, Invocation
+from .frames import Frame, Program
+from .sites import Site
+
+_MAX_DEPTH = 40
+_SPARE_CALLS = 500  # followed after loops have used up the budget
+_GENERATORS = inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
+
+
+class Call:
+    def __init__(self, session: Session, caller: Frame | None, site: Site, invocation: Invocation) -> None:
+        self.session = session
+        self.caller = caller
+        self.site = site
+        self.written = invocation
+        self.target = invocation.unwrapped(session, site.callee_source)
+        self.arguments = self.target.arguments
+        self.identity = known_code.identify(self.target.function)
+        self.inner: Frame | None = None  # of the function that it was followed into
+        self.nested: Call | None = None  # the newest call that the callee made back to watched code
+        self.finish: Callable[[Any], Shadow] | None = None  # gives the result's shadow, in place of a summary
+        self.is_unwatched = False  # the callee is the user's own code, and has no source
+
+    def prepare(self) -> Callable[[], Any]:
+        """Decide how to make the call. Nothing of the user's runs until the result of this is called."""
+        function, guard = self.target.function, self.session.guard
+        if guard:
+            guard.step()
+        if known_code.is_output(self.identity, self.target.args[0] if self.target.args else None):
+            self.finish = lambda _: NOTHING
+            return guard.muted(self.site.source) if guard else self.written.deferred()
+        if type(function) is FunctionType and self._worth_following(function):
+            return self._follow(function) or self._unwatched(function)
+        if inert.is_a(function, type) and (construct := self._construct(function)):
+            return construct
+        if (arranged := callbacks.arrange(self)) is not None:
+            return arranged
+        if guard:
+            guard.check_call(self.identity, self.target, self.site.source)
+        if self.arguments.positional and known_code.changes_first_argument(self.identity):
+            mutating_calls.arrange(self)
+        return self.written.deferred()
+
+    def result(self, value: Any) -> Shadow:
+        # `finish` may refer back to this call, and a cycle would keep the arguments alive.
+        finish, self.finish = self.finish or (self._followed if self.inner else self._summarise), None
+        shadow = finish(value).also(self.written.callee.via)
+        if shadow.thing is not None and type(value) is self.target.function:
+            shadow.thing.kind = type(value)
+        attempt = self.site.attempt
+        if attempt is not None and attempt.catches_others and self.caller is not None:
+            if self.inner is not None:
+                attempt.survived(self.caller, self.inner.passed if self.inner.program.raises else None)
+            elif summaries.may_raise(self):
+                attempt.survived(self.caller, shadow.whole())
+        return shadow
+
+    def failure(self, error: BaseException) -> Shadow:
+        """What led to the call raising `error`."""
+        finish, self.finish = self.finish, None
+        if self.inner is not None:
+            return self.inner.failure(error).also(self.inner.passed)
+        if self.nested is not None:
+            return self.nested.failure(error)
+        if (absent := summaries.failed_lookup(self, error)) is not None:
+            return absent
+        return Shadow(finish(None).whole() if finish and self.is_unwatched else self._opaque(None).whole())
+
+    def call_back(self, callee: Seen, arguments: Arguments) -> Seen:
+        """Make a call on behalf of library code that was handed one of the user's functions."""
+        args = tuple(value for _, value in arguments.positional)
+        kwargs = {name: value for name, (_, value) in arguments.named.items()}
+        invocation = Invocation(callee[0], callee[1], args, kwargs, arguments)
+        call, run = self.start(invocation)
+        value = run()
+        try:
+            shadow = call.result(value) if call else NOTHING
+        except Exception as error:
+            self.session.fail(error)
+            shadow = NOTHING
+        self.nested = None
+        return shadow, value
+
+    def start(self, invocation: Invocation) -> tuple["Call | None", Callable[[], Any]]:
+        try:
+            self.nested = Call(self.session, self.caller, self.site, invocation)
+            return self.nested, self.nested.prepare()
+        except Exception as error:
+            self.session.fail(error)
+            return None, invocation.deferred()
+
+    def _worth_following(self, function: FunctionType) -> bool:
+        file, module = function.__code__.co_filename, self.identity.module
+        if known_code.is_generated(function.__code__, module):
+            return False
+        if not known_code.is_installed(file):
+            return True
+        if known_code.is_machinery(module, file):
+            if self.caller is None:
+                return not callbacks.is_runnable_call(self)
+            return known_code.is_routing_helper(function, self.identity) and (
+                self.session.guard is not None or any(shadow.stateful for shadow, _ in self.arguments.all())
+            )
+        # The graph may itself be an installed package.
+        if self.caller is None or known_code.identify(self.caller.function).package == self.identity.package:
+            return True
+        return any(shadow.holds_state for shadow, _ in self.arguments.all())
+
+    def _follow(self, function: FunctionType) -> Callable[[], Any] | None:
+        session, caller = self.session, self.caller
+        depth = caller.depth + 1 if caller else 0
+        session.turns -= 1
+        if not session.guard and (depth > _MAX_DEPTH or session.turns < -_SPARE_CALLS):
+            self.finish = lambda _: Shadow(session.unknown(f"`{self.site.source}` was one call too many to watch."))
+            return self.written.deferred()
+        program: Program | None = session.rewrite(function)
+        if program is None:
+            return None
+        self.inner = frame = Frame(session, program, function, depth)
+        frame.bind = self.arguments.bind
+        if caller is not None:
+            frame.context = join(caller.context, caller.control(self.site.controls))
+        return functools.partial(frame.twin(), *self.target.args, **self.target.kwargs)
+
+    def _followed(self, value: Any) -> Shadow:
+        frame = self.inner
+        assert frame is not None
+        given_state = any(shadow.stateful for shadow, _ in self.arguments.all())
+        flags = frame.function.__code__.co_flags
+        if flags & (_GENERATORS | inspect.CO_COROUTINE):
+            frame.later = Growing(given_state or frame.closure is not None)
+            thing = Thing(frame.later, frame.later)
+            if flags & _GENERATORS:
+                frame.stream, thing.last = thing, Shadow(frame.later)
+            else:
+                thing.frame = frame
+            return Shadow(None, thing)
+        result = frame.result or Shadow(frame.passed)
+        if self.caller is None or given_state or result.stateful or frame.closure is not None:
+            return result
+        # How a function that never saw state came to its answer is not part of the route's story.
+        if result.thing is not None and result.thing.shared:
+            return Shadow(None, result.thing)
+        return self.session.outside(self.site.source, value, shared=False)
+
+    def _unwatched(self, function: FunctionType) -> Callable[[], Any]:
+        name, definition = function.__name__, definition_of(function)
+        reason = f"The source of `{name}` is missing, or has changed since it was imported."
+        refusal = f"the source of `{name}` is missing or has changed"
+        if definition and (syntax := unknown_syntax(definition.node)):
+            refusal = f"`{name}` has syntax that the tracer does not know ({syntax})"
+            reason = f"{refusal}, so it ran unwatched."
+        if self.session.guard:
+            self.session.guard.refuse(refusal)
+        if not any(shadow.stateful for shadow, _ in self.arguments.all()) and not self.written.callee.holds_state:
+            return self.written.deferred()
+        observer = bytecode_reads.Observer(self.session, function, reason, self.arguments.all())
+        self.finish, self.is_unwatched = lambda _: Shadow(observer.origin), True
+        return functools.partial(observer.run, self.written.deferred())
+
+    def _construct(self, kind: type) -> Callable[[], Any] | None:
+        """Follow a plain class of the user's into its `__init__`."""
+        initialise = inert.class_attribute(kind, "__init__")
+        if type(kind) not in (type, abc.ABCMeta) or type(initialise) is not FunctionType:
+            return None
+        if inert.class_attribute(kind, "__new__") is not object.__dict__["__new__"]:
+            return None
+        code = initialise.__code__
+        if known_code.is_installed(code.co_filename) or known_code.is_generated(code, ""):
+            return None
+        made, target = Shadow(None, Thing()), self.target
+        self.finish = lambda _: made
+
+        def construct() -> Any:
+            instance: Any = object.__new__(kind)
+            given = target.arguments
+            arguments = Arguments([(made, instance), *given.positional], given.named, given.spreads)
+            _, run = self.start(Invocation(NOTHING, initialise, (instance, *target.args), target.kwargs, arguments))
+            if (returned := run()) is not None:
+                raise TypeError(f"__init__() should return None, not '{type(returned).__name__}'")
+            return instance
+
+        return construct
+
+    def _summarise(self, value: Any) -> Shadow:
+        if known_code.writes_outside(self.identity, self.target.args, self.target.kwargs):
+            self.session.effect(self.site)
+        return summaries.summarise(self, value) or self._opaque(value)
+
+    def _opaque(self, value: Any) -> Shadow:
+        session, source = self.session, self.site.source
+        operands = self.arguments.all()
+        own_class = inert.is_a(self.target.function, type) and not known_code.is_installed_class(self.target.function)
+        if known_code.is_pure(self.identity) or summaries.builds_plain_value(self.target.function) or own_class:
+            return lookups.derived(session, lookups.consume(session, operands, source), value)
+        if session.guard and known_code.reads_settings(self.identity):
+            session.guard.admit(value)
+        origins: list[Origin | None] = []
+        for position, (shadow, _) in enumerate(operands):
+            thing = shadow.thing
+            is_receiver = position == 0 and bool(self.identity.owner) and thing is not None and thing.label is not None
+            origins.append(shadow.choice() if is_receiver and not shadow.stateful else shadow.whole())
+            if shadow.holds_state:
+                origins.append(session.unknown(f"`{source}` hands the whole state to code that was not watched."))
+        return session.outside(source, value, shared=False).also(join(*origins))

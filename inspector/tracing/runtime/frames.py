@@ -1,0 +1,184 @@
+"""One activation of a rewritten function. Its public methods are the hooks that the rewritten code calls.
+
+A hook hands back the value that it was given and never lets a fault of its own reach the user's code.
+"""
+
+import operator
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from types import CodeType, FunctionType
+from typing import TYPE_CHECKING, Any, Final, TypeVar
+
+from ..provenance import inert
+from ..provenance.origins import Growing, Origin, join
+from ..provenance.shadows import Seen, Shadow, Thing, Variable
+from ..provenance.trace_session import Session
+from ..rewrite.static_writes import Handover, Write
+from .skipped_calls import places_changed
+
+if TYPE_CHECKING:
+    from ..rewrite.function_source import Definition
+    from .sites import Site
+
+T = TypeVar("T")
+
+HOOKS: Final = "__inspector__"
+"""The keyword-only parameter through which a rewritten function reaches its frame."""
+
+
+@dataclass(frozen=True, slots=True)
+class Program:
+    """A function's rewritten code, and the places in it that report."""
+
+    code: CodeType
+    sites: Sequence["Site"]
+    definition: "Definition"
+    raises: bool  # it has a `raise` or an `assert`
+    changes: Sequence[Write]  # that it may make to objects
+
+
+class Frame:
+    def __init__(self, session: Session, program: Program, function: FunctionType, depth: int) -> None:
+        self.session = session
+        self.program = program
+        self.sites = program.sites
+        self.function = function
+        self.depth = depth
+        self.closure = session.closure(function)
+        self.variables: dict[str, Variable] = dict(self.closure.variables) if self.closure else {}
+        self.slots: dict[int, Seen] = {}  # values that have been computed and not yet used
+        self.scratch: dict[int, Any] = {}  # what a site must remember between two of its hooks
+        self.latest: dict[int, Origin | None] = {}  # the newest outcome of each test
+        self.cold: set[int] = set()  # loops that have outrun the budget and run unwatched
+        self.passed: Origin | None = None  # the tests so far that could have changed the result
+        self.context: Origin | None = None  # the tests under which the caller made this call
+        self.result: Shadow | None = None
+        self.stream: Thing | None = None  # what a generator has yielded
+        self.later: Growing | None = None  # the result, for a caller that was handed it before it was known
+        self.bind: Callable[[Frame, tuple[Any, ...]], None] | None = None
+        self._kept: dict[int, Any] = {}
+
+    def twin(self) -> FunctionType:
+        """The rewritten function, with the globals, closure and defaults of the original, reporting to this frame."""
+        original, code = self.function, self.program.code
+        twin = FunctionType(code, original.__globals__, original.__name__, original.__defaults__, original.__closure__)
+        twin.__qualname__ = original.__qualname__
+        twin.__kwdefaults__ = {**(original.__kwdefaults__ or {}), HOOKS: self}
+        return twin
+
+    def enter(self, *parameters: Any) -> None:
+        bind, self.bind = self.bind, None  # it holds the arguments, which must not outlive the call
+        try:
+            if bind is not None:
+                bind(self, parameters)
+        except Exception as error:
+            self.session.fail(error)
+
+    def see(self, index: int, value: T) -> T:
+        try:
+            if (shadow := self.sites[index].observe(self, value)) is not None:
+                self.slots[index] = shadow, value
+            if (guard := self.session.guard) is not None:
+                guard.check_value(value, self.sites[index].source)
+        except Exception as error:
+            self.session.fail(error)
+        return value
+
+    def marker(self, index: int) -> Callable[[Any], Any]:
+        """`see` as a decorator."""
+        return partial(self.see, index)
+
+    def swap(self, index: int, value: Any) -> Any:
+        """`value`, or something that behaves the same in the operation that comes next and lets it be watched."""
+        try:
+            return self.sites[index].stand_in(self, value)
+        except Exception as error:
+            self.session.fail(error)
+            return value
+
+    def ready(self, index: int, function: Any, /, *args: Any, **kwargs: Any) -> Callable[[], Any]:
+        """The call, to be made from the user's own frame so that tracebacks and `super()` are unchanged."""
+        try:
+            return self.sites[index].prepare(self, function, args, kwargs)
+        except Exception as error:
+            self.session.fail(error)
+            return partial(operator.call, function, *args, **kwargs)
+
+    def gather(self, index: int, function: Any) -> Callable[..., Any]:
+        """`ready` under the callee's name, which Python quotes when it cannot spread a `*` or `**` argument."""
+        ready = partial(self.ready, index, function)
+        if inert.is_a(function, inert.CODE):
+            vars(ready).update({name: getattr(function, name, None) for name in ("__qualname__", "__module__")})
+        return ready
+
+    def turn(self, index: int, item: Any = None) -> bool:
+        """Whether to watch the turn of a loop that is about to begin."""
+        try:
+            return self.sites[index].turn(self, item)
+        except Exception as error:
+            self.session.fail(error)
+            return False
+
+    def keep(self, index: int, value: T) -> T:
+        """Hold the middle operand of a chained comparison, which is evaluated once and used twice."""
+        self._kept[index] = value
+        return value
+
+    def kept(self, index: int) -> Any:
+        return self._kept.pop(index)
+
+    def control(self, tests: Iterable[int]) -> Origin | None:
+        return join(*map(self.latest.get, tests)) if tests else None
+
+    def variable(self, name: str) -> Variable:
+        if (variable := self.variables.get(name)) is None:
+            variable = self.variables[name] = self._find(name)
+        return variable
+
+    def _find(self, name: str) -> Variable:
+        code = self.function.__code__
+        if name in code.co_freevars and self.function.__closure__:
+            key: Any = id(self.function.__closure__[code.co_freevars.index(name)])
+        elif name in code.co_varnames or name in code.co_cellvars or " " in name:
+            return Variable()
+        else:
+            key = id(self.function.__globals__), name
+        return self.session.shared.setdefault(key, Variable(shared=True))
+
+    def doubt(self, writes: Iterable[Write], origin: Origin) -> None:
+        """Make whatever a branch would write depend on its test, since a write that is not made matters too."""
+        for write in writes:
+            variable = self.variable(write.name)
+            if (shadow := variable.shadow) is None:
+                continue
+            if write.helper is not None:
+                if shadow.thing is not None and shadow.thing.path is None:
+                    self._doubt_handed(shadow.thing, write.keys or (), write.helper, origin)
+            elif write.keys is not None and shadow.thing is not None:
+                shadow.thing.doubt(write.keys, origin)
+            elif write.spelling is None or write.spelling != shadow.spelling:
+                variable.shadow = shadow.also(origin)
+                variable.shadow.spelling = shadow.spelling
+
+    def _doubt_handed(self, thing: Thing, keys: tuple[Hashable, ...], call: Handover, origin: Origin) -> None:
+        handed = thing.at(keys)
+        owner = handed if call.place is None else self._thing_named(call.callee[:-1])
+        for inner in places_changed(self.session, self.function, call, owner.kind if owner else None):
+            if handed is not None and handed.path is None:
+                handed.doubt(inner, origin)  # so that it is seen through the part's other names too
+            else:
+                thing.doubt((*keys, *inner), origin)
+
+    def _thing_named(self, names: Sequence[str]) -> Thing | None:
+        variable = self.variables.get(names[0]) if names else None
+        return variable.shadow.thing.at(names[1:]) if variable and variable.shadow and variable.shadow.thing else None
+
+    def failure(self, error: BaseException) -> Shadow:
+        """What led to `error`. The operands of the operation that raised it are the ones still waiting to be used."""
+        if not self.slots:
+            return Shadow()
+        site = self.sites[next(reversed(self.slots))]
+        found = site.blame(self, error)
+        self.slots.clear()
+        return found

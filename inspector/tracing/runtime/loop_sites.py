@@ -1,0 +1,178 @@
+"""Loops and comprehensions. Past the budget a loop runs its plain body, and what it writes is marked as not known."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..provenance import inert, lookups
+from ..provenance.origins import Growing, Origin, Outcome, join
+from ..provenance.shadows import NOTHING, Elements, Shadow, Thing
+from .assignment_sites import Target
+from .branch_sites import Fork
+from .frames import Frame
+from .sites import Site
+
+_FREE_TURNS = 12  # a short loop is watched even after a long one has used up the budget
+
+
+@dataclass(slots=True)
+class Progress:
+    elements: Elements | None = None
+    extent: Origin | None = None
+    outcome: Outcome | None = None
+    turns: int = 0
+
+
+@dataclass(eq=False)
+class Loop(Fork):
+    """Reports once before the first turn, with the iterable if there is one."""
+
+    target: Target | None = None
+    words: frozenset[str] = frozenset()  # the strings and attribute names in its text
+
+    def observe(self, frame: Frame, value: Any) -> None:
+        progress = self.begin(frame, self.operands[0].take(frame)[0] if self.operands else None, value)
+        frame.cold.discard(self.index)
+        frame.latest[self.index] = progress.extent
+        if progress.extent is not None:
+            frame.doubt(self.writes, progress.extent)
+            if self.steers:
+                progress.outcome = Outcome(self, progress.extent, False, (), 0)
+                progress.outcome.held = None
+                frame.passed = join(frame.passed, progress.outcome)
+
+    def begin(self, frame: Frame, shadow: Shadow | None, iterable: Any) -> Progress:
+        progress = frame.scratch[self.index] = Progress()
+        if shadow is not None:
+            progress.elements, progress.extent = lookups.elements(frame.session, shadow, iterable), shadow.extent()
+        return progress
+
+    def turn(self, frame: Frame, item: Any) -> bool:
+        progress: Progress = frame.scratch[self.index]
+        session = frame.session
+        session.turns -= 1
+        if session.guard:
+            session.guard.step()
+        elif session.turns < 0 and progress.turns >= _FREE_TURNS:
+            self.cool(frame, self._rest(frame))
+            return False
+        if self.target is not None and progress.elements is not None:
+            self.target.assign(frame, self, progress.elements(progress.turns, item), item)
+        progress.turns += 1
+        return True
+
+    def _rest(self, frame: Frame) -> Origin:
+        """Stands for the turns that will not be watched, which may read any field that the loop names."""
+        session = frame.session
+        root = Shadow(None, session.root)
+        for name in self.words.intersection(inert.fields(session.root.value)):
+            lookups.part(session, root, name, inert.peek(session.root.value, name))
+        return session.unknown(f"The loop at line {self.line} ran too long to be watched to its end.")
+
+    def cool(self, frame: Frame, rest: Origin) -> None:
+        frame.cold.add(self.index)
+        self.decide(frame, rest)
+        if frame.later is not None and frame.stream is not None:
+            frame.later.add(rest)
+            frame.stream.shift, frame.stream.last = frame.later, Shadow(frame.later)
+        for write in self.writes:
+            if write.keys is None and not (variable := frame.variable(write.name)).shared:
+                variable.shadow = Shadow(join(rest, (variable.shadow or NOTHING).whole()))
+
+
+@dataclass(eq=False)
+class Exhausted(Site):
+    """A `for` loop ran out of items, which is a test that failed."""
+
+    loop: Loop
+
+    def observe(self, frame: Frame, value: Any) -> None:
+        if (outcome := frame.scratch[self.loop.index].outcome) is not None:
+            outcome.held, outcome.time = False, next(frame.session.clock)
+            if outcome.stateful and frame.scratch[self.loop.index].turns == 0:
+                frame.session.outcomes.append(outcome)  # else the tests in its body say more
+
+
+@dataclass(slots=True)
+class Output:
+    thing: Thing
+    content: Growing
+    extent: Growing
+
+
+class Comprehension(Site):
+    """Reports the finished collection, or the generator before it has run."""
+
+    def observe(self, frame: Frame, value: Any) -> Shadow:
+        output: Output = frame.scratch[self.index]
+        if type(value) is set:
+            output.thing.extent = output.content
+        if type(value) in (list, set, dict):
+            output.thing.last = None
+        return Shadow(None, output.thing)
+
+
+@dataclass(eq=False, kw_only=True)
+class Clause(Loop):
+    """One `for` of a comprehension."""
+
+    owner: Comprehension
+    first: bool
+    keeps_keys: bool = False  # as in {key: ... for key, value in mapping.items()}
+
+    def observe(self, frame: Frame, value: Any) -> None:
+        if self.first:
+            content, extent = Growing(False), Growing(False)
+            content.add(extent)
+            frame.scratch[self.owner.index] = Output(Thing(content, extent), content, extent)
+            frame.scratch[self.owner.index].thing.last = Shadow(content)
+            frame.cold.discard(self.owner.index)
+        output: Output = frame.scratch[self.owner.index]
+        source = self.operands[0].take(frame)[0]
+        if self.keeps_keys and source.thing is not None and source.holds_state:
+            output.thing.base = source.thing.entries_of  # a key that is not in the copy is down to that field alone
+        output.extent.add(self.begin(frame, source, value).extent)
+        output.content.stateful = output.content.stateful or output.extent.stateful
+
+    def cool(self, frame: Frame, rest: Origin) -> None:
+        frame.cold.add(self.owner.index)
+        frame.doubt(self.writes, rest)
+        output: Output = frame.scratch[self.owner.index]
+        output.extent.add(rest)
+        output.content.add(rest)
+        output.thing.shift, output.thing.last = rest, Shadow(output.content)
+
+
+@dataclass(eq=False)
+class Filter(Site):
+    """One `if` of a comprehension."""
+
+    owner: Comprehension
+
+    def observe(self, frame: Frame, value: Any) -> None:
+        outcome = frame.latest[self.index] = self.operands[0].take(frame)[0].via
+        output: Output = frame.scratch[self.owner.index]
+        output.extent.add(outcome)
+        output.content.stateful = output.content.stateful or output.extent.stateful
+
+
+@dataclass(eq=False)
+class Element(Site):
+    """One item of a comprehension. Its operands are the key, if it has one, and the value."""
+
+    owner: Comprehension
+    filters: Sequence[int]
+
+    def observe(self, frame: Frame, value: Any) -> None:
+        *keys, (shadow, _) = self.take_all(frame)
+        output: Output = frame.scratch[self.owner.index]
+        thing = output.thing
+        shadow = shadow.also(frame.control(self.filters))
+        output.content.add(shadow.whole())
+        thing.holds_state = thing.holds_state or shadow.holds_state
+        for key_shadow, key in keys:
+            output.extent.add(key_shadow.whole())
+            thing.parts[inert.key_of(key)] = shadow
+            thing.parts.pop(inert.UNSEEN, None)
+        if not keys:
+            thing.last = thing.parts[len(thing.parts)] = shadow

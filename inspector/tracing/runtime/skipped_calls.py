@@ -1,0 +1,62 @@
+"""What a call that was never made would have changed in an object that it was to be handed."""
+
+from collections.abc import Hashable, Iterator
+from types import FunctionType
+from typing import Any
+
+from ..library import known_code
+from ..provenance import inert
+from ..provenance.trace_session import Session
+from ..rewrite.named_constants import static_value
+from ..rewrite.static_writes import Handover
+
+_MAX_DEPTH = 4
+
+Keys = tuple[Hashable, ...]
+
+
+def places_changed(session: Session, caller: FunctionType, call: Handover, kind: type | None) -> frozenset[Keys]:
+    """Read from the callee's text, and that of its own callees. `kind` is the class that a method is looked up in."""
+    key = id(caller), id(caller.__code__), call, kind
+    if key not in session.handovers:
+        session.handovers[key] = frozenset(_places(session, caller, call, kind, _MAX_DEPTH))
+    return session.handovers[key]
+
+
+def _places(session: Session, caller: FunctionType, call: Handover, kind: type | None, depth: int) -> Iterator[Keys]:
+    callee, owner = _callee(caller, call.callee, kind)
+    if call.place == 0 and owner is None and inert.is_a(callee, inert.CODE) and _is_known_mutator(callee):
+        yield ()
+    if not depth or type(callee) is not FunctionType or known_code.is_installed(callee.__code__.co_filename):
+        return
+    if call.place is None and owner is None:
+        return
+    parameters = callee.__code__.co_varnames[: callee.__code__.co_argcount]
+    place = 0 if call.place is None else call.place + bool(owner) if isinstance(call.place, int) else call.place
+    parameter = parameters[place] if isinstance(place, int) and place < len(parameters) else place
+    program = session.rewrite(callee)
+    for write in program.changes if program else ():
+        if write.name != parameter:
+            continue
+        if write.helper is None:
+            yield write.keys or ()
+        else:
+            on_self = write.helper.callee[:-1] == parameters[:1]
+            inner = _places(session, callee, write.helper, owner if on_self else None, depth - 1)
+            yield from {(*(write.keys or ()), *keys) for keys in inner}
+
+
+def _is_known_mutator(function: Any) -> bool:
+    return known_code.changes_first_argument(known_code.identify(function))
+
+
+def _callee(caller: FunctionType, names: tuple[str, ...], kind: type | None) -> tuple[Any, type | None]:
+    """The function that `names` would call, with the class of the object that it would be bound to."""
+    if len(names) > 1 and kind is None:
+        holder = static_value(caller, names[:-1])
+        kind = None if holder is inert.UNSEEN or inert.is_a(holder, inert.NAMESPACES) else type(holder)
+    is_method = kind is not None and len(names) > 1
+    found = inert.class_attribute(kind, names[-1]) if kind and is_method else static_value(caller, names)
+    if type(found) is staticmethod:
+        return found.__func__, None
+    return found, kind if is_method else None

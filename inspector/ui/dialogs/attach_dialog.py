@@ -1,0 +1,65 @@
+"""Choosing code: a sample or the user's own graph. Nothing is imported until the user asks."""
+
+from collections.abc import Callable
+
+import streamlit as st
+
+from ...model.control import GraphInfo
+from ...workspace.facade import RunRef
+from ...workspace.workers.interpreters import OURS, interpreter_for, recorded_python
+from ..chrome import as_label, close_dialog, dialog
+from ..session import workspace
+
+TARGET_FORMS = "file.py, file.py:name, module:name, langgraph.json or a folder that holds one"
+PYTHON_DEFAULT = "An active or nearby environment that has LangGraph"
+
+
+def with_code(run: RunRef, then: Callable[[], object]) -> None:
+    """Does `then`, after asking which code to load if the user has not said yet."""
+    if workspace().code_for(run):
+        then()
+    else:
+        attach_dialog(run, then)
+
+
+def pick_graph(target: str, python: str = "") -> GraphInfo:
+    """Loads `target`, and offers a choice when it holds several graphs."""
+    with st.spinner("Loading the graph…"):
+        graphs = workspace().graphs(target, python=python, reload=st.session_state.get("dialog.loaded") != target)
+    st.session_state["dialog.loaded"] = target
+    if (interpreter := workspace().code.interpreter(target)) != OURS:
+        st.caption(as_label(f"Python: {interpreter}"))
+    if len(graphs) == 1:
+        return graphs[0]
+    labels = [graph.target.rpartition(":")[2] for graph in graphs]
+    return graphs[st.selectbox("It holds several graphs", range(len(graphs)), format_func=labels.__getitem__)]
+
+
+def confirmed_graph(target: str, submitted: bool, verb: str, python: str = "") -> GraphInfo | None:
+    """The graph that was just asked for. A target with several takes one more click, on a button that says `verb`."""
+    if not target or not (submitted or st.session_state.get("dialog.loaded") == target):
+        return None
+    graph = pick_graph(target, python)
+    return graph if (submitted if len(workspace().graphs(target)) == 1 else st.button(verb)) else None
+
+
+@dialog("Attach code")
+def attach_dialog(run: RunRef, then: Callable[[], object] | None) -> None:
+    st.write(
+        "Attaching imports the code, so attach only what you trust. Decisions that were not recorded are then "
+        "explained by evaluating the routers again on the stored state. No node runs for that."
+    )
+    replay = workspace().replay(run)
+    suggested = replay.target or next(iter(workspace().code.named), "")
+    recorded = interpreter_for(suggested, workspace().code.python, recorded_python(replay.recording))
+    with st.form("dialog.attach", border=False):
+        target = st.text_input("Graph", suggested, placeholder=TARGET_FORMS).strip()
+        shown = recorded.path if recorded.how in ("named", "recorded") else ""
+        python = st.text_input("Python that runs it", shown, placeholder=PYTHON_DEFAULT).strip()
+        submitted = st.form_submit_button("Attach", type="primary")
+    if graph := confirmed_graph(target, submitted, "Attach this one", python):
+        with st.spinner("Evaluating the routers…"):
+            workspace().attach(run, graph)
+        if then:
+            then()
+        close_dialog()

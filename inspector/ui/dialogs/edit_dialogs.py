@@ -1,0 +1,127 @@
+"""Changing state at a step: to see where a router would go, or to fork the run from there."""
+
+import json
+from collections.abc import Sequence
+
+import streamlit as st
+
+from ...errors import InputError
+from ...model.control import Edit, ForkPreview, Pace
+from ...model.decisions import Decision
+from ...model.paths import parse_path, value_at
+from ...model.previews import MASK
+from ...model.runs import Step
+from ...model.timeline import Visit
+from ...model.values import MISSING, to_json
+from ...present.html.fork_html import outcome_html, preview_html
+from ...present.labels import node_label
+from ...workspace.facade import RunRef
+from ...workspace.typed_values import parse_value_or_text
+from ..chrome import as_label, close_dialog, dialog
+from ..components import panel
+from ..session import cursor, masker, workspace
+
+
+def start_fork(
+    run: RunRef, leaf: Step, step: Step, edits: Sequence[Edit], *, rerun: bool = False, paused: bool = False
+) -> None:
+    with st.spinner("Forking…"):
+        forked = workspace().fork(run, step.id, edits, rerun=rerun, pace=Pace(paused=paused))
+    cursor().open(forked)
+    cursor().forked_from = leaf.id
+    close_dialog()
+
+
+@dialog("What if…")
+def what_if_dialog(run: RunRef, leaf: Step, visit: Visit) -> None:
+    st.caption("Change a value and the real router is asked again, on a copy. No node runs.")
+    replay = workspace().replay(run)
+    decisions = replay.decisions_at(visit.step, visit.task)
+    edits = _edits(run, visit.step, decisions, for_fork=False)
+    with st.spinner("Asking the router…"):
+        now = workspace().evaluator(run).what_if(run.thread, visit.task.id, edits)
+    panel(outcome_html([masker(replay).record(decision) for decision in now], decisions), "what-if")
+    if st.button("Fork with it", type="primary", disabled=not edits):
+        start_fork(run, leaf, visit.step, edits)
+
+
+@dialog("Fork")
+def fork_dialog(run: RunRef, leaf: Step, visit: Visit) -> None:
+    step, replay = visit.step, workspace().replay(run)
+    nodes = ", ".join(dict.fromkeys(node_label(task.node) for task in step.tasks))
+    st.text(
+        f"A new branch from {'inner ' if visit.depth else ''}step {step.number} ({nodes}). The original stays as it is."
+    )
+    if run.db:
+        st.caption("The thread is copied to the workspace first. Its own database is never written.")
+    is_pending = step.source == "pending"
+    rerun = is_pending or st.toggle(
+        "Run this step again",
+        key="dialog.rerun",
+        help="Branch off before the step, with today's code. This is how to try a fixed node, or change the route "
+        "of a node that returns a Command.",
+    )
+    base = replay.timeline.parent(step) if rerun else step
+    decisions = replay.decisions_at(step, visit.task)
+    if not rerun and any(decision.kind == "command" for decision in decisions):
+        st.caption("This node chose its route itself, with a Command. To change that route, run the step again.")
+    edits = _edits(run, base or step, decisions, for_fork=True)
+    preview = st.container()
+    with st.container(horizontal=True, vertical_alignment="center"):
+        go = st.button("Fork and run", type="primary")
+        paused = st.checkbox("Start paused", key="dialog.paused")
+    if go:
+        start_fork(run, leaf, step, edits, rerun=rerun, paused=paused)
+    with preview:
+        panel(preview_html(masker(replay).record(_preview(run, step, edits, rerun)), decisions), "fork-preview")
+
+
+def _preview(run: RunRef, step: Step, edits: Sequence[Edit], rerun: bool) -> ForkPreview:
+    asked = repr((edits, rerun))
+    if st.session_state.get("dialog.preview", ("",))[0] != asked:
+        with st.spinner("Working out what would happen…"):
+            st.session_state["dialog.preview"] = asked, workspace().preview(run, step.id, edits, rerun=rerun)
+    preview: ForkPreview = st.session_state["dialog.preview"][1]
+    return preview
+
+
+def _edits(run: RunRef, step: Step, decisions: Sequence[Decision], *, for_fork: bool) -> list[Edit]:
+    """A row for each path to change. A value that is left as it was shown is no edit, so a mask is never written."""
+    replay = workspace().replay(run)
+    state = replay.recording.state(step).values
+    driving = [cause.path for decision in decisions for cause in decision.explanation.driven_by if cause.path]
+    graph = replay.topology(step).inside(step.scope)
+    declared = [field.name for field in graph.fields] if graph else []
+    paths = st.multiselect(
+        "Paths to change",
+        list(dict.fromkeys([*driving, *state, *declared])),
+        default=list(dict.fromkeys(driving))[:3],
+        accept_new_options=True,
+        placeholder="Choose a field, or type a path such as review.score",
+        key="dialog.paths",
+    )
+    shown_state = masker(replay).value(state)
+    edits = []
+    for path in paths:
+        value = value_at(shown_state, parse_path(path))
+        shown = "" if value is MISSING else json.dumps(to_json(value), ensure_ascii=False)
+        name, box, how = st.columns([3, 6, 2.2], vertical_alignment="center")
+        name.text(path)
+        key = f"dialog.value.{path}"
+        # What has been typed outlives a change of the step that is being edited.
+        if key not in st.session_state or st.session_state[key] == st.session_state.get(f"{key}.shown"):
+            st.session_state[key] = shown
+        st.session_state[f"{key}.shown"] = shown
+        typed = box.text_input(
+            f"New {as_label(path)}",
+            key=key,
+            label_visibility="collapsed",
+            placeholder="not set",
+            live=not for_fork,
+        )
+        appends = for_fork and isinstance(value, list) and how.checkbox("Append", key=f"{key}.append")
+        if typed.strip() and typed != shown:
+            if value_at(state, parse_path(path)) != value and not appends and MASK in typed:
+                raise InputError(f"The new {path} still holds a masked secret.", "Edit a narrower path instead.")
+            edits.append(Edit(path=path, value=parse_value_or_text(typed), append=appends))
+    return edits

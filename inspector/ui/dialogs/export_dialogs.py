@@ -1,0 +1,58 @@
+"""Taking something out of the debugger: a run as a file, or a decision as a test."""
+
+import re
+from typing import Literal
+
+import streamlit as st
+
+from ...errors import InputError
+from ...export.generated_test import test_for
+from ...export.run_file import export_run
+from ...model.runs import Step
+from ...model.timeline import Visit
+from ...workspace.facade import RunRef
+from ..chrome import dialog
+from ..session import workspace
+
+_FORMATS: dict[Literal["html", "sqlite", "json"], str] = {
+    "html": "A report that opens in any browser",
+    "sqlite": "A database that Graph Inspector replays",
+    "json": "JSON",
+}
+
+
+def _file_name(text: str) -> str:
+    return re.sub(r"\W+", "_", text).strip("_")[:60] or "run"
+
+
+@dialog("Export")
+def export_dialog(run: RunRef, leaf: Step | None) -> None:
+    replay = workspace().replay(run)
+    kind = st.radio("As", list(_FORMATS), format_func=_FORMATS.__getitem__, key="dialog.format")
+    fields = replay.recording.state(leaf).values if leaf else {}
+    redact = st.multiselect(
+        "Also remove every copy of",
+        list(fields),
+        accept_new_options=True,
+        placeholder="A field, or a path such as customer.email",
+        key="dialog.redact",
+    )
+    st.caption("Keys, tokens and passwords are always masked.")
+    with st.spinner("Preparing…"):
+        content = export_run(replay, kind, redact=redact, leaf=leaf)
+    name = f"{_file_name(run.thread)}.{kind}"
+    st.download_button(f"Download ({len(content) / 1000:,.0f} kB)", content, name, type="primary", on_click="ignore")
+
+
+@dialog("Keep as a test", "large")
+def test_dialog(run: RunRef, visit: Visit, router: str) -> None:
+    replay = workspace().replay(run)
+    decision = next((d for d in replay.decisions_at(visit.step, visit.task) if d.router == router), None)
+    if decision is None:
+        raise InputError("That decision belongs to another step.", "Choose it again.")
+    target = st.text_input("The graph that the test loads", workspace().code_for(run) or replay.target)
+    text = test_for(replay, decision, target)
+    st.code(text, height=380)
+    st.download_button(
+        "Download", text, f"test_{_file_name(decision.node)}_route.py", type="primary", on_click="ignore"
+    )

@@ -1,0 +1,100 @@
+"""Starting a run: which graph, on which input, at what pace."""
+
+from typing import Any
+
+import streamlit as st
+
+from ...errors import InputError
+from ...locations import sample_behind, sample_names
+from ...model.control import DEFAULT_MAX_STEPS, GraphInfo, Pace
+from ...model.previews import literal
+from ...model.values import Json
+from ...privacy.unmasking import unmasked
+from ...workspace.chosen_code import sample_model_note
+from ...workspace.typed_values import parse_value
+from ..chrome import close_dialog, dialog, reporting
+from ..sections.input_form import input_form
+from ..session import cursor, masker, workspace
+from .attach_dialog import PYTHON_DEFAULT, TARGET_FORMS, pick_graph
+from .breakpoints_dialog import edit_breakpoints
+
+_OWN = "Your own graph…"
+
+
+@dialog("New run", "large")
+def new_run_dialog(suggested: str) -> None:
+    left, right = st.columns(2)
+    with left:
+        graph = _graph(suggested)
+    if graph is None:
+        return
+    starts = _starting_values(graph)
+    title = right.selectbox("Input", list(starts), key=f"dialog.example.{graph.target}")
+    if graph.description:
+        st.text(graph.description.strip().split("\n")[0])
+    if sample_behind(graph.target):
+        st.text(sample_model_note())
+    start = masker().value(starts[title])
+    typed = input_form(graph.input_schema, start, f"dialog.input.{graph.target}.{title}")
+    with st.container(horizontal=True):
+        running, paused = st.button("Run", type="primary"), st.button("Start paused")
+    outcome = st.container()  # beside the buttons, where an error is seen
+    with st.expander("Config, context and breakpoints"):
+        first, second, third = st.columns([3, 3, 2])
+        config = first.text_input("Config (`configurable`)", key="dialog.config", placeholder='{"user_id": "42"}')
+        context = second.text_input("Context", key="dialog.context", placeholder=_keys(graph.context_schema))
+        max_steps = third.number_input("Pause after this many steps", 1, value=DEFAULT_MAX_STEPS, key="dialog.cap")
+        edit_breakpoints(graph.name, graph.topology)
+    if not (running or paused):
+        return
+    with outcome, reporting(), st.spinner("Starting…"):
+        run = workspace().start(
+            graph,
+            unmasked(parse_value(typed, "The input"), start, starts[title]),
+            Pace(paused=paused, max_steps=max_steps),
+            config=_config(config),
+            context=parse_value(context, "The context") if context.strip() else None,
+        )
+        cursor().open(run, landing="latest" if paused else "outcome")
+        close_dialog()
+
+
+def _config(typed: str) -> dict[str, Json]:
+    config = parse_value(typed, "The config") if typed.strip() else {}
+    if not isinstance(config, dict):
+        raise InputError("The config is not an object.", 'Write it like {"user_id": "42"}.')
+    return config
+
+
+def _graph(suggested: str) -> GraphInfo | None:
+    known = st.session_state.setdefault(
+        "dialog.known", list(dict.fromkeys(filter(None, [suggested, *workspace().code.named, *sample_names()])))
+    )
+    target = st.selectbox("Graph", [*known, _OWN], key="dialog.graph", format_func=_short)
+    python = ""
+    if target == _OWN:
+        target = st.text_input("Where it is", key="dialog.own", placeholder=TARGET_FORMS).strip()
+        python = st.text_input("Python that runs it", key="dialog.python", placeholder=PYTHON_DEFAULT).strip()
+    if not target:
+        return None
+    try:
+        return pick_graph(target, python)
+    finally:
+        if st.session_state.get("dialog.loaded") != target:
+            st.button("Try again")
+
+
+def _short(target: str) -> str:
+    if target in sample_names():
+        return f"{target} (sample)"
+    return target if len(target) < 56 else f"…{target[-55:]}"
+
+
+def _starting_values(graph: GraphInfo) -> dict[str, Json]:
+    earlier = {f"Earlier: {literal(masker().value(value), 70)}": value for value in workspace().earlier_inputs(graph)}
+    return {**graph.examples, **earlier, "Your own": {}}
+
+
+def _keys(schema: Any) -> str:
+    names = schema.get("properties", ()) if isinstance(schema, dict) else ()
+    return "{" + ", ".join(f'"{name}": …' for name in names) + "}" if names else "This graph declares none"

@@ -1,0 +1,48 @@
+"""Which run the debugger shows when the link names none."""
+
+import threading
+
+import streamlit as st
+
+from ..model.control import Pace
+from ..workspace.facade import RunRef
+from ..workspace.open_databases import HOME
+from .dialogs.new_run_dialog import new_run_dialog
+from .server.settings import settings
+from .session import Cursor, workspace
+
+FIRST_SAMPLE = "rag_qa"
+
+_first_run = threading.Lock()  # two tabs that open at once share one first run
+
+
+def choose_run(cursor: Cursor) -> None:
+    """The graph named on the command line, else the newest run, else a first run of a sample."""
+    space = workspace()
+    if settings.target and not settings.db and not space.has_started:
+        if not st.session_state.get("offered_target"):
+            st.session_state.offered_target = True
+            new_run_dialog(settings.target)
+        return
+    with _first_run:
+        database = space.databases.find(space.first_db)
+        if newest := database.runs(limit=1) if database else []:
+            cursor.open(RunRef(db=space.first_db, thread=newest[0].thread))
+        elif space.first_db == HOME and not space.read_only:
+            with st.spinner("Running a sample graph…"):
+                run = space.start(space.graphs(FIRST_SAMPLE)[0], None, Pace())
+                if live := space.live(run):
+                    live.wait()
+            cursor.open(run, landing="first decision")
+
+
+def attach_named_code(run: RunRef) -> None:
+    """`open TARGET --db DB` has already said which code belongs to that database's runs."""
+    space, tried = workspace(), st.session_state.setdefault("attach_tried", set())
+    if not settings.target or run in tried or run.db != space.first_db or space.code_for(run):
+        return
+    tried.add(run)
+    with st.spinner("Loading the graph…"):
+        graphs = space.graphs(settings.target)
+        if settings.db and len(graphs) == 1:
+            space.attach(run, graphs[0])

@@ -1,0 +1,100 @@
+"""A graph's input as a form made from its schema, beside the same value as JSON. The JSON is what counts."""
+
+import json
+from typing import Any
+
+import streamlit as st
+
+from ...errors import InputError
+from ...model.values import Json
+from ...workspace.typed_values import parse_value, parse_value_or_text
+from ..chrome import as_label
+
+MESSAGES = "messages"
+_HEIGHT = 250
+
+
+def user_turn(text: str) -> Json:
+    return [{"role": "user", "content": text}]
+
+
+def input_form(schema: Json, start: Json, key: str) -> str:
+    """Returns the JSON as typed. A new `key` starts again from `start`."""
+    text_key = f"{key}.json"
+    if text_key not in st.session_state:
+        st.session_state[text_key] = _as_json(start)
+    try:
+        value = parse_value(st.session_state[text_key])
+    except InputError:
+        value = None
+    properties = schema.get("properties") if isinstance(schema, dict) else None
+    form, editor = st.columns(2) if properties else (None, st.container())
+    if form and properties:
+        with form, st.container(height=_HEIGHT + 26, border=False):
+            if not isinstance(value, dict):
+                st.caption("The form comes back once the JSON is an object.")
+            else:
+                # Fields that the starting value sets come first: a state schema lists outputs too.
+                for name in sorted(properties, key=lambda name: not (isinstance(start, dict) and name in start)):
+                    _field(name, _resolved(properties[name], schema), value, text_key)
+    typed: str = editor.text_area("As JSON", key=text_key, height=_HEIGHT)
+    return typed
+
+
+def _as_json(value: Json) -> str:
+    return json.dumps(value, indent=2, ensure_ascii=False)
+
+
+def _resolved(field: Json, schema: Json) -> dict[str, Any]:
+    """The field's own schema, behind `Optional` and `$ref`."""
+    if not isinstance(field, dict):
+        return {}
+    options = [option for option in field.get("anyOf", ()) if option.get("type") != "null"]
+    inner = options[0] if len(options) == 1 else field
+    named: dict[str, Any] = schema.get("$defs", {}).get(inner.get("$ref", "").rpartition("/")[2], inner)
+    return named | field
+
+
+def _field(name: str, field: dict[str, Any], whole: dict[str, Json], text_key: str) -> None:
+    key, label, value = f"{text_key}.{name}", as_label(name), whole.get(name)
+    choices = field.get("enum") or ([True, False] if field.get("type") == "boolean" else None)
+    is_chat = field.get("format") == MESSAGES and (value is None or _single_turn(value) is not None)
+    is_text = field.get("type") == "string" and isinstance(value, str | None)
+
+    def store() -> None:
+        entered = st.session_state[key]
+        changed = {other: item for other, item in whole.items() if other != name or entered not in (None, "")}
+        if entered not in (None, ""):
+            changed[name] = entered if choices or is_text else user_turn(entered) if is_chat else _lenient(entered)
+        st.session_state[text_key] = _as_json(changed)
+
+    hint = as_label(field["description"]) if field.get("description") else None
+    if choices:
+        _follow(key, value if value in choices else None)
+        st.selectbox(label, choices, index=None, key=key, on_change=store, help=hint, placeholder="not set")
+        return
+    as_text = _single_turn(value) if is_chat else value if is_text else json.dumps(value, ensure_ascii=False)
+    _follow(key, as_text if name in whole else "")
+    placeholder = "Your message" if is_chat else field.get("type", "JSON")
+    st.text_input(label, key=key, on_change=store, help=hint, placeholder=str(placeholder))
+
+
+def _follow(key: str, value: Json) -> None:
+    """Setting a widget wipes what is being typed in it, so it is set only when the JSON says something else."""
+    if key not in st.session_state or st.session_state[key] != value:
+        st.session_state[key] = value
+
+
+def _single_turn(messages: Json) -> str | None:
+    match messages:
+        case [{"role": "user", "content": str(text)}] | [["user" | "human", str(text)]] | [str(text)]:
+            return text
+    return None
+
+
+def _lenient(text: str) -> Json:
+    """Text that is not JSON is kept as text, so that nothing typed is lost and the schema can name the field."""
+    try:
+        return parse_value_or_text(text)
+    except InputError:
+        return text

@@ -1,0 +1,143 @@
+"""One lesson on screen: its prose, its real runs in the debugger's own components, and its exercises."""
+
+import json
+
+import streamlit as st
+from markupsafe import Markup
+from msgspec.structs import replace
+
+from ...lessons.lesson_session import LessonSession
+from ...lessons.parts import ChangeField, Exercise, Find, Measure, Prose, Question, Scene, Show, Verdict
+from ...model.control import Edit
+from ...model.values import MISSING, to_json
+from ...present.html.details_html import findings_html, state_html
+from ...present.html.listing_html import listing_html
+from ...present.html.why_html import why_html
+from ...workspace.facade import RunRef
+from ...workspace.typed_values import parse_value_or_text
+from ..board.board import board
+from ..board.outline import Outline, outline_of
+from ..chrome import as_label, notice, reporting
+from ..components import panel
+from ..graph_drawing import picture
+from ..session import Cursor, masker, open_in_debugger, workspace
+
+_BOARD_HEIGHT = 680
+_SCENE_HEIGHT = 380
+
+
+def show_lesson(session: LessonSession) -> None:
+    lesson, solved = session.lesson, session.solved
+    for part in lesson.revealed(solved):
+        key = f"lesson.{lesson.slug}.{part.line}"
+        if isinstance(part, Prose):
+            st.markdown(part.text, width=860)
+        elif isinstance(part, Show):
+            with st.spinner("Running the graph…"):
+                scene = session.scene(part)
+            _debugger(scene, key, part.tab)
+        elif isinstance(part, Measure):
+            _sizes(session, part)
+        elif isinstance(part, Exercise):
+            with st.container(border=True, key=f"exercise-{'solved' if part.key in solved else 'open'}-{part.line}"):
+                _exercise(session, part, key, is_solved=part.key in solved)
+
+
+def _run(scene: Scene) -> RunRef:
+    return RunRef(db=workspace().databases.key_of_lessons(), thread=scene.thread)
+
+
+def _outline(scene: Scene) -> Outline:
+    outline = outline_of(workspace().replay(_run(scene)), scene.visit.step.id)
+    assert outline
+    return outline
+
+
+def _debugger(scene: Scene, key: str, tab: str = "diff") -> None:
+    run = _run(scene)
+    if f"{key}.cursor" not in st.session_state or st.session_state[f"{key}.cursor"].run != run:
+        st.session_state[f"{key}.cursor"] = Cursor(run=run, task=scene.visit.task.id, tab=tab)
+    board(_outline(scene), st.session_state[f"{key}.cursor"], key=f"{key}.board", height=_BOARD_HEIGHT)
+
+
+def _sizes(session: LessonSession, part: Measure) -> None:
+    with st.spinner("Running the graphs…"):
+        sizes = session.measure(part)
+    rows = [
+        {"run": size.name, "checkpoints": size.checkpoints, "checkpoint bytes": size.checkpoint_bytes}
+        | {"model calls": size.model_calls, "prompt characters": size.prompt_characters}
+        for size in sizes
+    ]
+    st.dataframe(rows, hide_index=True, width=860)
+
+
+def _exercise(session: LessonSession, part: Exercise, key: str, *, is_solved: bool) -> None:
+    st.markdown(f"{':green-badge[✓ solved]' if is_solved else ':blue-badge[Your turn]'} {part.question}")
+    if not is_solved:
+        with st.spinner("Running the graph…"):
+            question = session.question(part)
+        if isinstance(part, Find) and not part.node:
+            _debugger(question.scene, key)
+        else:
+            _scene(question, key)
+        with reporting():
+            if (answer := _answer(part, question, key)) is not None:
+                with st.spinner("Checking against the real run…"):
+                    st.session_state[f"{key}.verdict"] = session.answer(part, answer)
+                st.rerun()
+    if verdict := st.session_state.get(f"{key}.verdict"):
+        _verdict(verdict, key)
+
+
+def _scene(question: Question, key: str) -> None:
+    """The run up to the decision, and what the router has to go by. Nothing here shows where it went."""
+    outline, visit = _outline(question.scene), question.scene.visit
+    drawing = outline.drawing
+    marks = dict.fromkeys(outline.parts_used(drawing, before=visit.index), "visited taken")
+    marks[drawing.node_ids.get((visit.step.scope, visit.task.node), "")] = "current"
+    graph, state, code = st.columns([2.6, 3.4, 6])
+    with graph:
+        picture(drawing, f"{key}.picture", marks=marks, height=_SCENE_HEIGHT)
+    with state, st.container(height=_SCENE_HEIGHT):
+        st.caption("The state")
+        panel(
+            state_html(masker().record(outline.replay.recording.state(visit.step)), (), interactive=False),
+            f"{key}.state",
+        )
+    with code:
+        panel(Markup().join(listing_html(source, whole=True) for source in question.sources), f"{key}.code")
+
+
+def _answer(part: Exercise, question: Question, key: str) -> str | Edit | None:
+    if not isinstance(part, ChangeField):
+        with st.container(horizontal=True):
+            clicked = [
+                choice
+                for choice, label in question.choices.items()
+                if st.button(as_label(label), key=f"{key}.{choice}")
+            ]
+        return clicked[0] if clicked else None
+    state = _outline(question.scene).replay.recording.state(question.scene.visit.step).values
+    path = st.pills("Field", list(question.choices), format_func=as_label, key=f"{key}.path")
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        now = state.get(path or "", MISSING)
+        was = "" if now is MISSING else json.dumps(to_json(now), ensure_ascii=False)
+        typed = st.text_input("New value", placeholder=was[:80], key=f"{key}.value", width=360)
+        forking = st.button("Fork and run", type="primary", key=f"{key}.fork", disabled=not path)
+    return Edit(path=path, value=parse_value_or_text(typed)) if forking and path and typed.strip() else None
+
+
+def _verdict(verdict: Verdict, key: str) -> None:
+    notice(f"{'✓' if verdict.correct else '✗'} {verdict.text}", "good" if verdict.correct else "bad", key=key)
+    # The alternatives would give a later exercise away.
+    html = why_html([masker().record(replace(decision, alternatives=None)) for decision in verdict.decisions], None)
+    if verdict.findings:
+        html += findings_html([masker().record(finding) for finding in verdict.findings])
+    with st.container(width=860):
+        clicked = panel(html, f"{key}.why") if html else None
+    if (
+        st.button("See it in the debugger", key=f"{key}.open", type="tertiary", icon=":material/open_in_new:")
+        or clicked
+    ):
+        task = clicked["task"] if clicked else verdict.scene.visit.task.id
+        open_in_debugger(_run(verdict.scene), task=task)

@@ -1,0 +1,87 @@
+"""Keeps the debugger up with a run that is still being written, and says what has happened to it."""
+
+from collections.abc import Hashable
+
+import streamlit as st
+
+from ...errors import InspectorError
+from ...model.trace import Status
+from ...present.labels import node_label, place
+from ...workspace.chosen_code import changed_files
+from ...workspace.facade import RunRef
+from ..board.outline import Outline
+from ..chrome import notice
+from ..dialogs.attach_dialog import with_code
+from ..session import Cursor, workspace
+from .compare_sides import compare_runs
+from .input_form import MESSAGES, user_turn
+
+LIVE_INTERVAL = 0.3
+IDLE_INTERVAL = 2.0  # another process may add to any thread at any time
+CHAT_HEIGHT = 66
+_STREAM_TAIL = 400
+
+
+def stamp(run: RunRef) -> Hashable:
+    """Changes whenever there is something new to show."""
+    live = workspace().live(run)
+    return workspace().revision(run), live and live.progress.status
+
+
+def follow(run: RunRef, shown: Hashable) -> None:
+    """Reruns the page once the run has moved on from `shown`. Meanwhile it shows what is running."""
+
+    @st.fragment(run_every=LIVE_INTERVAL if workspace().live(run) else IDLE_INTERVAL)
+    def poll() -> None:
+        try:
+            if stamp(run) != shown:
+                st.rerun()
+        except InspectorError as error:
+            notice(str(error), "bad")
+        live = workspace().live(run)
+        if live and (progress := live.progress).status == "running" and progress.nodes:
+            with st.container(key="live-output"):
+                notice(f"Running {', '.join(map(node_label, progress.nodes))}\n{progress.streamed[-_STREAM_TAIL:]}")
+
+    with st.container(key="poller"):
+        poll()
+
+
+def notices(run: RunRef, outline: Outline, cursor: Cursor, status: Status) -> None:
+    replay, live = outline.replay, workspace().live(run)
+    reason = live.progress.reason if live else replay.recording.run.reason
+    is_newest = outline.leaf is replay.timeline.leaves[-1]
+    says_so_itself = any(visit.task.status == "failed" for visit in outline.visits[-50:])
+    if reason and is_newest and status not in ("running", "interrupted") and not says_so_itself:
+        notice(reason, "bad" if status == "failed" else "plain")
+    if replay.losses:
+        with notice("Read-only, through an Agent Server's API, which loses detail.", buttons=True):
+            st.popover("What is lost").text("\n\n".join(replay.losses))
+    if cursor.forked_from:
+        with notice("This is a fork. The original branch is unchanged.", buttons=True):
+            if st.button("Compare with the original"):
+                compare_runs((run, cursor.forked_from), (run, outline.leaf.id))
+    launch = replay.launch_of(outline.leaf)
+    if launch and not workspace().read_only and (files := changed_files(launch)):
+        notice(
+            f"{', '.join(map(place, files))} changed after this ran. The source shown is the one that ran; "
+            "Fork, Step and Continue use today's."
+        )
+
+
+def takes_turns(outline: Outline) -> bool:
+    inputs = [field.name for field in outline.topology.fields if field.is_input]
+    launches = outline.replay.recording.launches
+    started_with_messages = bool(launches) and isinstance(launches[0].input, dict) and MESSAGES in launches[0].input
+    return MESSAGES in inputs and started_with_messages and not workspace().read_only
+
+
+def chat_box(run: RunRef, cursor: Cursor, status: Status) -> None:
+    def send(text: str) -> None:
+        cursor.open(workspace().next_turn(run, {MESSAGES: user_turn(text)}), landing="latest")
+        st.session_state.pop("dialog", None)
+        st.rerun()
+
+    with st.container():
+        if text := st.chat_input("Continue this thread with another message", disabled=status != "finished"):
+            with_code(run, lambda: send(text))

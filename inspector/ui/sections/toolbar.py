@@ -1,0 +1,111 @@
+"""The row above the board: which run it is, how it stands, and the buttons that run code."""
+
+import streamlit as st
+
+from ...model.runs import Step
+from ...model.trace import Status
+from ...workspace.facade import RunRef
+from ..board.outline import Outline
+from ..dialogs.answer_dialog import answer_dialog
+from ..dialogs.attach_dialog import attach_dialog, with_code
+from ..dialogs.breakpoints_dialog import breakpoints_dialog
+from ..dialogs.edit_dialogs import fork_dialog
+from ..dialogs.export_dialogs import export_dialog
+from ..dialogs.housekeeping_dialogs import annotate_dialog
+from ..dialogs.new_run_dialog import new_run_dialog
+from ..dialogs.timing_dialog import timing_dialog
+from ..server.settings import settings
+from ..session import Cursor, workspace
+from .run_pickers import pick_for_cursor
+
+_COLOURS = {"finished": "green", "failed": "red", "interrupted": "violet", "unfinished": "gray"}
+
+
+def toolbar(run: RunRef, outline: Outline, cursor: Cursor) -> None:
+    status = branch_status(run, outline)
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+        pick_for_cursor(run, "toolbar")
+        st.markdown(f":{_COLOURS.get(status, 'blue')}-badge[{status}] at step {outline.leaf.number}", width="stretch")
+        if outline.replay.recording.run.served:
+            _served_controls(run)
+        elif not workspace().read_only:
+            _controls(run, outline, cursor, status)
+        _menu(run, outline)
+
+
+def branch_status(run: RunRef, outline: Outline) -> Status:
+    if outline.leaf is outline.replay.timeline.leaves[-1]:
+        live = workspace().live(run)
+        return live.progress.status if live else outline.replay.recording.run.status
+    if outline.leaf.source != "pending":
+        return "finished"
+    statuses = {task.status for task in outline.leaf.tasks}
+    return "failed" if "failed" in statuses else "interrupted" if "interrupted" in statuses else "paused"
+
+
+def new_run_button(suggested: str = "", *, primary: bool = False) -> None:
+    if st.button("New run", icon=":material/add:", type="primary" if primary else "secondary"):
+        new_run_dialog(suggested or settings.target)
+
+
+def _controls(run: RunRef, outline: Outline, cursor: Cursor, status: Status) -> None:
+    space, leaf = workspace(), outline.leaf
+    live = space.live(run) if leaf is outline.replay.leaf() else None
+    new_run_button(space.code.as_named(space.code_for(run)))
+    if live and status == "running":
+        if st.button("Pause", icon=":material/pause:"):
+            live.pause()
+            st.toast("It will pause once the running nodes finish. Stop ends them now.")
+    elif status == "interrupted":
+        if st.button("Answer", icon=":material/reply:", type="primary"):
+            with_code(run, lambda: answer_dialog(run, leaf))
+    else:
+        is_over = status in ("finished", "running")  # running without a worker here: another process has it
+        if st.button("Step", icon=":material/step:", disabled=is_over, help="Run one more step"):
+            with_code(run, lambda: _go_on(run, leaf, cursor, one_step=True))
+        if st.button("Retry" if status == "failed" else "Continue", icon=":material/resume:", disabled=is_over):
+            with_code(run, lambda: _go_on(run, leaf, cursor, one_step=False))
+    if live:
+        st.button("Stop", icon=":material/stop:", on_click=live.stop, help="End the worker. The run can be resumed.")
+    if st.button("Fork", icon=":material/alt_route:", disabled=status == "running", help="Edit this step and run on"):
+        with_code(run, lambda: fork_dialog(run, leaf, outline.locate(cursor)))
+
+
+def _served_controls(run: RunRef) -> None:
+    """A server's thread can be explained, but not run on."""
+    space = workspace()
+    if not space.read_only:
+        new_run_button(space.code.as_named(space.code_for(run)))
+        if not space.code_for(run) and st.button("Attach code", icon=":material/code:", help="Explain its decisions"):
+            attach_dialog(run, None)
+
+
+def _go_on(run: RunRef, leaf: Step, cursor: Cursor, *, one_step: bool) -> None:
+    going = workspace().go_on(run, leaf.id, one_step=one_step)
+    cursor.open(going, landing="latest" if one_step else "outcome")
+    st.session_state.pop("dialog", None)
+    st.rerun()
+
+
+def _menu(run: RunRef, outline: Outline) -> None:
+    space, graph = workspace(), outline.replay.recording.run.graph
+    showing = "Mask secrets" if st.session_state.get("secrets_shown") else "Show secrets"
+    entries = {
+        "Breakpoints…": lambda: breakpoints_dialog(graph, outline.topology),
+        "Attach code…": lambda: attach_dialog(run, None),
+        "Name and note…": lambda: annotate_dialog(run),
+        "Time and tokens…": lambda: timing_dialog(outline),
+        "Export…": lambda: export_dialog(run, outline.leaf),
+        showing: _toggle_secrets,
+    }
+    if space.read_only:  # whoever shares a team's database does not share its secrets
+        entries = {name: entries[name] for name in ("Time and tokens…", "Export…")}
+    elif run.db:
+        del entries["Name and note…"]
+    if chosen := st.menu_button("More", list(entries)):
+        entries[chosen]()
+
+
+def _toggle_secrets() -> None:
+    st.session_state.secrets_shown = not st.session_state.get("secrets_shown")
+    st.rerun()

@@ -1,0 +1,90 @@
+"""What the pages need to know of a graph before it has run."""
+
+import dataclasses
+import warnings
+from typing import Any, get_type_hints
+
+from pydantic import BaseModel, TypeAdapter
+
+from ...model.control import GraphInfo
+from ...model.values import Json
+from ..compat import internals
+from ..compat.internals import Graph
+from .graph_loader import load_all
+from .graph_shape import topology_of
+from .input_checks import as_json, examples_of, field_type, takes_messages
+
+_MESSAGES = {
+    "type": "array",
+    "format": "messages",
+    "items": {"type": "object", "properties": {"role": {"type": "string"}, "content": {"type": "string"}}},
+}
+
+
+def describe(target: str) -> tuple[GraphInfo, ...]:
+    return tuple(
+        GraphInfo(
+            target=loaded.target,
+            name=loaded.name,
+            description=loaded.description,
+            topology=topology_of(loaded.graph, loaded.name),
+            input_schema=_input_schema(loaded.graph),
+            context_schema=_context_schema(loaded.graph.context_schema),
+            examples={title: as_json(example) for title, example in examples_of(loaded).items()},
+        )
+        for loaded in load_all(target)
+    )
+
+
+def _input_schema(graph: Graph) -> Json:
+    """Made field by field, so that one type without a JSON form does not lose the others."""
+    builder = internals.builder_of(graph)
+    fields = internals.input_fields(graph)
+    if builder is None:
+        return _schema(graph.InputType)
+    if fields == [internals.ROOT]:
+        return _MESSAGES if takes_messages(graph, internals.ROOT) else _schema(field_type(graph, internals.ROOT))
+    schema = _object(builder.input_schema, {name: field_type(graph, name) for name in fields}, skip=graph)
+    schema["required"] = [name for name in schema["required"] if not internals.reducer_of(graph.channels[name])]
+    return schema
+
+
+def _context_schema(schema: Any) -> Json:
+    if schema is None:
+        return None
+    try:
+        hints = get_type_hints(schema)
+    except (NameError, TypeError):
+        return _schema(schema)
+    names = getattr(schema, "model_fields", hints)
+    return _object(schema, {name: hints.get(name, Any) for name in names})
+
+
+def _object(owner: Any, types: dict[str, Any], skip: Graph | None = None) -> dict[str, Any]:
+    """`required` holds only what the class itself insists on: a TypedDict insists on nothing."""
+    is_checked = dataclasses.is_dataclass(owner) or (isinstance(owner, type) and issubclass(owner, BaseModel))
+    whole = _schema(owner) if is_checked else {}
+    definitions: dict[str, Json] = {}
+    properties: dict[str, Json] = {}
+    for name, annotation in types.items():
+        if skip and takes_messages(skip, name):
+            properties[name] = _MESSAGES
+            continue
+        own = _schema(annotation)
+        definitions |= own.pop("$defs", {})
+        declared = whole.get("properties", {}).get(name, {})
+        properties[name] = own | {key: declared[key] for key in declared if key not in ("$ref", "anyOf", "items")}
+    schema = {"type": "object", "title": getattr(owner, "__name__", ""), "properties": properties}
+    required = [name for name in whole.get("required", ()) if name in properties]
+    return schema | {"required": required} | ({"$defs": definitions} if definitions else {})
+
+
+def _schema(annotation: Any) -> dict[str, Any]:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return TypeAdapter(annotation).json_schema()
+    except Exception:
+        origin = getattr(annotation, "__origin__", annotation)
+        if isinstance(origin, type) and issubclass(origin, dict | list):
+            return {"type": "object" if issubclass(origin, dict) else "array"}
+        return {}

@@ -1,0 +1,1 @@
+"""Watches each task of a run, and makes an attempt of it."""

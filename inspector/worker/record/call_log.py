@@ -1,0 +1,235 @@
+"""The model, tool, retriever and chain calls made inside a task, heard through LangChain's callbacks."""
+
+import logging
+import time
+from collections.abc import Iterator, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any, Literal
+from uuid import UUID
+
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.messages import ToolMessage
+from langchain_core.outputs import LLMResult
+from langchain_core.tracers.context import register_configure_hook
+from langgraph.errors import GraphBubbleUp
+from langgraph.pregel import Pregel
+from msgspec.structs import replace
+
+from ...model.previews import CUT, clean_text, preview
+from ...model.trace import Call
+from ...model.values import Json
+from ..compat import internals
+from ..failures import failure_of
+from .attempt_draft import CURRENT, Draft
+from .chat_history import LOADER, History, keys_of, text_of
+from .tool_details import tool_called, tools_offered
+
+_MAX_CALLS = 1000  # in one attempt
+_CHAIN_BUDGET = 1500
+VALUE_BUDGET = 20_000
+_PROMPT_BUDGET = 200_000
+_MESSAGE_OVERHEAD = 200
+
+
+@dataclass(slots=True)
+class _Run:
+    """A LangChain run that has not ended. It has no `id` when it is LangGraph's plumbing rather than a call."""
+
+    draft: Draft
+    parent: "_Run | None"
+    id: str | None = None
+    history: History | None = None  # of which this run is the whole
+    loads: History | None = None  # of which it is the loader
+
+    def lineage(self) -> Iterator["_Run"]:
+        run: _Run | None = self
+        while run and run.draft is self.draft:
+            yield run
+            run = run.parent
+
+
+class CallLog(BaseCallbackHandler):
+    """One serves every run: each event finds its attempt through the context, or else through its parent."""
+
+    run_inline = True
+
+    def __init__(self) -> None:
+        self._runs: dict[UUID, _Run] = {}
+
+    def on_chain_start(self, serialized: Any, inputs: Any, *, run_id: UUID, **event: Any) -> None:
+        if (run := self._open(run_id, event)) is None:
+            return
+        plumbing = run.draft.plumbing
+        if plumbing and plumbing[-1] is inputs:
+            plumbing.pop()
+            return
+        with run.draft.capturing("A chain call"):
+            if isinstance(next(internals.calling_locals(), {}).get("self"), Pregel):
+                return  # a subgraph's steps are recorded as steps
+            self._begin(run, run_id, "chain", _name(serialized, event), preview(inputs, _CHAIN_BUDGET))
+            if event.get("name") == LOADER and (history := History.being_loaded(inputs)):
+                run.loads = history
+                list(run.lineage())[history.depth].history = history
+
+    def on_chain_end(self, outputs: Any, *, run_id: UUID, **event: Any) -> None:
+        if (run := self._runs.pop(run_id, None)) and run.id:
+            with run.draft.capturing("A chain call"):
+                if run.loads:
+                    run.loads.loaded(outputs)
+                if run.history:
+                    run.history.details["output_keys"] = keys_of(outputs)
+                if "inputs" in event:  # a streamed run only learns its input as it goes
+                    self._amend(run, input=preview(event["inputs"], _CHAIN_BUDGET))
+                self._end(run, output=preview(outputs, _CHAIN_BUDGET))
+
+    def on_chat_model_start(self, serialized: Any, messages: list[list[Any]], *, run_id: UUID, **event: Any) -> None:
+        self._model_start(serialized, messages[0], run_id, event)
+
+    def on_llm_start(self, serialized: Any, prompts: list[str], *, run_id: UUID, **event: Any) -> None:
+        self._model_start(serialized, [{"type": "human", "content": prompt} for prompt in prompts], run_id, event)
+
+    def on_llm_new_token(self, token: Any, *, run_id: UUID, **event: Any) -> None:
+        if run := self._runs.get(run_id):
+            message = getattr(event.get("chunk"), "message", None)
+            run.draft.streamed.append(token if isinstance(token, str) else text_of(message) if message else "")
+
+    def on_llm_end(self, response: LLMResult, *, run_id: UUID, **event: Any) -> None:
+        if run := self._runs.pop(run_id, None):
+            with run.draft.capturing("A model's reply"):
+                reply = response.generations[0][0]
+                message = getattr(reply, "message", None) or {"type": "ai", "content": reply.text}
+                given, made = _tokens(message, response)
+                self._end(run, output=preview(message, _PROMPT_BUDGET), input_tokens=given, output_tokens=made)
+
+    def on_tool_start(self, serialized: Any, input_str: str, *, run_id: UUID, **event: Any) -> None:
+        if run := self._open(run_id, event):
+            with run.draft.capturing("A tool call"):
+                arguments = preview(input_str if event.get("inputs") is None else event["inputs"], VALUE_BUDGET)
+                self._begin(run, run_id, "tool", _name(serialized, event), arguments)
+                self._amend(run, details=tool_called(serialized))
+
+    def on_tool_end(self, output: Any, *, run_id: UUID, **event: Any) -> None:
+        if (run := self._runs.pop(run_id, None)) and run.id:
+            with run.draft.capturing("A tool's result"):
+                if isinstance(output, ToolMessage):
+                    if output.status == "error":
+                        run.draft.calls[run.id].details["status"] = "error"
+                    output = output.content
+                self._end(run, output=preview(output, VALUE_BUDGET))
+
+    def on_retriever_start(self, serialized: Any, query: str, *, run_id: UUID, **event: Any) -> None:
+        if run := self._open(run_id, event):
+            with run.draft.capturing("A retriever call"):
+                self._begin(run, run_id, "retriever", _name(serialized, event), preview(query, VALUE_BUDGET))
+
+    def on_retriever_end(self, documents: Sequence[Any], *, run_id: UUID, **event: Any) -> None:
+        if run := self._runs.pop(run_id, None):
+            with run.draft.capturing("The documents"):
+                self._end(run, output=preview(documents, _PROMPT_BUDGET))
+
+    def on_chain_error(self, error: BaseException, *, run_id: UUID, **event: Any) -> None:
+        if (run := self._runs.pop(run_id, None)) and run.id:
+            with run.draft.capturing("A call's error"):
+                self._end(run, error=None if isinstance(error, GraphBubbleUp) else failure_of(error))
+
+    on_llm_error = on_tool_error = on_retriever_error = on_chain_error
+
+    def note_log(self, draft: Draft, record: logging.LogRecord) -> None:
+        """LangChain only logs the error of a listener, such as the one that saves a turn to the history."""
+        arguments = record.args if isinstance(record.args, tuple) else ()
+        if record.name == "langchain_core.callbacks.manager" and arguments and "RootListeners" in str(arguments[0]):
+            histories = [run.history for run in list(self._runs.values()) if run.draft is draft and run.history]
+            if len(histories) == 1:  # with several at once, there is no telling whose it was
+                histories[0].details["listener_error"] = clean_text(str(arguments[-1]))
+
+    def call_around(self, draft: Draft, run_id: UUID | None) -> str | None:
+        """The id of the innermost call of `draft` that this LangChain run is, or is part of."""
+        run = self._runs.get(run_id) if run_id else None
+        return next((above.id for above in run.lineage() if above.id), None) if run and run.draft is draft else None
+
+    def _open(self, run_id: UUID, event: dict[str, Any]) -> _Run | None:
+        parent = self._runs.get(event.get("parent_run_id"))  # type: ignore[arg-type]
+        draft = CURRENT.get() or (parent.draft if parent else None)
+        if draft is None:
+            return None
+        run = self._runs[run_id] = _Run(draft, parent)
+        return run
+
+    def _model_start(self, serialized: Any, prompt: list[Any], run_id: UUID, event: dict[str, Any]) -> None:
+        if run := self._open(run_id, event):
+            with run.draft.capturing("A model call"):
+                self._begin(run, run_id, "model", _name(serialized, event), _prompt(prompt))
+                reported = event.get("metadata") or {}
+                names = {"model": reported.get("ls_model_name"), "provider": reported.get("ls_provider")}
+                details = {key: preview(name) for key, name in names.items() if name}
+                self._amend(run, details=details | tools_offered(event))
+                if run.draft.streamed:
+                    run.draft.streamed.append("\n")
+                for above in run.lineage():
+                    if above.history:
+                        above.history.prompted(prompt)
+
+    def _begin(
+        self, run: _Run, run_id: UUID, kind: Literal["model", "tool", "retriever", "chain"], name: str, input: Json
+    ) -> None:
+        if not has_room(run.draft):
+            return
+        parent = next((above.id for above in run.lineage() if above.id), None)
+        run.id = str(run_id)
+        run.draft.calls[run.id] = Call(id=run.id, parent=parent, kind=kind, name=name, started=time.time(), input=input)
+
+    def _amend(self, run: _Run, **changes: Any) -> None:
+        if run.id:
+            run.draft.calls[run.id] = replace(run.draft.calls[run.id], **changes)
+
+    def _end(self, run: _Run, **changes: Any) -> None:
+        if run.id:
+            if run.history:
+                changes["details"] = run.history.details
+            self._amend(run, seconds=time.time() - run.draft.calls[run.id].started, **changes)
+
+
+def has_room(draft: Draft) -> bool:
+    if is_full := len(draft.calls) >= _MAX_CALLS:
+        draft.lacks(f"Only the first {_MAX_CALLS} calls were kept.")
+    return not is_full
+
+
+def _name(serialized: Any, event: dict[str, Any]) -> str:
+    described = serialized or {}
+    return clean_text(str(event.get("name") or described.get("name") or (described.get("id") or ["unnamed"])[-1]))
+
+
+def _prompt(messages: list[Any]) -> list[Json]:
+    """Every message, unless they are too many: then the first, which is usually the instructions, and the latest."""
+    first = [preview(message, _PROMPT_BUDGET // 2) for message in messages[:1]]
+    latest: list[Json] = []
+    room = _PROMPT_BUDGET
+    for message in reversed(messages[1:]):
+        if room <= 0:
+            latest.append({"type": "system", "content": f"{CUT} {len(messages) - 1 - len(latest)} messages not kept"})
+            break
+        latest.append(preview(message, max(room, VALUE_BUDGET)))
+        room -= len(str(latest[-1].get("content"))) + _MESSAGE_OVERHEAD
+    return first + latest[::-1]
+
+
+def _tokens(message: Any, response: LLMResult) -> tuple[int | None, int | None]:
+    if usage := getattr(message, "usage_metadata", None):
+        counts = usage.get("input_tokens"), usage.get("output_tokens")
+    else:
+        usage = (response.llm_output or {}).get("token_usage")
+        counts = (
+            (usage.get("prompt_tokens"), usage.get("completion_tokens")) if isinstance(usage, dict) else (None, None)
+        )
+    given, made = (count if isinstance(count, int) else None for count in counts)
+    return given, made
+
+
+CALL_LOG = CallLog()
+
+HANDLER: ContextVar[BaseCallbackHandler | None] = ContextVar("handler", default=None)
+"""Set while a task runs. LangChain then adds it to every call, even one that was given callbacks of its own."""
+
+register_configure_hook(HANDLER, inheritable=True)

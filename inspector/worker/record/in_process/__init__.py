@@ -1,0 +1,1 @@
+"""`record()`: the same recorder, inside the user's own program."""

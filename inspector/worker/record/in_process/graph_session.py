@@ -1,0 +1,78 @@
+"""What the calls of a recorded graph share: its instrumented nodes, and the way to its database."""
+
+import os
+import sys
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from ....model.topology import Topology
+from ....store import locate
+from ...compat.ast_lock import parser_lock
+from ...compat.internals import Graph, PregelNode
+from ...failures import summary
+from ...load.graph_shape import topology_of
+from ..instrumented_graph import instrument_nodes
+from ..saving.delivery import Delivery
+from ..saving.outbox import Outbox, outbox_for
+from .graph_source import Origin
+
+
+@dataclass(frozen=True)
+class RecordedRun:
+    db: str
+    thread: str
+
+
+class RecordingWarning(UserWarning):
+    """A run went on, but was not recorded in full."""
+
+
+class Outlet:
+    """A database to record in. Its first fault is a warning, and each run stored in it goes to `on_stored`."""
+
+    def __init__(self, db: str | Path, on_stored: Callable[[RecordedRun], None]) -> None:
+        self.db = str(db)
+        with suppress(Exception):  # reported at the first call
+            self.db = locate(db).address
+        self.on_stored = on_stored
+        self._outbox: Outbox | None = None
+        self._warned = False
+
+    def outbox(self) -> Outbox:
+        if self._outbox is None or self._outbox.pid != os.getpid():
+            self._outbox = outbox_for(self.db)
+        return self._outbox
+
+    def on_fault(self, error: Exception) -> None:
+        self.warn(summary(error))
+
+    def warn(self, cause: str) -> None:
+        if self._warned:
+            return
+        self._warned = True
+        message = f"graph-inspector could not record a run in full. The run itself goes on. {cause}"
+        try:
+            warnings.warn(message, RecordingWarning, stacklevel=1)
+        except RecordingWarning:  # their program turns warnings into errors
+            print(message, file=sys.stderr)
+
+
+class GraphSession:
+    """It is the `_inspector` of a graph that `record()` returned."""
+
+    def __init__(self, outlet: Outlet, origin: Origin) -> None:
+        self.outlet = outlet
+        self.origin = origin
+        self.latest: Delivery | None = None
+        self.kept: object = None  # whatever should live as long as this does
+        self._prepared: tuple[tuple[PregelNode, ...], dict[str, PregelNode], Topology] | None = None
+
+    def prepared(self, graph: Graph) -> tuple[dict[str, PregelNode], Topology]:
+        nodes = tuple(graph.nodes.values())
+        with parser_lock():
+            if self._prepared is None or self._prepared[0] != nodes:
+                self._prepared = nodes, instrument_nodes(graph), topology_of(graph, self.origin.name)
+            return self._prepared[1:]

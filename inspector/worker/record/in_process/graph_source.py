@@ -1,0 +1,124 @@
+"""Where a graph passed to `record()` came from, so that its runs can be resumed and forked from the app."""
+
+import ast
+import functools
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from types import FrameType
+from typing import Any, NamedTuple
+
+from langgraph.graph import StateGraph
+from langgraph.pregel import Pregel
+
+from ....model.topology import Topology
+from ...compat import internals
+from ...compat.ast_lock import parser_lock
+from ...compat.internals import Graph
+from ...failures import is_users
+from ...load.module_import import digest
+from ...load.runnable_parts import first_function
+
+
+class Origin:
+    """Making one touches no file, so that it can be done in an event loop."""
+
+    def __init__(self, graph: Graph, caller: FrameType | None, name: str | None, target: str | None) -> None:
+        self._identity = _identity(graph)
+        self._target = target or ""
+        self._name = name or internals.given_name(graph)
+        self._files: dict[str, str] | None = None
+        self._nodes = tuple(graph.nodes.values())
+        self._callers: list[tuple[str, dict[str, Any]]] = []
+        while caller:
+            self._callers.append((caller.f_code.co_filename, caller.f_globals))
+            caller = caller.f_back
+
+    @functools.cached_property
+    def name(self) -> str:
+        file = _file_of(self._modules[0]) if self._modules else None
+        return self._name or (file.stem if file else "graph")
+
+    @functools.cached_property
+    def _modules(self) -> list[dict[str, Any]]:
+        caller = next((module for file, module in self._callers if is_users(file)), {})
+        functions = (first_function(node.bound) for node in self._nodes)
+        homes = [*(getattr(it, "__globals__", {}) for it in functions), caller]
+        return list({id(home): home for home in homes if _file_of(home)}.values())
+
+    def target(self) -> str:
+        """Looked for at each call until found, since `graph = record(...)` assigns the name only afterwards."""
+        self._target = self._target or next(self._targets(), "")
+        return self._target
+
+    def files(self, topology: Topology) -> dict[str, str]:
+        if self._files is None:
+            files = {*_source_files(topology), *(str(_file_of(module)) for module in self._modules)}
+            self._files = {file: known for file in sorted(files) if is_users(file) and (known := digest(file))}
+        return self._files
+
+    def _targets(self) -> Iterator[str]:
+        for module in self._modules:
+            found = [
+                (not isinstance(value, Pregel), name)
+                for name, value in list(module.items())
+                if issubclass(type(value), Pregel | StateGraph) and _identity(value) is self._identity
+            ]
+            if found and module.get("__name__") == "__main__" and _is_run_by_its_top_level(module):
+                continue
+            for _, name in sorted(found, key=lambda item: item[0]):
+                if module.get("__name__") != "__main__" or name in _top_level(module["__file__"]).names:
+                    yield f"{_file_of(module)}:{name}"
+
+
+def _identity(graph: Any) -> object:
+    """The same for a builder, its compiled graphs and their copies."""
+    if isinstance(graph, StateGraph):
+        return graph
+    return internals.builder_of(graph) or next(iter(graph.nodes.values()))
+
+
+def _file_of(module: dict[str, Any]) -> Path | None:
+    file = module.get("__file__")
+    is_source = isinstance(file, str) and file.endswith(".py") and is_users(file) and Path(file).is_file()
+    return Path(str(file)).resolve() if is_source else None
+
+
+class _TopLevel(NamedTuple):
+    """The statements of a script that importing it would run."""
+
+    lines: list[range]
+    names: set[str]  # those that they assign
+
+
+@functools.cache
+def _top_level(file: str) -> _TopLevel:
+    try:
+        source = Path(file).read_bytes()
+        with parser_lock():
+            body = ast.parse(source).body
+    except (OSError, SyntaxError, ValueError):
+        body = []
+    unguarded = [it for it in body if not (isinstance(it, ast.If) and "__main__" in ast.unparse(it.test))]
+    nodes = (node for statement in unguarded for node in ast.walk(statement))
+    names = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+    return _TopLevel([range(it.lineno, (it.end_lineno or 0) + 1) for it in unguarded], names)
+
+
+def _is_run_by_its_top_level(module: dict[str, Any]) -> bool:
+    """Loading such a script again would run its graph again, which nobody asked for."""
+    for frame in sys._current_frames().values():
+        top: FrameType | None = frame
+        while top and not (top.f_globals is module and top.f_code.co_name == "<module>"):
+            top = top.f_back
+        if top:
+            line = top.f_lineno
+            return any(line in lines for lines in _top_level(module["__file__"]).lines)
+    return False
+
+
+def _source_files(topology: Topology) -> Iterator[str]:
+    for node in topology.nodes:
+        yield from (source.file for source in (node.source, *(router.source for router in node.routers)) if source)
+        if node.subgraph:
+            yield from _source_files(node.subgraph)

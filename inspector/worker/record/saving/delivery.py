@@ -1,0 +1,129 @@
+"""What one recorded call sends to the database, and what is stored about it when that is cut short."""
+
+import os
+import time
+from collections.abc import Callable, Iterator, Sequence
+
+from msgspec.structs import replace
+
+from ....errors import DatabaseError, InspectorError
+from ....model.topology import Topology
+from ....model.trace import Attempt, Launch
+from ....store.trace.trace_format import dump
+from ...failures import summary
+from .destination import Destination
+from .outbox import Outbox, Parcel
+
+
+class Delivery:
+    """Stands in for a `TraceWriter`. No method waits for the database, except those named so."""
+
+    def __init__(self, outbox: Outbox, launch: Launch, on_fault: Callable[[Exception], None]) -> None:
+        self.outbox = outbox
+        self.is_cut = False  # nothing more is accepted
+        self.is_listed = False  # the launch is in the database
+        self._is_broken = False  # a write has failed, so those queued behind it are dropped
+        self.launch = launch
+        self._on_fault = on_fault
+        self._last: Parcel | None = None
+        self._notice: Parcel | None = None
+
+    def begin(self, launch: Launch, topology: Topology) -> None:
+        def write(destination: Destination) -> None:
+            destination.writer.begin(launch, topology)
+            self.is_listed = True
+
+        if self.outbox.is_full:
+            raise _overflow()
+        self.send(write)
+
+    def update(self, launch: Launch) -> None:
+        self.send(lambda it: it.writer.update(launch), is_bounded=False)
+
+    def set_topology(self, launch: Launch, topology: Topology) -> None:
+        self.send(lambda it: it.writer.set_topology(launch, topology), on_error=self._on_trace_error)
+
+    def add(self, thread: str, attempts: Sequence[Attempt]) -> None:
+        size = sum(len(dump(it)) for it in attempts) if self.outbox.is_behind and not self.is_cut else 0
+        self.send(lambda it: it.writer.add(thread, attempts), size, on_error=self._on_trace_error)
+
+    def send(
+        self,
+        write: Callable[[Destination], None],
+        size: int = 0,
+        *,
+        is_bounded: bool = True,
+        on_error: Callable[[Exception], None] | None = None,
+    ) -> None:
+        if self.is_cut or self._is_inherited:
+            return
+        if is_bounded and self._last and self.outbox.is_full:
+            self.cut(_overflow())
+            return
+        parcel = Parcel(lambda it: None if self._is_broken else write(it), on_error or self._break, size)
+        self.outbox.post(parcel)
+        self._last = parcel
+
+    def cut(self, error: Exception) -> None:
+        """Stop recording this call. What was sent before is kept, and the run is listed as incomplete."""
+        if self.is_cut or self._is_inherited:
+            return
+        self.is_cut = True
+        self._on_fault(error)
+        cause = error.cause if isinstance(error, InspectorError) else summary(error)
+        reason = f"The recording is incomplete: the run went on, but its later steps were not stored. {cause}"
+        launch = replace(self.launch, status="unfinished", reason=reason, ended=time.time())
+
+        def write(destination: Destination) -> None:
+            if self.is_listed:
+                destination.writer.update(launch)
+
+        if not self.is_lost:
+            notice = Parcel(write, self._on_fault, insistent=True)
+            self.outbox.post(notice)
+            self._notice = notice
+
+    def wait(self, *, is_last: bool = False) -> None:
+        for parcel in self._awaited():
+            self.outbox.wait(parcel, is_last=is_last)
+
+    async def await_(self, *, is_last: bool = False) -> None:
+        for parcel in self._awaited():
+            await self.outbox.await_(parcel, is_last=is_last)
+
+    def _awaited(self) -> Iterator[Parcel]:
+        """One at a time, since the notice may be posted during the wait for the other."""
+        if self._last and not self._is_inherited:
+            yield self._last
+            if self._notice:
+                yield self._notice
+
+    def when_stored(self, callback: Callable[[], None]) -> None:
+        """Call it at once, or from the writing thread if the database is behind. Never, if nothing gets stored."""
+        if (last := self._notice or self._last) and not self._is_inherited:
+            last.done.add_done_callback(lambda _: callback() if self.is_listed else None)
+
+    @property
+    def is_lost(self) -> bool:
+        """Whether nothing of the call is stored, nor will be."""
+        return self._is_broken and not self.is_listed
+
+    @property
+    def _is_inherited(self) -> bool:
+        """In a process forked during the call, which is its parent's to record."""
+        return self.outbox.pid != os.getpid()
+
+    def _break(self, error: Exception) -> None:
+        self._is_broken = True
+        self.cut(error)
+
+    def _on_trace_error(self, error: Exception) -> None:
+        """An attempt that cannot be encoded is no reason to lose the steps after it."""
+        (self._break if isinstance(error, DatabaseError) else self._on_fault)(error)
+
+
+def _overflow() -> DatabaseError:
+    return DatabaseError(
+        "The database was locked or silent for longer than its writes could be held in memory.",
+        "Calls are recorded again once it answers.",
+    )

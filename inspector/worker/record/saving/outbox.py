@@ -1,0 +1,261 @@
+"""Writes to a database from a thread of its own, so that a recorded program never waits long for that database.
+
+While the database answers, the program waits for its writes. While it is locked or silent, they are held in memory.
+"""
+
+import asyncio
+import os
+import threading
+import time
+import weakref
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent import futures
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from multiprocessing.util import Finalize
+from pathlib import Path
+
+from ....errors import DatabaseError
+from ....store.connections import brief_lock_waits
+from .destination import Destination
+
+MAX_HELD_BYTES = 64 * 2**20
+STEP_SECONDS = 1.0  # the longest that a step waits for its checkpoint
+END_SECONDS = 10.0  # the longest that a call waits at its end
+LOCK_SECONDS = 1.0  # a lock that lasts longer is not another writer's short turn
+SILENT_SECONDS = 5.0  # a write that takes longer is not waited for
+EXIT_SECONDS = 2.0  # at exit, the longest wait for the next write
+_DRAIN_SECONDS = 15.0  # and for all of them
+_POLL_SECONDS = 0.05
+_IDLE_SECONDS = 1.0
+_OVERHEAD_BYTES = 2_000
+
+
+@dataclass
+class Parcel:
+    """One write. It must be safe to try again."""
+
+    write: Callable[[Destination], None]
+    on_error: Callable[[Exception], None]
+    size: int = 0
+    insistent: bool = False  # kept and tried again for as long as the database is out of reach
+    done: futures.Future[None] = field(default_factory=futures.Future)
+
+
+class Outbox:
+    """One for each database and process. Parcels are written in order."""
+
+    def __init__(self, db: str) -> None:
+        self.db = db
+        self.is_postgres = db.startswith("postgresql://")
+        self.pid = os.getpid()
+        self.is_behind = False  # a wait was given up, and the backlog has not been cleared since
+        self._parcels: deque[Parcel] = deque()
+        self._owed: deque[Parcel] = deque()  # insistent parcels that have failed
+        self._held = 0
+        self._changed = threading.Condition()
+        self._thread: threading.Thread | None = None
+        self._destination: Destination | None = None
+        self._in_use = threading.Lock()  # guards the destination
+        self._turnstile = threading.Lock()  # lets a fork in between two writes
+        self._is_locked = False
+        self._was_stuck = False  # since the backlog was last cleared
+        self._writing_since: float | None = None
+
+    @property
+    def is_stuck(self) -> bool:
+        since = self._writing_since
+        return self._is_locked or (since is not None and time.monotonic() - since > SILENT_SECONDS)
+
+    @property
+    def is_full(self) -> bool:
+        return self._held > MAX_HELD_BYTES and self.is_stuck
+
+    def post(self, parcel: Parcel) -> None:
+        parcel.done.set_running_or_notify_cancel()  # a waiter that is cancelled must not cancel it
+        with self._changed:
+            if self._thread is None:
+                thread = threading.Thread(target=self._work, name="graph-inspector-outbox", daemon=True)
+                thread.start()
+                self._thread = thread
+            self._parcels.append(parcel)
+            self._held += parcel.size + _OVERHEAD_BYTES
+            self._changed.notify()
+
+    # The program's side
+
+    def wait(self, parcel: Parcel, *, is_last: bool) -> None:
+        for seconds in self._patience(parcel, is_last):
+            futures.wait([parcel.done], seconds)
+
+    async def await_(self, parcel: Parcel, *, is_last: bool) -> None:
+        done = asyncio.wrap_future(parcel.done)
+        try:
+            for seconds in self._patience(parcel, is_last):
+                await asyncio.wait([done], timeout=seconds)
+        finally:
+            done.cancel()
+
+    def _patience(self, parcel: Parcel, is_last: bool) -> Iterator[float]:
+        """Short waits, for as long as waiting is worth it."""
+        if is_last or self._held > MAX_HELD_BYTES:
+            seconds = STEP_SECONDS if self._was_stuck else END_SECONDS
+        else:
+            seconds = 0 if self.is_behind else STEP_SECONDS
+        deadline = time.monotonic() + seconds
+        while not parcel.done.done():
+            if self.is_stuck or time.monotonic() >= deadline:
+                self.is_behind = True
+                self._was_stuck |= self.is_stuck
+                return
+            yield _POLL_SECONDS
+
+    def drain(self) -> None:
+        """At exit: write what is held, unless the database stays stuck."""
+        deadline = time.monotonic() + _DRAIN_SECONDS
+        with self._changed:
+            parcels = [*self._parcels, *self._owed]
+            self._changed.notify()
+        for parcel in parcels:
+            if futures.wait([parcel.done], min(EXIT_SECONDS, deadline - time.monotonic())).not_done:
+                cause = "The program ended while the database was locked or out of reach."
+                for lost in (it for it in parcels if not it.done.done()):
+                    lost.on_error(DatabaseError(cause, "Its last runs are missing or incomplete."))
+                return
+        if self._in_use.acquire(timeout=_POLL_SECONDS):
+            self._disconnect()
+            self._in_use.release()
+
+    def pause(self) -> Callable[[], None]:
+        """Before a fork. A child that inherits an open SQLite file believes that it holds its parent's locks."""
+        self._turnstile.acquire()
+        if not self.is_postgres and self._in_use.acquire(timeout=2 * LOCK_SECONDS):
+            self._disconnect()
+            self._in_use.release()
+        return self._turnstile.release
+
+    # The writing thread
+
+    def _work(self) -> None:
+        while True:
+            with self._changed:
+                if not self._parcels:
+                    self.is_behind = self._was_stuck = False
+                    self._changed.wait(_IDLE_SECONDS)
+                if not self._parcels and not self._owed:
+                    self._thread = None
+                    return
+                parcel = self._parcels[0] if self._parcels else None
+            if parcel is None:
+                self._settle_owed()
+                continue
+            error = self._write(parcel)
+            if isinstance(error, DatabaseError) and parcel.insistent:
+                self._owed.append(replace(parcel, done=futures.Future()))
+                parcel.done.set_result(None)
+            else:
+                self._finish(parcel, error)
+            with self._changed:
+                self._parcels.popleft()
+                self._held -= parcel.size + _OVERHEAD_BYTES
+            if self._destination:
+                self._settle_owed()
+            del parcel, error  # or they would be kept alive while this thread idles
+
+    def _settle_owed(self) -> None:
+        for _ in range(len(self._owed)):
+            error = self._write(self._owed[0])
+            if isinstance(error, DatabaseError):
+                return
+            with self._changed:
+                parcel = self._owed.popleft()
+            self._finish(parcel, error)
+
+    def _finish(self, parcel: Parcel, error: Exception | None) -> None:
+        if error:
+            with suppress(Exception):  # nobody is left to tell, and the other parcels must still be written
+                parcel.on_error(error)
+        parcel.done.set_result(None)
+
+    def _write(self, parcel: Parcel) -> Exception | None:
+        """Outlasts any lock. A connection that was open before and fails now is replaced once."""
+        self._writing_since = time.monotonic()
+        try:
+            while True:
+                with self._turnstile:
+                    self._in_use.acquire()
+                was_open = self._destination is not None
+                with brief_lock_waits(LOCK_SECONDS) as waits:
+                    try:
+                        parcel.write(self._connected())
+                        return None
+                    except DatabaseError as error:
+                        if not waits.timed_out:
+                            self._disconnect()
+                            if not was_open:
+                                return error
+                    except Exception as error:
+                        return error
+                    finally:
+                        self._in_use.release()
+                self._is_locked = waits.timed_out
+                time.sleep(0.01)
+        finally:
+            self._is_locked, self._writing_since = False, None
+
+    def _connected(self) -> Destination:
+        if not self.is_postgres and not Path(self.db).exists():
+            self._disconnect()
+        if self._destination is None:
+            self._destination = Destination(self.db)
+            self._destination.close.atexit = False  # `drain` still needs it
+        return self._destination
+
+    def _disconnect(self) -> None:
+        destination, self._destination = self._destination, None
+        if destination:
+            destination.close()
+
+
+class _Outboxes:
+    """Those of this process. A forked child starts with none, and leaves what is held to its parent."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.open: weakref.WeakValueDictionary[str, Outbox] = weakref.WeakValueDictionary()
+        self.resumes: list[Callable[[], None]] = []
+        self.at_exit: object = None
+
+    def before_fork(self) -> None:
+        self.lock.acquire()
+        self.resumes = [outbox.pause() for outbox in list(self.open.values())]
+
+    def after_fork(self) -> None:
+        while self.resumes:
+            self.resumes.pop()()
+        self.lock.release()
+
+    def in_child(self) -> None:
+        self.after_fork()
+        self.open.clear()
+        self.at_exit = None
+
+    def drain(self) -> None:
+        for outbox in list(self.open.values()):
+            outbox.drain()
+
+
+_outboxes = _Outboxes()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_outboxes.before_fork, after_in_parent=_outboxes.after_fork, after_in_child=_outboxes.in_child
+    )
+
+
+def outbox_for(db: str) -> Outbox:
+    """It lasts as long as it is referred to, or has something to write."""
+    with _outboxes.lock:
+        # Unlike atexit, this also runs when a child of multiprocessing ends.
+        _outboxes.at_exit = _outboxes.at_exit or Finalize(None, _outboxes.drain, exitpriority=0)
+        return _outboxes.open.get(db) or _outboxes.open.setdefault(db, Outbox(db))

@@ -1,0 +1,129 @@
+"""The reads and writes of a long-term store made inside a task.
+
+A store fires no callbacks, so its class's methods are wrapped. The graph keeps its own store object, and outside a
+recorded task the wrappers only pass the call on.
+"""
+
+import functools
+import inspect
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from itertools import count
+from typing import Any
+from weakref import WeakSet
+
+from langchain_core.runnables.config import var_child_runnable_config
+from langgraph.store.base import BaseStore, GetOp, Item, PutOp, SearchOp
+from msgspec.structs import replace
+
+from ...model.previews import preview
+from ...model.trace import Call
+from ...model.values import Json
+from ..failures import failure_of
+from .attempt_draft import CURRENT, Draft
+from .call_log import CALL_LOG, VALUE_BUDGET, has_room
+
+_METHODS = {
+    "get": ("namespace", "key"),
+    "search": ("namespace",),
+    "put": ("namespace", "key", "value", "index"),
+    "delete": ("namespace", "key"),
+    "list_namespaces": (),
+    "batch": ("ops",),
+}
+"""Each with the names of its positional arguments."""
+
+_INSIDE: ContextVar[bool] = ContextVar("inside_store", default=False)  # get() calls batch(), which is no second call
+_numbers = count()
+_watched: WeakSet[type] = WeakSet()
+_wrapping = threading.Lock()
+
+
+def watch_store(store: Any) -> None:
+    if type(store) in _watched or not isinstance(store, BaseStore):
+        return
+    with _wrapping:
+        for kind in reversed(type(store).__mro__):
+            if issubclass(kind, BaseStore) and kind not in _watched:
+                for name in _METHODS:
+                    for spelling in (name, f"a{name}"):
+                        if inspect.isfunction(method := vars(kind).get(spelling)):
+                            setattr(kind, spelling, _reporting(name, method))
+                _watched.add(kind)
+
+
+def _reporting(name: str, method: Callable[..., Any]) -> Callable[..., Any]:
+    def call(self: BaseStore, /, *args: Any, **kwargs: Any) -> Any:
+        with _noted(name, args, kwargs) as results:
+            results.append(method(self, *args, **kwargs))
+        return results[0]
+
+    async def acall(self: BaseStore, /, *args: Any, **kwargs: Any) -> Any:
+        with _noted(name, args, kwargs) as results:
+            results.append(await method(self, *args, **kwargs))
+        return results[0]
+
+    return functools.wraps(method)(acall if inspect.iscoroutinefunction(method) else call)
+
+
+@contextmanager
+def _noted(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Iterator[list[Any]]:
+    results: list[Any] = []
+    draft = CURRENT.get()
+    if draft is None or _INSIDE.get():
+        yield results
+        return
+    calls: list[Call] = []
+    with draft.capturing("A store call"):
+        calls = _begin(draft, name, dict(zip(_METHODS[name], args, strict=False)) | kwargs)
+    token, failure = _INSIDE.set(True), None
+    try:
+        yield results
+    except Exception as error:
+        with draft.capturing("A store's error"):
+            failure = failure_of(error)
+        raise
+    finally:
+        _INSIDE.reset(token)
+        with draft.capturing("A store's answer"):
+            answers = results[0] if results and calls and name == "batch" and calls[0].name != name else results
+            for at, call in enumerate(calls):
+                output = preview(_plain(answers[at]), VALUE_BUDGET) if answers else None
+                draft.calls[call.id] = replace(call, seconds=time.time() - call.started, output=output, error=failure)
+
+
+def _begin(draft: Draft, name: str, arguments: dict[str, Any]) -> list[Call]:
+    asked = [(name, arguments)]
+    if name == "batch":  # to look into any other iterable would use it up
+        ops = arguments.get("ops")
+        asked = [_described(op) for op in ops] if isinstance(ops, list | tuple) else [(name, {})]
+    running = (var_child_runnable_config.get() or {}).get("callbacks")
+    parent = CALL_LOG.call_around(draft, getattr(running, "parent_run_id", None))
+    calls = []
+    for what, given in asked:
+        if has_room(draft):
+            input: Json = {key: preview(it, VALUE_BUDGET) for key, it in given.items() if it is not None}
+            id_ = f"store-{next(_numbers)}"
+            calls.append(Call(id=id_, parent=parent, kind="store", name=what, started=time.time(), input=input))
+            draft.calls[id_] = calls[-1]
+    return calls
+
+
+def _described(op: Any) -> tuple[str, dict[str, Any]]:
+    fields = {key.removesuffix("_prefix"): value for key, value in op._asdict().items() if key != "refresh_ttl"}
+    if isinstance(op, PutOp):
+        return "delete" if op.value is None else "put", fields
+    return "get" if isinstance(op, GetOp) else "search" if isinstance(op, SearchOp) else "list_namespaces", fields
+
+
+def _plain(answer: Any) -> Any:
+    if isinstance(answer, list):
+        return [_plain(part) for part in answer]
+    if not isinstance(answer, Item):
+        return answer
+    score = getattr(answer, "score", None)
+    item = {"namespace": answer.namespace, "key": answer.key, "value": answer.value}
+    return item if score is None else item | {"score": score}

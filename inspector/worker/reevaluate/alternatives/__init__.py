@@ -1,0 +1,1 @@
+"""The search for the smallest change of state that takes another edge."""

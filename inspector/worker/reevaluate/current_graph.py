@@ -1,0 +1,118 @@
+"""Today's graph, as re-evaluation asks about it: which graph ran a step, and what can lead out of a node."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any
+
+from langchain_core.runnables import Runnable
+from langgraph.pregel import Pregel
+
+from ...model.runs import Step
+from ...model.topology import Scope
+from ...tracing import Refused, source_of
+from ..compat import internals
+from ..compat.internals import Graph
+from ..load.graph_loader import LoadedGraph
+from ..load.runnable_parts import Function, first_function, wrapped
+from ..record.decision_capture import WatchedRouter, routers_of
+from .reviver import Reviver
+
+
+@dataclass(eq=False)
+class Exits:
+    """The ways out of one node."""
+
+    graph: Graph
+    node: str
+
+    @cached_property
+    def routers(self) -> list[WatchedRouter]:
+        routers = routers_of(self.graph, self.node)
+        for router in routers:
+            router.path = wrapped(router.path, _call, _acall)
+        return routers
+
+    @cached_property
+    def static(self) -> frozenset[str]:
+        return frozenset(internals.static_targets(self.graph, self.node, joins=False))
+
+    @cached_property
+    def gotos(self) -> list[str]:
+        return internals.declared_gotos(self.graph, self.node)
+
+    @cached_property
+    def may_goto(self) -> bool:
+        """Whether a hop that no edge explains can be a Command's. A subgraph or a tool can return one unseen."""
+        return bool(self.gotos) or not self._text or any(map(self.mentions, ("goto", "Command", "Send", "invoke")))
+
+    def mentions(self, word: str) -> bool:
+        return bool(re.search(rf"\b{re.escape(word)}\b", self._text))
+
+    @cached_property
+    def _text(self) -> str:
+        node = self.graph.nodes[self.node]
+        if internals.runs_nothing(node):
+            return self.node
+        function = first_function(node.bound)
+        source = source_of(function) if function and type(node.bound).__name__ != "ToolNode" else None
+        return source.text if source else ""
+
+
+class Code:
+    def __init__(self, loaded: LoadedGraph) -> None:
+        self.loaded = loaded
+        self.reviver = Reviver(schema for graph in self._graphs for schema in _schemas(graph))
+        self._exits = lru_cache(maxsize=None)(self._find)
+
+    def exits(self, step: Step, node: str) -> Exits | None:
+        """None for a node that is not in today's graph."""
+        return self._exits(step.scope, node)
+
+    def _find(self, scope: Scope, node: str) -> Exits | None:
+        graphs = [graph for graph in self._graphs_at(scope) if node in graph.nodes]
+        if len({id(internals.builder_of(graph) or graph) for graph in graphs}) != 1:
+            return None
+        return Exits(graphs[0], node)
+
+    def _graphs_at(self, scope: Scope) -> list[Graph]:
+        if not scope:
+            return [self.loaded.graph]
+        callers = [graph.nodes[scope[-1]] for graph in self._graphs_at(scope[:-1]) if scope[-1] in graph.nodes]
+        named = [internals.unrecorded(inner) for inner in map(internals.subgraph_of, callers) if inner]
+        if not callers or any(isinstance(caller.bound, Pregel) for caller in callers):
+            return named
+        # A function may call any graph that its module holds, also through a helper.
+        root = internals.builder_of(self.loaded.graph)
+        return named or [graph for graph in self._graphs if internals.builder_of(graph) is not root]
+
+    @cached_property
+    def _graphs(self) -> list[Graph]:
+        held = (value for value in vars(self.loaded.module).values() if issubclass(type(value), Pregel))
+        graphs = {id(graph): graph for graph in (self.loaded.graph, *held)}
+        waiting = list(graphs.values())
+        while waiting:
+            inner = [graph for graph in internals.graphs_within(waiting.pop()) if id(graph) not in graphs]
+            graphs.update({id(graph): graph for graph in inner})
+            waiting += inner
+        return [internals.unrecorded(graph) for graph in graphs.values()]
+
+
+def _schemas(graph: Graph) -> list[Any]:
+    builder = internals.builder_of(graph)
+    return list(builder.schemas) if builder else []
+
+
+def _call(function: Function, *args: Any, **kwargs: Any) -> Any:
+    return _inert(function(*args, **kwargs))
+
+
+async def _acall(function: Function, *args: Any, **kwargs: Any) -> Any:
+    return _inert(await function(*args, **kwargs))
+
+
+def _inert(result: Any) -> Any:
+    """LangChain goes on to invoke a Runnable that a function returns, out of the guard's sight."""
+    if isinstance(result, Runnable):
+        raise Refused("it hands over to another Runnable")
+    return result

@@ -1,0 +1,160 @@
+"""Today's routers on stored decisions: which of them would now go elsewhere."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from ...model.decisions import Decision
+from ...model.evaluation import CheckReport, RouteChange, Unjudged
+from ...model.previews import CUT, literal
+from ...model.runs import EDIT, UNKNOWN, Step, Task
+from ...model.topology import END, START
+from ...model.values import MISSING, same
+from ..compat import internals
+from ..record.decision_capture import WatchedRouter
+from .reproduction import COMMAND, GONE, reproduce_task
+from .router_scene import NotEvaluatedError, Scene
+from .thread_scenes import History
+
+
+@dataclass
+class Retrial:
+    """A recorded decision, and what its router decides today on the rebuilt input."""
+
+    scene: Scene
+    router: WatchedRouter
+    today: Decision
+
+
+def retry(history: History, step: Step, task: Task, was: Decision, recorded: Sequence[Decision]) -> Retrial:
+    """`recorded` holds all the task's decisions. Raises NotEvaluatedError."""
+    if was.kind == "command":
+        raise NotEvaluatedError(COMMAND)
+    exits = history.code.exits(step, was.node)
+    if exits is None:
+        raise NotEvaluatedError(GONE)
+    router = _successor(was, recorded, exits.routers)
+    scene = history.scene(step, task, exits)
+    today = scene.ask(router)
+    _require_same_input(was, today)
+    return Retrial(scene, router, today)
+
+
+def same_route(was: Decision, now: Decision) -> bool:
+    return was.fault == now.fault and _hops(was) == _hops(now)
+
+
+def _hops(decision: Decision) -> object:
+    """Each Send is a task of its own, while a node that is named twice runs once."""
+    targets = [target for target in decision.targets if target != END]
+    return Counter(targets) if decision.sends else Counter(set(targets))
+
+
+def _successor(was: Decision, recorded: Sequence[Decision], routers: Sequence[WatchedRouter]) -> WatchedRouter:
+    """The router of that name, or else the one that has taken its place on the node."""
+    by_name = {router.name: router for router in routers}
+    if was.router in by_name:
+        return by_name[was.router]
+    names = dict.fromkeys(it.router for it in recorded if it.kind == "router" and it.node == was.node)
+    gone, new = [name for name in names if name not in by_name], [it for it in routers if it.name not in names]
+    if len(gone) != len(new):
+        raise NotEvaluatedError(f"The node {was.node} no longer has the router {was.router}.")
+    return new[gone.index(was.router)]
+
+
+def _require_same_input(was: Decision, today: Decision) -> None:
+    """A recording shows some of what the router saw, which holds the rebuilt state to account."""
+    seen = {cause.path: cause for cause in was.explanation.driven_by}
+    for now in today.explanation.driven_by:
+        then = seen.get(now.path)
+        if then is None or now.missing or CUT in f"{then.value}{now.value}":
+            continue
+        is_scalar = not isinstance(then.value, list | dict)
+        if not then.missing and not (same(then.value, now.value) if is_scalar else then.size == now.size):
+            raise NotEvaluatedError(
+                f"The router saw {now.path} as {literal(then.value)}, but what is stored gives {literal(now.value)}."
+            )
+
+
+@dataclass
+class Tally:
+    same: int = 0
+    changed: list[RouteChange] = field(default_factory=list)
+    unjudged: list[Unjudged] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+
+    def add(self, history: History) -> None:
+        if not _is_of_this_graph(history):
+            self.skipped.append(history.thread)
+            return
+        decisions = history.recording.all_decisions()
+        for step, task in history.in_batches(history.tasks()):
+            if recorded := decisions.get(task.id):
+                self._add_recorded(history, step, task, recorded)
+            else:
+                self._add_stock(history, step, task)
+
+    def report(self) -> CheckReport:
+        return CheckReport(
+            same=self.same,
+            changed=tuple(self.changed),
+            unjudged=tuple(self.unjudged),
+            skipped_threads=tuple(self.skipped),
+        )
+
+    def _add_recorded(self, history: History, step: Step, task: Task, recorded: Sequence[Decision]) -> None:
+        for was in recorded:
+            try:
+                now = retry(history, step, task, was, recorded).today
+            except NotEvaluatedError as refusal:
+                self.unjudged.append(Unjudged(thread=history.thread, decision=was, reason=str(refusal)))
+                continue
+            if same_route(was, now):
+                self.same += 1
+            else:
+                self._add_change(history, step, task, was, now)
+
+    def _add_change(self, history: History, step: Step, task: Task, was: Decision, now: Decision) -> None:
+        def with_writers(decision: Decision) -> Decision:
+            causes = tuple(
+                replace(
+                    it, written_by=history.lineage.writer(step, task, it.path, seen=MISSING if it.missing else it.value)
+                )
+                for it in decision.explanation.driven_by
+            )
+            return replace(decision, explanation=replace(decision.explanation, driven_by=causes))
+
+        self.changed.append(RouteChange(thread=history.thread, was=with_writers(was), now=with_writers(now)))
+
+    def _add_stock(self, history: History, step: Step, task: Task) -> None:
+        """A recorded task that decided nothing is judged like this too, if its node has since gained a router."""
+        if history.launch_of(step):
+            exits = history.code.exits(step, task.node)
+            if exits is None or not exits.routers:
+                return
+        for finding in reproduce_task(history, step, task):
+            was = finding.decision
+            if finding.today:
+                self._add_change(history, step, task, was, finding.today)
+            elif was.evidence == "reproduced":
+                self.same += 1
+            else:
+                self.unjudged.append(Unjudged(thread=history.thread, decision=was, reason=was.reason))
+
+
+def _is_of_this_graph(history: History) -> bool:
+    """Judged by nodes and fields rather than by name, since the file may have been copied or moved."""
+    loaded, topology = history.code.loaded, history.recording.topology()
+    if topology:
+        nodes, fields = {node.name for node in topology.nodes}, {it.name for it in topology.fields}
+    else:
+        tasks = [task for step, task in history.tasks() if not step.namespace]
+        nodes, fields = {task.node for task in tasks}, {name for task in tasks for name in task.wrote}
+    nodes -= {START, EDIT, UNKNOWN}
+    known_nodes, known_fields = nodes & loaded.graph.nodes.keys(), fields & set(internals.state_fields(loaded.graph))
+    if any(launch.target == loaded.target for launch in history.recording.launches) and known_nodes:
+        return True
+    has_fields = len(known_fields) * 2 > len(fields)
+    return (len(known_nodes) * 2 > len(nodes) and (has_fields or not fields)) or (not nodes and has_fields)

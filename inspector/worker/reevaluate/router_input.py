@@ -1,0 +1,253 @@
+"""Rebuilds the state as a task's routers saw it: the checkpoint that it started from, plus its own writes."""
+
+import copy
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, get_origin
+
+from langgraph.channels import BaseChannel, Topic, UntrackedValue
+
+from ...model.recording import Recording
+from ...model.runs import EDIT, Step, Task
+from ...model.topology import START
+from ...model.values import same
+from ...store.checkpoints.channels import COMMAND_TASK
+from ...store.checkpoints.decoding import decode
+from ...store.checkpoints.rows import WriteRow
+from ...store.checkpoints.saver_queries import EDIT_PATH
+from ...store.checkpoints.task_names import edit_task_id
+from ...tracing import Refused
+from ..compat import internals
+from ..compat.internals import Channels, Graph
+from ..failures import summary
+from .effect_fence import sealed
+from .field_types import is_enum, options
+from .json_retyping import Retyper
+from .reviver import Reviver, UnreadableError
+from .stored_bytes import Body, Rows
+
+Channel = BaseChannel[Any, Any, Any]
+
+CHANGED_IN_PLACE = "changed in this step with no write, so what the router saw there is not stored"
+_KEPT_DELTAS = 16
+
+
+@dataclass
+class View:
+    channels: Channels = field(default_factory=dict)
+    returned: Any = None  # by the node: a router without a schema of its own is handed these keys too
+    doubts: dict[str, str] = field(default_factory=dict)  # by field, the end of "The field ..."
+    untyped: set[str] = field(default_factory=set)  # fields that may have lost a type on their way from a server
+
+
+class Rebuilder:
+    def __init__(self, recording: Recording, rows: Rows, reviver: Reviver) -> None:
+        self._recording = recording
+        self._timeline = recording.timeline
+        self._served = recording.run.served
+        self._rows = rows
+        self._reviver = reviver
+        self._deltas: dict[tuple[str, str], Channel] = {}
+        self._first_child = {s.parent_id: s.id for s in reversed(self._timeline.steps) if s.source == "loop"}
+
+    def view(self, graph: Graph, step: Step, task: Task) -> View:
+        """Raises UnreadableError, with a whole sentence, when there is nothing to build on."""
+        start = self._timeline.parent(step)
+        if start is None:
+            raise UnreadableError("The checkpoint that this step started from is not stored.")
+        if spans_several(step, start):
+            raise UnreadableError("The run stored only its end, as with durability='exit', and not this step.")
+        if task.node == EDIT:
+            return self._stored(graph, step)
+        if step.source == "loop" and not self._has_own_writes(step, start, task):
+            # Older releases store no writes for a replay or a cache hit. A lone task's are all that the step did.
+            if len(step.tasks) > 1:
+                raise UnreadableError("What this node wrote is not stored apart from what ran beside it.")
+            return self._stored(graph, step)
+        view = self._stored(graph, start)
+        commanded = self._commanded(step, start) if _ran_after_resume(step, task) else []
+        own = [row for row in self._written(start, task.id) if row.channel in view.channels]
+        self._note_changes_in_place(view, step, start)
+        for name in view.channels:
+            with _doubting(view, name):
+                if earlier := self._values(commanded, name):
+                    _update(view.channels[name], earlier)
+                written = [self._retyped(view, name, value) for value in self._values(own, name)]
+                _update(view.channels[name], written)
+        view.returned = self._returned(view, start, task, own)
+        return view
+
+    def forget(self) -> None:
+        """After a router has changed in place what it was handed."""
+        self._deltas.clear()
+        self._reviver.forget()
+
+    def _has_own_writes(self, step: Step, start: Step, task: Task) -> bool:
+        if self._served and (len(step.tasks) == 1 or task.id in self._served.unlisted_tasks):
+            return False  # a write is of no declared type, so the state that it led to is the better source
+        return self._first_child[start.id] == step.id and bool(self._written(start, task.id))
+
+    def _retyped(self, view: View, name: str, value: Any) -> Any:
+        if not self._served:
+            return value
+        retyper = Retyper()
+        with sealed():
+            value = retyper.restore(view.channels[name].ValueType, value)
+        if not retyper.is_certain:
+            view.untyped.add(name)
+        return value
+
+    def _stored(self, graph: Graph, step: Step) -> View:
+        view = View()
+        body = self._body(step)
+        for name in internals.state_fields(graph):
+            spec: Any = graph.channels[name]
+            view.channels[name] = internals.emptied(spec)
+            if isinstance(spec, UntrackedValue):
+                view.doubts[name] = "is untracked, so it is never stored"
+            with _doubting(view, name):
+                is_delta = name not in body.blobs and name in body.versioned and internals.reducer_of(spec)
+                if is_delta:
+                    view.channels[name] = self._delta(spec, name, step)
+                else:
+                    view.channels[name] = self._channel(spec, name, body, partial(self._retyped, view, name))
+        return view
+
+    def _body(self, step: Step) -> Body:
+        body = self._rows.body(step.namespace, step.id)
+        if body.unreadable:
+            raise UnreadableError(f"The checkpoint of step {step.number} is {body.unreadable}.")
+        return body
+
+    def _channel(self, spec: Channel, name: str, body: Body, retyped: Callable[[Any], Any] = lambda it: it) -> Channel:
+        if name not in body.blobs:
+            return internals.emptied(spec)
+        with sealed():
+            value = self._reviver.revive(*body.blobs[name], shared=True)
+        value = retyped(value)
+        with sealed():
+            value = _as_declared(spec, value)
+            try:
+                return spec.from_checkpoint(value)
+            except Exception as error:
+                raise UnreadableError(f"is stored in a form that today's channel refuses ({summary(error)})") from None
+
+    def _delta(self, spec: Channel, name: str, step: Step) -> Channel:
+        """Replays the writes since the last snapshot. Steps taken in order each cost one call of the reducer."""
+        chain: dict[str, Step] = {}
+        at = step
+        while (at.id, name) not in self._deltas and name not in (body := self._body(at)).blobs:
+            if name not in body.versioned:
+                break
+            chain[at.id] = at
+            if (parent := self._timeline.parent(at)) is None or parent.id in chain:
+                raise UnreadableError("is stored as updates, and the earlier ones are gone")
+            at = parent
+        known = self._deltas.get((at.id, name))
+        channel = self._channel(spec, name, self._body(at)) if known is None else _detached(known)
+        for link in reversed(chain.values()):
+            for rows in self._applied(link, name):
+                _update(channel, self._values(rows, name))
+        if len(self._deltas) >= _KEPT_DELTAS:
+            del self._deltas[next(iter(self._deltas))]
+        self._deltas[step.id, name] = channel
+        return _detached(channel)
+
+    def _applied(self, step: Step, name: str) -> Iterator[list[WriteRow]]:
+        """The writes that made a checkpoint, in the batches in which they were applied."""
+        start = self._timeline.step(step.parent_id or "")
+        rows = self._rows.written_on(start.namespace, start.id)
+        if step.source == "update":
+            edit = edit_task_id(start.id)
+            yield [row for row in rows if row.task_path.startswith(EDIT_PATH) or row.task_id == edit]
+        elif step.source == "loop":
+            if self._first_child[start.id] != step.id and any(row.channel == name for row in rows):
+                raise UnreadableError("is stored as updates, and those of this branch are missing")
+            yield self._commanded(step, start)
+            for task in step.tasks:
+                yield self._written(start, task.id)
+
+    def _written(self, start: Step, task_id: str) -> list[WriteRow]:
+        rows = self._rows.written_on(start.namespace, start.id)
+        return [row for row in rows if row.task_id == task_id and not row.task_path.startswith(EDIT_PATH)]
+
+    def _commanded(self, step: Step, start: Step) -> list[WriteRow]:
+        """The update of a Command that resumed the run. The store knows whether it belongs to this branch."""
+        rows = [row for row in self._written(start, COMMAND_TASK) if row.channel not in internals.CONTROL]
+        return rows if rows and any(write.task_id == COMMAND_TASK for write in self._recording.writes(step)) else []
+
+    def _values(self, rows: Sequence[WriteRow], name: str) -> list[Any]:
+        if not (wanted := [row for row in rows if row.channel == name]):
+            return []
+        with sealed():
+            return [self._reviver.revive(row.tag, row.data) for row in wanted]
+
+    def _returned(self, view: View, start: Step, task: Task, own: list[WriteRow]) -> Any:
+        with suppress(UnreadableError, Refused, KeyError), sealed():
+            if task.node == START:
+                return self._reviver.revive(*self._body(start).blobs[START])
+            return {row.channel: self._reviver.revive(row.tag, row.data) for row in own}
+        return None
+
+    def _note_changes_in_place(self, view: View, step: Step, start: Step) -> None:
+        if step.source == "pending" or self._served:
+            return
+        written = {row.channel for row in self._rows.written_on(start.namespace, start.id)}
+        before, after = self._body(start).blobs, self._rows.body(step.namespace, step.id).blobs
+        for name in (view.channels.keys() & after.keys()) - written:
+            if name not in before or before[name] == after[name] or isinstance(view.channels[name], Topic):
+                continue
+            if not same(decode(*before[name]), decode(*after[name])):
+                view.doubts.setdefault(name, CHANGED_IN_PLACE)
+
+
+def spans_several(step: Step, start: Step | None) -> bool:
+    """Whether the checkpoints between the two were never stored."""
+    return start is not None and step.number > start.number + 1
+
+
+def _ran_after_resume(step: Step, task: Task) -> bool:
+    """A sibling that had finished before the pause never saw the update that came with the answer."""
+    return bool(task.interrupts or task.error) or not any(other.interrupts or other.error for other in step.tasks)
+
+
+@contextmanager
+def _doubting(view: View, name: str) -> Iterator[None]:
+    """One field that cannot be rebuilt stops only the routers that read it."""
+    try:
+        yield
+    except UnreadableError as error:
+        view.doubts.setdefault(name, str(error))
+    except Refused as refusal:
+        view.doubts.setdefault(name, f"has a reducer or validator that was not run, since {refusal.reason}")
+
+
+def _update(channel: Channel, values: list[Any]) -> None:
+    """With no values this still clears a field that lasts one step."""
+    if not values:
+        channel.update(values)
+        return
+    try:
+        with sealed():
+            channel.update(values if internals.reducer_of(channel) else [_as_declared(channel, it) for it in values])
+    except Exception as error:
+        raise UnreadableError(f"has a reducer that fails on the stored values ({summary(error)})") from None
+
+
+def _detached(channel: Channel) -> Channel:
+    """A copy for a reducer that may extend the old value in place."""
+    value = channel.get()
+    is_list = isinstance(value, list)
+    return internals.holding(channel, list(value) if is_list else copy.deepcopy(value))
+
+
+def _as_declared(spec: Channel, value: Any) -> Any:
+    """Storing turns a tuple into a list, and Postgres turns a string enum into a string."""
+    kinds = [kind for kind in options(spec.ValueType) if kind is not type(None)]
+    if len(kinds) == 1 and type(value) is list and (get_origin(kinds[0]) or kinds[0]) is tuple:
+        return tuple(value)
+    if len(kinds) == 1 and type(value) in (str, int) and is_enum(kinds[0]) and issubclass(kinds[0], type(value)):
+        return next((member for member in kinds[0] if member == value), value)
+    return value

@@ -1,0 +1,36 @@
+"""What a task's routers would decide on edited input."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from ...model.control import Edit
+from ...model.decisions import Decision
+from ...model.runs import Step, Task
+from ..record.decision_capture import WatchedRouter
+from .current_graph import Exits
+from .reproduction import COMMAND, GONE, reproduce_task
+from .router_scene import NotEvaluatedError
+from .thread_scenes import History
+
+
+def suppose(history: History, step: Step, task: Task, edits: Sequence[Edit]) -> tuple[Decision, ...]:
+    """What cannot be evaluated comes back as `edge_only` with no targets. A bad edit raises InputError."""
+    blank = Decision(
+        step=step.number, namespace=step.namespace, task_id=task.id, node=task.node, router="", evidence="edge_only"
+    )
+
+    def ask(exits: Exits, router: WatchedRouter) -> Decision:
+        try:
+            return history.scene(step, task, exits).ask(router, edits)
+        except NotEvaluatedError as refusal:
+            return replace(blank, node=exits.node, router=router.name, reason=str(refusal))
+
+    found = [history.code.exits(step, node) for node in history.routing_nodes(step, task)]
+    if None in found:
+        return (replace(blank, reason=GONE),)
+    stored = history.recording.decisions(task.id) or [it.decision for it in reproduce_task(history, step, task)]
+    commands = [
+        replace(blank, router=it.router, kind="command", reason=COMMAND) for it in stored if it.kind == "command"
+    ]
+    return (*commands, *(ask(exits, router) for exits in found if exits for router in exits.routers))

@@ -1,0 +1,1 @@
+"""Starts, steps, resumes and forks a run."""

@@ -1,0 +1,210 @@
+"""Carries out an order in the worker, and keeps the parent told."""
+
+import sys
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from ...model.control import STOPPED, Fork, Order, Pace, Progress, Resume, Start
+from ...model.previews import clean_text
+from ...model.trace import Failure, Status
+from ...model.wire import Report, Signal
+from ...store import locate, open_database
+from ...store.trace.claims import launches_of, refuse_rivals, settled
+from ..failures import failure_of, summary
+from ..load.async_detection import needs_async
+from ..load.graph_loader import run_async
+from ..load.graph_shape import topology_of
+from ..record.instrumented_graph import instrument_nodes, recording_copy
+from ..record.output_capture import capturing_output
+from ..record.recorder import RECORDER, Recorder
+from ..record.saving.destination import Destination
+from ..record.saving.recording_saver import WorkerSaver
+from ..reevaluate import store_alternatives
+from ..request_loop import Parent
+from .fork_plan import Branching, plan_fork
+from .gate import Gate
+from .plans import Plan, plan_resume, plan_start
+
+_REPORT_EVERY = 0.05
+_STREAMED = 20_000
+
+
+def execute(order: Order, pace: Pace, parent: Parent) -> Progress:
+    order = replace(order, db=locate(order.db).address)  # a resume changes folder
+    seen = None if isinstance(order, Fork) else _seen(order)  # a fork has a branch to itself
+    branching: Branching | None = None
+    if isinstance(order, Start):
+        plan = plan_start(order)
+    else:
+        with open_database(order.db) as database:
+            recording = database.recording(order.thread)
+            if isinstance(order, Fork):
+                branching = plan_fork(order, recording, guarded=False)
+                plan = branching.plan
+            else:
+                refuse_rivals(recording.launches, seen or ())
+                plan = plan_resume(order, recording)
+    if branching and branching.run_again:
+        _tell(f"These ran on the original branch and may run again: {', '.join(branching.run_again)}.")
+    for warning in plan.warnings:
+        _tell(warning)
+    with Destination(order.db) as destination:
+        run = _Run(plan, pace, parent, destination)
+        if seen is not None:
+            destination.writer.claim(plan.launch, run.topology, seen)
+        last = run.carry_out(branching)
+    store_alternatives(plan.loaded, order.db, order.thread)
+    return last
+
+
+def _seen(order: Start | Resume) -> tuple[str, ...]:
+    """Refuses an order that has already lost its thread, before any of the user's code is loaded."""
+    launches = launches_of(order.db, order.thread)
+    seen = settled(launches) if order.seen is None else order.seen
+    refuse_rivals(launches, seen)
+    return seen
+
+
+def _tell(text: str) -> None:
+    print(f"graph-inspector: {text}", file=sys.__stderr__)
+
+
+def _tell_of_fault(error: Exception) -> None:
+    _tell(f"Part of the trace could not be stored. {summary(error)}")
+
+
+class _BranchSaver(WorkerSaver):
+    @property
+    def head(self) -> str:
+        return self._heads.get("") or ""
+
+
+class _Run:
+    def __init__(self, plan: Plan, pace: Pace, parent: Parent, destination: Destination) -> None:
+        graph = plan.loaded.graph
+        self.plan = plan
+        self.pace = pace
+        self.parent = parent
+        self.topology = topology_of(graph, plan.loaded.name)
+        self.recorder = Recorder(destination.writer, plan.launch, self.topology, _tell_of_fault)
+        self.gate = self.recorder.gate = Gate(pace, resuming=plan.launch.kind == "resume")
+        self.recorder.callers = plan.entered
+        self.recorder.failed_routes = plan.failed_routes
+        self.saver = _BranchSaver(self.recorder, destination, plan.heads)
+        self.graph = recording_copy(graph, instrument_nodes(graph), self.recorder)
+        self.graph.checkpointer = self.saver
+        self._reporting = threading.RLock()
+        self._reported = Report(progress=Progress())
+        self._over = threading.Event()
+
+    def carry_out(self, branching: Branching | None) -> Progress:
+        self.recorder.begin()
+        self.parent.send(Report(progress=Progress(), launch=self.plan.launch))
+        self.parent.listen(self._hear)
+        try:
+            if branching:
+                branching.store(self.saver)
+            threading.Thread(target=self._keep_reporting, daemon=True).start()
+            with capturing_output():
+                status, reason, nodes = self._run_to_a_stop()
+        except BaseException as error:
+            return self._end("failed", error=failure_of(error))
+        return self._end(status, reason, nodes)
+
+    def _run_to_a_stop(self) -> tuple[Status, str, Sequence[str]]:
+        input = self.plan.input
+        while True:
+            self._invoke(input)
+            status, nodes = self.recorder.outcome(self.graph)
+            if status != "paused":
+                return status, "", nodes
+            if standstill := self.gate.standstill([]):
+                return status, standstill.reason, standstill.nodes
+            reason = "At one of the graph's own interrupt_before or interrupt_after."
+            if not self.pace.hold:
+                return status, reason, nodes
+            self.gate.hold(reason, tuple(nodes))
+            input = None
+
+    def _invoke(self, input: Any) -> None:
+        config = self.plan.config
+        config["configurable"][RECORDER] = self.recorder
+        # With "sync" a checkpoint is stored before the next node can change its values in place.
+        options: dict[str, Any] = {"context": self.plan.context, "durability": "sync", "stream_mode": []}
+
+        async def consume() -> None:
+            async for _ in self.graph.astream(input, config, **options):
+                pass
+
+        if needs_async(self.plan.loaded):
+            run_async(consume())
+        else:
+            for _ in self.graph.stream(input, config, **options):
+                pass
+
+    def _hear(self, signal: Signal) -> None:
+        if signal.action != "stop":
+            self.gate.hear(signal)
+            return
+        with self._reporting:
+            if self._over.is_set():
+                return
+            running = tuple(draft.node for draft in self.recorder.running())
+            self.gate.hear(Signal(action="pause"))
+            self.saver.destination.freeze()
+            self._end("paused", STOPPED, running or self._reported.progress.nodes)
+
+    def _end(
+        self, status: Status, reason: str = "", nodes: Sequence[str] = (), error: Failure | None = None
+    ) -> Progress:
+        with self._reporting:
+            if not self._over.is_set():
+                self._over.set()
+                self.recorder.set_status(status, reason, error, ended=True)
+                if self.recorder.fault and not error:
+                    reason = f"{reason} The end of its trace could not be stored: {self.recorder.fault}".strip()
+                progress = Progress(
+                    status=status,
+                    revision=self.recorder.revision,
+                    reason=reason,
+                    nodes=tuple(nodes),
+                    error=error,
+                    launch=self.plan.launch.id,
+                    head=self.saver.head,
+                )
+                self._send(Report(progress=progress, launch=self.recorder.launch, releases=sys.maxsize))
+            return self._reported.progress
+
+    def _keep_reporting(self) -> None:
+        while not self._over.is_set():
+            self.gate.stirred.wait(_REPORT_EVERY)
+            self.gate.stirred.clear()
+            with self._reporting:
+                if not self._over.is_set():
+                    self._report()
+
+    def _report(self) -> None:
+        with self.gate.lock:
+            running, releases = self.recorder.running(), self.gate.releases
+            standstill = self.gate.standstill(running) if self.pace.hold and self.recorder.settled else None
+        stored = ("paused", standstill.reason) if standstill else ("running", "")
+        if stored != (self.recorder.launch.status, self.recorder.launch.reason) or releases != self._reported.releases:
+            self.recorder.set_status("paused" if standstill else "running", stored[1], ended=False)
+        revision = self.recorder.revision if self.recorder.has_checkpoint else 0
+        if standstill:
+            progress = Progress(
+                status="paused", held=True, revision=revision, reason=standstill.reason, nodes=standstill.nodes
+            )
+        else:
+            streamed = "\n".join(filter(None, ("".join(draft.streamed) for draft in running)))
+            nodes = tuple(draft.node for draft in running)
+            progress = Progress(revision=revision, nodes=nodes, streamed=clean_text(streamed[-_STREAMED:]))
+        self._send(Report(progress=progress, releases=releases))
+
+    def _send(self, report: Report) -> None:
+        if report != self._reported:
+            self._reported = report
+            self.parent.send(report)

@@ -1,0 +1,144 @@
+"""Evaluates a step's conditional edges again, on edited state. All else that the step left pending stays."""
+
+import contextlib
+import copy
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import CheckpointTuple
+from langgraph.types import Send
+
+from ...errors import InputError
+from ...model.recording import Recording
+from ...model.runs import Step, Task
+from ...model.topology import END
+from ...tracing import Refused
+from ..compat import internals
+from ..compat.internals import SENDS, TRIGGER, Channels, Graph, Writes
+from ..failures import failure_of, summary
+from ..load.async_detection import is_async_only
+from ..load.graph_loader import run_async
+from ..record.attempt_draft import Draft
+from ..record.decision_capture import WatchedRouter, routers_of
+from ..record.task_observer import is_watchable
+
+
+@dataclass
+class Rerouting:
+    graph: Graph
+    recording: Recording
+    step: Step  # whose nodes ran last
+    start: CheckpointTuple  # that it began from, which holds its writes
+    before: Channels  # at `start`
+    config: RunnableConfig
+    context: Any
+    guarded: bool
+
+    def apply(self, channels: Channels, edited: set[str], draft: Draft) -> list[str]:
+        """Change the triggers in `channels`. Returns warnings about routers that a preview may not evaluate."""
+        warnings: list[str] = []
+        routes: list[tuple[str, Any]] = []
+        for task in self.step.tasks:
+            writes = self._writes(task)
+            routers = routers_of(self.graph, task.node) if task.node in self.graph.nodes else []
+            kept = self._unrouted(task, writes, routers)
+            try:
+                chosen = [write for it in routers for write in self._route(it, task, channels, edited, draft)]
+            except _NotEvaluated as refusal:
+                warnings.append(f"{refusal} The route shown is the old one; the fork itself will evaluate it.")
+                kept, chosen = writes, []
+            routes += [*kept, *chosen]
+        if any(routers_of(self.graph, task.node) for task in self.step.tasks if task.node in self.graph.nodes):
+            self._set_triggers(channels, routes)
+        return warnings
+
+    def _writes(self, task: Task) -> list[tuple[str, Any]]:
+        stored = self.start.pending_writes or ()
+        return [(name, value) for owner, name, value in stored if owner == task.id and name not in internals.CONTROL]
+
+    def _unrouted(self, task: Task, writes: list[tuple[str, Any]], routers: list[WatchedRouter]) -> Writes:
+        """A task's writes without those of its routers, which come last."""
+        if not routers:
+            return writes
+        if decisions := self.recording.decisions(task.id):
+            routed = [target for it in decisions if it.kind == "router" for target in it.targets if target != END]
+            end = len(writes)
+            while end and (routed or _target(writes[end - 1]) not in (None, *self.graph.nodes)):
+                end -= 1
+                with contextlib.suppress(ValueError):
+                    routed.remove(_target(writes[end]))  # type: ignore[arg-type]
+            return writes[:end]
+        # Nothing was recorded. Going back from the end, a hop is a router's until it can only be another edge's.
+        ends = [router.branch.spec.ends for router in routers]
+        possible = {end for it in ends for end in (it or {}).values()}
+        others = Counter(internals.static_targets(self.graph, task.node, joins=False))
+        gotos = internals.declared_gotos(self.graph, task.node)
+        hops = Counter(map(_target, writes))
+        end = len(writes)
+        while end and (target := _target(writes[end - 1])) is not None:
+            is_send = writes[end - 1][0] == SENDS
+            may_be_routed = target in possible or ((not all(ends) or is_send) and target not in gotos)
+            if not may_be_routed or (not is_send and hops[target] <= others[target]):
+                break
+            hops[target] -= 1
+            end -= 1
+        return writes[:end]
+
+    def _route(self, router: WatchedRouter, task: Task, channels: Channels, edited: set[str], draft: Draft) -> Writes:
+        view = self._view(task, channels, edited)
+        writes: list[tuple[str, Any]] = []
+        config = internals.router_config(self.graph, view, self.step.number, self.config, self.context, writes)
+        result = {field: view[field] for field in task.wrote if field in view}
+        if self.guarded and not is_watchable(router.branch.spec.path):
+            raise _NotEvaluated(f"The router {router.name} is not a plain function, so a preview does not run it.")
+        try:
+            if is_async_only(router.branch.spec.path):
+                run_async(router.aroute(draft, result, config, guarded=self.guarded))
+            else:
+                router.route(draft, result, config, guarded=self.guarded)
+        except Refused as refusal:
+            raise _NotEvaluated(f"A preview does not run the router {router.name}: {refusal.reason}.") from None
+        except Exception as error:
+            raise InputError(
+                f"On this state, the router {router.name} of {task.node} fails: {summary(error)}",
+                "Change the edit, or mend the router.",
+                detail=failure_of(error).traceback,
+            ) from None
+        return writes
+
+    def _view(self, task: Task, channels: Channels, edited: set[str]) -> dict[str, Any]:
+        """As in a run, a router does not see what a parallel sibling wrote. It does see every edit."""
+        seen = dict(channels)
+        siblings = {field for other in self.step.tasks if other is not task for field in other.wrote}
+        for field in (siblings & self.before.keys()) - edited:
+            seen[field] = internals.detached(self.before[field])
+            seen[field].update([value for name, value in self._writes(task) if name == field])
+        # A copy, since a router may change what it is handed.
+        return copy.deepcopy(internals.values_of(seen, internals.state_fields(self.graph)))
+
+    def _set_triggers(self, channels: Channels, writes: Writes) -> None:
+        ran = {task.node for task in self.step.tasks if task.send_index is None}
+        for node in self.graph.nodes:
+            name = TRIGGER + node
+            if name not in channels:
+                continue
+            still_deferred = node not in ran and internals.is_pending(self.before[name])
+            channels[name] = internals.emptied(channels[name])
+            if still_deferred or any(channel == name for channel, _ in writes):
+                channels[name].update([None])
+        channels[SENDS] = internals.emptied(channels[SENDS])
+        channels[SENDS].update([value for channel, value in writes if channel == SENDS])
+        internals.settle_deferred(self.graph, channels)
+
+
+class _NotEvaluated(Exception):
+    """In a preview, a router that might have effects."""
+
+
+def _target(write: tuple[str, Any]) -> str | None:
+    channel, value = write
+    if isinstance(value, Send) and channel == SENDS:
+        return value.node
+    return channel.removeprefix(TRIGGER) if channel.startswith(TRIGGER) else None

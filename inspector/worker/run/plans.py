@@ -1,0 +1,215 @@
+"""Turns an order into what is to be run. Whatever can be refused is refused here, before anything is stored."""
+
+import os
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal, cast
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.types import Command
+
+from ...errors import DatabaseError, InputError, LoadError, NotFoundError
+from ...model.control import Fork, Resume, Start
+from ...model.decisions import Decision
+from ...model.paths import StatePath, format_path
+from ...model.previews import clean_text, literal
+from ...model.recording import Recording
+from ...model.runs import UNKNOWN, Interrupt, Step, Task
+from ...model.timeline import Timeline
+from ...model.trace import Launch
+from ...model.values import Json
+from ...store import open_database, placeholders
+from ..compat.internals import builder_of
+from ..load.factories import default_context
+from ..load.graph_loader import LoadedGraph, load
+from ..load.input_checks import as_json, checked_context, checked_input, first_example
+from ..load.module_import import loaded_files
+from ..record.recorder import new_launch
+
+_LIMITS = ("recursion_limit", "max_concurrency")  # config values that are not `configurable`
+_NAMED = 5
+_INTERRUPT_ID = re.compile(r"[0-9a-f]{32}")
+
+
+@dataclass
+class Plan:
+    loaded: LoadedGraph
+    launch: Launch
+    context: Any
+    input: Any = None
+    heads: dict[str, str | None] = field(default_factory=dict)  # see WorkerSaver
+    entered: set[str] = field(default_factory=set)  # the tasks that had already called a subgraph
+    failed_routes: dict[str, tuple[Decision, ...]] = field(default_factory=dict)  # see Recorder
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def config(self) -> RunnableConfig:
+        values = dict(self.launch.config)
+        limits = {key: values.pop(key) for key in _LIMITS if key in values}
+        return cast(RunnableConfig, {**limits, "configurable": {**values, "thread_id": self.launch.thread}})
+
+
+def plan_start(order: Start) -> Plan:
+    if not order.thread or "\0" in order.thread or clean_text(order.thread) != order.thread:
+        raise InputError(f"{order.thread!r} cannot be a thread's id.", "Choose another.")
+    nested = order.config.get("configurable")
+    config = {**order.config, **nested} if isinstance(nested, dict) else dict(order.config)
+    config = {key: value for key, value in config.items() if key not in ("configurable", "thread_id")}
+    for key in _LIMITS:
+        if key in config and (type(config[key]) is not int or config[key] < 1):
+            raise InputError(f"{key} is {literal(config[key])}.", "Give a whole number above 0.")
+    loaded = load(order.target, {**config, "thread_id": order.thread}, order.context, order.db)
+    earlier = None
+    with suppress(DatabaseError, NotFoundError), open_database(order.db) as database:
+        earlier = database.recording(order.thread)
+    if order.input is None:
+        input = first_example(loaded)
+    else:
+        input = checked_input(loaded.graph, order.input, later_turn=earlier is not None)
+    shown = as_json(input if order.input is None else order.input)
+    plan = _plan(loaded, order.thread, "run", config, order.context, shown)
+    plan.input = input
+    if earlier and earlier.timeline.leaves:
+        plan.heads = heads_of(earlier.timeline, earlier.timeline.leaves[-1])
+    return plan
+
+
+def plan_resume(order: Resume, recording: Recording) -> Plan:
+    timeline = recording.timeline
+    if not timeline.leaves:
+        raise InputError("This thread has no checkpoint to resume from.", "Start a new run.")
+    leaf = timeline.leaf_of(timeline.step(order.leaf)) if order.leaf else timeline.leaves[-1]
+    if leaf.source != "pending":
+        raise InputError("This run has finished, so there is nothing to resume.", "Fork it, or start another turn.")
+    tasks = list(_unfinished(timeline, leaf))
+    answers = _answers(order.answers, tasks)
+    plan = plan_again(order, recording, "resume", leaf, order.answers or None)
+    for task in leaf.tasks:
+        if task.status != "finished" and task.node != UNKNOWN and not _can_run(plan.loaded, task.node):
+            cause = f"The run is waiting for the node {task.node!r}, which {plan.loaded.name} does not have."
+            raise InputError(cause, "Name the graph that ran it, or fork from an earlier step.")
+    plan.input = answers
+    plan.warnings += lost_values(recording, leaf)
+    plan.heads = heads_of(timeline, leaf)
+    plan.entered = {step.parent_task for step in timeline.steps if step.parent_task}
+    for task in tasks:
+        attempts = recording.attempts(task.id)
+        if task.status == "failed" and not attempts and (task.wrote or task.hops):
+            plan.failed_routes[task.id] = ()
+        elif task.status == "failed" and attempts and _router_failed(attempts[-1].decisions):
+            plan.failed_routes[task.id] = attempts[-1].decisions[:-1]
+    return plan
+
+
+def plan_again(
+    order: Resume | Fork, recording: Recording, kind: Literal["resume", "fork"], step: Step, input: Json
+) -> Plan:
+    """Load the graph as the launch that made `step` did: its target, folder, config and context."""
+    stored = step if step.time else recording.timeline.parent(step)
+    moment = (stored and stored.time) or float("inf")
+    launches = [it for it in recording.launches if it.started <= moment] or list(recording.launches)
+    last = launches[-1] if launches else None
+    target = order.target or next((it.target for it in (*launches[::-1], *recording.launches) if it.target), "")
+    if not target:
+        raise LoadError("This thread does not say which graph ran it.", "Name the graph, as file.py:name.")
+    config, context = (last.config, last.context) if last else ({}, None)
+    if last and not order.target:  # a target given now is relative to where we are now
+        _enter(last.folder)
+    loaded = load(target, {**config, "thread_id": order.thread}, context, order.db)
+    if last:
+        _enter(last.folder)
+    # Objects stored by a script under record() name `__main__` as their module.
+    vars(sys.modules["__main__"])["__getattr__"] = partial(getattr, loaded.module)
+    return _plan(loaded, order.thread, kind, config, context, as_json(input))
+
+
+def heads_of(timeline: Timeline, leaf: Step) -> dict[str, str | None]:
+    """The last checkpoint of each namespace on a branch. Branches share the namespace of `checkpointer=True`."""
+    heads: dict[str, str | None] = dict.fromkeys(step.namespace for step in timeline.steps)
+    for visit in timeline.walk(leaf):
+        heads[visit.step.namespace] = visit.step.parent_id if visit.step.source == "pending" else visit.step.id
+    heads[leaf.namespace] = leaf.parent_id if leaf.source == "pending" else leaf.id
+    return heads
+
+
+def lost_values(recording: Recording, step: Step, replaced: Sequence[StatePath] = ()) -> list[str]:
+    """A warning if the state that the run goes on from is not all there."""
+    paths = placeholders(recording.state(step).values)
+    lost = [format_path(path) for path in paths if not any(path[: len(it)] == it for it in replaced)]
+    named = ", ".join(lost[:_NAMED]) + (f" and {len(lost) - _NAMED} more" if len(lost) > _NAMED else "")
+    return [f"The run goes on with a placeholder for what could not be stored: {named}."] if lost else []
+
+
+def _plan(
+    loaded: LoadedGraph,
+    thread: str,
+    kind: Literal["run", "resume", "fork"],
+    config: dict[str, Json],
+    context: Json,
+    input: Json,
+) -> Plan:
+    if context is None:
+        context = default_context(loaded.graph.context_schema, config)
+    launch = new_launch(
+        thread,
+        kind=kind,
+        graph=loaded.name,
+        target=loaded.target,
+        folder=str(Path.cwd()),
+        input=input,
+        config=as_json(config),
+        context=as_json(context),
+        files=loaded_files(),
+    )
+    return Plan(loaded, launch, checked_context(loaded.graph, context))
+
+
+def _enter(folder: str) -> None:
+    with suppress(OSError):  # the thread may have come from another machine
+        os.chdir(folder)
+
+
+def _can_run(loaded: LoadedGraph, node: str) -> bool:
+    """The tasks of an entrypoint are not among its nodes."""
+    return node in loaded.graph.nodes or builder_of(loaded.graph) is None
+
+
+def _unfinished(timeline: Timeline, step: Step) -> Iterator[Task]:
+    """The tasks that a resume would run, those inside subgraphs included."""
+    for task in step.tasks:
+        if task.status != "finished":
+            yield task
+            for inner in timeline.inside(task):
+                if inner.source == "pending":
+                    yield from _unfinished(timeline, inner)
+
+
+def _answers(given: dict[str, Json], tasks: list[Task]) -> Command[Any] | None:
+    asked = [question for task in tasks if task.status == "interrupted" for question in task.interrupts]
+    known = {question.id for task in tasks for question in task.interrupts}
+    if not given:
+        if asked and all(task.status == "interrupted" for task in tasks):
+            raise InputError("This run is waiting for an answer.", f"Give one to: {_listed(asked)}.")
+        return None
+    for key in given:
+        if key not in known:
+            waiting = f"It is waiting for: {_listed(asked)}." if asked else "It asks nothing: resume without an answer."
+            raise InputError(f"This run has no pending interrupt {key!r}.", waiting)
+    if all(map(_INTERRUPT_ID.fullmatch, given)):
+        return Command(resume=dict(given))
+    return Command(resume=next(iter(given.values())))  # old releases stored no id
+
+
+def _listed(questions: list[Interrupt]) -> str:
+    return ", ".join(dict.fromkeys(f"{literal(question.value, 60)} (id {question.id})" for question in questions))
+
+
+def _router_failed(decisions: tuple[Decision, ...]) -> bool:
+    return (
+        bool(decisions) and decisions[-1].kind == "router" and bool(decisions[-1].fault) and not decisions[-1].targets
+    )

@@ -1,0 +1,119 @@
+import random
+import shutil
+from html.parser import HTMLParser
+from itertools import combinations
+
+import pytest
+
+import inspector
+from inspector.analysis.analysed_thread import Replay
+from inspector.export.layered_layout import Link, Size, lay_out
+from inspector.export.run_file import export_run
+from inspector.store import open_database
+from tests.cli.helpers import CASES, GRAPHS, STOCK, ask
+from tests.export.helpers import GRAPHS as SHARED_GRAPHS
+from tests.export.helpers import REMARK
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.elements, self.text = [], ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.elements.append((tag, dict(attributes)))
+
+    def handle_data(self, data):
+        self.text += data
+
+    def all(self, attribute):
+        return [attributes[attribute] for _, attributes in self.elements if attribute in attributes]
+
+    def assert_self_contained(self):
+        assert not {tag for tag, _ in self.elements} & {"script", "img", "iframe", "button"}
+        assert self.all("src") == []
+        assert set(self.all("href")) <= {"data:,", *(f"#{anchor}" for anchor in self.all("id"))}
+
+
+def report(folder, tmp_path):
+    ask(folder, "export", "t", "-o", tmp_path / "run.html")
+    return Page((tmp_path / "run.html").read_text())
+
+
+def test_a_report_has_the_graph_the_diffs_the_decisions_and_the_failure(leaky, tmp_path):
+    page = report(leaky, tmp_path)
+    page.assert_self_contained()
+    assert {"node plain failed", "node subgraph finished", "node terminal unvisited"} <= set(page.all("class"))
+    for expected in ("Why greet → inner", "customer.email", "no reply from", "alert(1)</script>"):
+        assert expected in page.text
+
+
+def test_a_report_names_dropped_keys_but_not_those_that_a_subgraph_does_not_take(tmp_path):
+    ask(tmp_path, "run", f"{SHARED_GRAPHS / 'narrow.py'}:build", "--thread", "t")
+    lines = report(tmp_path, tmp_path).text.splitlines()
+    assert [line.strip() for line in lines if "LangGraph dropped" in line] == [
+        "The input had typo = 1, which LangGraph dropped: it is not in the input schema.",
+        "Returned stray = 2, which LangGraph dropped: it is not in the state's schema.",
+    ]
+
+
+def test_node_names_stay_text(tmp_path):
+    ask(
+        tmp_path,
+        "run",
+        f"{GRAPHS / 'awkward.py'}:hostile",
+        "--input",
+        repr({"text": REMARK}),
+        "--thread",
+        "t",
+        status=1,
+    )
+    page = report(tmp_path, tmp_path)
+    page.assert_self_contained()
+    assert '[red]<b>"节点"' in page.text
+
+
+def test_every_stock_thread_has_a_report_with_each_of_its_steps(tmp_path):
+    with open_database(shutil.copy(STOCK, tmp_path)) as database:
+        for thread in database.threads():
+            replay = Replay(database, thread)
+            page = Page(export_run(replay, "html").decode())
+            page.assert_self_contained()
+            assert {f"step-{visit.step.id}" for visit in replay.timeline.walk()} <= set(page.all("id"))
+
+
+def test_a_long_loop_is_folded_but_whole(tmp_path):
+    looping = CASES / "bugs" / "reducer_never_clears.py"
+    ask(tmp_path, "run", looping, "--thread", "t", "--max-steps", 30)
+    page = report(tmp_path, tmp_path)
+    assert "more steps in the loop" in page.text
+    assert sum(anchor.startswith("step-") for anchor in page.all("id")) >= 31
+
+
+def test_a_notebook_gets_the_report_in_a_sandbox(leaky):
+    with inspector.open(leaky / ".graph-inspector" / "runs.sqlite") as runs:
+        ((tag, attributes),) = Page(runs.run("t")._repr_html_()).elements
+    assert (tag, attributes["sandbox"]) == ("iframe", "")
+    assert "Why greet → inner" in Page(attributes["srcdoc"]).text
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_no_two_nodes_overlap_and_edges_meet_their_nodes(seed):
+    chance = random.Random(seed)
+    nodes = {f"n{n}": Size(chance.randint(40, 200), chance.choice([32, 32, 150])) for n in range(chance.randint(2, 25))}
+    links = [
+        Link(*chance.sample(list(nodes), 2), Size(chance.randint(0, 90), 14)) for _ in range(chance.randint(0, 40))
+    ]
+    layout = lay_out(nodes, links)
+
+    def gaps(name, point, size=(0, 0)):
+        centre, (width, height) = layout.centres[name], nodes[name]
+        return abs(centre.x - point.x) - (width + size[0]) / 2, abs(centre.y - point.y) - (height + size[1]) / 2
+
+    for one, other in combinations(nodes, 2):
+        assert max(gaps(one, layout.centres[other], nodes[other])) > 0
+    for link, route in zip(links, layout.routes, strict=True):
+        assert max(gaps(link.source, route.points[0])) == pytest.approx(0)
+        assert max(gaps(link.target, route.points[-1])) == pytest.approx(0)
+        assert all(max(gaps(name, point)) > -1e-6 for name in nodes for point in route.points)
