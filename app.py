@@ -4,7 +4,7 @@ import streamlit as st
 from starlette.middleware import Middleware
 
 from inspector.ui.chrome import ICON, page_frame
-from inspector.ui.server.access_guard import Guard
+from inspector.ui.server.access_guard import AccessGuard
 from inspector.ui.server.lifespan import lifespan
 from inspector.ui.server.settings import settings
 
@@ -24,4 +24,4 @@ def main() -> None:
 
 
 # An App, unlike a plain script, also runs `main` for a deep link to a fresh server.
-app = st.App(main, middleware=[Middleware(Guard, settings=settings)], lifespan=lifespan)
+app = st.App(main, middleware=[Middleware(AccessGuard, settings=settings)], lifespan=lifespan)

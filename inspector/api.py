@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from .analysis.analysed_thread import Replay
+from .analysis.analysed_thread import AnalysedThread
 from .errors import NotFoundError
 from .export.run_file import Format, export_run, format_of
 from .export.safe_files import open_or_workspace, write_file
 from .model.values import Json, to_json
 from .present import json_documents
-from .privacy.masked_thread import Shown, masked_runs
+from .privacy.masked_thread import MaskedThread, masked_runs
 from .store import Database
 from .workspace.code_explanations import explained
 from .workspace.workers.interpreters import interpreter_for
@@ -50,7 +50,7 @@ class Runs:
         """By default, the newest."""
         if thread is None and (thread := next(iter(self._database.threads()), None)) is None:
             raise NotFoundError(f"{self._database.label} holds no runs.", "Run or record a graph first.")
-        return Run(Replay(self._database, thread), self._show_secrets)
+        return Run(AnalysedThread(self._database, thread), self._show_secrets)
 
     def close(self) -> None:
         self._database.close()
@@ -68,12 +68,12 @@ class Runs:
 class Run:
     """One thread, as it was when it was opened. A notebook displays it as a report."""
 
-    def __init__(self, replay: Replay, show_secrets: bool) -> None:
-        self._replay = replay
+    def __init__(self, analysed: AnalysedThread, show_secrets: bool) -> None:
+        self._analysed = analysed
         self._show_secrets = show_secrets
-        self._shown = Shown(replay, show_secrets=show_secrets)
-        self.thread: str = replay.thread
-        self.status: str = replay.recording.run.status
+        self._shown = MaskedThread(analysed, show_secrets=show_secrets)
+        self.thread: str = analysed.thread
+        self.status: str = analysed.recording.run.status
 
     @property
     def state(self) -> Json:
@@ -82,13 +82,13 @@ class Run:
 
     def steps(self, *, state: bool = False) -> "DataFrame":
         """Every stored checkpoint, of all branches and subgraphs, oldest first."""
-        document = json_documents.steps_document(self._in_full(), self._replay.timeline.steps, with_state=state)
+        document = json_documents.steps_document(self._in_full(), self._analysed.timeline.steps, with_state=state)
         return _table(document["steps"], ("checkpoint_id", "step", "nodes", "changes"))
 
     def decisions(self, *, graph: str | None = None) -> "DataFrame":
         """Those of the newest branch, in the order made. `graph` is a target whose code explains a stock run."""
-        replay = explained(self._replay, graph, interpreter_for(graph)) if graph else self._replay
-        shown = Shown(replay, show_secrets=self._show_secrets) if graph else self._shown
+        analysed = explained(self._analysed, graph, interpreter_for(graph)) if graph else self._analysed
+        shown = MaskedThread(analysed, show_secrets=self._show_secrets) if graph else self._shown
         return _table(json_documents.decisions_document(shown.decisions())["decisions"], ("step", "node", "targets"))
 
     def findings(self) -> "DataFrame":
@@ -102,11 +102,11 @@ class Run:
         """As the `export` command. `force` replaces a file that exists."""
         paths = [redact] if isinstance(redact, str) else redact
         kind = format or format_of(Path(path))
-        content = export_run(self._replay, kind, redact=paths, show_secrets=self._show_secrets)
-        write_file(Path(path), content, self._replay.database, force=force)
+        content = export_run(self._analysed, kind, redact=paths, show_secrets=self._show_secrets)
+        write_file(Path(path), content, self._analysed.database, force=force)
 
-    def _in_full(self) -> Shown:
-        return Shown(self._replay, show_secrets=self._show_secrets, thorough=True)
+    def _in_full(self) -> MaskedThread:
+        return MaskedThread(self._analysed, show_secrets=self._show_secrets, thorough=True)
 
     def _repr_html_(self) -> str:
         from .export.html_report import inline_html  # the templates are slow to import

@@ -16,9 +16,9 @@ LEGEND = [("left", "only A"), ("right", "only B"), ("taken", "both"), ("idle", "
 
 
 def outline(branch: Branch) -> Outline | None:
-    replay = workspace().replay(branch[0])
-    leaf = replay.timeline.step(branch[1]) if branch[1] else replay.leaf()
-    return Outline(replay, leaf) if leaf else None
+    analysed = workspace().analysed(branch[0])
+    leaf = analysed.timeline.step(branch[1]) if branch[1] else analysed.leaf()
+    return Outline(analysed, leaf) if leaf else None
 
 
 def both_paths(left: Outline, right: Outline) -> None:
@@ -29,8 +29,8 @@ def both_paths(left: Outline, right: Outline) -> None:
 
 
 def comparison(branches: list[Branch], left: Outline, right: Outline) -> None:
-    result = compare(*(Side(side.replay.recording, side.leaf, side.replay.decisions) for side in (left, right)))
-    ours, theirs = masker(left.replay), masker(right.replay)
+    result = compare(*(Side(side.analysed.recording, side.leaf, side.analysed.decisions) for side in (left, right)))
+    ours, theirs = masker(left.analysed), masker(right.analysed)
     parting = result.divergence and theirs.record(ours.record(result.divergence))
     html = divergence_html(parting, same_path=result.parted_at is None)
     differences = {

@@ -62,7 +62,7 @@ def actions(key: str, ticked: Sequence[Run]) -> None:
     if st.button("Compare", disabled=len(refs) != 2, help="Tick two runs"):
         compare_runs((refs[1], ""), (refs[0], ""))
     if st.button("Export…", disabled=len(refs) != 1):
-        export_dialog(refs[0], workspace().replay(refs[0]).leaf())
+        export_dialog(refs[0], workspace().analysed(refs[0]).leaf())
     if not key and not workspace().read_only:
         if st.button("Name…", disabled=len(refs) != 1):
             annotate_dialog(refs[0])

@@ -22,10 +22,10 @@ from inspector.workspace.facade import RunRef
 
 
 def fields(run: RunRef, outline: Outline) -> None:
-    replay, leaf = outline.replay, outline.leaf
+    analysed, leaf = outline.analysed, outline.leaf
     scope = pick_scope(outline)
-    used = usage(replay.recording, leaf, scope, replay.reproduced)
-    sizes = field_sizes(replay.recording, leaf, scope)
+    used = usage(analysed.recording, leaf, scope, analysed.reproduced)
+    sizes = field_sizes(analysed.recording, leaf, scope)
     clicked = panel(matrix_html(used, {size.field: size.bytes for size in sizes}), "matrix")
     if clicked and clicked["kind"] == "go":
         open_in_debugger(run, task=clicked["task"])
@@ -38,7 +38,7 @@ def fields(run: RunRef, outline: Outline) -> None:
     history, growth = st.columns(2, gap="medium")
     with history:
         path = st.selectbox("History of a field or path", names, accept_new_options=True, key=key)
-        if path and (task := field_history(replay, leaf, path, scope)):
+        if path and (task := field_history(analysed, leaf, path, scope)):
             open_in_debugger(run, task=task)
     with growth:
         st.markdown("Size of each field over the run")
@@ -61,8 +61,8 @@ def pick_scope(outline: Outline) -> Scope:
 
 def findings(run: RunRef, outline: Outline) -> None:
     with st.spinner("Diagnosing…"):
-        found = outline.replay.findings
-    if clicked := panel(findings_html([masker(outline.replay).record(finding) for finding in found]), "findings"):
+        found = outline.analysed.findings
+    if clicked := panel(findings_html([masker(outline.analysed).record(finding) for finding in found]), "findings"):
         open_in_debugger(run, task=clicked["task"])
 
 
@@ -72,7 +72,7 @@ def code_change(run: RunRef, outline: Outline) -> None:
         return
     st.write("Today's routers are asked again about every decision stored in this database. No node or model runs.")
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        suggested = workspace().code_for(run) or outline.replay.target
+        suggested = workspace().code_for(run) or outline.analysed.target
         target = st.text_input("Graph", suggested, placeholder=TARGET_FORMS).strip()
         submitted = st.button("Check", type="primary")
     if graph := confirmed_graph(target, submitted, "Check this one"):
@@ -80,7 +80,7 @@ def code_change(run: RunRef, outline: Outline) -> None:
             st.session_state["state.check"] = run, workspace().check(run.db, graph)
     checked, report = st.session_state.get("state.check", (None, None))
     if checked == run and (
-        clicked := panel(route_changes_html(masker(outline.replay).record(report)), "route-changes")
+        clicked := panel(route_changes_html(masker(outline.analysed).record(report)), "route-changes")
     ):
         open_in_debugger(RunRef(db=run.db, thread=clicked["thread"]), task=clicked["task"])
 
@@ -89,7 +89,7 @@ def page(run: RunRef) -> None:
     with st.container(horizontal=True, gap="xsmall"):
         pick_for_cursor(run, "state")
     name_in_url({"db": run.db, "run": run.thread, "branch": cursor().branch})
-    outline = outline_of(workspace().replay(run), cursor().branch)
+    outline = outline_of(workspace().analysed(run), cursor().branch)
     if outline is None:
         notice("This run has no steps.")
         return

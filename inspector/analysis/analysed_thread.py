@@ -23,7 +23,7 @@ _DIAGNOSED_UNASKED = 150  # steps
 _NEIGHBOURS = 50
 
 
-class Replay:
+class AnalysedThread:
     """A snapshot: open it again to see steps stored since."""
 
     def __init__(

@@ -2,7 +2,7 @@
 
 import click
 
-from ..analysis.analysed_thread import Replay
+from ..analysis.analysed_thread import AnalysedThread
 from ..errors import InputError
 from ..model.runs import Step
 from ..present.json_documents import check_document, comparison_document, findings_document, routes_document
@@ -28,8 +28,8 @@ def compare_command(
 
     Without OTHER, it compares two branches of THREAD: by default the newest, on the right, with the one before it.
     """
-    left = common.replay(thread)
-    right = left if other in (None, thread) else Replay(left.database, other or "")
+    left = common.analysed(thread)
+    right = left if other in (None, thread) else AnalysedThread(left.database, other or "")
     right_leaf = chosen_leaf(right, other_checkpoint)
     left_leaf = _branch_beside(left, right_leaf) if left is right and not checkpoint else chosen_leaf(left, checkpoint)
     comparison = masked_comparison(common.shown(left), left_leaf, common.shown(right), right_leaf)
@@ -44,8 +44,10 @@ def lint_command(common: Common, threads: tuple[str, ...]) -> int:
     """Report faults in how runs used their state. Exits 1 on an error or a warning."""
     database = common.open()
     names = dict.fromkeys(threads or database.threads())
-    replays = (Replay(database, thread) for thread in names)
-    findings = [finding for replay in replays if replay.findings for finding in common.shown(replay).findings]
+    threads_read = (AnalysedThread(database, thread) for thread in names)
+    findings = [
+        finding for analysed in threads_read if analysed.findings for finding in common.shown(analysed).findings
+    ]
     common.present(lambda: findings_document(findings), findings_lines(findings, len(names)))
     return FOUND if any(finding.severity != "note" for finding in findings) else DONE
 
@@ -83,13 +85,13 @@ def check_command(common: Common, target: str, threads: tuple[str, ...], python:
     return FOUND if report.changed else DONE
 
 
-def _branch_beside(replay: Replay, leaf: Step | None) -> Step:
-    others = [one for one in replay.timeline.leaves if one is not leaf]
+def _branch_beside(analysed: AnalysedThread, leaf: Step | None) -> Step:
+    others = [one for one in analysed.timeline.leaves if one is not leaf]
     if not others:
-        raise InputError(f"Thread {replay.thread!r} has only one branch.", "Name a second thread, or fork this one.")
+        raise InputError(f"Thread {analysed.thread!r} has only one branch.", "Name a second thread, or fork this one.")
     return others[-1]
 
 
-def _side(replay: Replay, leaf: Step | None) -> str:
-    is_forked = leaf is not None and len(replay.timeline.leaves) > 1
-    return f"{replay.thread}, the branch that ends at {short_id(leaf.id)}" if leaf and is_forked else replay.thread
+def _side(analysed: AnalysedThread, leaf: Step | None) -> str:
+    is_forked = leaf is not None and len(analysed.timeline.leaves) > 1
+    return f"{analysed.thread}, the branch that ends at {short_id(leaf.id)}" if leaf and is_forked else analysed.thread

@@ -6,7 +6,7 @@ from typing import get_args
 
 import click
 
-from ..analysis.analysed_thread import Replay
+from ..analysis.analysed_thread import AnalysedThread
 from ..errors import InputError, NotFoundError
 from ..export.generated_test import RUNS_NODE, test_for
 from ..export.run_file import Format, export_run, format_of
@@ -53,10 +53,10 @@ def export_command(
     format = kind or format_of(output)
     if format == "sqlite" and checkpoint:
         raise InputError("A SQLite export holds every branch.", "Leave out --checkpoint.")
-    replay = common.replay(thread)
-    leaf = chosen_leaf(replay, checkpoint)
-    content = export_run(replay, format, redact=redact, show_secrets=common.show_secrets, leaf=leaf)
-    write_file(output, content, replay.database, force=force)
+    analysed = common.analysed(thread)
+    leaf = chosen_leaf(analysed, checkpoint)
+    content = export_run(analysed, format, redact=redact, show_secrets=common.show_secrets, leaf=leaf)
+    write_file(output, content, analysed.database, force=force)
     said = (
         f"Wrote {output} ({len(content) / 1000:,.0f} kB), with secrets {'shown' if common.show_secrets else 'masked'}."
     )
@@ -85,16 +85,16 @@ def test_command(
     force: bool,
 ) -> None:
     """Write a pytest test that fails when a decision's route changes."""
-    replay = common.replay(thread)
-    chosen = required_step(replay, step, checkpoint)
-    target = graph_of(replay, graph)
-    if graph and not all(replay.recording.attempts(task.id) for task in chosen.tasks):
-        replay = explained(replay, graph, chosen_interpreter(graph, python), chosen)
-    decision = _decision(replay, chosen, router)
+    analysed = common.analysed(thread)
+    chosen = required_step(analysed, step, checkpoint)
+    target = graph_of(analysed, graph)
+    if graph and not all(analysed.recording.attempts(task.id) for task in chosen.tasks):
+        analysed = explained(analysed, graph, chosen_interpreter(graph, python), chosen)
+    decision = _decision(analysed, chosen, router)
     in_project = output is None or output.resolve().is_relative_to(Path.cwd())
-    source = test_for(replay, decision, _anchored(target), show_secrets=common.show_secrets, relative=in_project)
+    source = test_for(analysed, decision, _anchored(target), show_secrets=common.show_secrets, relative=in_project)
     if output:
-        write_file(output, source.encode(), replay.database, force=force)
+        write_file(output, source.encode(), analysed.database, force=force)
     if decision.kind == "command":
         tell(f"{RUNS_NODE}\n")
     if output or common.as_json:
@@ -104,10 +104,10 @@ def test_command(
         emit(source.encode())
 
 
-def _decision(replay: Replay, step: Step, name: str | None) -> Decision:
+def _decision(analysed: AnalysedThread, step: Step, name: str | None) -> Decision:
     """Of several tasks of one node, as after a fan-out, it is the first one's."""
     tasks = step.tasks if step.source != "input" else ()
-    made = {(one.node, one.router): one for task in reversed(tasks) for one in replay.decisions_at(step, task)}
+    made = {(one.node, one.router): one for task in reversed(tasks) for one in analysed.decisions_at(step, task)}
     if not made:
         raise NotFoundError(f"Step {step.number} made no routing decision.", "`why` lists the steps that did.")
     fitting = [one for names, one in made.items() if name in (None, *names, ".".join(names))]

@@ -11,7 +11,7 @@ from typing import Any
 
 import click
 
-from ..analysis.analysed_thread import Replay
+from ..analysis.analysed_thread import AnalysedThread
 from ..errors import InputError
 from ..export.safe_files import open_or_workspace
 from ..locations import workspace_database
@@ -20,7 +20,7 @@ from ..model.values import Json
 from ..present.json_documents import Document, encode
 from ..present.text.lines import Line, print_lines
 from ..present.text.terminal import emit, tell
-from ..privacy.masked_thread import Shown
+from ..privacy.masked_thread import MaskedThread
 from ..store import Database, locate
 from ..workspace.typed_values import parse_value, read_stream, read_value
 from ..workspace.workers.interpreters import OURS, Interpreter, interpreter_for, recorded_python
@@ -52,18 +52,18 @@ class Common:
         _tell_losses(database.losses)
         return database
 
-    def replay(self, thread: str, *, to_run: bool = False) -> Replay:
-        replay = Replay(self._open(), thread)
+    def analysed(self, thread: str, *, to_run: bool = False) -> AnalysedThread:
+        analysed = AnalysedThread(self._open(), thread)
         if to_run:
-            replay.require_runnable()
-        _tell_losses(replay.losses)
-        return replay
+            analysed.require_runnable()
+        _tell_losses(analysed.losses)
+        return analysed
 
     def _open(self) -> Database:
         return click.get_current_context().with_resource(open_or_workspace(self.db))
 
-    def shown(self, replay: Replay, *, thorough: bool = False) -> Shown:
-        return Shown(replay, show_secrets=self.show_secrets, thorough=thorough)
+    def shown(self, analysed: AnalysedThread, *, thorough: bool = False) -> MaskedThread:
+        return MaskedThread(analysed, show_secrets=self.show_secrets, thorough=thorough)
 
     def present(self, document: Callable[[], Document], lines: Iterable[Line]) -> None:
         if self.as_json:
@@ -106,32 +106,32 @@ def given_value(text: str, flag: str, parse: Callable[[str, str], Json] = parse_
     return parse(text, flag)
 
 
-def chosen_step(replay: Replay, number: int | None, checkpoint: str | None) -> Step | None:
+def chosen_step(analysed: AnalysedThread, number: int | None, checkpoint: str | None) -> Step | None:
     if number is not None and checkpoint is not None:
         raise click.UsageError("Give --step or --checkpoint, not both.")
     if number is not None:
-        return replay.step_numbered(number)
+        return analysed.step_numbered(number)
     if checkpoint is None:
         return None
     # Ids start with the time, so it is their ends that differ.
-    ending = [step for step in replay.timeline.steps if step.id.endswith(checkpoint)]
+    ending = [step for step in analysed.timeline.steps if step.id.endswith(checkpoint)]
     if len(ending) > 1 and all(step.id != checkpoint for step in ending):
         raise InputError(f"{len(ending)} checkpoint ids end in {checkpoint!r}.", "Give more of the id.")
-    return ending[0] if len(ending) == 1 else replay.timeline.step(checkpoint)
+    return ending[0] if len(ending) == 1 else analysed.timeline.step(checkpoint)
 
 
-def required_step(replay: Replay, number: int | None, checkpoint: str | None) -> Step:
-    if step := chosen_step(replay, number, checkpoint):
+def required_step(analysed: AnalysedThread, number: int | None, checkpoint: str | None) -> Step:
+    if step := chosen_step(analysed, number, checkpoint):
         return step
     raise click.UsageError("Choose a step with --step or --checkpoint.")
 
 
-def chosen_leaf(replay: Replay, checkpoint: str | None) -> Step | None:
-    step = chosen_step(replay, None, checkpoint)
-    return replay.leaf(step.id if step else "")
+def chosen_leaf(analysed: AnalysedThread, checkpoint: str | None) -> Step | None:
+    step = chosen_step(analysed, None, checkpoint)
+    return analysed.leaf(step.id if step else "")
 
 
-def chosen_interpreter(target: str, named: str | None, recorded_in: Replay | None = None) -> Interpreter:
+def chosen_interpreter(target: str, named: str | None, recorded_in: AnalysedThread | None = None) -> Interpreter:
     """Says which it is. Give `recorded_in` only with that run's own target: a database chooses both or neither."""
     interpreter = interpreter_for(target, named, recorded_python(recorded_in.recording) if recorded_in else "")
     if interpreter != OURS:
@@ -139,8 +139,8 @@ def chosen_interpreter(target: str, named: str | None, recorded_in: Replay | Non
     return interpreter
 
 
-def graph_of(replay: Replay, named: str | None) -> str:
+def graph_of(analysed: AnalysedThread, named: str | None) -> str:
     """The target that the user named, or else the one that the run recorded."""
-    if target := named or replay.target:
+    if target := named or analysed.target:
         return target
-    raise InputError(f"Thread {replay.thread!r} does not say where its code is.", "Name it with --graph TARGET.")
+    raise InputError(f"Thread {analysed.thread!r} does not say where its code is.", "Name it with --graph TARGET.")

@@ -72,10 +72,10 @@ def runs_command(
 @common_options
 def show_command(common: Common, thread: str, step: int | None, checkpoint: str | None, with_state: bool) -> None:
     """Show what each step of a run changed."""
-    replay = common.replay(thread)
-    chosen = chosen_step(replay, step, checkpoint)
-    steps = [chosen] if chosen else replay.timeline.steps
-    shown = common.shown(replay, thorough=not chosen)
+    analysed = common.analysed(thread)
+    chosen = chosen_step(analysed, step, checkpoint)
+    steps = [chosen] if chosen else analysed.timeline.steps
+    shown = common.shown(analysed, thorough=not chosen)
     common.present(
         lambda: steps_document(shown, steps, with_state=with_state), steps_lines(shown, steps, with_state=with_state)
     )
@@ -92,17 +92,17 @@ def why_command(
     common: Common, thread: str, step: int | None, checkpoint: str | None, graph: str | None, python: str | None
 ) -> None:
     """Explain a run's routing decisions."""
-    replay = common.replay(thread)
-    chosen = chosen_step(replay, step, checkpoint)
+    analysed = common.analysed(thread)
+    chosen = chosen_step(analysed, step, checkpoint)
     if graph is not None:
-        replay = explained(replay, graph, chosen_interpreter(graph, python), chosen)
-    shown = common.shown(replay)
+        analysed = explained(analysed, graph, chosen_interpreter(graph, python), chosen)
+    shown = common.shown(analysed)
     decisions = shown.decisions_in(chosen) if chosen else shown.decisions()
     nothing = f"No routing decision was made in {'this step' if chosen else 'this run'}."
-    leaf = replay.timeline.leaf_of(chosen) if chosen else None
-    overruled = () if common.as_json else replay.overruled(leaf)  # only the text marks them
+    leaf = analysed.timeline.leaf_of(chosen) if chosen else None
+    overruled = () if common.as_json else analysed.overruled(leaf)  # only the text marks them
     common.present(lambda: decisions_document(decisions), decisions_lines(decisions, nothing, overruled))
-    if decisions and graph is None and not replay.recording.launches and not common.as_json:
+    if decisions and graph is None and not analysed.recording.launches and not common.as_json:
         tell("\nAdd --graph TARGET to explain these from the graph's code.\n")
 
 

@@ -99,9 +99,9 @@ def resume_command(
     max_steps: int,
 ) -> int:
     """Go on with a run that was interrupted, paused or failed."""
-    replay = common.replay(thread, to_run=True)
-    leaf = chosen_leaf(replay, checkpoint)
-    shown = common.shown(replay)
+    analysed = common.analysed(thread, to_run=True)
+    leaf = chosen_leaf(analysed, checkpoint)
+    shown = common.shown(analysed)
     questions = shown.questions(leaf)
     if value is not None:
         answers = _answers(questions, given_value(value, "--value", parse_value_or_text))
@@ -113,13 +113,13 @@ def resume_command(
     order = Resume(
         db=common.location,
         thread=thread,
-        target=graph_of(replay, graph),
+        target=graph_of(analysed, graph),
         leaf=branch,
         answers=answers,
-        seen=settled(replay.recording.launches),
+        seen=settled(analysed.recording.launches),
     )
-    interpreter = chosen_interpreter(order.target, python, None if graph else replay)
-    state = replay.recording.state(leaf).values if leaf else None
+    interpreter = chosen_interpreter(order.target, python, None if graph else analysed)
+    state = analysed.recording.state(leaf).values if leaf else None
     return _carry_out(common, order, interpreter, max_steps, state, answers)
 
 
@@ -154,17 +154,17 @@ def fork_command(
 ) -> int:
     """Run a new branch from the state after a step, with changes."""
     edits = (*map(parse_edit, sets), *(parse_edit(text, append=True) for text in appends))
-    replay = common.replay(thread, to_run=True)
-    chosen = required_step(replay, step, checkpoint)
-    target = graph_of(replay, graph)
+    analysed = common.analysed(thread, to_run=True)
+    chosen = required_step(analysed, step, checkpoint)
+    target = graph_of(analysed, graph)
     order = Fork(db=common.location, thread=thread, target=target, step_id=chosen.id, edits=edits, rerun=rerun)
-    interpreter = chosen_interpreter(target, python, None if graph else replay)
+    interpreter = chosen_interpreter(target, python, None if graph else analysed)
     if preview:
-        planned = common.shown(replay).preview(preview_fork(order, interpreter))
+        planned = common.shown(analysed).preview(preview_fork(order, interpreter))
         common.present(lambda: preview_document(planned), preview_lines(planned))
         return DONE
     edited = {edit.path: edit.value for edit in edits}
-    return _carry_out(common, order, interpreter, max_steps, replay.recording.state(chosen).values, edited)
+    return _carry_out(common, order, interpreter, max_steps, analysed.recording.state(chosen).values, edited)
 
 
 def _carry_out(common: Common, order: Order, interpreter: Interpreter, max_steps: int, *given: Json) -> int:
@@ -182,7 +182,7 @@ def _carry_out(common: Common, order: Order, interpreter: Interpreter, max_steps
     finally:
         relay.flush()
     try:
-        shown = common.shown(common.replay(order.thread))
+        shown = common.shown(common.analysed(order.thread))
     except InspectorError as error:
         if status == STOPPED:  # before anything was stored
             raise click.Abort from None

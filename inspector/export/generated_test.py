@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..analysis.analysed_thread import Replay
+from ..analysis.analysed_thread import AnalysedThread
 from ..analysis.routing.sentences import headline, plain
 from ..analysis.state.task_input import reducer_of
 from ..errors import InputError, NotFoundError
@@ -16,7 +16,7 @@ from ..model.paths import field_of, parse_path, value_at
 from ..model.runs import Step, Task
 from ..model.values import MISSING, Value
 from ..present.labels import node_label, targets_label
-from ..privacy.masked_thread import Shown
+from ..privacy.masked_thread import MaskedThread
 from .python_literals import WIDTH, Speller, UnspellableError, bracketed, indented, quoted
 
 RUNS_NODE = (
@@ -26,15 +26,15 @@ RUNS_NODE = (
 
 
 def test_for(
-    replay: Replay, decision: Decision, target: str, *, show_secrets: bool = False, relative: bool = True
+    analysed: AnalysedThread, decision: Decision, target: str, *, show_secrets: bool = False, relative: bool = True
 ) -> str:
     """With `relative`, a file below the current folder is named from there, so the test can move with its project."""
-    found = replay.timeline.find_task(decision.task_id)
+    found = analysed.timeline.find_task(decision.task_id)
     if found is None:
-        raise NotFoundError(f"Thread {replay.thread!r} has no step {decision.step} any more.", "Open the run again.")
+        raise NotFoundError(f"Thread {analysed.thread!r} has no step {decision.step} any more.", "Open the run again.")
     if decision.evidence == "edge_only":
         raise InputError(f"Only the edge of this decision is known. {decision.reason}", "A test needs its router.")
-    test = _Test(Shown(replay, show_secrets=show_secrets), *found, decision, Speller())
+    test = _Test(MaskedThread(analysed, show_secrets=show_secrets), *found, decision, Speller())
     return test.source(_from_here(target) if relative else target)
 
 
@@ -43,7 +43,7 @@ test_for.__test__ = False  # type: ignore[attr-defined]  # pytest would collect 
 
 @dataclass
 class _Test:
-    shown: Shown
+    shown: MaskedThread
     step: Step
     task: Task
     decision: Decision
@@ -84,7 +84,7 @@ class _Test:
         return f"def test_{identifier}():\n" + indented("\n".join([*map(_comment, remarks), body]))
 
     def _options(self, update: dict[str, Value]) -> Iterator[str]:
-        graph = self.shown.replay.topology(self.step).inside(self.step.scope)
+        graph = self.shown.analysed.topology(self.step).inside(self.step.scope)
         node = graph.node(self.decision.node) if graph else None
         if self.decision.kind == "router" and (not node or len(node.routers) != 1):
             yield f"router={quoted(self.decision.router)}"
@@ -92,20 +92,20 @@ class _Test:
             yield f"inside={self.speller.of(list(self.step.scope))}"
         if update:
             yield f"update={self._spelled('the update', self.shown.masker.value(update))}"
-        if (launch := self.shown.replay.launch_of(self.step)) and launch.context is not None:
+        if (launch := self.shown.analysed.launch_of(self.step)) and launch.context is not None:
             yield f"context={self.speller.of(self.shown.masker.value(launch.context))}"
         if self._read_fields() & {"remaining_steps", "is_last_step"}:
             yield f"step={self.step.number}"
 
     def _call(self, function: str, arguments: list[str], *, config: bool = False) -> str:
-        if config and (launch := self.shown.replay.launch_of(self.step)) and launch.config:
+        if config and (launch := self.shown.analysed.launch_of(self.step)) and launch.config:
             arguments = [*arguments, f"config={self.speller.of(self.shown.masker.value(launch.config))}"]
         return bracketed(f"{function}(", arguments, ")")
 
     def _input(self) -> tuple[dict[str, Value], dict[str, Value]]:
         """The state, and the node's writes whose result alone was never stored and is left to the real reducer."""
-        recording, step, task = self.shown.replay.recording, self.step, self.task
-        state = dict(self.shown.replay.decisions.seen(step, task, self.decision))
+        recording, step, task = self.shown.analysed.recording, self.step, self.task
+        state = dict(self.shown.analysed.decisions.seen(step, task, self.decision))
         if unreadable := recording.state(step).unreadable:
             raise InputError(f"The state at this step cannot be read: {unreadable}", "Choose another step.")
         if self.decision.kind == "command":

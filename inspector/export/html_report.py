@@ -24,7 +24,7 @@ from ..present.html.environment import stylesheet
 from ..present.html.value_html import value_html
 from ..present.html.why_html import sentence_html, why_html
 from ..present.labels import counted, node_label, targets_label
-from ..privacy.masked_thread import Pending, Shown, Unmasked
+from ..privacy.masked_thread import MaskedThread, Pending, Unmasked
 from .picture import Journey, draw
 
 _TEMPLATES = Path(__file__).parent / "templates"
@@ -52,20 +52,20 @@ class Fold:
     cards: Sequence[Card]
 
 
-def report_html(shown: Shown, leaf: Step | None = None, *, framed: bool = False) -> str:
+def report_html(shown: MaskedThread, leaf: Step | None = None, *, framed: bool = False) -> str:
     """`framed` is for an iframe's `srcdoc`, where links within the page need a base of their own."""
-    leaf = leaf or shown.replay.leaf()
-    topology = shown.masker.record(shown.replay.topology(leaf))
+    leaf = leaf or shown.analysed.leaf()
+    topology = shown.masker.record(shown.analysed.topology(leaf))
     visits = shown.timeline.walk(leaf)
-    shown.replay.recording.all_attempts()  # one query instead of one for each task
+    shown.analysed.recording.all_attempts()  # one query instead of one for each task
     decisions = shown.decisions(leaf)
-    is_newest = leaf is shown.replay.leaf()
+    is_newest = leaf is shown.analysed.leaf()
     page = (
         _environment()
         .get_template("report.html")
         .render(
             run=shown.run,
-            losses=shown.replay.losses,
+            losses=shown.analysed.losses,
             is_newest=is_newest,
             facts=_facts(shown, leaf, decisions),
             failure=shown.failure if is_newest else None,
@@ -82,7 +82,7 @@ def report_html(shown: Shown, leaf: Step | None = None, *, framed: bool = False)
     return clean_text(page)
 
 
-def inline_html(shown: Shown) -> str:
+def inline_html(shown: MaskedThread) -> str:
     """For a notebook. The sandbox allows nothing, and keeps the report's styles and the notebook's apart."""
     frame = Markup('<iframe sandbox="" title="{}" srcdoc="{}" style="width: 100%; height: 640px; border: 0"></iframe>')
     return str(frame.format(f"Run {shown.run.thread}", report_html(shown, framed=True)))
@@ -98,10 +98,10 @@ def _environment() -> Environment:
     return environment
 
 
-def _facts(shown: Shown, leaf: Step | None, decisions: Sequence[Decision]) -> Iterator[str]:
+def _facts(shown: MaskedThread, leaf: Step | None, decisions: Sequence[Decision]) -> Iterator[str]:
     run, leaves = shown.run, shown.timeline.leaves
     yield f"thread {run.thread}"
-    if leaf is shown.replay.leaf():
+    if leaf is shown.analysed.leaf():
         yield counted(run.steps or 0, "step")
     if known := sum(decision.evidence != "edge_only" for decision in decisions):
         yield counted(known, "decision")
@@ -111,7 +111,7 @@ def _facts(shown: Shown, leaf: Step | None, decisions: Sequence[Decision]) -> It
         yield f"{datetime.fromtimestamp(run.started, UTC):%Y-%m-%d %H:%M} UTC"
 
 
-def _outline(shown: Shown, decisions: Sequence[Decision]) -> Iterator[tuple[Step, str, Markup]]:
+def _outline(shown: MaskedThread, decisions: Sequence[Decision]) -> Iterator[tuple[Step, str, Markup]]:
     """Each explained decision in a line, with the step to link to."""
     for decision in decisions:
         if decision.evidence != "edge_only" and (found := shown.timeline.find_task(decision.task_id)):
@@ -119,7 +119,7 @@ def _outline(shown: Shown, decisions: Sequence[Decision]) -> Iterator[tuple[Step
             yield found[0], f"{source} → {targets_label(decision.targets)}", sentence_html(decision)
 
 
-def _journey(shown: Shown, visits: Sequence[Visit], topology: Topology) -> Journey:
+def _journey(shown: MaskedThread, visits: Sequence[Visit], topology: Topology) -> Journey:
     journey = Journey()
     for visit in visits:
         node = visit.step.scope, visit.task.node
@@ -133,7 +133,7 @@ def _journey(shown: Shown, visits: Sequence[Visit], topology: Topology) -> Journ
     return journey
 
 
-def _entries(shown: Shown, visits: Sequence[Visit], topology: Topology) -> Iterator[Card | Fold]:
+def _entries(shown: MaskedThread, visits: Sequence[Visit], topology: Topology) -> Iterator[Card | Fold]:
     """Every step once, where its first task comes. Of a long loop, the first and last turns stay in view."""
     seen: set[str] = set()
 
@@ -156,13 +156,13 @@ def _entries(shown: Shown, visits: Sequence[Visit], topology: Topology) -> Itera
         yield from turns[-kept:]
 
 
-def _card(shown: Shown, visit: Visit, topology: Topology) -> Card:
-    step, recording = visit.step, shown.replay.recording
+def _card(shown: MaskedThread, visit: Visit, topology: Topology) -> Card:
+    step, recording = visit.step, shown.analysed.recording
     graph = topology.inside(step.scope)
     decisions = [
         decision
         for task in step.tasks
-        if shown.replay.decisions.decides(step, task)
+        if shown.analysed.decisions.decides(step, task)
         for decision in shown.decisions_of(step, task)
     ]
     attempts = [shown.masker.record(one) for task in step.tasks for one in recording.attempts(task.id)]

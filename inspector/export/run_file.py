@@ -6,12 +6,12 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Final, Literal, TypeAlias
 
-from ..analysis.analysed_thread import Replay
+from ..analysis.analysed_thread import AnalysedThread
 from ..errors import InputError
 from ..model.previews import MASK
 from ..model.runs import Step
 from ..present.json_documents import encode, export_document
-from ..privacy.masked_thread import Shown
+from ..privacy.masked_thread import MaskedThread
 from ..store import copy_thread, export_thread, open_database
 
 Format: TypeAlias = Literal["sqlite", "html", "json"]
@@ -33,7 +33,7 @@ def format_of(path: Path) -> Format:
 
 
 def export_run(
-    replay: Replay,
+    analysed: AnalysedThread,
     format: Format,
     *,
     redact: Sequence[str] = (),
@@ -41,15 +41,15 @@ def export_run(
     leaf: Step | None = None,
 ) -> bytes:
     """`leaf` chooses the branch of a report, and of the decisions in JSON. SQLite holds every branch."""
-    shown = Shown(replay, show_secrets=show_secrets, redact=redact, thorough=True)
-    thread = shown.masker.text(replay.thread).replace(MASK, "redacted")
+    shown = MaskedThread(analysed, show_secrets=show_secrets, redact=redact, thorough=True)
+    thread = shown.masker.text(analysed.thread).replace(MASK, "redacted")
     with tempfile.TemporaryDirectory() as folder, ExitStack() as opened:
-        if thread != replay.thread:  # threads are often named after a user, so the id may be one of the copies
-            copy_thread(replay.database, replay.thread, Path(folder, "renamed.sqlite"), as_thread=thread)
-            replay = Replay(
-                opened.enter_context(open_database(Path(folder, "renamed.sqlite"))), thread, replay.reproduced
+        if thread != analysed.thread:  # threads are often named after a user, so the id may be one of the copies
+            copy_thread(analysed.database, analysed.thread, Path(folder, "renamed.sqlite"), as_thread=thread)
+            analysed = AnalysedThread(
+                opened.enter_context(open_database(Path(folder, "renamed.sqlite"))), thread, analysed.reproduced
             )
-            shown, leaf = Shown(replay, redact=redact, thorough=True), leaf and replay.leaf(leaf.id)
+            shown, leaf = MaskedThread(analysed, redact=redact, thorough=True), leaf and analysed.leaf(leaf.id)
         if format == "json":
             return encode(export_document(shown, leaf), indent=True)
         if format == "html":
@@ -59,5 +59,5 @@ def export_run(
         if format != "sqlite":
             raise InputError(f"There is no format {format!r}.", "Choose html, sqlite or json.")
         path = Path(folder, "run.sqlite")
-        export_thread(replay.database, thread, path, rewrite=None if show_secrets else shown.masker)
+        export_thread(analysed.database, thread, path, rewrite=None if show_secrets else shown.masker)
         return path.read_bytes()

@@ -19,7 +19,7 @@ from ..model.runs import Run, Step
 from ..model.timeline import Visit
 from ..model.trace import Failure
 from ..model.values import Json, to_json
-from ..privacy.masked_thread import Pending, Shown
+from ..privacy.masked_thread import MaskedThread, Pending
 
 if TYPE_CHECKING:
     from ..analysis.routing.route_statistics import EdgeUse, GraphRoutes, Spread
@@ -46,7 +46,7 @@ def error_document(message: str, detail: str) -> Document:
     return {"error": message, "detail": detail}
 
 
-def outcome_document(shown: Shown) -> Document:
+def outcome_document(shown: MaskedThread) -> Document:
     """Of `run`, `resume` and `fork`."""
     return {
         "thread": shown.run.thread,
@@ -73,13 +73,13 @@ def runs_document(runs: Iterable[Run]) -> Document:
     return {"runs": [run_entry(run) for run in runs]}
 
 
-def steps_document(shown: Shown, steps: Sequence[Step], *, with_state: bool) -> Document:
+def steps_document(shown: MaskedThread, steps: Sequence[Step], *, with_state: bool) -> Document:
     return {
         "thread": shown.run.thread,
         "status": shown.run.status,
         "steps": [_step(shown, step, with_state) for step in steps if step.source != "pending"],
         "pending": [_pending(one) for one in shown.pending_in(steps)],
-        "losses": list(shown.replay.losses),
+        "losses": list(shown.analysed.losses),
     }
 
 
@@ -147,7 +147,7 @@ def test_document(path: str | None, source: str) -> Document:
     return {"path": path, "source": source}
 
 
-def export_document(shown: Shown, leaf: Step | None) -> Document:
+def export_document(shown: MaskedThread, leaf: Step | None) -> Document:
     """The steps are those of every branch, as in `show`, and the decisions those of one, as in `why`."""
     return {
         "format_version": EXPORT_FORMAT,
@@ -214,7 +214,7 @@ def _cause(cause: Cause) -> Document:
     }
 
 
-def _step(shown: Shown, step: Step, with_state: bool) -> Document:
+def _step(shown: MaskedThread, step: Step, with_state: bool) -> Document:
     diff = shown.diff(step)
     return {
         "checkpoint_id": step.id,
@@ -225,7 +225,7 @@ def _step(shown: Shown, step: Step, with_state: bool) -> Document:
         "time": _time(step.time),
         "nodes": [task.node for task in step.tasks],
         "changes": [_change(change) for change in diff.changes],
-        "inferred": list(shown.replay.recording.state(step).inferred),
+        "inferred": list(shown.analysed.recording.state(step).inferred),
         "unreadable": diff.unreadable,
         "store": [
             {

@@ -6,21 +6,23 @@ from functools import lru_cache
 
 from msgspec.structs import replace
 
-from ..analysis.analysed_thread import Replay
+from ..analysis.analysed_thread import AnalysedThread
 from ..analysis.routing.route_statistics import GraphRoutes, Spread, survey
 from ..analysis.run_comparison import Comparison, Side, compare
 from ..model.evaluation import CheckReport
 from ..model.recording import Recording
 from ..model.runs import Step
 from ..store import Database
-from .masked_thread import Shown, masker_for
+from .masked_thread import MaskedThread, masker_for
 from .masking import Masker
 
 
-def masked_comparison(left: Shown, left_leaf: Step | None, right: Shown, right_leaf: Step | None) -> Comparison:
+def masked_comparison(
+    left: MaskedThread, left_leaf: Step | None, right: MaskedThread, right_leaf: Step | None
+) -> Comparison:
     comparison = compare(
-        Side(left.replay.recording, left_leaf, left.replay.decisions),
-        Side(right.replay.recording, right_leaf, right.replay.decisions),
+        Side(left.analysed.recording, left_leaf, left.analysed.decisions),
+        Side(right.analysed.recording, right_leaf, right.analysed.decisions),
     )
     for masker in (left.masker, right.masker):
         if divergence := comparison.divergence:
@@ -48,7 +50,7 @@ def masked_routes(database: Database, threads: Iterable[str], show_secrets: bool
 def masked_report(database: Database, report: CheckReport, show_secrets: bool) -> CheckReport:
     @lru_cache(maxsize=1)
     def masker(thread: str) -> Masker:
-        return Shown(Replay(database, thread), show_secrets=show_secrets).masker
+        return MaskedThread(AnalysedThread(database, thread), show_secrets=show_secrets).masker
 
     return replace(
         report,

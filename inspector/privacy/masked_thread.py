@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from ..analysis.analysed_thread import Replay
+from ..analysis.analysed_thread import AnalysedThread
 from ..analysis.routing.decision_evidence import finishing_order
 from ..errors import InputError
 from ..model.changes import StepDiff
@@ -61,22 +61,27 @@ class Pending(NamedTuple):
     error: Failure | None
 
 
-class Shown:
+class MaskedThread:
     """Finding every copy of a secret means reading every state, which a long thread gets only with `thorough`."""
 
     def __init__(
-        self, replay: Replay, *, show_secrets: bool = False, redact: Sequence[str] = (), thorough: bool = False
+        self,
+        analysed: AnalysedThread,
+        *,
+        show_secrets: bool = False,
+        redact: Sequence[str] = (),
+        thorough: bool = False,
     ) -> None:
         if redact and show_secrets:
             raise InputError("Redacting masks secrets too, so they cannot also be shown.", "Ask for one or the other.")
-        self.replay = replay
-        self.timeline = replay.timeline
+        self.analysed = analysed
+        self.timeline = analysed.timeline
         self.leaf: Step | None = None  # the end of the branch that is meant where none is named; by default the newest
         self.masker = Redactor(redact) if redact else masker_for(show_secrets)
         if show_secrets:
             return
         if thorough or redact or len(self.timeline.steps) <= _SEARCHED_WHOLE:
-            self.masker.learn(replay.recording)
+            self.masker.learn(analysed.recording)
         else:
             self._learn_ends()
         if unmatched := self.masker.unmatched:
@@ -88,14 +93,14 @@ class Shown:
 
     @cached_property
     def run(self) -> Run:
-        return self.masker.record(self.replay.recording.run)
+        return self.masker.record(self.analysed.recording.run)
 
     def follow(self, progress: Progress) -> None:
         """Show how one launch ended, though another has since run on a branch of its own."""
         if not progress.head:
             return
         leaf = self.timeline.leaf_of(self.timeline.step(progress.head))
-        if leaf is self.timeline.leaves[-1] and self.replay.recording.launches[-1].id == progress.launch:
+        if leaf is self.timeline.leaves[-1] and self.analysed.recording.launches[-1].id == progress.launch:
             return
         self.leaf = leaf
         reason = self.masker.text(progress.reason)
@@ -115,26 +120,26 @@ class Shown:
         """What ended the newest branch, if it failed."""
         if self.run.status != "failed":
             return None
-        launches = self.replay.recording.launches
+        launches = self.analysed.recording.launches
         if launches and launches[-1].error:
             return self.masker.record(launches[-1].error)
         return next((one.error for one in self.pending_on() if one.error), Failure(kind="", message=self.run.reason))
 
     @property
     def findings(self) -> list[Finding]:
-        return [self.masker.record(finding) for finding in self.replay.findings]
+        return [self.masker.record(finding) for finding in self.analysed.findings]
 
     def state(self, step: Step | None = None) -> State:
         """By default, at the end of the newest branch."""
-        step = step or self.leaf or self.replay.leaf()
-        return self.masker.record(self.replay.recording.state(step)) if step else State(values={})
+        step = step or self.leaf or self.analysed.leaf()
+        return self.masker.record(self.analysed.recording.state(step)) if step else State(values={})
 
     def diff(self, step: Step) -> StepDiff:
-        return self.masker.record(self.replay.diff(step.id))
+        return self.masker.record(self.analysed.diff(step.id))
 
     def decisions(self, leaf: Step | None = None) -> list[Decision]:
         """Those of a branch, in the order made."""
-        self.replay.recording.all_decisions()  # one query instead of one for each task
+        self.analysed.recording.all_decisions()  # one query instead of one for each task
         visits = finishing_order(self.timeline.walk(leaf or self.leaf))
         return [decision for visit in visits for decision in self.decisions_of(visit.step, visit.task)]
 
@@ -144,11 +149,11 @@ class Shown:
         return [decision for task in step.tasks for decision in self.decisions_of(step, task)]
 
     def decisions_of(self, step: Step, task: Task) -> list[Decision]:
-        return [self.masker.record(decision) for decision in self.replay.decisions_at(step, task)]
+        return [self.masker.record(decision) for decision in self.analysed.decisions_at(step, task)]
 
     def store_calls(self, step: Step) -> list[tuple[Task, Call]]:
         """The reads and writes of the long-term store, by every attempt of the step's tasks."""
-        attempts = self.replay.recording.all_attempts()
+        attempts = self.analysed.recording.all_attempts()
         return [
             (task, self.masker.record(call))
             for task in (step.tasks if step.source != "input" else ())
@@ -159,18 +164,18 @@ class Shown:
 
     def driving_changes(self, step: Step) -> list[str]:
         """The paths that the step changed and its routers then decided on. None of them saw a sibling's writes."""
-        values = self.replay.recording.state(step).values
+        values = self.analysed.recording.state(step).values
         causes = [
             (task.node, absolute(values, parse_path(cause.path)))
             for task in (step.tasks if step.source != "input" else ())
-            for decision in self.replay.decisions_at(step, task)
+            for decision in self.analysed.decisions_at(step, task)
             if decision.kind == "router"
             for cause in decision.explanation.driven_by
             if cause.path
         ]
         return [
             change.path
-            for change in self.replay.diff(step.id).changes
+            for change in self.analysed.diff(step.id).changes
             if any(node in change.nodes and overlaps(parse_path(change.path), path) for node, path in causes)
         ]
 
@@ -184,7 +189,7 @@ class Shown:
 
     def pending_on(self, leaf: Step | None = None) -> list[Pending]:
         """Where a branch stands still, outermost graph first."""
-        leaf = leaf or self.leaf or self.replay.leaf()
+        leaf = leaf or self.leaf or self.analysed.leaf()
         pending = self.pending_in([leaf] if leaf else [])
         for one in pending:  # grows as it goes, to reach subgraphs of any depth
             if one.task.status != "finished":
@@ -213,12 +218,12 @@ class Shown:
     def _error_of(self, task: Task) -> Failure | None:
         if task.status != "failed":
             return None
-        attempts = self.replay.recording.attempts(task.id)
+        attempts = self.analysed.recording.attempts(task.id)
         return self.masker.record((attempts and attempts[-1].error) or Failure(kind="", message=task.error))
 
     def _learn_ends(self) -> None:
         """Secrets mostly arrive with the input or the config, or are still in the state at the end."""
-        recording = self.replay.recording
+        recording = self.analysed.recording
         for launch in recording.launches:
             for value in (launch.input, launch.config, launch.context):
                 self.masker.learn_value(value)

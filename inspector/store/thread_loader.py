@@ -14,7 +14,7 @@ from ..model.timeline import Timeline
 from ..model.topology import START
 from ..model.values import Value
 from .checkpoints.decoding import DAMAGE
-from .checkpoints.rows import Checkpoint, Header, Outline
+from .checkpoints.rows import Checkpoint, Header, ThreadOutline
 from .checkpoints.saver_queries import Saver
 from .checkpoints.step_builder import StepBuilder
 from .schema import Layout
@@ -65,7 +65,7 @@ def load_threads(connection: sa.Connection, layout: Layout, names: Collection[st
     return threads
 
 
-def _served(outline: Outline) -> Served | None:
+def _served(outline: ThreadOutline) -> Served | None:
     marks = (header.metadata.inspector_served for header in reversed(outline.headers))
     if (mark := next(filter(None, marks), None)) is None:
         return None
@@ -91,7 +91,7 @@ def _as_served(run: Run, served: Served) -> Run:
     return replace(run, graph=served.graph, served=served)
 
 
-def _inputs(saver: Saver, outlines: dict[str, Outline]) -> dict[str, Value]:
+def _inputs(saver: Saver, outlines: dict[str, ThreadOutline]) -> dict[str, Value]:
     """A preview of each thread's first input."""
     keys = []
     for name, outline in outlines.items():

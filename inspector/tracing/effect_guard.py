@@ -43,8 +43,8 @@ class Refused(BaseException):
         self.reason = reason
 
 
-class Guard:
-    def __init__(self, rehearse: Callable[["Guard", FunctionType, list[Any], dict[str, Any], Any], None]) -> None:
+class EffectGuard:
+    def __init__(self, rehearse: Callable[["EffectGuard", FunctionType, list[Any], dict[str, Any], Any], None]) -> None:
         self.refusal: Refused | None = None
         self._rehearse = rehearse
         self._rehearsing = False

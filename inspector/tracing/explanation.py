@@ -11,9 +11,9 @@ from ..model.topology import END
 from ..model.values import Json
 from .provenance import inert, lookups
 from .provenance.blame import Blame, blame
-from .provenance.origins import Comparison, Given, Origin, Outcome, Read, Side, Snapshot
+from .provenance.origins import ComparisonOrigin, Given, OperandOrigin, Origin, Outcome, Snapshot, StateRead
 from .provenance.shadows import Shadow
-from .provenance.trace_session import Session
+from .provenance.trace_session import TraceSession
 from .rewrite.function_source import Definition
 
 _PARENT = "__parent__"  # Command.PARENT
@@ -29,7 +29,9 @@ _OPERAND_BUDGET = 120
 _SECRET_NAME = re.compile(r"api_?key|secret|passw|credential|(access|auth|api)_?token", re.IGNORECASE)
 
 
-def explain(session: Session, origin: Origin | None, router: Definition | None, exit_line: int | None) -> Explanation:
+def explain(
+    session: TraceSession, origin: Origin | None, router: Definition | None, exit_line: int | None
+) -> Explanation:
     found = blame(origin)
     reads = list(found.reads)
     notes = list(dict.fromkeys(unknown.reason for unknown in found.unknown))
@@ -59,13 +61,13 @@ def explain(session: Session, origin: Origin | None, router: Definition | None, 
     )
 
 
-def paths_read(session: Session) -> list[StatePath]:
+def paths_read(session: TraceSession) -> list[StatePath]:
     """The paths that were read, without those that were only passed through on the way to another."""
     holders = _ancestors(session.reads)
     return _folded([path for path, read in session.reads.items() if read.used or path not in holders])
 
 
-def _drivers(session: Session, reads: Sequence[Read], found: Blame) -> list[StatePath]:
+def _drivers(session: TraceSession, reads: Sequence[StateRead], found: Blame) -> list[StatePath]:
     paths = {read.path for read in reads}
     holders = _ancestors(paths)
     if holders & paths:
@@ -76,11 +78,11 @@ def _drivers(session: Session, reads: Sequence[Read], found: Blame) -> list[Stat
     return _folded([path for path in session.reads if path in paths])[:_MAX_PATHS]
 
 
-def _measures(check: Comparison) -> bool:
+def _measures(check: ComparisonOrigin) -> bool:
     return check.stateful and check.operator not in ("", "is", "is not", "in", "not in", "matches")
 
 
-def _paths_behind(side: Side) -> list[StatePath]:
+def _paths_behind(side: OperandOrigin) -> list[StatePath]:
     paths = list(dict.fromkeys(read.path for read in reversed(blame(side.origin).reads)))
     holders = _ancestors(paths)
     return _folded([path for path in paths if path not in holders])
@@ -105,13 +107,13 @@ def _folded(paths: Sequence[StatePath]) -> list[StatePath]:
     return list(dict.fromkeys(folded))
 
 
-def _also_read(session: Session, drivers: Sequence[StatePath]) -> list[StatePath]:
+def _also_read(session: TraceSession, drivers: Sequence[StatePath]) -> list[StatePath]:
     covered = {*drivers, *_ancestors(drivers)}
     others = (path for path in paths_read(session) if path not in covered and not _ancestors([path]) & set(drivers))
     return list(others)[:_MAX_PATHS]
 
 
-def _cause(read: Read, budget: int) -> Cause:
+def _cause(read: StateRead, budget: int) -> Cause:
     value = None if read.missing else _shown(read.snapshot, budget)
     path = clean_text(format_path(read.path))
     return Cause(
@@ -137,7 +139,7 @@ def _outside(given: Sequence[Given]) -> tuple[Outside, ...]:
     return tuple(found.values())[-_MAX_OUTSIDE:]
 
 
-def _tests(session: Session, found: Blame, definitions: list[Definition]) -> tuple[Test, ...]:
+def _tests(session: TraceSession, found: Blame, definitions: list[Definition]) -> tuple[Test, ...]:
     """The tests worth keeping: deciding ones before others, later ones before earlier. Adds to `definitions`."""
     ranked = sorted(
         session.outcomes, key=lambda test: (test in found.outcomes, bool(test.held), test.time), reverse=True
@@ -168,7 +170,7 @@ def _tests(session: Session, found: Blame, definitions: list[Definition]) -> tup
     )
 
 
-def _check(comparison: Comparison, settled: bool) -> Check:
+def _check(comparison: ComparisonOrigin, settled: bool) -> Check:
     return Check(
         left=_operand(comparison.left),
         operator=comparison.operator,
@@ -178,7 +180,7 @@ def _check(comparison: Comparison, settled: bool) -> Check:
     )
 
 
-def _operand(side: Side) -> Operand:
+def _operand(side: OperandOrigin) -> Operand:
     paths = _paths_behind(side)[:_MAX_SIBLINGS]
     return Operand(
         source=side.source,

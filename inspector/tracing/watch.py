@@ -11,16 +11,16 @@ from ..model.paths import format_path
 from ..model.previews import clean_text
 from ..model.trace import Effect, Mutation
 from ..model.values import MISSING
-from .effect_guard import Guard, Refused
+from .effect_guard import EffectGuard, Refused
 from .explanation import explain, paths_read
 from .provenance import inert, lookups
 from .provenance.origins import Origin, join
 from .provenance.shadows import FROM_OUTSIDE, NOTHING, Shadow, awaited
-from .provenance.trace_session import Session
+from .provenance.trace_session import TraceSession
 from .rewrite.function_rewriter import program_for
 from .rewrite.function_source import definition_of, innermost, name_of
 from .runtime.arguments import Arguments, Invocation
-from .runtime.call_dispatch import Call
+from .runtime.call_dispatch import DispatchedCall
 from .runtime.frames import Program
 from .runtime.sites import Site
 
@@ -51,11 +51,11 @@ class Watch:
     """
 
     def __init__(self, *, guarded: bool = False, turns: int = TURNS) -> None:
-        self._guard = Guard(_rehearse) if guarded else None
+        self._guard = EffectGuard(_rehearse) if guarded else None
         self._turns = turns
-        self._session = Session(None, turns, program_for, None)
+        self._session = TraceSession(None, turns, program_for, None)
         self._function: Any = None
-        self._call: Call | None = None
+        self._call: DispatchedCall | None = None
         self._origin: Origin | None = None
         self._exit_line: int | None = None
         self.watched = False  # stays False if the function has no source
@@ -129,7 +129,7 @@ class Watch:
         try:
             if self._guard:
                 self._guard.admit([function, *args, *kwargs.values()])
-            self._call = call = Call(session, None, _Entry(function), invocation)
+            self._call = call = DispatchedCall(session, None, _Entry(function), invocation)
             run = call.prepare()
         except Exception as error:
             session.fail(error)
@@ -183,24 +183,24 @@ class Watch:
             self._session.fault = self._session.fault or repr(fault)
 
 
-def _session(state: Any, turns: int, guard: Guard | None) -> Session:
+def _session(state: Any, turns: int, guard: EffectGuard | None) -> TraceSession:
     if guard is None:
-        return Session(state, turns, program_for, None)
+        return TraceSession(state, turns, program_for, None)
 
     def rewrite(function: FunctionType) -> Program | None:
         with guard.paused():
             return program_for(function)
 
-    return Session(state, turns, rewrite, guard)
+    return TraceSession(state, turns, rewrite, guard)
 
 
-def _rehearse(guard: Guard, function: FunctionType, args: list[Any], kwargs: dict[str, Any], own: Any) -> None:
+def _rehearse(guard: EffectGuard, function: FunctionType, args: list[Any], kwargs: dict[str, Any], own: Any) -> None:
     """Run `function` guarded. Of the objects that exist already, it may change only `own`."""
     positional = [(NOTHING if own is not None and value is own else FROM_OUTSIDE, value) for value in args]
     arguments = Arguments(positional, {name: (FROM_OUTSIDE, value) for name, value in kwargs.items()})
     guard.admit([value for value in (*args, *kwargs.values()) if value is not own])
     invocation = Invocation(NOTHING, function, tuple(args), kwargs, arguments)
-    run = Call(Session(None, TURNS, program_for, guard), None, _Entry(function), invocation).prepare()
+    run = DispatchedCall(TraceSession(None, TURNS, program_for, guard), None, _Entry(function), invocation).prepare()
     try:
         run()
     except Exception:

@@ -6,10 +6,10 @@ from typing import Literal
 
 import streamlit as st
 
-from ..analysis.analysed_thread import Replay
+from ..analysis.analysed_thread import AnalysedThread
 from ..model.runs import Step
 from ..model.timeline import Visit
-from ..privacy.masked_thread import Shown, masker_for
+from ..privacy.masked_thread import MaskedThread, masker_for
 from ..privacy.masking import Masker
 from ..workspace.facade import RunRef, Workspace
 from .server.settings import settings
@@ -73,10 +73,10 @@ def cursor() -> Cursor:
 
 
 def open_in_debugger(run: RunRef, *, branch: str = "", task: str = "") -> None:
-    replay = workspace().replay(run)
-    if not branch and (found := replay.timeline.find_task(task)):
-        leaf = replay.timeline.leaf_of(found[0])
-        branch = "" if leaf is replay.leaf() else leaf.id
+    analysed = workspace().analysed(run)
+    if not branch and (found := analysed.timeline.find_task(task)):
+        leaf = analysed.timeline.leaf_of(found[0])
+        branch = "" if leaf is analysed.leaf() else leaf.id
     cursor().open(run, branch=branch, task=task)
     st.switch_page("pages/debugger.py")
 
@@ -85,16 +85,16 @@ def secrets_shown() -> bool:
     return bool(st.session_state.get("secrets_shown"))
 
 
-def shown(replay: Replay) -> Shown:
+def shown(analysed: AnalysedThread) -> MaskedThread:
     """The run with its secrets masked, unless this tab has asked to see them."""
-    return _shown(replay, secrets_shown())
+    return _shown(analysed, secrets_shown())
 
 
 @lru_cache(maxsize=4)
-def _shown(replay: Replay, show_secrets: bool) -> Shown:
-    return Shown(replay, show_secrets=show_secrets)
+def _shown(analysed: AnalysedThread, show_secrets: bool) -> MaskedThread:
+    return MaskedThread(analysed, show_secrets=show_secrets)
 
 
-def masker(replay: Replay | None = None) -> Masker:
+def masker(analysed: AnalysedThread | None = None) -> Masker:
     """With the run that the values are from, it also finds copies of that run's secrets inside other text."""
-    return shown(replay).masker if replay else masker_for(secrets_shown())
+    return shown(analysed).masker if analysed else masker_for(secrets_shown())

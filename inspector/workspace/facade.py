@@ -5,7 +5,7 @@ import threading
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import closing
 
-from ..analysis.analysed_thread import Replay
+from ..analysis.analysed_thread import AnalysedThread
 from ..errors import InputError
 from ..locations import workspace_database
 from ..model.control import Edit, Fork, ForkPreview, GraphInfo, Pace, Resume, Start
@@ -22,7 +22,7 @@ from .workers.live_run import LiveRun
 from .workers.live_runs import Driver
 from .workers.worker_process import preview_fork
 
-_REPLAYS_KEPT = 4
+_THREADS_KEPT = 4
 _RECENT = 50
 _EARLIER_INPUTS = 8
 
@@ -42,7 +42,7 @@ class Workspace:
         self.code = ChosenCode(python)
         self.driver = Driver()
         self.has_started = False
-        self._replays: dict[RunRef, tuple[Hashable, Replay]] = {}
+        self._analysed_threads: dict[RunRef, tuple[Hashable, AnalysedThread]] = {}
         self._attached: dict[RunRef, str] = {}
         self._reproduced: dict[RunRef, Mapping[str, Sequence[Decision]]] = {}
         self._copies: dict[tuple[RunRef, Hashable], RunRef] = {}
@@ -58,17 +58,17 @@ class Workspace:
     def revision(self, ref: RunRef) -> Hashable:
         return self.databases.get(ref.db).revision(ref.thread)
 
-    def replay(self, ref: RunRef) -> Replay:
+    def analysed(self, ref: RunRef) -> AnalysedThread:
         """The thread as it is stored now."""
         revision = self.revision(ref)
         with self._lock:
-            seen, replay = self._replays.pop(ref, (None, None))
-            if replay is None or seen != revision:
-                replay = Replay(self.databases.get(ref.db), ref.thread, self._reproduced.get(ref))
-            self._replays[ref] = revision, replay
-            while len(self._replays) > _REPLAYS_KEPT:
-                del self._replays[next(iter(self._replays))]
-            return replay
+            seen, analysed = self._analysed_threads.pop(ref, (None, None))
+            if analysed is None or seen != revision:
+                analysed = AnalysedThread(self.databases.get(ref.db), ref.thread, self._reproduced.get(ref))
+            self._analysed_threads[ref] = revision, analysed
+            while len(self._analysed_threads) > _THREADS_KEPT:
+                del self._analysed_threads[next(iter(self._analysed_threads))]
+            return analysed
 
     def live(self, ref: RunRef) -> LiveRun | None:
         return self.driver.live(ref.thread) if ref.db == HOME else None
@@ -83,21 +83,21 @@ class Workspace:
         """The target that may be loaded for this run without asking. Empty until the user has attached one."""
         if self.read_only:
             return ""
-        replay = self.replay(ref)
-        is_chosen = ref.db == HOME and self.code.allows(replay.target, recorded_python(replay.recording))
-        return self._attached.get(ref) or (replay.target if is_chosen else "")
+        analysed = self.analysed(ref)
+        is_chosen = ref.db == HOME and self.code.allows(analysed.target, recorded_python(analysed.recording))
+        return self._attached.get(ref) or (analysed.target if is_chosen else "")
 
     def attach(self, ref: RunRef, graph: GraphInfo) -> None:
         """Uses `graph` as the run's code, and explains the decisions that were not recorded."""
         self._require_writable()
-        replay = self.replay(ref)
-        recorded = replay.recording.all_attempts()
-        unwatched = [task.id for step in replay.timeline.steps for task in step.tasks if task.id not in recorded]
+        analysed = self.analysed(ref)
+        recorded = analysed.recording.all_attempts()
+        unwatched = [task.id for step in analysed.timeline.steps for task in step.tasks if task.id not in recorded]
         if unwatched:
-            evaluator = self.code.evaluator(graph.target, replay.database.location)
+            evaluator = self.code.evaluator(graph.target, analysed.database.location)
             self._reproduced[ref] = evaluator.reproduce(ref.thread, task_ids=unwatched)
         self._attached[ref] = graph.target
-        self._replays.pop(ref, None)
+        self._analysed_threads.pop(ref, None)
 
     def evaluator(self, ref: RunRef) -> Evaluator:
         return self.code.evaluator(self._target(ref), self.databases.get(ref.db).location)
@@ -109,7 +109,7 @@ class Workspace:
 
     def search_alternatives(self, ref: RunRef, task_id: str) -> None:
         """For a decision whose alternatives were not stored with the run."""
-        self.replay(ref).searched[task_id] = self.evaluator(ref).alternatives(ref.thread, task_id)
+        self.analysed(ref).searched[task_id] = self.evaluator(ref).alternatives(ref.thread, task_id)
 
     # Running
 
@@ -140,9 +140,9 @@ class Workspace:
         self, ref: RunRef, leaf: str, *, one_step: bool = False, answers: dict[str, Json] | None = None
     ) -> RunRef:
         """Continues the branch that ends at `leaf`: in the waiting worker, unless its code has since been edited."""
-        replay, live = self.replay(ref), self.live(ref)
-        is_newest = leaf == replay.timeline.leaves[-1].id
-        if live and is_newest and not answers and not changed_files(replay.recording.launches[-1]):
+        analysed, live = self.analysed(ref), self.live(ref)
+        is_newest = leaf == analysed.timeline.leaves[-1].id
+        if live and is_newest and not answers and not changed_files(analysed.recording.launches[-1]):
             (live.step if one_step else live.proceed)()
             return ref
         own = self._own(ref)
@@ -166,7 +166,7 @@ class Workspace:
         self._require_writable()
         with closing(open_for_writing(self._home)) as writer:
             writer.annotate(thread, name=name, note=note)
-        self._replays.pop(RunRef(thread=thread), None)
+        self._analysed_threads.pop(RunRef(thread=thread), None)
 
     def delete(self, thread: str) -> None:
         self._require_writable()
@@ -185,7 +185,7 @@ class Workspace:
         return str(self.databases.home)
 
     def _launch(self, ref: RunRef, order: Start | Resume | Fork, pace: Pace | None = None) -> RunRef:
-        graph = self.replay(ref).recording.run.graph
+        graph = self.analysed(ref).recording.run.graph
         self.driver.launch(graph, order, pace or Pace(), self.code.interpreter(order.target))
         return ref
 
@@ -196,7 +196,7 @@ class Workspace:
 
     def _own(self, ref: RunRef) -> RunRef:
         """The run in the workspace. One from another database is copied, so that the original is never written."""
-        self.replay(ref).require_runnable()
+        self.analysed(ref).require_runnable()
         target = self._target(ref)
         if ref.db == HOME:
             return ref

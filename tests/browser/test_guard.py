@@ -12,7 +12,7 @@ from starlette.routing import Route, WebSocketRoute
 from starlette.testclient import TestClient
 from starlette.websockets import WebSocketDisconnect
 
-from inspector.ui.server.access_guard import Guard
+from inspector.ui.server.access_guard import AccessGuard
 from inspector.ui.server.settings import Settings
 from tests.browser.driving import ROOT
 
@@ -26,7 +26,7 @@ def client(peer="127.0.0.1", base=HERE, **settings):
         await socket.close()
 
     routes = [Route("/", lambda _: PlainTextResponse("in")), WebSocketRoute("/stream", greet)]
-    app = Starlette(routes=routes, middleware=[Middleware(Guard, settings=Settings(token="right", **settings))])
+    app = Starlette(routes=routes, middleware=[Middleware(AccessGuard, settings=Settings(token="right", **settings))])
     return TestClient(app, base_url=base, client=(peer, 50000))
 
 

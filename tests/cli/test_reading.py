@@ -95,6 +95,7 @@ def test_the_shape_of_a_step(scored):
         "inferred": [],
         "unreadable": "",
         "state": {"rounds": 2, "review": {"score": 0.91}},
+        "store": [],
     }
 
 

@@ -6,7 +6,7 @@ from itertools import combinations
 import pytest
 
 import inspector
-from inspector.analysis.analysed_thread import Replay
+from inspector.analysis.analysed_thread import AnalysedThread
 from inspector.export.layered_layout import Link, Size, lay_out
 from inspector.export.run_file import export_run
 from inspector.store import open_database
@@ -77,10 +77,10 @@ def test_node_names_stay_text(tmp_path):
 def test_every_stock_thread_has_a_report_with_each_of_its_steps(tmp_path):
     with open_database(shutil.copy(STOCK, tmp_path)) as database:
         for thread in database.threads():
-            replay = Replay(database, thread)
-            page = Page(export_run(replay, "html").decode())
+            analysed = AnalysedThread(database, thread)
+            page = Page(export_run(analysed, "html").decode())
             page.assert_self_contained()
-            assert {f"step-{visit.step.id}" for visit in replay.timeline.walk()} <= set(page.all("id"))
+            assert {f"step-{visit.step.id}" for visit in analysed.timeline.walk()} <= set(page.all("id"))
 
 
 def test_a_long_loop_is_folded_but_whole(tmp_path):

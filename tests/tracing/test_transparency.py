@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from inspector.tracing import Refused, Watch
-from inspector.tracing.runtime.sites import Name
+from inspector.tracing.runtime.sites import NameSite
 from tests.tracing.helpers import define, drivers, explain, watch
 
 PRELUDE = """\
@@ -229,7 +229,7 @@ def test_a_fault_of_the_tracer_leaves_the_run_alone(monkeypatch):
             s["seen"].append(n)
         return "x" if found else "y"
 
-    monkeypatch.setattr(Name, "observe", broken)
+    monkeypatch.setattr(NameSite, "observe", broken)
     state = {"items": [1, 9], "seen": []}
     watcher, result = watch(route, state)
     assert (result, state["seen"]) == ("x", [1])

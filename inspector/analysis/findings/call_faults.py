@@ -13,7 +13,7 @@ from ...model.topology import START
 from ...model.trace import Attempt
 from ...model.values import Json, is_message
 from ..state.identity import identical
-from .check_input import At, Case, Fault, listed, quoted
+from .check_input import At, CheckInput, Fault, listed, quoted
 
 _FRESH_ID = re.compile(
     r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b[0-9a-f]{12,}\b|#\d+|(?<![a-z])id\W{1,5}[\w-]*\d[\w-]*", re.I
@@ -27,7 +27,7 @@ class Deed(NamedTuple):
     location: str | None = None
 
 
-def repeats_on_resume(case: Case) -> Iterator[Fault]:
+def repeats_on_resume(case: CheckInput) -> Iterator[Fault]:
     for at in case.tasks:
         attempts = case.attempts(at.task)
         for number, attempt in enumerate(attempts):
@@ -68,7 +68,7 @@ class Use(NamedTuple):
     failed: bool
 
 
-def repeated_call(case: Case) -> Iterator[Fault]:
+def repeated_call(case: CheckInput) -> Iterator[Fault]:
     for visits in case.branches:
         for turn in _turns(visits):
             uses = list(_recorded_uses(case, turn)) or list(_uses_in_messages(case, turn))
@@ -92,7 +92,7 @@ def _turns(visits: Sequence[Visit]) -> list[list[Visit]]:
     return turns
 
 
-def _recorded_uses(case: Case, turn: Sequence[Visit]) -> Iterator[Use]:
+def _recorded_uses(case: CheckInput, turn: Sequence[Visit]) -> Iterator[Use]:
     """Of each task's last attempt only: retries and resumes repeat calls for reasons of their own."""
     for visit in turn:
         for call in (call for attempt in case.attempts(visit.task)[-1:] for call in attempt.calls):
@@ -101,7 +101,7 @@ def _recorded_uses(case: Case, turn: Sequence[Visit]) -> Iterator[Use]:
                 yield Use(At(visit.step, visit.task), call.name, call.input, call.output, failed)
 
 
-def _uses_in_messages(case: Case, turn: Sequence[Visit]) -> Iterator[Use]:
+def _uses_in_messages(case: CheckInput, turn: Sequence[Visit]) -> Iterator[Use]:
     """The answered tool calls that a turn added to the conversation, for tools that were not heard running."""
     steps: list[Step] = [visit.step for visit in turn if not visit.depth and visit.step.source != "pending"]
     if len(turn) < 3 or not steps or not steps[-1].tasks:

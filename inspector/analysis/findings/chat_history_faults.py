@@ -11,10 +11,10 @@ from ...model.runs import Step
 from ...model.topology import START
 from ...model.trace import Call
 from ...model.values import Value, is_message
-from .check_input import At, Case, Fault, listed, place
+from .check_input import At, CheckInput, Fault, listed, place
 
 
-class Session(NamedTuple):
+class ChatSession(NamedTuple):
     """A thread's first use of a session."""
 
     id: str
@@ -22,11 +22,11 @@ class Session(NamedTuple):
     location: str | None
 
 
-def _histories(case: Case) -> Iterator[tuple[At, Call]]:
+def _histories(case: CheckInput) -> Iterator[tuple[At, Call]]:
     return ((at, call) for at, _, call in case.calls if "session_id" in call.details)
 
 
-def history_key(case: Case) -> Iterator[Fault]:
+def history_key(case: CheckInput) -> Iterator[Fault]:
     for at, call in _histories(case):
         if problem := _key_problem(call):
             yield Fault(
@@ -57,7 +57,7 @@ def _key_problem(call: Call) -> str:
     return f"saving the turn raised {swallowed}" if swallowed else ""
 
 
-def history_unused(case: Case) -> Iterator[Fault]:
+def history_unused(case: CheckInput) -> Iterator[Fault]:
     for at, call in _histories(case):
         if call.details.get("history_in_prompt") is False:
             key = call.details.get("history_messages_key")
@@ -74,7 +74,7 @@ def history_unused(case: Case) -> Iterator[Fault]:
         yield from _conversation_unused(case, steps)
 
 
-def _conversation_unused(case: Case, steps: Sequence[Step]) -> Iterator[Fault]:
+def _conversation_unused(case: CheckInput, steps: Sequence[Step]) -> Iterator[Fault]:
     """A turn of a chat in which nothing read more than the last message, and a model's reply joined the chat."""
     tasks = [At(step, task) for step in steps for task in step.tasks if task.node != START]
     if any(case.fields_read(at.task) is None for at in tasks):
@@ -108,11 +108,11 @@ def _said(messages: Value) -> list[tuple[Value, Value]]:
     return [(one.get("type"), one["content"]) for one in messages if is_message(one)] if type(messages) is list else []
 
 
-def sessions(case: Case) -> list[Session]:
-    first: dict[str, Session] = {}
+def sessions(case: CheckInput) -> list[ChatSession]:
+    first: dict[str, ChatSession] = {}
     for at, call in _histories(case):
         node, session = case.node(at.step, at.task.node), _id_of(call)
-        first.setdefault(session, Session(session, at, place(node.source if node else None)))
+        first.setdefault(session, ChatSession(session, at, place(node.source if node else None)))
     return list(first.values())
 
 
@@ -121,7 +121,7 @@ def session_ids(recording: Recording) -> set[str]:
     return {_id_of(call) for call in calls if "session_id" in call.details}
 
 
-def shared_session(session: Session, thread: str, threads: Collection[str]) -> Fault:
+def shared_session(session: ChatSession, thread: str, threads: Collection[str]) -> Fault:
     """`threads` are all that used the session."""
     others = [repr(other) for other in islice(threads, 4) if other != thread][:3]
     unnamed = len(threads) - 1 - len(others)

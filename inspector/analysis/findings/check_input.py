@@ -46,7 +46,7 @@ class Fault(Record, frozen=True, kw_only=True):
     about: str = ""
 
 
-class Case:
+class CheckInput:
     """One thread, with the views of it that the checks share."""
 
     def __init__(self, recording: Recording) -> None:

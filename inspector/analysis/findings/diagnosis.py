@@ -8,8 +8,8 @@ from typing import get_args
 from ...model.findings import Finding, Severity
 from ...model.recording import Recording
 from ...privacy.masking import Masker
-from .chat_history_faults import Session, session_ids, sessions, shared_session
-from .check_input import Case, Fault, place
+from .chat_history_faults import ChatSession, session_ids, sessions, shared_session
+from .check_input import CheckInput, Fault, place
 from .registry import CHECKS, SHARED_SESSION
 from .silencing import Silence
 
@@ -29,9 +29,9 @@ def diagnose_all(
     """The findings of many threads, thread by thread, in one pass that keeps no recording."""
     silences = set(silenced)
     found: dict[str, list[Finding]] = {}
-    used: list[tuple[str, Session]] = []
+    used: list[tuple[str, ChatSession]] = []
     for recording in recordings:
-        case, thread = Case(recording), recording.run.thread
+        case, thread = CheckInput(recording), recording.run.thread
         found[thread] = [
             _finding(code, fault, thread, _location(case, fault))
             for code, check in CHECKS.items()
@@ -49,7 +49,7 @@ def diagnose_all(
     ]
 
 
-def _shared(used: list[tuple[str, Session]], others: Iterable[Recording]) -> Iterator[tuple[str, Fault]]:
+def _shared(used: list[tuple[str, ChatSession]], others: Iterable[Recording]) -> Iterator[tuple[str, Fault]]:
     threads: dict[str, dict[str, None]] = defaultdict(dict)
     for thread, session in used:
         threads[session.id][thread] = None
@@ -61,7 +61,7 @@ def _shared(used: list[tuple[str, Session]], others: Iterable[Recording]) -> Ite
             yield thread, shared_session(session, thread, threads[session.id].keys())
 
 
-def _once_each(check: Callable[[Case], Iterable[Fault]], case: Case) -> Iterable[Fault]:
+def _once_each(check: Callable[[CheckInput], Iterable[Fault]], case: CheckInput) -> Iterable[Fault]:
     """Of faults that are alike, the first of the gravest."""
     kept: dict[object, Fault] = {}
     for fault in check(case):
@@ -75,7 +75,7 @@ def _node(fault: Fault) -> str | None:
     return fault.at.task.node if fault.node == "" else fault.node
 
 
-def _location(case: Case, fault: Fault) -> str | None:
+def _location(case: CheckInput, fault: Fault) -> str | None:
     node = case.node(fault.at.step, _node(fault) or "")
     return fault.location or place(node.source if node else None)
 

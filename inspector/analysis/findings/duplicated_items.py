@@ -10,7 +10,7 @@ from ...model.runs import EDIT, Write
 from ...model.topology import START
 from ...model.values import MISSING, Value, is_message
 from ..state.identity import fingerprint, identical
-from .check_input import At, Case, Fault, named, quoted, reducer_of
+from .check_input import At, CheckInput, Fault, named, quoted, reducer_of
 
 # A function that hands back its first argument: `return state`, `{**state}`, `dict(state)` or `state.copy()`.
 _WHOLE_ARGUMENT = re.compile(
@@ -27,7 +27,7 @@ class Earlier(NamedTuple):
     written: Value
 
 
-def duplicated_items(case: Case) -> Iterator[Fault]:
+def duplicated_items(case: CheckInput) -> Iterator[Fault]:
     earlier: dict[object, list[Earlier]] = defaultdict(list)
     for step in case.sampled:
         tasks = {task.id: task for task in step.tasks}
@@ -44,7 +44,7 @@ def duplicated_items(case: Case) -> Iterator[Fault]:
             past.append(Earlier(before if _is_number(before) and _is_number(write.value) else 0, write.value))
 
 
-def _repeats(case: Case, at: At, write: Write, before: Value, after: Value, past: Sequence[Earlier]) -> bool:
+def _repeats(case: CheckInput, at: At, write: Write, before: Value, after: Value, past: Sequence[Earlier]) -> bool:
     """Equal values are not enough, since a node may write the same thing again on purpose or by chance."""
     written, reads = write.value, case.fields_read(at.task)
     if not _was_added(before, written, after):
@@ -80,7 +80,7 @@ def _is_number(value: Value) -> bool:
     return type(value) in (int, float)
 
 
-def _was_handed_on(case: Case, at: At, field: str, before: Value) -> bool:
+def _was_handed_on(case: CheckInput, at: At, field: str, before: Value) -> bool:
     """Whether the node is a subgraph that was given the field's value and wrote back what it had made of it."""
     inner = case.timeline.inside(at.task)
     start = next((step for step in inner if step.source == "loop"), None)
@@ -91,7 +91,7 @@ def _was_handed_on(case: Case, at: At, field: str, before: Value) -> bool:
     return identical(given, before) and identical(result, case.written(at, field)) and kept
 
 
-def _echoes(case: Case, at: At) -> bool:
+def _echoes(case: CheckInput, at: At) -> bool:
     """Whether the node returned the whole state, which it can do without reading any field."""
     state = case.recording.state_before(at.step).values
     if at.task.node in (START, EDIT) or not state.keys() <= set(at.task.wrote):
@@ -102,12 +102,12 @@ def _echoes(case: Case, at: At) -> bool:
     return sum(bool(value) and identical(case.written(at, field), value) for field, value in state.items()) > 1
 
 
-def _accumulates(case: Case, at: At, field: str) -> bool:
+def _accumulates(case: CheckInput, at: At, field: str) -> bool:
     declared = case.field(case.timeline.inside(at.task)[-1], field)
     return bool(declared and declared.reducer)
 
 
-def _copies_field(case: Case, at: At, field: str, then: str = "") -> bool:
+def _copies_field(case: CheckInput, at: At, field: str, then: str = "") -> bool:
     """Whether the node's source builds the update from the field itself, as in `"log": state["log"] + new`."""
     node, name = case.node(at.step, at.task.node), re.escape(field)
     own = rf"""\w+(?:\[["']{name}["']\]|\.get\(["']{name}["'][^)]*\)|\.{name}\b)(?!\[-?\w+\])"""
@@ -135,7 +135,7 @@ def _copies_items(before: list[Value], written: list[Value], *, is_read: bool, i
     return new <= old and (is_copied or (is_read and is_distinctive))  # a filtered copy, meant to replace the list
 
 
-def _fault(case: Case, at: At, write: Write, before: Value, after: Value) -> Fault:
+def _fault(case: CheckInput, at: At, write: Write, before: Value, after: Value) -> Fault:
     path, declared = format_path((write.field,)), case.field(at.step, write.field)
     fix = f"Return only what is new for {write.field}, or Overwrite(value) to replace it."
     if case.is_subgraph(at):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from ...model.runs import Step
 from ..state.task_input import is_edit
-from .check_input import At, Case, Fault, listed
+from .check_input import At, CheckInput, Fault, listed
 
 
 @dataclass
@@ -17,7 +17,7 @@ class Trigger:
     follows: set[str] = field(default_factory=set)  # the nodes whose latest run led to one of these hops
 
 
-def join_repeats(case: Case) -> Iterator[Fault]:
+def join_repeats(case: CheckInput) -> Iterator[Fault]:
     for steps in case.passes:
         if any(len(step.tasks) > 1 for step in steps):
             yield from _repeats_in(steps)
@@ -62,7 +62,7 @@ def _repeated(at: At, first: Step, early: list[str], late: list[str]) -> Fault:
     )
 
 
-def join_never_fires(case: Case) -> Iterator[Fault]:
+def join_never_fires(case: CheckInput) -> Iterator[Fault]:
     for steps in case.passes:
         if steps[-1].source == "pending":
             continue

@@ -14,9 +14,9 @@ from . import (
     unreachable_tests,
     write_faults,
 )
-from .check_input import Case, Fault
+from .check_input import CheckInput, Fault
 
-CHECKS: dict[str, Callable[[Case], Iterable[Fault]]] = {
+CHECKS: dict[str, Callable[[CheckInput], Iterable[Fault]]] = {
     "stuck-loop": stuck_loops.stuck_loop,
     "out-of-reach": unreachable_tests.out_of_reach,
     "unmapped-route": router_faults.unmapped_route,

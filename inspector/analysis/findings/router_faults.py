@@ -10,13 +10,13 @@ from ...model.topology import END, START
 from ...model.values import MISSING, Json
 from ..routing.clauses import paths_in
 from ..state.task_input import input_of, routed_on
-from .check_input import At, Case, Fault, fields_read_by, listed, place, place_of_decision, quoted, router_of
+from .check_input import At, CheckInput, Fault, fields_read_by, listed, place, place_of_decision, quoted, router_of
 
 _PROSE = re.compile(r"\w[\s,]+\w\S*\s+\w|[\u3040-\u30ff\u3400-\u9fff]{6}")
 _MESSAGE_TEXT = re.compile(r"\]\.(?:content|text)$")
 
 
-def unmapped_route(case: Case) -> Iterator[Fault]:
+def unmapped_route(case: CheckInput) -> Iterator[Fault]:
     for at, decision in case.made:
         if decision.fault == "unmapped":
             yield _wrong_result(
@@ -27,7 +27,7 @@ def unmapped_route(case: Case) -> Iterator[Fault]:
             )
 
 
-def unknown_target(case: Case) -> Iterator[Fault]:
+def unknown_target(case: CheckInput) -> Iterator[Fault]:
     for at, decision in case.made:
         if decision.fault == "unknown":
             yield _wrong_result(
@@ -68,7 +68,7 @@ def _stated(cause: Cause) -> str:
     return f"{cause.path} was {'not set' if cause.missing else quoted(cause.value, cause.path)}"
 
 
-def undeclared_targets(case: Case) -> Iterator[Fault]:
+def undeclared_targets(case: CheckInput) -> Iterator[Fault]:
     looked_at = set()
     for at, decision in case.made:
         key = (at.step.scope, decision.node, decision.router)
@@ -95,7 +95,7 @@ def undeclared_targets(case: Case) -> Iterator[Fault]:
         )
 
 
-def goto_and_edge(case: Case) -> Iterator[Fault]:
+def goto_and_edge(case: CheckInput) -> Iterator[Fault]:
     for at, decision in case.made:
         if decision.kind != "command" or not decision.targets:
             continue
@@ -115,7 +115,7 @@ def goto_and_edge(case: Case) -> Iterator[Fault]:
             )
 
 
-def unset_field(case: Case) -> Iterator[Fault]:
+def unset_field(case: CheckInput) -> Iterator[Fault]:
     for at, decision, field in _first_reads(case):
         if (at.step.scope, field) in case.writers or _hider(case, at, decision, field):
             continue
@@ -139,7 +139,7 @@ def unset_field(case: Case) -> Iterator[Fault]:
         )
 
 
-def hidden_field(case: Case) -> Iterator[Fault]:
+def hidden_field(case: CheckInput) -> Iterator[Fault]:
     for at, decision, field in _first_reads(case):
         if hider := _hider(case, at, decision, field):
             schema, value = hider
@@ -155,7 +155,7 @@ def hidden_field(case: Case) -> Iterator[Fault]:
             )
 
 
-def _first_reads(case: Case) -> Iterator[tuple[At, Decision, str]]:
+def _first_reads(case: CheckInput) -> Iterator[tuple[At, Decision, str]]:
     """Each field that each router read, on its first few visits and its last."""
     reads: dict[object, list[tuple[At, Decision, str]]] = {}
     for at, decision in case.made:
@@ -167,7 +167,7 @@ def _first_reads(case: Case) -> Iterator[tuple[At, Decision, str]]:
     return (read for each in reads.values() for read in (*each[:3], *each[3:][-1:]))
 
 
-def _hider(case: Case, at: At, decision: Decision, field: str) -> tuple[str, Json] | None:
+def _hider(case: CheckInput, at: At, decision: Decision, field: str) -> tuple[str, Json] | None:
     """The schema that kept a field's value from a router, and that value."""
     reader = case.router(at.step, decision) or case.node(at.step, decision.node)
     if reader and reader.sees is not None and field not in reader.sees:
@@ -187,7 +187,7 @@ def _hider(case: Case, at: At, decision: Decision, field: str) -> tuple[str, Jso
     return None
 
 
-def routes_on_text(case: Case) -> Iterator[Fault]:
+def routes_on_text(case: CheckInput) -> Iterator[Fault]:
     for at, decision in case.made:
         for cause in decision.explanation.driven_by:
             if is_free_text(cause) and (test := wording_tested(decision, cause)) is not None:

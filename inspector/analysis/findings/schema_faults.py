@@ -12,7 +12,18 @@ from ...privacy.exposure import Sensitive, find_sensitive
 from ..state.field_usage import size_of
 from ..state.identity import identical
 from ..state.task_input import is_edit
-from .check_input import SAMPLED_VISITS, At, Case, Fault, fields_read_by, is_installed, listed, named, quoted, router_of
+from .check_input import (
+    SAMPLED_VISITS,
+    At,
+    CheckInput,
+    Fault,
+    fields_read_by,
+    is_installed,
+    listed,
+    named,
+    quoted,
+    router_of,
+)
 from .router_faults import is_free_text, wording_tested
 
 LARGE_BYTES = 10_000
@@ -23,7 +34,7 @@ _PARSES = re.compile(
 _BLANK: tuple[Value, ...] = (None, "", [], {}, 0, MISSING)
 
 
-def lost_write(case: Case) -> Iterator[Fault]:
+def lost_write(case: CheckInput) -> Iterator[Fault]:
     compared: Counter[object] = Counter()
     for steps in case.passes:
         for field, first, second in _unread_until_rewritten(case, steps):
@@ -45,7 +56,7 @@ def lost_write(case: Case) -> Iterator[Fault]:
                 )
 
 
-def _unread_until_rewritten(case: Case, steps: Sequence[Step]) -> Iterator[tuple[str, At, At]]:
+def _unread_until_rewritten(case: CheckInput, steps: Sequence[Step]) -> Iterator[tuple[str, At, At]]:
     unread: dict[str, At] = {}
     for step in steps:
         if step.source == "pending" or is_edit(step):
@@ -62,7 +73,7 @@ def _unread_until_rewritten(case: Case, steps: Sequence[Step]) -> Iterator[tuple
                 unread.pop(field, None)
 
 
-def _reads(case: Case, at: At) -> set[str] | None:
+def _reads(case: CheckInput, at: At) -> set[str] | None:
     """The fields that a node may have read, or None for any. A subgraph may have read all that it takes in."""
     if at.task.node in (START, EDIT):
         return set()
@@ -73,7 +84,7 @@ def _reads(case: Case, at: At) -> set[str] | None:
     return set(node.sees) if reads is None and node and node.sees is not None else reads
 
 
-def unused_field(case: Case) -> Iterator[Fault]:
+def unused_field(case: CheckInput) -> Iterator[Fault]:
     if case.recording.run.status != "finished":
         return
     read: dict[Scope, set[str]] = defaultdict(set)
@@ -121,7 +132,7 @@ def _may_use(graph: Topology | None, ran: dict[str, At], field: str) -> bool:
     return graph is not None and any(map(names_it, graph.nodes))
 
 
-def large_field(case: Case) -> Iterator[Fault]:
+def large_field(case: CheckInput) -> Iterator[Fault]:
     reported = set()
     for step in case.sampled:
         values = case.recording.state(step).values
@@ -142,7 +153,7 @@ def large_field(case: Case) -> Iterator[Fault]:
             )
 
 
-def sensitive_value(case: Case) -> Iterator[Fault]:
+def sensitive_value(case: CheckInput) -> Iterator[Fault]:
     reported = set()
     for at, field, found in _sensitive(case):
         if (field, found.common) in reported or (field, False) in reported:
@@ -173,7 +184,7 @@ def sensitive_value(case: Case) -> Iterator[Fault]:
             )
 
 
-def _sensitive(case: Case) -> Iterator[tuple[At, str, Sensitive]]:
+def _sensitive(case: CheckInput) -> Iterator[tuple[At, str, Sensitive]]:
     """In the sampled writes, then in each branch's last state, which holds whatever piled up after those."""
     for step in (*case.sampled, *(leaf for leaf in case.timeline.leaves if leaf.source == "pending")):
         tasks = {task.id: task for task in step.tasks}
@@ -188,7 +199,7 @@ def _sensitive(case: Case) -> Iterator[tuple[At, str, Sensitive]]:
                 yield At(*origin) if origin else case.writers.get(((), field), At(leaf, leaf.tasks[-1])), field, found
 
 
-def only_messages(case: Case) -> Iterator[Fault]:
+def only_messages(case: CheckInput) -> Iterator[Fault]:
     for scope in case.first_visits:
         tasks = [at for at in case.tasks if at.step.scope == scope and at.task.node != START and at.task.wrote]
         fields = {field for at in tasks for field in at.task.wrote}
@@ -206,7 +217,7 @@ def only_messages(case: Case) -> Iterator[Fault]:
             )
 
 
-def _packing(case: Case, tasks: Sequence[At], scope: Scope, field: str) -> Iterator[tuple[At, str]]:
+def _packing(case: CheckInput, tasks: Sequence[At], scope: Scope, field: str) -> Iterator[tuple[At, str]]:
     messages = [(at, item) for at in tasks for item in _messages(case, at, field)]
     for at, message in messages:
         text = message["content"]
@@ -223,7 +234,7 @@ def _packing(case: Case, tasks: Sequence[At], scope: Scope, field: str) -> Itera
             yield at, f"{router_of(decision)} searches {listed(paths, limit=2)} for its route"
 
 
-def _messages(case: Case, at: At, field: str) -> list[Value]:
+def _messages(case: CheckInput, at: At, field: str) -> list[Value]:
     """The messages that a task added, in their stored form: a write may be in shorthand."""
     before, after = (s.values.get(field) for s in (case.recording.state_before(at.step), case.recording.state(at.step)))
     added = after[len(before) if isinstance(before, list) else 0 :] if isinstance(after, list) else []

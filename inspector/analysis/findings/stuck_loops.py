@@ -15,7 +15,7 @@ from ..loop_folding import Loop, fold
 from ..routing.clauses import paths_of, state_first
 from ..state.identity import identical
 from ..state.state_diff import diff_step
-from .check_input import At, Case, Fault, listed, place_of_decision, quoted, reducer_of, router_of
+from .check_input import At, CheckInput, Fault, listed, place_of_decision, quoted, reducer_of, router_of
 
 _TURNS_AT_LIMIT = 3
 _TURNS_OTHERWISE = 10  # a loop that was merely paused, or is still running, may be polling
@@ -51,7 +51,7 @@ class Series(NamedTuple):
         return went_on and any(step.source == "pending" for step in after)
 
 
-def stuck_loop(case: Case) -> Iterator[Fault]:
+def stuck_loop(case: CheckInput) -> Iterator[Fault]:
     for visits in case.branches:
         going: dict[str, list[Series]] = defaultdict(list)
         unfinished = _is_unfinished(visits)
@@ -67,7 +67,7 @@ def stuck_loop(case: Case) -> Iterator[Fault]:
             yield from _without_known_exit(case, visits, at_limit)
 
 
-def _series(case: Case, visits: Sequence[Visit]) -> Iterator[Series]:
+def _series(case: CheckInput, visits: Sequence[Visit]) -> Iterator[Series]:
     open_series: dict[tuple[str, str, str], list[Turn]] = defaultdict(list)
     closed: list[list[Turn]] = []
     for visit in visits:
@@ -90,7 +90,7 @@ def _is_unfinished(visits: Sequence[Visit]) -> bool:
     return last is not None and last.step.source == "pending" and not last.task.interrupts
 
 
-def _hit_limit(case: Case, visits: Sequence[Visit]) -> bool:
+def _hit_limit(case: CheckInput, visits: Sequence[Visit]) -> bool:
     """Whether the launch that ran this branch's last task ended at a limit on steps."""
     attempts = (attempt for visit in reversed(visits) for attempt in case.attempts(visit.task))
     last = next((attempt.launch for attempt in attempts), None)
@@ -100,7 +100,7 @@ def _hit_limit(case: Case, visits: Sequence[Visit]) -> bool:
     return "limit of" in launch.reason or bool(launch.error and launch.error.kind == "GraphRecursionError")
 
 
-def _without_progress(case: Case, routers: list[Series], at_limit: bool) -> Iterator[Fault]:
+def _without_progress(case: CheckInput, routers: list[Series], at_limit: bool) -> Iterator[Fault]:
     """A loop is making progress while any router that could end it sees something move."""
     least = _TURNS_AT_LIMIT if at_limit else _TURNS_OTHERWISE
     exits = [series for series in routers if _can_leave(case, series)] or routers
@@ -150,7 +150,7 @@ def _is_rewritten(series: Series, cause: Cause) -> bool:
     return any(cause.field in visit.task.wrote for visit in series.last_lap)
 
 
-def _never_cleared(case: Case, series: Series) -> Iterator[Fault]:
+def _never_cleared(case: CheckInput, series: Series) -> Iterator[Fault]:
     """A loop that ran out of tries because a reducer kept what a node tried to clear."""
     shortened = Series(series.turns[:-1], series.visits)
     if len(shortened.turns) < 2:
@@ -165,7 +165,7 @@ def _never_cleared(case: Case, series: Series) -> Iterator[Fault]:
             yield _fault(case, shortened, cause, 0, "warning")
 
 
-def _stays_full(case: Case, series: Series, cause: Cause, turns: int) -> bool:
+def _stays_full(case: CheckInput, series: Series, cause: Cause, turns: int) -> bool:
     recent = series.turns[-turns:]
     if len(recent) < turns or not all(_is_full(turn.decision, cause) for turn in recent):
         return False
@@ -204,7 +204,7 @@ def _exit_causes(series: Series) -> list[Cause]:
     return list(causes.values())
 
 
-def _streak(case: Case, series: Series, cause: Cause) -> int:
+def _streak(case: CheckInput, series: Series, cause: Cause) -> int:
     """For how many of the last turns the router saw the same value there."""
 
     def seen(decision: Decision) -> object:
@@ -231,7 +231,7 @@ def _without_call_ids(value: Value) -> Value:
     return [{"name": call["name"], "args": call["args"]} for call in value] if is_calls else value
 
 
-def _can_leave(case: Case, series: Series) -> bool:
+def _can_leave(case: CheckInput, series: Series) -> bool:
     """Whether the router has a target from which the graph cannot come back to it."""
     visit, decision = series.turns[-1]
     graph = case.graph(visit.step)
@@ -247,7 +247,7 @@ def _leads_to(graph: Topology, start: str, goal: str) -> bool:
     return goal in reached
 
 
-def _futile_write(case: Case, lap: Sequence[Visit], field: str) -> str:
+def _futile_write(case: CheckInput, lap: Sequence[Visit], field: str) -> str:
     """In words, a write of another value that left the field as it was."""
     for visit in lap:
         if field in visit.task.wrote and visit.step.source != "pending":
@@ -260,7 +260,7 @@ def _futile_write(case: Case, lap: Sequence[Visit], field: str) -> str:
     return ""
 
 
-def _fault(case: Case, series: Series, cause: Cause, turns: int, severity: Severity) -> Fault:
+def _fault(case: CheckInput, series: Series, cause: Cause, turns: int, severity: Severity) -> Fault:
     visit, decision = series.turns[-1]
     lap, field = series.last_lap, case.field(visit.step, cause.field)
     value = "unset" if cause.missing else quoted(cause.value, cause.path)
@@ -290,7 +290,7 @@ def _fault(case: Case, series: Series, cause: Cause, turns: int, severity: Sever
     )
 
 
-def _without_known_exit(case: Case, visits: Sequence[Visit], at_limit: bool) -> Iterator[Fault]:
+def _without_known_exit(case: CheckInput, visits: Sequence[Visit], at_limit: bool) -> Iterator[Fault]:
     """A loop with no router in it; or, in a stock thread, one whose whole state has come to a standstill."""
     loop = next((entry for entry in reversed(fold(visits)) if isinstance(entry, Loop)), None)
     if loop is None or loop.turns < (_TURNS_AT_LIMIT if at_limit else _TURNS_OTHERWISE):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ...model.trace import Attempt, Call, Failure
 from ...model.values import Json, is_message
 from ..state.task_input import input_of
-from .check_input import At, Case, Fault, listed, quoted
+from .check_input import At, CheckInput, Fault, listed, quoted
 
 
 class Tool(NamedTuple):
@@ -20,7 +20,7 @@ class Tool(NamedTuple):
     location: str | None
 
 
-def tool_description(case: Case) -> Iterator[Fault]:
+def tool_description(case: CheckInput) -> Iterator[Fault]:
     misused = {call.name for _, _, call in case.calls if call.error and call.error.kind == "ValidationError"}
     for tool in _tools(case):
         if not _is_described(tool):
@@ -44,7 +44,7 @@ def tool_description(case: Case) -> Iterator[Fault]:
             )
 
 
-def _tools(case: Case) -> list[Tool]:
+def _tools(case: CheckInput) -> list[Tool]:
     """Each once: where it was called, or else where it was offered."""
     called = [(at, call.name, call.details) for at, _, call in case.calls if "description" in call.details]
     offered = [
@@ -70,7 +70,7 @@ def _is_described(tool: Tool) -> bool:
     return tool.description not in ("", tool.name) and "Usage Documentation" not in tool.description
 
 
-def tool_raised(case: Case) -> Iterator[Fault]:
+def tool_raised(case: CheckInput) -> Iterator[Fault]:
     for at, attempt in case.tried:
         last = case.attempts(at.task)[-1]
         if attempt.error is None or (attempt is not last and attempt.launch == last.launch):
@@ -90,7 +90,7 @@ def _ended_by(attempt: Attempt, call: Call) -> bool:
     return bool(ours and theirs and (ours.kind == theirs.kind or theirs.kind in ours.traceback))
 
 
-def _unanswered_calls(case: Case, at: At) -> Iterator[Json]:
+def _unanswered_calls(case: CheckInput, at: At) -> Iterator[Json]:
     """A plain function that serves as a tool is not heard running, but the last message asks for it."""
     for value in input_of(case.recording, *at).values():
         if isinstance(value, list) and value and is_message(value[-1]):

@@ -13,7 +13,7 @@ from ...model.values import Json
 from ...privacy.masking import mask
 from ..routing.clauses import name_of, paths_of, state_first
 from ..state.identity import fingerprint
-from .check_input import At, Case, Fault, listed, place_of_decision, quoted, router_of
+from .check_input import At, CheckInput, Fault, listed, place_of_decision, quoted, router_of
 from .scale_mismatch import other_scale
 
 _ORDERINGS = ("<", "<=", ">", ">=")
@@ -42,14 +42,14 @@ class Trials:
     count: int = 0
 
 
-def out_of_reach(case: Case) -> Iterator[Fault]:
+def out_of_reach(case: CheckInput) -> Iterator[Fault]:
     for subject in _trials(case):
         for trials in subject:
             if len(trials.results) == 1 and trials.values and (mismatch := _mismatch(case, trials, subject)):
                 yield _fault(trials, mismatch)
 
 
-def _trials(case: Case) -> list[list[Trials]]:
+def _trials(case: CheckInput) -> list[list[Trials]]:
     """Grouped by router and by what was tested."""
     found: dict[object, dict[object, Trials]] = defaultdict(dict)
     for at, decision in case.made:
@@ -93,7 +93,7 @@ def _sides(check: Check) -> tuple[Operand, str, Operand | None]:
     return check.left, check.operator, check.right
 
 
-def _mismatch(case: Case, trials: Trials, siblings: Sequence[Trials]) -> Mismatch | None:
+def _mismatch(case: CheckInput, trials: Trials, siblings: Sequence[Trials]) -> Mismatch | None:
     values, (result,) = list(trials.values.values()), trials.results
     declared = case.field(trials.at.step, trials.subject.path or "")
     kind = declared.type if declared else ""
@@ -130,7 +130,7 @@ def _is_number(value: Json) -> bool:
     return type(value) in (int, float)
 
 
-def _other_scale(case: Case, trials: Trials, threshold: Json, siblings: Sequence[Trials]) -> Mismatch | None:
+def _other_scale(case: CheckInput, trials: Trials, threshold: Json, siblings: Sequence[Trials]) -> Mismatch | None:
     values = list(trials.values.values())
     if all(isinstance(one, str) and re.fullmatch(r"\d+", one) for one in (*values, threshold)):
         if any((value < threshold) != (int(value[:99]) < int(threshold[:99])) for value in values):
@@ -146,7 +146,7 @@ def _other_scale(case: Case, trials: Trials, threshold: Json, siblings: Sequence
     return Mismatch(words, fix) if words else None
 
 
-def _is_running(case: Case, trials: Trials) -> bool:
+def _is_running(case: CheckInput, trials: Trials) -> bool:
     """Whether the number is made from its own last value, as a total or a count is."""
     path, step = trials.subject.path or "", trials.at.step
     if (declared := case.field(step, path)) and declared.reducer:

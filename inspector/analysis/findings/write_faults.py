@@ -13,7 +13,7 @@ from ...model.values import MISSING
 from ..state.identity import identical
 from ..state.state_diff import diff_step
 from ..state.task_input import dropped_by
-from .check_input import At, Case, Fault, is_installed, listed, named, quoted, reducer_of
+from .check_input import At, CheckInput, Fault, is_installed, listed, named, quoted, reducer_of
 
 _FIXES = {
     "node": "Build a new value and return it as the node's update.",
@@ -22,7 +22,7 @@ _FIXES = {
 }
 
 
-def dropped_key(case: Case) -> Iterator[Fault]:
+def dropped_key(case: CheckInput) -> Iterator[Fault]:
     for at, attempt in case.tried:
         dropped = dropped_by(at.step, attempt)
         graph = case.graph(at.step) if dropped else None
@@ -53,7 +53,7 @@ def _near(key: str, fields: Sequence[str]) -> str | None:
     return next((spelled[name] for name in (*close, *within)), None)
 
 
-def _is_private(case: Case, at: At, key: str) -> bool:
+def _is_private(case: CheckInput, at: At, key: str) -> bool:
     """Extra input, a subgraph's own fields and a Send's argument handed back are all meant to go no further."""
     if at.task.node == START:
         return True
@@ -63,7 +63,7 @@ def _is_private(case: Case, at: At, key: str) -> bool:
     return bool(node and node.subgraph and any(field.name == key for field in node.subgraph.fields))
 
 
-def in_place_change(case: Case) -> Iterator[Fault]:
+def in_place_change(case: CheckInput) -> Iterator[Fault]:
     """A library's own node that returns what it changed, as LangChain's middleware does, is not the user's to mend."""
     input_last = sorted(case.tried, key=lambda tried: tried[0].task.node == START)
     firsts = {
@@ -84,13 +84,13 @@ def _changer(at: At, attempt: Attempt, mutation: Mutation) -> object:
     return mutation.by == "reducer" or (at.task.node, mutation.by, attempt.returned, len(at.step.tasks) > 1)
 
 
-def _sharers(case: Case, at: At, field: str) -> list[str]:
+def _sharers(case: CheckInput, at: At, field: str) -> list[str]:
     """The nodes that ran beside this one and may have read the field."""
     siblings = ((task.node, case.fields_read(task)) for task in at.step.tasks if task.id != at.task.id)
     return [node for node, reads in siblings if reads is None or field in reads]
 
 
-def _mutated(case: Case, at: At, attempt: Attempt, mutation: Mutation) -> Fault:
+def _mutated(case: CheckInput, at: At, attempt: Attempt, mutation: Mutation) -> Fault:
     field = field_of(mutation.path)
     declared = case.field(at.step, field)
     who = {
@@ -125,7 +125,7 @@ def _mutated(case: Case, at: At, attempt: Attempt, mutation: Mutation) -> Fault:
     )
 
 
-def _writes_are_known(case: Case, step: Step) -> bool:
+def _writes_are_known(case: CheckInput, step: Step) -> bool:
     """Replays and cache hits before LangGraph 1.3, and exit durability, run nodes without storing their writes."""
     if step.source != "loop" or not step.tasks or any(task.node in (UNKNOWN, START) for task in step.tasks):
         return False
@@ -135,12 +135,12 @@ def _writes_are_known(case: Case, step: Step) -> bool:
     return all(case.attempts(task) or task.wrote for task in step.tasks) or not _seen_to_write(case, step)
 
 
-def _seen_to_write(case: Case, step: Step) -> bool:
+def _seen_to_write(case: CheckInput, step: Step) -> bool:
     silent = {task.node for task in step.tasks if not task.wrote}
     return any(at.task.node in silent and scope == step.scope for (scope, _), at in case.writers.items())
 
 
-def _unwritten(case: Case, step: Step) -> Iterator[Fault]:
+def _unwritten(case: CheckInput, step: Step) -> Iterator[Fault]:
     """Only a list or an object can change in place. A field that expires, as a Topic does, is left empty."""
     for diff in diff_step(case.recording, step).fields:
         before, after = (
@@ -165,7 +165,7 @@ def _unwritten(case: Case, step: Step) -> Iterator[Fault]:
         )
 
 
-def write_conflict(case: Case) -> Iterator[Fault]:
+def write_conflict(case: CheckInput) -> Iterator[Fault]:
     for step in case.timeline.steps:
         if step.source != "pending" or any(task.status in ("waiting", "interrupted") for task in step.tasks):
             continue
@@ -178,7 +178,7 @@ def write_conflict(case: Case) -> Iterator[Fault]:
             yield _conflict(case, step, field, shared[field])
 
 
-def _refused(case: Case, step: Step, shared: dict[str, list[Task]]) -> list[str]:
+def _refused(case: CheckInput, step: Step, shared: dict[str, list[Task]]) -> list[str]:
     """LangGraph names only the first such field, and a stock thread stores no error at all."""
     errors = " ".join(task.error for task in step.tasks if task.status == "failed")
     if case.graph(step) and any(case.attempts(task) for task in step.tasks):
@@ -203,7 +203,7 @@ def _refused(case: Case, step: Step, shared: dict[str, list[Task]]) -> list[str]
     return scalars or unproved
 
 
-def _conflict(case: Case, step: Step, field: str, tasks: list[Task]) -> Fault:
+def _conflict(case: CheckInput, step: Step, field: str, tasks: list[Task]) -> Fault:
     values = [case.written(At(step, task), field) for task in tasks]
     wrote = listed(f"{task.node} wrote {quoted(value, field, 40)}" for task, value in zip(tasks, values, strict=True))
     before = case.recording.state_before(step).values.get(field, MISSING)
@@ -224,7 +224,7 @@ def _conflict(case: Case, step: Step, field: str, tasks: list[Task]) -> Fault:
     )
 
 
-def unserialisable(case: Case) -> Iterator[Fault]:
+def unserialisable(case: CheckInput) -> Iterator[Fault]:
     reported = set()
     for at, attempt in case.tried:
         for path, kind in attempt.unserialisable.items():

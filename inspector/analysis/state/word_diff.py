@@ -17,14 +17,14 @@ _SENTENCE = re.compile(r"[^.!?。！？\n]+[.!?。！？\n]*|[.!?。！？\n]+")
 _MIN_GAP = 40
 
 
-class Span(Record, frozen=True, kw_only=True):
+class WordSpan(Record, frozen=True, kw_only=True):
     """A `gap` holds unchanged text that is far enough from any change to be folded away."""
 
     kind: SpanKind
     text: str
 
 
-def word_diff(before: str, after: str, context: int = 60) -> list[Span]:
+def word_diff(before: str, after: str, context: int = 60) -> list[WordSpan]:
     """Spans that spell `before` without the added ones, and `after` without the removed ones."""
     pieces = (piece for piece in _pieces(before, after) if piece[1])
     runs = [(kind, "".join(text for _, text in run)) for kind, run in groupby(pieces, key=lambda piece: piece[0])]
@@ -56,7 +56,7 @@ def _text(parts: list[str], within: range) -> str:
     return "".join(parts[within.start : within.stop])
 
 
-def _phrases(runs: list[tuple[SpanKind, str]]) -> Iterator[Span]:
+def _phrases(runs: list[tuple[SpanKind, str]]) -> Iterator[WordSpan]:
     """Changed words with only a space between them read better as one changed phrase."""
     removed: list[str] = []
     added: list[str] = []
@@ -67,12 +67,12 @@ def _phrases(runs: list[tuple[SpanKind, str]]) -> Iterator[Span]:
         if kind == "added" or bridge:
             added.append(text)
         if kind == "same" and not bridge:
-            spans = Span(kind="removed", text="".join(removed)), Span(kind="added", text="".join(added))
-            yield from (span for span in (*spans, Span(kind="same", text=text)) if span.text)
+            spans = WordSpan(kind="removed", text="".join(removed)), WordSpan(kind="added", text="".join(added))
+            yield from (span for span in (*spans, WordSpan(kind="same", text=text)) if span.text)
             removed, added = [], []
 
 
-def _folded(span: Span, head: int, tail: int) -> list[Span]:
+def _folded(span: WordSpan, head: int, tail: int) -> list[WordSpan]:
     text = span.text
     if span.kind != "same" or len(text) < head + tail + _MIN_GAP:
         return [span]
@@ -81,5 +81,5 @@ def _folded(span: Span, head: int, tail: int) -> list[Span]:
         start = space
     if tail and (space := text.rfind(" ", end - 15, end)) >= 0:
         end = space + 1
-    parts = Span(kind="same", text=text[:start]), Span(kind="gap", text=text[start:end])
-    return [part for part in (*parts, Span(kind="same", text=text[end:])) if part.text]
+    parts = WordSpan(kind="same", text=text[:start]), WordSpan(kind="gap", text=text[start:end])
+    return [part for part in (*parts, WordSpan(kind="same", text=text[end:])) if part.text]

@@ -10,7 +10,7 @@ from ...model.previews import CUT, literal
 from ...model.runs import Run
 from ...model.topology import START
 from ...model.values import MISSING
-from ...privacy.masked_thread import Shown
+from ...privacy.masked_thread import MaskedThread
 from ..labels import counted, node_label
 from .lines import Line, Part, columns, faint, status, strong
 from .steps_text import failure_lines, run_heading, spelled, state_lines
@@ -53,7 +53,7 @@ def runs_lines(runs: Sequence[Run]) -> Iterator[Line]:
             yield [strong(run.thread), ": ", run.reason]
 
 
-def outcome_lines(shown: Shown, command: Callable[..., str]) -> Iterator[Line]:
+def outcome_lines(shown: MaskedThread, command: Callable[..., str]) -> Iterator[Line]:
     """`command` spells a command on the same database."""
     run = shown.run
     yield run_heading(shown)
@@ -89,7 +89,7 @@ def preview_lines(preview: ForkPreview) -> Iterator[Line]:
         yield [warning]
 
 
-def _path(shown: Shown) -> str:
+def _path(shown: MaskedThread) -> str:
     visits = [
         visit
         for visit in shown.timeline.walk(shown.leaf)
@@ -108,7 +108,7 @@ def _path(shown: Shown) -> str:
     return " → ".join(entries)
 
 
-def _decisions(shown: Shown) -> Iterator[Line]:
+def _decisions(shown: MaskedThread) -> Iterator[Line]:
     decisions = [decision for decision in shown.decisions() if decision.evidence != "edge_only"]
     if len(decisions) > _DECISIONS_SHOWN:
         yield ["  ", faint(f"{CUT} {counted(len(decisions) - _DECISIONS_SHOWN, 'earlier decision')}")]
@@ -116,7 +116,7 @@ def _decisions(shown: Shown) -> Iterator[Line]:
         yield ["  ", *heading(decision), ": ", *sentence(decision)]
 
 
-def _standstill(shown: Shown) -> Iterator[Line]:
+def _standstill(shown: MaskedThread) -> Iterator[Line]:
     if failure := shown.failure:
         yield from failure_lines(failure)
     elif questions := shown.questions():

@@ -10,7 +10,7 @@ from ...model.previews import CUT, literal
 from ...model.runs import State, Step
 from ...model.trace import Call, Failure
 from ...model.values import Value, is_message
-from ...privacy.masked_thread import Pending, Shown
+from ...privacy.masked_thread import MaskedThread, Pending
 from ..html.details_html import store_address
 from ..labels import counted, node_label, targets_label
 from .lines import BAD, DROVE, GOOD, WAITING, Line, Span, block, columns, faint, status, strong
@@ -24,7 +24,7 @@ _WIDTH_ALONE = 400
 _ID_END = 8
 
 
-def run_heading(shown: Shown) -> Line:
+def run_heading(shown: MaskedThread) -> Line:
     run = shown.run
     graph = f"{run.graph}, " if run.graph else ""
     branches = f", {len(shown.timeline.leaves)} branches" if len(shown.timeline.leaves) > 1 else ""
@@ -35,7 +35,7 @@ def run_heading(shown: Shown) -> Line:
     ]
 
 
-def steps_lines(shown: Shown, steps: Sequence[Step], *, with_state: bool) -> Iterator[Line]:
+def steps_lines(shown: MaskedThread, steps: Sequence[Step], *, with_state: bool) -> Iterator[Line]:
     yield run_heading(shown)
     if shown.run.recorded and shown.run.status == "unfinished":
         yield ["  ", shown.run.reason]
@@ -95,7 +95,7 @@ def failure_lines(failure: Failure) -> Iterator[Line]:
     return block(": ".join(filter(None, (failure.kind, failure.message))), 2, BAD)
 
 
-def _step_lines(shown: Shown, step: Step, with_state: bool, *, alone: bool) -> Iterator[Line]:
+def _step_lines(shown: MaskedThread, step: Step, with_state: bool, *, alone: bool) -> Iterator[Line]:
     nodes = "input" if step.source == "input" else targets_label([task.node for task in step.tasks])
     title = "/".join([*step.scope, nodes if step.tasks or step.source == "input" else "nodes not stored"])
     identity = "not completed" if step.source == "pending" else step.id if alone else short_id(step.id)
@@ -131,7 +131,7 @@ def _diff_lines(diff: StepDiff, driving: Sequence[str], *, parallel: bool, alone
         yield ["  ", faint(f"Inferred from its writes, with a guessed reducer: {', '.join(inferred)}")]
 
 
-def _store_lines(shown: Shown, step: Step, *, alone: bool) -> Iterator[Line]:
+def _store_lines(shown: MaskedThread, step: Step, *, alone: bool) -> Iterator[Line]:
     calls = shown.store_calls(step)
     listed = calls if alone else calls[:_CHANGES_LISTED]
     for task, call in listed:

@@ -52,7 +52,7 @@ class TaskRows(msgspec.Struct, gc=False):
     signals: tuple[tuple[str, Value], ...] = ()  # errors, interrupts and the targets of Sends
 
 
-class Outline(msgspec.Struct):
+class ThreadOutline(msgspec.Struct):
     """A thread without its state."""
 
     headers: list[Header] = []  # oldest first

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from ..schema import Layout, among
 from .channels import ERROR, INTERRUPT, SENDS, send_parts
 from .decoding import DAMAGE, decode
-from .rows import UNREAD, Checkpoint, Header, Key, Outline, TaskRows, WriteRow, read_checkpoint, read_metadata
+from .rows import UNREAD, Checkpoint, Header, Key, TaskRows, ThreadOutline, WriteRow, read_checkpoint, read_metadata
 
 EDIT_PATH = "~__interrupt__"
 
@@ -78,8 +78,8 @@ class Saver:
         place = sa.tuple_(w.c.thread_id, w.c.checkpoint_ns, w.c.checkpoint_id)
         return self._rows(sa.select(w.c.thread_id, w.c.task_id, w.c.channel).where(place.in_(stuck)))
 
-    def outlines(self, threads: Collection[str]) -> dict[str, Outline]:
-        outlines = {thread: Outline() for thread in threads}
+    def outlines(self, threads: Collection[str]) -> dict[str, ThreadOutline]:
+        outlines = {thread: ThreadOutline() for thread in threads}
         c = CHECKPOINTS.c
         metadata: sa.ColumnElement[Any] = c.metadata
         if self.layout.postgres:  # older releases repeat every write in the metadata
@@ -92,7 +92,7 @@ class Saver:
         self._add_tasks(outlines)
         return outlines
 
-    def _add_tasks(self, outlines: dict[str, Outline]) -> None:
+    def _add_tasks(self, outlines: dict[str, ThreadOutline]) -> None:
         w = self.writes.c
         is_wanted = self._in(w.thread_id, outlines)
         order = (w.thread_id, w.checkpoint_ns, w.checkpoint_id, w.task_id, w.idx)
@@ -167,7 +167,7 @@ class Saver:
                 yield from cast(Iterable[Any], result.cursor)
 
 
-def _task_rows(outline: Outline, checkpoint: str, task_id: str, path: str) -> TaskRows:
+def _task_rows(outline: ThreadOutline, checkpoint: str, task_id: str, path: str) -> TaskRows:
     """The record that a row belongs to. An edit can borrow the id of a task that has rows of its own."""
     tasks = (outline.edits if path.startswith(EDIT_PATH) else outline.tasks).setdefault(checkpoint, [])
     if not tasks or tasks[-1].id != task_id:

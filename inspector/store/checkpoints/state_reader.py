@@ -109,14 +109,14 @@ class States:
                         yield step.id, EDIT, row
             if step.source != "pending" and self._thread.continued_by.get(step.parent_id) != step.id:
                 continue
-            if step.parent_id not in self._replayed:  # or the Command could have been any replay's
+            if step.parent_id not in self._run_again:  # or the Command could have been that of any of its runs
                 yield from ((COMMAND_TASK, EDIT, row) for row in by_task[step.parent_id, COMMAND_TASK])
             for task in step.tasks:
                 rows = by_task[step.parent_id, task.id] if task.status in ("finished", "failed") else []
                 yield from ((task.id, task.node, row) for row in rows if not row.task_path.startswith(EDIT_PATH))
 
     @cached_property
-    def _replayed(self) -> set[str | None]:
+    def _run_again(self) -> set[str | None]:
         """The checkpoints that have several `loop` children."""
         first = self._thread.continued_by
         return {s.parent_id for s in self._timeline.steps if s.source == "loop" and first[s.parent_id] != s.id}

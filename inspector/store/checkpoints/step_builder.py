@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from ...model.runs import EDIT, UNKNOWN, Hop, Step, Task, scope_of
 from ...model.topology import START, Scope
 from .channels import COMMAND_TASK, NOT_OUTPUT, RETURN, is_field
-from .rows import Checkpoint, Header, Outline, TaskRows, time_of
+from .rows import Checkpoint, Header, TaskRows, ThreadOutline, time_of
 from .subgraph_steps import reconcile
 from .task_names import Name, Namer, Wiring, edit_task_id, name_in_path
 from .task_reader import build_task
@@ -25,7 +25,7 @@ _name_in_path = lru_cache(maxsize=4096)(name_in_path)
 class StepBuilder:
     """Ask it which checkpoint bodies it needs, then hand those to `build`. Most steps need none."""
 
-    def __init__(self, outline: Outline) -> None:
+    def __init__(self, outline: ThreadOutline) -> None:
         self._outline = outline
         self._headers = {header.id: header for header in outline.headers}
         self._bodies: Mapping[str, Checkpoint] = {}
@@ -98,12 +98,12 @@ class StepBuilder:
         if skips and not rows:
             return ()  # exit durability stores only the end of a call
         tasks = self._tasks(parent, rows, header)
-        is_replay = self.continued_by[parent.id] != header.id
-        if is_replay:  # the same tasks ran again, and their writes were not stored
+        ran_again = self.continued_by[parent.id] != header.id
+        if ran_again:  # the same tasks ran again, and their writes were not stored
             tasks = tuple(Task(id=task.id, node=task.node, send_index=task.send_index) for task in tasks)
         if skips and not any(task.path.startswith("~~") for task in rows):
             return (*tasks, Task(id=header.id, node=UNKNOWN))
-        if len(tasks) == 1 and (is_replay or not rows):
+        if len(tasks) == 1 and (ran_again or not rows):
             return (replace(tasks[0], hops=self._hops_from(header, parent.number + 1)),)
         return tasks
 

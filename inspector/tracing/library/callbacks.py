@@ -9,20 +9,20 @@ from typing import TYPE_CHECKING, Any
 
 from ..provenance import inert, lookups
 from ..provenance.origins import Growing, join
-from ..provenance.shadows import FROM_OUTSIDE, NOTHING, Seen, Shadow, Thing, awaited
+from ..provenance.shadows import FROM_OUTSIDE, NOTHING, Seen, Shadow, TrackedObject, awaited
 from ..runtime.arguments import Arguments
 from ..runtime.logic_sites import judged
 from . import mutating_calls
 from .signatures import signature_of
 
 if TYPE_CHECKING:
-    from ..runtime.call_dispatch import Call
+    from ..runtime.call_dispatch import DispatchedCall
 
 _KEYED = {"sorted": 0, "min": 0, "max": 0, "sort": 0, "groupby": 0, "nlargest": 1, "nsmallest": 1}
 _FUNCTION_FIRST = ("map", "filter", "filterfalse", "takewhile", "dropwhile", "starmap", "reduce")
 
 
-def arrange(call: "Call") -> Callable[[], Any] | None:
+def arrange(call: "DispatchedCall") -> Callable[[], Any] | None:
     """The call with a watched function in place of the user's, or None if it is not one of these."""
     identity, given = call.identity, call.arguments
     if is_runnable_call(call):
@@ -38,7 +38,9 @@ def arrange(call: "Call") -> Callable[[], Any] | None:
     return None
 
 
-def _watched(call: "Call", callee: Seen, sources: list[Seen], note: Callable[[Seen, Seen], None]) -> Callable[..., Any]:
+def _watched(
+    call: "DispatchedCall", callee: Seen, sources: list[Seen], note: Callable[[Seen, Seen], None]
+) -> Callable[..., Any]:
     """`callee`, for a library function that calls it once for each item of `sources`, in order."""
     session, function, turns = call.session, callee[1], count()
     columns = [lookups.elements(session, *source) for source in sources]
@@ -68,7 +70,7 @@ def _watched(call: "Call", callee: Seen, sources: list[Seen], note: Callable[[Se
     return watched
 
 
-def _keyed(call: "Call") -> Callable[[], Any]:
+def _keyed(call: "DispatchedCall") -> Callable[[], Any]:
     given, written = call.arguments, call.written
     callee = given.named.pop("key")
     items = given.positional[_KEYED[call.identity.name] :]
@@ -83,14 +85,14 @@ def _keyed(call: "Call") -> Callable[[], Any]:
     return functools.partial(written.function, *written.args, **(written.kwargs | {"key": watched}))
 
 
-def _lazy(call: "Call") -> Callable[[], Any]:
+def _lazy(call: "DispatchedCall") -> Callable[[], Any]:
     callee, *sources = call.arguments.positional
     name, session = call.identity.name, call.session
     stateful = any(shadow.stateful for shadow, _ in call.arguments.positional)
     content, extent = Growing(stateful), Growing(stateful)
     content.add(extent)
     extent.add(join(*(shadow.extent() for shadow, _ in sources)))
-    thing = Thing(content, extent)
+    thing = TrackedObject(content, extent)
     thing.last = Shadow(content)
 
     def note(item: Seen, result: Seen) -> None:
@@ -116,7 +118,7 @@ def _lazy(call: "Call") -> Callable[[], Any]:
     return functools.partial(target.function, watched, *target.args[1:], **target.kwargs)
 
 
-def _asynchronous(call: "Call") -> Callable[[], Any] | None:
+def _asynchronous(call: "DispatchedCall") -> Callable[[], Any] | None:
     given, target, guarded = call.arguments, call.target, call.session.guard is not None
     if call.identity.name == "sleep" and guarded:
         return functools.partial(_at_once, lambda: target.args[1] if len(target.args) > 1 else None)
@@ -137,7 +139,7 @@ async def _at_once(function: Callable[[], Any]) -> Any:
     return function()
 
 
-def is_runnable_call(call: "Call") -> bool:
+def is_runnable_call(call: "DispatchedCall") -> bool:
     """Whether this invokes a Runnable that is made of nothing but the user's functions."""
     given = call.arguments
     return (
@@ -162,7 +164,7 @@ def _is_plain(runnable: Any) -> bool:
     return False
 
 
-def _runnable(call: "Call") -> Callable[[], Any]:
+def _runnable(call: "DispatchedCall") -> Callable[[], Any]:
     """Invoke a copy of the Runnable whose functions are watched, so that its callbacks fire as they would have."""
     relay = _Relay(call)
     target = call.target
@@ -178,7 +180,7 @@ def _runnable(call: "Call") -> Callable[[], Any]:
 class _Relay:
     """Carries the shadow of a Runnable's input from each of its functions to the next."""
 
-    def __init__(self, call: "Call") -> None:
+    def __init__(self, call: "DispatchedCall") -> None:
         self.call = call
         self.current = call.arguments.positional[1][0]
         self.passed: Any = None  # the conditions of a RunnableBranch

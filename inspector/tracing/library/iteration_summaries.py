@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ..provenance import inert, lookups
 from ..provenance.origins import join
-from ..provenance.shadows import NOTHING, Elements, Seen, Shadow, Thing, copy_of, record_of
+from ..provenance.shadows import NOTHING, Elements, Seen, Shadow, TrackedObject, copy_of, record_of
 from ..runtime.logic_sites import judged, settle
 from ..runtime.sites import merged
 
 if TYPE_CHECKING:
-    from ..runtime.call_dispatch import Call
+    from ..runtime.call_dispatch import DispatchedCall
 
-Summary: TypeAlias = Callable[["Call", Any], Shadow | None]
+Summary: TypeAlias = Callable[["DispatchedCall", Any], Shadow | None]
 
 _MAX_ITEMS = 200
 
@@ -36,7 +36,7 @@ SUMMARIES = Summaries()
 @SUMMARIES.of(
     "builtins.list", "builtins.tuple", "builtins.iter", "builtins.reversed", "builtins.set", "builtins.frozenset"
 )
-def _sequence(call: "Call", result: Any) -> Shadow | None:
+def _sequence(call: "DispatchedCall", result: Any) -> Shadow | None:
     (shadow, value), *rest = call.arguments.positional
     name, size = call.identity.name, inert.size(value)
     if rest or shadow.thing is None:
@@ -53,13 +53,13 @@ def _sequence(call: "Call", result: Any) -> Shadow | None:
 
 
 def iterator(elements: Elements, *sources: Shadow) -> Shadow:
-    thing = Thing(join(*(source.whole() for source in sources)), join(*(source.extent() for source in sources)))
+    thing = TrackedObject(join(*(source.whole() for source in sources)), join(*(source.extent() for source in sources)))
     thing.elements, thing.holds_state = elements, any(source.holds_state for source in sources)
     return Shadow(None, thing)
 
 
 @SUMMARIES.of(".keys")
-def _keys(call: "Call", result: Any) -> Shadow | None:
+def _keys(call: "DispatchedCall", result: Any) -> Shadow | None:
     shadow, session = call.arguments.positional[0][0], call.session
     if shadow.thing is None:
         return None
@@ -70,7 +70,7 @@ def _keys(call: "Call", result: Any) -> Shadow | None:
 
 
 @SUMMARIES.of(".items", ".values")
-def _entries(call: "Call", result: Any) -> Shadow | None:
+def _entries(call: "DispatchedCall", result: Any) -> Shadow | None:
     (shadow, mapping), session = call.arguments.positional[0], call.session
     if not inert.is_a(mapping, dict) or shadow.thing is None:
         return None
@@ -91,7 +91,7 @@ def _entries(call: "Call", result: Any) -> Shadow | None:
 
 
 @SUMMARIES.of("builtins.enumerate", "builtins.zip")
-def _in_step(call: "Call", result: Any) -> Shadow:
+def _in_step(call: "DispatchedCall", result: Any) -> Shadow:
     given, session = call.arguments, call.session
     sources = given.positional if call.identity.name == "zip" else given.positional[:1]
     columns = [lookups.elements(session, *source) for source in sources]
@@ -110,7 +110,7 @@ def _in_step(call: "Call", result: Any) -> Shadow:
     return rows
 
 
-def dict_of_pairs(call: "Call", pairs: Seen, result: dict[Any, Any]) -> Shadow | None:
+def dict_of_pairs(call: "DispatchedCall", pairs: Seen, result: dict[Any, Any]) -> Shadow | None:
     """Each entry comes from the pair in the same position, provided that no key came twice."""
     shadow, value = pairs
     if (thing := shadow.thing) is None or thing.taken or len(result) > _MAX_ITEMS:
@@ -130,7 +130,7 @@ def dict_of_pairs(call: "Call", pairs: Seen, result: dict[Any, Any]) -> Shadow |
 
 
 @SUMMARIES.of("builtins.next")
-def _next(call: "Call", result: Any) -> Shadow | None:
+def _next(call: "DispatchedCall", result: Any) -> Shadow | None:
     (shadow, source), *default = call.arguments.positional
     thing = shadow.thing
     if thing is not None and thing.label is not None:
@@ -149,7 +149,7 @@ def _next(call: "Call", result: Any) -> Shadow | None:
 
 
 @SUMMARIES.of("builtins.any", "builtins.all")
-def _any_or_all(call: "Call", result: Any) -> Shadow | None:
+def _any_or_all(call: "DispatchedCall", result: Any) -> Shadow | None:
     shadow, items = call.arguments.positional[0]
     thing, source = shadow.thing, call.site.source
     stops_on = call.identity.name == "any"
@@ -182,7 +182,7 @@ def _truth(shadow: Shadow, result: bool) -> Shadow:
 
 
 @SUMMARIES.of("builtins.sorted")
-def _sorted(call: "Call", result: Any) -> Shadow | None:
+def _sorted(call: "DispatchedCall", result: Any) -> Shadow | None:
     """Sorting the state's keys or entries is a step in searching it."""
     shadow, value = call.arguments.positional[0]
     if shadow.thing is None or not shadow.holds_state:

@@ -5,19 +5,19 @@ from typing import TYPE_CHECKING, Any
 from ...model.values import MISSING
 from ..provenance import inert, lookups
 from ..provenance.origins import Origin, join
-from ..provenance.shadows import NOTHING, Seen, Shadow, Thing
+from ..provenance.shadows import NOTHING, Seen, Shadow, TrackedObject
 from ..runtime.assignment_sites import rearrange, store
 from ..runtime.sites import spread_into
 from . import known_code
 
 if TYPE_CHECKING:
-    from ..runtime.call_dispatch import Call
+    from ..runtime.call_dispatch import DispatchedCall
 
 _SETS_ONE = ("setattr", "setitem")
 _DROPS_ONE = ("delattr", "delitem")
 
 
-def arrange(call: "Call") -> None:
+def arrange(call: "DispatchedCall") -> None:
     """Look at the object before it changes, and leave the call a way to note the change afterwards."""
     owner, *rest = call.arguments.positional
     target, name = owner[1], call.identity.name.strip("_")
@@ -47,7 +47,7 @@ def arrange(call: "Call") -> None:
     call.finish = finish
 
 
-def _apply(call: "Call", name: str, owner: Seen, rest: list[Seen], found: Shadow | None) -> None:
+def _apply(call: "DispatchedCall", name: str, owner: Seen, rest: list[Seen], found: Shadow | None) -> None:
     frame, site, session = call.caller, call.site, call.session
     assert frame is not None
     shadow, target = owner
@@ -69,7 +69,7 @@ def _apply(call: "Call", name: str, owner: Seen, rest: list[Seen], found: Shadow
             _grow(call, shadow.thing, name, target, rest)
 
 
-def _grow(call: "Call", thing: Thing, name: str, target: Any, rest: list[Seen]) -> None:
+def _grow(call: "DispatchedCall", thing: TrackedObject, name: str, target: Any, rest: list[Seen]) -> None:
     frame, session = call.caller, call.session
     assert frame is not None
     control: Origin | None = join(frame.control(call.site.controls), frame.context)

@@ -2,18 +2,18 @@
 
 from dataclasses import dataclass, field
 
-from .origins import Comparison, Given, Key, Origin, Outcome, Read, Unknown
+from .origins import ComparisonOrigin, Given, Key, Origin, Outcome, StateRead, Unknown
 
 _NEVER = 1 << 62
 
 
 @dataclass(slots=True)
 class Blame:
-    reads: list[Read] = field(default_factory=list)
+    reads: list[StateRead] = field(default_factory=list)
     given: list[Given] = field(default_factory=list)
     unknown: list[Unknown] = field(default_factory=list)
     outcomes: set[Outcome] = field(default_factory=set)
-    comparisons: list[Comparison] = field(default_factory=list)
+    comparisons: list[ComparisonOrigin] = field(default_factory=list)
 
 
 def blame(start: Origin | None) -> Blame:
@@ -29,7 +29,7 @@ def blame(start: Origin | None) -> Blame:
     for origin in order:
         if type(origin) is Outcome:
             last_held[origin] = origin.time if origin.held else 0
-        elif type(origin) is not Comparison and origin.parts:
+        elif type(origin) is not ComparisonOrigin and origin.parts:
             last_held[origin] = max(last_held.get(part, 0) for part in origin.parts)
 
     # A failed test counts if it came after the `since` of some value that it is behind.
@@ -44,7 +44,7 @@ def blame(start: Origin | None) -> Blame:
                 continue
             found.outcomes.add(origin)
             limit = max((last_held.get(part, 0) for part in origin.parts), default=0)
-        elif isinstance(origin, Comparison):
+        elif isinstance(origin, ComparisonOrigin):
             found.comparisons.append(origin)
             is_wanted = origin.result != (origin.operator in ("!=", "not in", "is not"))
             for side in (origin.left, origin.right):
@@ -54,7 +54,7 @@ def blame(start: Origin | None) -> Blame:
             continue
         elif isinstance(origin, Key) and not is_wanted:
             continue
-        elif isinstance(origin, Read):
+        elif isinstance(origin, StateRead):
             found.reads.append(origin)
         elif isinstance(origin, Given):
             found.given.append(origin)

@@ -8,15 +8,15 @@ from ...model.paths import format_path
 from ...model.values import MISSING
 from . import inert
 from .origins import Key, Origin, join
-from .shadows import Elements, Seen, Shadow, Thing, copy_of, record_of
-from .trace_session import Session
+from .shadows import Elements, Seen, Shadow, TrackedObject, copy_of, record_of
+from .trace_session import TraceSession
 
 _BOUND = (MethodType, BuiltinFunctionType, MethodWrapperType)
 _MAX_KEYS = 64
 
 
 def part(
-    session: Session, owner: Shadow, key: Hashable, value: Any, label: str = "", size: int | None = None
+    session: TraceSession, owner: Shadow, key: Hashable, value: Any, label: str = "", size: int | None = None
 ) -> Shadow:
     """The shadow of `value`, found at a plain `key` in `owner`. `value` is MISSING if nothing was there."""
     thing = owner.thing
@@ -31,7 +31,9 @@ def part(
     return found.also(join(owner.via, owner.spare, thing.shift))
 
 
-def _known_part(session: Session, thing: Thing, key: Any, value: Any, label: str, size: int | None) -> Shadow | None:
+def _known_part(
+    session: TraceSession, thing: TrackedObject, key: Any, value: Any, label: str, size: int | None
+) -> Shadow | None:
     if thing.path is not None:
         return _state_part(session, thing, key, value, label)
     position = key + size if size is not None and type(key) is int and key < 0 else key
@@ -55,12 +57,12 @@ def _known_part(session: Session, thing: Thing, key: Any, value: Any, label: str
     return None
 
 
-def _is_stale(known: Shadow, holder: Thing, value: Any) -> bool:
+def _is_stale(known: Shadow, holder: TrackedObject, value: Any) -> bool:
     thing = known.thing
     return holder.shared and thing is not None and thing.shared and thing.mark != inert.mark_of(value)
 
 
-def _state_part(session: Session, thing: Thing, key: Any, value: Any, label: str) -> Shadow | None:
+def _state_part(session: TraceSession, thing: TrackedObject, key: Any, value: Any, label: str) -> Shadow | None:
     if type(key) not in (str, int) or (thing.value is not MISSING and inert.is_atom(thing.value)):
         return None
     if thing.value is MISSING and value is not MISSING:
@@ -81,7 +83,7 @@ def _state_part(session: Session, thing: Thing, key: Any, value: Any, label: str
     return known
 
 
-def item(session: Session, owner: Seen, index: Seen, value: Any, label: str) -> Shadow:
+def item(session: TraceSession, owner: Seen, index: Seen, value: Any, label: str) -> Shadow:
     """The shadow of `owner[index]`."""
     (shadow, holder), (index_shadow, key) = owner, index
     chosen_by = index_shadow.whole()
@@ -112,17 +114,17 @@ def with_default(found: Shadow, default: Shadow) -> Shadow:
     absent = found.thing
     if absent is None or absent.read is None:
         return default.also(found.whole())
-    thing = Thing(join(absent.read, default.whole()), join(absent.read, default.extent()))
+    thing = TrackedObject(join(absent.read, default.whole()), join(absent.read, default.extent()))
     thing.path, thing.read, thing.base = absent.path, absent.read, default
     return Shadow(found.via, thing)
 
 
-def attribute(session: Session, owner: Seen, name: str, value: Any, label: str) -> Shadow:
+def attribute(session: TraceSession, owner: Seen, name: str, value: Any, label: str) -> Shadow:
     """The shadow of `owner.name`, where that is not a watched property."""
     shadow, holder = owner
     thing = shadow.thing
     if inert.is_a(value, _BOUND) and (value.__self__ is holder or type(holder) is super):
-        method = Thing()
+        method = TrackedObject()
         method.receiver, method.holds_state = shadow, shadow.holds_state
         return Shadow(None, method)
     if name in ("__dict__", "model_extra") or (name in ("value", "_value_") and inert.is_atom(holder)):
@@ -144,7 +146,7 @@ def attribute(session: Session, owner: Seen, name: str, value: Any, label: str) 
     return part(session, shadow, name, value, label)
 
 
-def elements(session: Session, shadow: Shadow, iterable: Any, start: int | None = None) -> Elements:
+def elements(session: TraceSession, shadow: Shadow, iterable: Any, start: int | None = None) -> Elements:
     """How to find the shadows of the items of `iterable`, which is not kept."""
     thing = shadow.thing
     if thing is not None and inert.is_a(iterable, dict) and (thing.holds_state or thing.path is not None):
@@ -164,26 +166,26 @@ def elements(session: Session, shadow: Shadow, iterable: Any, start: int | None 
     return lambda _, value: derived(session, consume(session, [(shadow, None)], "a loop"), value)
 
 
-def key_shadow(session: Session, owner: Shadow, key: Any) -> Shadow:
+def key_shadow(session: TraceSession, owner: Shadow, key: Any) -> Shadow:
     if not owner.holds_state or type(key) is not str:
         return Shadow(owner.extent())
     field = part(session, owner, key, inert.peek(session.root.value, key)).truth()
     return Shadow(Key((field,), True) if field else None)
 
 
-def entry(session: Session, owner: Shadow, key: Any, value: Any) -> Shadow:
+def entry(session: TraceSession, owner: Shadow, key: Any, value: Any) -> Shadow:
     return record_of({0: key_shadow(session, owner, key), 1: part(session, owner, inert.key_of(key), value)})
 
 
-def derived(session: Session, origin: Origin | None, value: Any) -> Shadow:
+def derived(session: TraceSession, origin: Origin | None, value: Any) -> Shadow:
     """The shadow of a value that was computed, or picked, from `origin` in a way that was not watched."""
     if inert.is_atom(value) or value is MISSING:
         return Shadow(origin)
     known = session.recognise(value) if origin is not None and origin.stateful else None
-    return Shadow(origin, known or Thing())
+    return Shadow(origin, known or TrackedObject())
 
 
-def consume(session: Session, operands: Iterable[Seen], source: str) -> Origin | None:
+def consume(session: TraceSession, operands: Iterable[Seen], source: str) -> Origin | None:
     """The origin of something computed from the whole of each operand."""
     operands = list(operands)
     origins = []
@@ -196,7 +198,7 @@ def consume(session: Session, operands: Iterable[Seen], source: str) -> Origin |
     return join(*origins)
 
 
-def _searched(session: Session, state: Shadow, operands: list[Seen], source: str) -> Origin | None:
+def _searched(session: TraceSession, state: Shadow, operands: list[Seen], source: str) -> Origin | None:
     """A set operation on the state's keys looks only at the keys in its other operand."""
     for other, keys in operands:
         comparable = type(keys) in (set, frozenset) or (state.thing is not None and state.thing.is_keys)

@@ -74,7 +74,7 @@ class Snapshot:
         return self._shown
 
 
-class Read(Origin):
+class StateRead(Origin):
     """What the state held at one path."""
 
     __slots__ = ("missing", "path", "snapshot", "used")
@@ -120,22 +120,24 @@ class Unknown(Origin):
         self.everything = everything  # every field is known to have been read
 
 
-class Side(NamedTuple):
+class OperandOrigin(NamedTuple):
     """One operand of a comparison."""
 
     source: str
     snapshot: Snapshot
     origin: Origin | None = None
-    read: Read | None = None  # if the operand is exactly that piece of state
+    read: StateRead | None = None  # if the operand is exactly that piece of state
     constant: bool = False
 
 
-class Comparison(Origin):
+class ComparisonOrigin(Origin):
     """One comparison, or the truth of one value."""
 
     __slots__ = ("filled", "left", "operator", "result", "right")
 
-    def __init__(self, left: Side, operator: str, right: Side | None, result: bool, *, filled: bool = False) -> None:
+    def __init__(
+        self, left: OperandOrigin, operator: str, right: OperandOrigin | None, result: bool, *, filled: bool = False
+    ) -> None:
         self.parts = [side.origin for side in (left, right) if side and side.origin]
         self.stateful = any(part.stateful for part in self.parts)
         self.left = left
@@ -145,7 +147,7 @@ class Comparison(Origin):
         self.filled = filled  # it found a collection not empty, which the items that were left out cannot change
 
 
-Checks: TypeAlias = tuple[tuple[Comparison, bool], ...]
+Checks: TypeAlias = tuple[tuple[ComparisonOrigin, bool], ...]
 """The comparisons behind a truth value, each with whether it settled it."""
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Final, TypeAlias
 from ...model.paths import StatePath
 from ...model.values import MISSING
 from . import inert
-from .origins import Checks, Origin, Read, join
+from .origins import Checks, Origin, StateRead, join
 
 if TYPE_CHECKING:
     from ..runtime.frames import Frame
@@ -17,12 +17,12 @@ Elements: TypeAlias = Callable[[int, Any], "Shadow"]
 _MAX_NESTING = 8
 
 
-class Thing:
+class TrackedObject:
     """One object. All of its aliases share this record, so a change through one is seen through the others."""
 
     path: StatePath | None = None  # where the state holds it
     key: Hashable = None  # the end of `path`
-    read: Read | None = None
+    read: StateRead | None = None
     label: str | None = None  # what an object from outside the state is called
     shared: bool = False  # it was there before the call and outlives it
     value: Any = MISSING  # kept only for state, which is alive anyway
@@ -34,7 +34,7 @@ class Thing:
     base: "Shadow | None" = None  # what it is a copy or view of
     positions: range | None = None  # of its items in `base`
     base_size: int | None = None
-    holder: "Thing | None" = None
+    holder: "TrackedObject | None" = None
     holds_state: bool = False  # the whole state is in it
     entries_of: "Shadow | None" = None  # the mapping whose items() it is
     is_keys: bool = False  # it is the keys of `base`
@@ -63,16 +63,16 @@ class Thing:
                 inner.holder = self
         self.absorb(part.whole())
 
-    def at(self, keys: Iterable[Hashable]) -> "Thing | None":
+    def at(self, keys: Iterable[Hashable]) -> "TrackedObject | None":
         """The object at `keys` inside it, if that has been seen."""
-        thing: Thing | None = self
+        thing: TrackedObject | None = self
         for key in keys:
             thing = thing.parts[key].thing if thing and key in thing.parts else None
         return thing
 
     def absorb(self, origin: Origin | None) -> None:
         """Note that its content, and so that of whatever holds it, also depends on `origin`."""
-        thing: Thing | None = self
+        thing: TrackedObject | None = self
         for _ in range(_MAX_NESTING):
             if thing is None or origin is None or thing.path == ():
                 return
@@ -103,7 +103,11 @@ class Shadow:
     __slots__ = ("checks", "spare", "spelling", "thing", "via")
 
     def __init__(
-        self, via: Origin | None = None, thing: Thing | None = None, checks: Checks = (), spare: Origin | None = None
+        self,
+        via: Origin | None = None,
+        thing: TrackedObject | None = None,
+        checks: Checks = (),
+        spare: Origin | None = None,
     ) -> None:
         self.via = via  # what computed the value, or chose the object
         self.thing = thing
@@ -173,8 +177,8 @@ def copy_of(shadow: Shadow, positions: range | None = None, size: int | None = N
     """The shadow of a new object with the same parts as another."""
     source = shadow.thing
     if source is None:
-        return Shadow(shadow.via, Thing(), (), shadow.spare)
-    thing = Thing(source.origin, source.extent)
+        return Shadow(shadow.via, TrackedObject(), (), shadow.spare)
+    thing = TrackedObject(source.origin, source.extent)
     thing.base, thing.positions, thing.holds_state = Shadow(None, source), positions, source.holds_state
     thing.is_keys, thing.base_size = source.is_keys, size
     if source.read is not None:
@@ -192,7 +196,7 @@ def awaited(shadow: Shadow) -> Shadow | None:
 
 
 def record_of(parts: dict[Any, Shadow]) -> Shadow:
-    thing = Thing()
+    thing = TrackedObject()
     for key, part in parts.items():
         thing.put(key, part)
     return Shadow(None, thing)

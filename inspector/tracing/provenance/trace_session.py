@@ -10,11 +10,11 @@ from ...model.paths import StatePath, format_path
 from ...model.trace import Effect, Mutation
 from ...model.values import MISSING
 from . import inert
-from .origins import Checks, Given, Origin, Outcome, Read, Snapshot, Unknown
-from .shadows import NOTHING, Shadow, Thing, Variable
+from .origins import Checks, Given, Origin, Outcome, Snapshot, StateRead, Unknown
+from .shadows import NOTHING, Shadow, TrackedObject, Variable
 
 if TYPE_CHECKING:
-    from ..effect_guard import Guard
+    from ..effect_guard import EffectGuard
     from ..runtime.frames import Program
     from ..runtime.sites import Site
 
@@ -32,14 +32,14 @@ class Closure(NamedTuple):
     defaults: dict[str, Shadow]
 
 
-class Session:
-    def __init__(self, state: Any, turns: int, rewrite: "Rewrite", guard: "Guard | None") -> None:
+class TraceSession:
+    def __init__(self, state: Any, turns: int, rewrite: "Rewrite", guard: "EffectGuard | None") -> None:
         self.rewrite = rewrite  # handed in because the rewriter makes the sites, and the sites make calls
         self.guard = guard
         self.turns = turns  # of loops, and calls, that may still be watched
-        self.root = Thing()
+        self.root = TrackedObject()
         self.root.path, self.root.value, self.root.holds_state = (), state, True
-        self.reads: dict[StatePath, Read] = {}
+        self.reads: dict[StatePath, StateRead] = {}
         self.reads_complete = True
         self.outcomes: list[Outcome] = []
         self.mutations: dict[Mutation, None] = {}
@@ -51,10 +51,10 @@ class Session:
         self.clock = count(1)
         self._closures: WeakKeyDictionary[FunctionType, Closure] | None = None
         self._put_off: list[Snapshot] = []
-        self._known: dict[int, Thing] = {id(state): self.root}
+        self._known: dict[int, TrackedObject] = {id(state): self.root}
         self._pieces = [self.root]  # of state
-        self._unindexed: list[Thing] = []
-        self._places: dict[int, tuple[Thing, Any]] = {}
+        self._unindexed: list[TrackedObject] = []
+        self._places: dict[int, tuple[TrackedObject, Any]] = {}
 
     def fail(self, error: Exception) -> None:
         self.fault = self.fault or f"{type(error).__name__}: {error}"[:200]
@@ -78,15 +78,15 @@ class Session:
         self.outcomes.append(outcome)
         return outcome
 
-    def read(self, holder: Thing, key: str | int, value: Any) -> Thing:
+    def read(self, holder: TrackedObject, key: str | int, value: Any) -> TrackedObject:
         """The piece of state at `key` in `holder`."""
         path = (*(holder.path or ()), key)
         atom = value is MISSING or inert.is_atom(value)
         # A scan of a long list would spend most of its time on previews that are never shown.
         put_off = not atom and len(path) > 1 and len(self._known) > _EAGER_SNAPSHOTS
-        read = Read(path, Snapshot(value, put_off=put_off), value is MISSING)
+        read = StateRead(path, Snapshot(value, put_off=put_off), value is MISSING)
         self.reads.setdefault(path, read)
-        thing = Thing(read, read)
+        thing = TrackedObject(read, read)
         thing.path, thing.key, thing.read, thing.value, thing.holder = path, key, read, value, holder
         if not atom:
             self._pieces.append(thing)
@@ -108,14 +108,14 @@ class Session:
             given = Given(label, Snapshot(value))
         elif not inert.is_a(value, inert.NAMESPACES):
             return NOTHING
-        thing = Thing(given, given)
+        thing = TrackedObject(given, given)
         thing.label, thing.shared = label, shared
         thing.kind = None if given is None else type(value)
         if shared:
             thing.mark = inert.mark_of(value)
         return Shadow(None, thing)
 
-    def recognise(self, value: Any) -> Thing | None:
+    def recognise(self, value: Any) -> TrackedObject | None:
         """The piece of state that `value` is, after code that was not watched has handed it on."""
         if inert.is_atom(value):
             return None

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from ..library.known_code import LOG_METHODS
 from .function_source import walk_scope
 from .named_constants import Constants
-from .static_writes import Write, changed_by, dotted, handed_on, through_aliases, through_parameters
+from .static_writes import StaticWrite, changed_by, dotted, handed_on, through_aliases, through_parameters
 
 _EXITS = (ast.Return, ast.Raise, ast.Yield, ast.YieldFrom)
 _LOOPS = (ast.For, ast.AsyncFor, ast.While)
@@ -112,7 +112,7 @@ class Flow:
             return node.id[0].isupper() and node.id not in self._bound
         return isinstance(node, ast.Constant)
 
-    def writes(self, nodes: Sequence[ast.AST]) -> list[Write]:
+    def writes(self, nodes: Sequence[ast.AST]) -> list[StaticWrite]:
         """Everything that `nodes` may bind or change, also by calling a function nested in this one."""
         found = list(self._direct_writes(nodes))
         for node in walk_scope(nodes):
@@ -124,13 +124,13 @@ class Flow:
                 found += [given for write in inner.lasting for given in through_parameters(write, parameters, node)]
         return found
 
-    def changes(self, nodes: Sequence[ast.AST]) -> list[Write]:
+    def changes(self, nodes: Sequence[ast.AST]) -> list[StaticWrite]:
         """The writes of `nodes`, and the objects that they hand to a function or method, which may change them."""
         calls = (node for node in walk_scope(nodes) if isinstance(node, ast.Call))
         found = [*self.writes(nodes), *(write for call in calls for write in handed_on(call))]
         return [*found, *through_aliases(found, nodes)]
 
-    def _direct_writes(self, nodes: Sequence[ast.AST]) -> Iterator[Write]:
+    def _direct_writes(self, nodes: Sequence[ast.AST]) -> Iterator[StaticWrite]:
         spellings: dict[ast.AST, str | None] = {}
         private: set[ast.AST] = set()
         for node in walk_scope(nodes):
@@ -140,7 +140,7 @@ class Flow:
                 case ast.comprehension(target):
                     private.update(ast.walk(target))
                 case ast.Name(name, ast.Store() | ast.Del()) if node not in private:
-                    yield Write(name, None, node.lineno, spellings.get(node))
+                    yield StaticWrite(name, None, node.lineno, spellings.get(node))
                 case _:
                     yield from changed_by(node)
 

@@ -50,7 +50,7 @@ class ExpressionRewriter:
         self.flow = flow
         self.sites: list[Site] = []
         self.controls: tuple[int, ...] = ()
-        self.attempt: branch_sites.Attempt | None = None
+        self.attempt: branch_sites.TrySite | None = None
         self._scope: dict[str, str] = {}
         classes = [name.lstrip("_") for name, is_class in definition.scopes() if is_class]
         self._private = f"_{classes[-1]}" if classes and classes[-1] else ""
@@ -95,12 +95,12 @@ class ExpressionRewriter:
             return self.report(site, node, node) if always_hooked else Hooked(node, self.add(site, node))
         match node:
             case ast.Name(name):
-                return self.report(sites.Name(self.variable(name)), node, node)
+                return self.report(sites.NameSite(self.variable(name)), node, node)
             case ast.Attribute():
                 return self._attribute(node, self.value(node.value), may_be_property=True)
             case ast.Subscript(owner, index):
                 first, second = self.value(owner), self.value(index)
-                item = self.add(sites.Item(), node, first.site, second.site)
+                item = self.add(sites.ItemSite(), node, first.site, second.site)
                 new = changed(node, value=hook("swap", item, owner, first.node), slice=second.node)
                 return Hooked(hook("see", item, node, new), item)
             case ast.Call():
@@ -122,7 +122,7 @@ class ExpressionRewriter:
                 return self.report(walrus, node, changed(node, value=inner.node), inner.site)
             case ast.Starred(operand):
                 inner = self.value(operand)
-                return Hooked(changed(node, value=inner.node), self.add(sites.Spread(), node, inner.site))
+                return Hooked(changed(node, value=inner.node), self.add(sites.SpreadSite(), node, inner.site))
             case ast.Dict(keys, items):
                 return self._dict(node, keys, items)
             case ast.Lambda():
@@ -169,7 +169,7 @@ class ExpressionRewriter:
         as_bool = ast.copy_location(ast.IfExp(inner.node, ast.Constant(True), ast.Constant(False)), node)
         return self.report(logic_sites.Truth(), node, as_bool, inner.site)
 
-    def test(self, site: branch_sites.Condition, node: ast.expr) -> Hooked:
+    def test(self, site: branch_sites.ConditionSite, node: ast.expr) -> Hooked:
         inner = self.condition(node)
         return self.report(site, node, inner.node, inner.site)
 
@@ -197,7 +197,7 @@ class ExpressionRewriter:
         return links
 
     def _choice(self, node: ast.IfExp, *, as_condition: bool) -> Hooked:
-        test = self.test(branch_sites.Condition(writes=self.flow.changes([node.body, node.orelse])), node.test)
+        test = self.test(branch_sites.ConditionSite(writes=self.flow.changes([node.body, node.orelse])), node.test)
         with self.under(test.site):
             first, second = (
                 self.condition(side) if as_condition else self.value(side) for side in (node.body, node.orelse)
@@ -327,7 +327,7 @@ class ExpressionRewriter:
             turn = hook("turn", clause, old.iter, current_value(old.target))
             tests: list[ast.expr] = [ast.BoolOp(ast.Or(), [is_cold, turn, ast.Constant(True)])]
             for condition in old.ifs:
-                test = self.test(branch_sites.Condition(), condition)
+                test = self.test(branch_sites.ConditionSite(), condition)
                 kept = self.report(loop_sites.Filter(owner), condition, test.node, test.site)
                 filters.append(kept.site.index)
                 tests.append(while_warm(kept.node, condition))

@@ -15,7 +15,7 @@ from .expression_rewriter import ExpressionRewriter
 from .function_source import Definition, FunctionNode, definition_of, walk_scope
 from .known_syntax import unknown_syntax
 from .named_constants import Constants
-from .static_writes import Write
+from .static_writes import StaticWrite
 from .syntax_builders import changed, current_value, hook, hooks_attribute, is_warm, stops_on, words_in
 
 _MAX_CACHED = 4096
@@ -145,7 +145,7 @@ class _Rewriter(ExpressionRewriter):
                 )
                 return [changed(node, targets=[new for new, _ in parts]), self.mark(site, node)]
             case ast.If(test, body, orelse):
-                condition = branch_sites.Condition(self.flow.steers(node), self._affected(node))
+                condition = branch_sites.ConditionSite(self.flow.steers(node), self._affected(node))
                 hooked = self.test(condition, test).node
                 self._agreed[condition.index] = self.flow.agreed(node)
                 with self.under(condition):
@@ -153,7 +153,7 @@ class _Rewriter(ExpressionRewriter):
                 self._passed(node, condition)
                 return [new_if]
             case ast.Assert(test, message):
-                hooked = self.test(branch_sites.Condition(steers=True, inverted=True), test).node
+                hooked = self.test(branch_sites.ConditionSite(steers=True, inverted=True), test).node
                 return [changed(node, test=hooked, msg=message and self._discarded(message))]
             case ast.Raise(error, cause):
                 raised = error and self.through(branch_sites.Raise(), error).node
@@ -178,7 +178,7 @@ class _Rewriter(ExpressionRewriter):
     def _discarded(self, node: ast.expr) -> ast.expr:
         return self.through(sites.Discard(), node).node
 
-    def _affected(self, node: ast.stmt) -> list[Write]:
+    def _affected(self, node: ast.stmt) -> list[StaticWrite]:
         """What is written, or not, depending on the way through `node`."""
         ways = [part for part in ast.iter_child_nodes(node) if not isinstance(part, ast.expr)]
         found = self.flow.changes(ways)
@@ -226,13 +226,13 @@ class _Rewriter(ExpressionRewriter):
 
     def _repeat(self, node: ast.For | ast.AsyncFor | ast.While) -> list[ast.stmt]:
         writes = [write._replace(name=self.mangled(write.name)) for write in self.flow.changes([node])]
-        loop = loop_sites.Loop(self.flow.steers(node), writes, words=words_in(node))
+        loop = loop_sites.LoopSite(self.flow.steers(node), writes, words=words_in(node))
         outer = self._loop, self._jumps
         self._loop, self._jumps = node, []
         new: ast.For | ast.AsyncFor | ast.While
         if isinstance(node, ast.While):
             before, after = [self.mark(loop, node)], []
-            tests: list[Site] = [condition := branch_sites.Condition(loop.steers, writes)]
+            tests: list[Site] = [condition := branch_sites.ConditionSite(loop.steers, writes)]
             watched = ast.BoolOp(ast.And(), [is_warm(loop, node), hook("turn", loop, node.test)])
             test = ast.copy_location(ast.IfExp(watched, self.test(condition, node.test).node, node.test), node.test)
             new, switch = changed(node, test=test), is_warm(loop, node)
@@ -261,7 +261,7 @@ class _Rewriter(ExpressionRewriter):
             getattr(part, "id", getattr(part, "attr", "")) for kind in kinds if kind for part in ast.walk(kind)
         } - {""}
         caught |= {"Exception"} if None in kinds else set()
-        attempt = branch_sites.Attempt(self.flow.steers(node), self._affected(node) if node.handlers else ())
+        attempt = branch_sites.TrySite(self.flow.steers(node), self._affected(node) if node.handlers else ())
         attempt.catches_lookups = bool(caught & _LOOKUP_ERRORS)
         attempt.catches_arithmetic = bool(caught & _ARITHMETIC_ERRORS)
         attempt.catches_others = bool(caught - _LOOKUP_ERRORS)
@@ -273,7 +273,7 @@ class _Rewriter(ExpressionRewriter):
             handlers = [self._handler(handler, attempt) for handler in node.handlers]
             orelse = self.block(node.orelse)
         final = (
-            [self.mark(branch_sites.Checkpoint(), node.finalbody[0]), *self.block(node.finalbody)]
+            [self.mark(branch_sites.FinallySite(), node.finalbody[0]), *self.block(node.finalbody)]
             if node.finalbody
             else []
         )
@@ -283,7 +283,7 @@ class _Rewriter(ExpressionRewriter):
     def _heading(self, kinds: Sequence[ast.expr | None]) -> str:
         return " ".join(["except", ", ".join(self.definition.excerpt(kind) for kind in kinds if kind)]).strip()
 
-    def _handler(self, node: ast.ExceptHandler, attempt: branch_sites.Attempt) -> ast.ExceptHandler:
+    def _handler(self, node: ast.ExceptHandler, attempt: branch_sites.TrySite) -> ast.ExceptHandler:
         acts = has_exit(node.body) or bool(self.flow.writes(node.body)) or ast.Break in jumps_in(node.body)
         site = branch_sites.Handler(attempt, node.name and self.mangled(node.name), acts)
         self.add(site, node.body[0], source=self._heading([node.type])).line = node.lineno
@@ -298,7 +298,7 @@ class _Rewriter(ExpressionRewriter):
             items.append(changed(item, context_expr=manager.node, optional_vars=new))
             managers.append((manager.site, target))
         body = [self.mark(assignment_sites.Entered(managers), node), *self.block(node.body)]
-        fork = self.add(branch_sites.Fork(self.flow.steers(node), self._affected(node)), node)
+        fork = self.add(branch_sites.BranchPoint(self.flow.steers(node), self._affected(node)), node)
         after = self.add(branch_sites.AfterWith(fork, acts=False), node, source=f"with {managers[0][0].source}")
         return [changed(node, items=items, body=body), self.mark(after, node)]
 
@@ -309,18 +309,18 @@ class _Rewriter(ExpressionRewriter):
         # A last case that takes anything tells that none of the real ones matched.
         anything = ast.copy_location(ast.MatchAs(None, None), node.subject)
         last = ast.match_case(anything, None, [ast.copy_location(ast.Pass(), node)])
-        cases: list[match_sites.Case] = []
+        cases: list[match_sites.CaseSite] = []
         tests: list[Site] = []
         rewritten = []
         for position, old in enumerate([*node.cases, last]):
-            case = match_sites.Case(
+            case = match_sites.CaseSite(
                 steers, writes, subject=subject, cases=cases, pattern=old.pattern, position=position
             )
             cases.append(self.add(case, old.pattern, source=f"case {self.definition.excerpt(old.pattern)}"))
             tests.append(case)
             guard = hook("see", case, old.pattern, ast.Constant(True))
             if old.guard:
-                test = self.test(branch_sites.Condition(steers, writes), old.guard)
+                test = self.test(branch_sites.ConditionSite(steers, writes), old.guard)
                 guard = ast.copy_location(ast.BoolOp(ast.And(), [guard, test.node]), old.guard)
                 tests.append(test.site)
             with self.under(*tests):

@@ -16,7 +16,7 @@ class Handover(NamedTuple):
     place: int | str | None  # of the argument; None for the object whose method it is
 
 
-class Write(NamedTuple):
+class StaticWrite(NamedTuple):
     """A change that some code would make if it ran."""
 
     name: str
@@ -37,7 +37,7 @@ def dotted(node: ast.expr, *, with_keys: bool = False) -> tuple[str, ...]:
     return ()
 
 
-def changed_by(node: ast.AST) -> Iterator[Write]:
+def changed_by(node: ast.AST) -> Iterator[StaticWrite]:
     """What one store, deletion or call of a collection's method changes."""
     match node:
         case ast.Subscript(ctx=ast.Store() | ast.Del()) | ast.Attribute(ctx=ast.Store() | ast.Del()):
@@ -47,7 +47,7 @@ def changed_by(node: ast.AST) -> Iterator[Write]:
                 yield from _place(owner, keys)
 
 
-def through_aliases(writes: Sequence[Write], nodes: Sequence[ast.AST]) -> Iterator[Write]:
+def through_aliases(writes: Sequence[StaticWrite], nodes: Sequence[ast.AST]) -> Iterator[StaticWrite]:
     """After `part = whole["key"]` among `nodes`, a change to `part` is one to `whole`."""
     bindings = Counter(write.name for write in writes if write.keys is None)
     for node in walk_scope(nodes):
@@ -58,23 +58,23 @@ def through_aliases(writes: Sequence[Write], nodes: Sequence[ast.AST]) -> Iterat
                         yield from (found._replace(helper=write.helper) for found in _place(value, write.keys))
 
 
-def through_parameters(write: Write, parameters: Sequence[str], call: ast.Call) -> Iterator[Write]:
+def through_parameters(write: StaticWrite, parameters: Sequence[str], call: ast.Call) -> Iterator[StaticWrite]:
     """A nested function's change to its parameter, as a change to what `call` gives it."""
     given = dict(zip(parameters, call.args, strict=False)) | {word.arg or "": word.value for word in call.keywords}
     if write.name in given and write.keys is not None and write.helper is None:
         yield from _place(given[write.name], write.keys)
 
 
-def handed_on(call: ast.Call) -> Iterator[Write]:
+def handed_on(call: ast.Call) -> Iterator[StaticWrite]:
     if not (callee := dotted(call.func)):
         return
     if len(callee) > 1:
-        yield Write(callee[0], callee[1:-1], call.lineno, helper=Handover(callee, None))
+        yield StaticWrite(callee[0], callee[1:-1], call.lineno, helper=Handover(callee, None))
     given: dict[int | str, ast.expr] = dict(enumerate(call.args))
     given.update({word.arg: word.value for word in call.keywords if word.arg})
     for place, value in given.items():
         if names := dotted(value, with_keys=True):
-            yield Write(names[0], names[1:], call.lineno, helper=Handover(callee, place))
+            yield StaticWrite(names[0], names[1:], call.lineno, helper=Handover(callee, place))
 
 
 def _keys_changed(method: str, call: ast.Call) -> list[tuple[Hashable, ...]]:
@@ -88,10 +88,10 @@ def _keys_changed(method: str, call: ast.Call) -> list[tuple[Hashable, ...]]:
     return [()]
 
 
-def _place(node: ast.expr, keys: tuple[Hashable, ...]) -> Iterator[Write]:
+def _place(node: ast.expr, keys: tuple[Hashable, ...]) -> Iterator[StaticWrite]:
     match node:
         case ast.Name(name):
-            yield Write(name, keys, node.lineno)
+            yield StaticWrite(name, keys, node.lineno)
         case ast.Attribute(owner, key) | ast.Subscript(owner, ast.Constant(str(key))):
             yield from _place(owner, (key, *keys))
         case ast.Call(ast.Attribute(owner, "get" | "setdefault"), [ast.Constant(str(key)), *_]):

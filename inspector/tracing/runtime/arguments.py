@@ -10,7 +10,7 @@ from typing import Any
 from ...model.values import MISSING
 from ..provenance import inert, lookups
 from ..provenance.shadows import FROM_OUTSIDE, Seen, Shadow, Variable, record_of
-from ..provenance.trace_session import Session
+from ..provenance.trace_session import TraceSession
 from .frames import Frame
 from .sites import merged
 
@@ -29,7 +29,7 @@ class Arguments:
     def get(self, position: int, name: str = "") -> Seen | None:
         return self.positional[position] if position < len(self.positional) else self.named.get(name)
 
-    def keywords(self, session: Session) -> Shadow:
+    def keywords(self, session: TraceSession) -> Shadow:
         """The shadow of a dict of the keyword arguments."""
         named = [((Shadow(), name), seen) for name, seen in self.named.items()]
         return merged(session, [*((None, spread) for spread in self.spreads), *named])
@@ -80,7 +80,7 @@ class Invocation:
         """The call, ready to be made without a Python frame of ours in between."""
         return functools.partial(operator.call, self.function, *self.args, **self.kwargs)
 
-    def unwrapped(self, session: Session, label: str) -> "Invocation":
+    def unwrapped(self, session: TraceSession, label: str) -> "Invocation":
         """The same call on the function behind any bound methods, partials and callable objects."""
         call = self
         for _ in range(_MAX_LAYERS):
@@ -105,7 +105,7 @@ class Invocation:
                 break
         return call
 
-    def _receiver(self, session: Session, value: Any, label: str) -> Seen:
+    def _receiver(self, session: TraceSession, value: Any, label: str) -> Seen:
         thing = self.callee.thing
         if thing is not None and thing.receiver is not None:
             return thing.receiver, value
@@ -117,7 +117,7 @@ class Invocation:
         arguments = Arguments([first, *given.positional], given.named, given.spreads)
         return Invocation(Shadow(self.callee.via), function, (first[1], *self.args), self.kwargs, arguments)
 
-    def _without_partial(self, session: Session, label: str) -> "Invocation":
+    def _without_partial(self, session: TraceSession, label: str) -> "Invocation":
         partial, given = self.function, self.arguments
         parts = self.callee.thing.parts if self.callee.thing else {}
         fixed = [(parts.get(at, FROM_OUTSIDE), value) for at, value in enumerate(partial.args, 1)]

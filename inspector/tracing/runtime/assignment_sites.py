@@ -9,7 +9,7 @@ from typing import Any
 from ...model.values import MISSING
 from ..provenance import inert, lookups
 from ..provenance.origins import Origin, join
-from ..provenance.shadows import NOTHING, Seen, Shadow, Thing
+from ..provenance.shadows import NOTHING, Seen, Shadow, TrackedObject
 from .frames import Frame
 from .logic_sites import bitwise
 from .sites import Site, spread_into
@@ -98,7 +98,7 @@ def store(frame: Frame, site: Site, owner: Seen, index: Seen, shadow: Shadow | N
     thing.put(key, (shadow or NOTHING).also(control))
 
 
-def rearrange(thing: Thing, origin: Origin | None) -> None:
+def rearrange(thing: TrackedObject, origin: Origin | None) -> None:
     """Note a change after which it is not known which part is where."""
     thing.resize(origin)
     thing.shift = join(thing.shift, origin)
@@ -125,7 +125,7 @@ class Assign(Site):
         shadow, assigned = self.operands[0].take(frame)
         if type(assigned) not in (tuple, list) and value is not None:
             nth = lookups.elements(frame.session, shadow, assigned)
-            thing = Thing(shadow.whole())
+            thing = TrackedObject(shadow.whole())
             thing.elements = nth if shadow.thing is None or shadow.thing.last is None else None
             thing.base = shadow
             shadow, assigned = Shadow(None, thing), value
@@ -171,7 +171,7 @@ class Update(Site):
             return Shadow(lookups.consume(frame.session, (old, operand), self.source))
         frame.session.before_change(value, self)
         if inert.size(value) is None or shadow.thing is None:
-            return Shadow(lookups.consume(frame.session, (old, operand), self.source), Thing())
+            return Shadow(lookups.consume(frame.session, (old, operand), self.source), TrackedObject())
         frame.session.changed(shadow, value, self)
         control = join(frame.control(self.controls), frame.context)
         if inert.is_a(value, dict):

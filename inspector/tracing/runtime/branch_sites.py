@@ -7,17 +7,17 @@ from typing import Any
 
 from ..provenance.origins import Origin, Outcome, join
 from ..provenance.shadows import NOTHING, Shadow
-from ..rewrite.static_writes import Write
+from ..rewrite.static_writes import StaticWrite
 from .frames import Frame
 from .sites import Site
 
 
 @dataclass(eq=False)
-class Fork(Site):
+class BranchPoint(Site):
     """A point where the code can go more than one way."""
 
     steers: bool = False  # it can change which `return` or `raise` is reached
-    writes: Sequence[Write] = ()  # what one way changes and another may not
+    writes: Sequence[StaticWrite] = ()  # what one way changes and another may not
 
     def decide(self, frame: Frame, outcome: Origin) -> None:
         frame.latest[self.index] = outcome
@@ -27,7 +27,7 @@ class Fork(Site):
 
 
 @dataclass(eq=False)
-class Condition(Fork):
+class ConditionSite(BranchPoint):
     """The test of an `if`, `while`, `assert`, conditional expression or comprehension."""
 
     inverted: bool = False  # an assertion that is true is a guard that was passed
@@ -43,7 +43,7 @@ class Condition(Fork):
 
 
 @dataclass(eq=False)
-class Attempt(Fork):
+class TrySite(BranchPoint):
     """A `try`, whose test is whether its body raises."""
 
     catches_lookups: bool = False
@@ -63,7 +63,7 @@ class Attempt(Fork):
 class Handler(Site):
     """The start of an `except` block."""
 
-    fork: Fork
+    fork: BranchPoint
     name: str | None = None
     acts: bool = True  # one that only passes on is a guard, like a test that failed
 
@@ -87,7 +87,7 @@ class AfterWith(Handler):
             self.caught(frame, KeyError())
 
 
-class Checkpoint(Site):
+class FinallySite(Site):
     """The start of a `finally` block, which must not run once a guarded call has been refused."""
 
     def observe(self, frame: Frame, value: Any) -> None:

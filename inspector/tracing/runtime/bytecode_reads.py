@@ -12,7 +12,7 @@ from ..library import known_code
 from ..provenance import inert, lookups
 from ..provenance.origins import Growing, Unknown
 from ..provenance.shadows import Seen, Shadow
-from ..provenance.trace_session import Session
+from ..provenance.trace_session import TraceSession
 
 _MAX_EVENTS = 20_000
 _COUNT_REFERENCES = frozenset({"resize", "getrefcount"})
@@ -33,8 +33,8 @@ class _Access(NamedTuple):
     by_attribute: bool = False
 
 
-class Observer:
-    def __init__(self, session: Session, function: FunctionType, reason: str, given: Sequence[Seen]) -> None:
+class BytecodeObserver:
+    def __init__(self, session: TraceSession, function: FunctionType, reason: str, given: Sequence[Seen]) -> None:
         self.session = session
         self.function = function
         self.origin = Growing(True)

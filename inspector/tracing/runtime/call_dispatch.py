@@ -10,8 +10,8 @@ from typing import Any
 from ..library import callbacks, known_code, mutating_calls, summaries
 from ..provenance import inert, lookups
 from ..provenance.origins import Growing, Origin, join
-from ..provenance.shadows import NOTHING, Seen, Shadow, Thing
-from ..provenance.trace_session import Session
+from ..provenance.shadows import NOTHING, Seen, Shadow, TrackedObject
+from ..provenance.trace_session import TraceSession
 from ..rewrite.function_source import definition_of
 from ..rewrite.known_syntax import unknown_syntax
 from . import bytecode_reads
@@ -24,8 +24,8 @@ _SPARE_CALLS = 500  # followed after loops have used up the budget
 _GENERATORS = inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
 
 
-class Call:
-    def __init__(self, session: Session, caller: Frame | None, site: Site, invocation: Invocation) -> None:
+class DispatchedCall:
+    def __init__(self, session: TraceSession, caller: Frame | None, site: Site, invocation: Invocation) -> None:
         self.session = session
         self.caller = caller
         self.site = site
@@ -34,7 +34,7 @@ class Call:
         self.arguments = self.target.arguments
         self.identity = known_code.identify(self.target.function)
         self.inner: Frame | None = None  # of the function that it was followed into
-        self.nested: Call | None = None  # the newest call that the callee made back to watched code
+        self.nested: DispatchedCall | None = None  # the newest call that the callee made back to watched code
         self.finish: Callable[[Any], Shadow] | None = None  # gives the result's shadow, in place of a summary
         self.is_unwatched = False  # the callee is the user's own code, and has no source
 
@@ -98,9 +98,9 @@ class Call:
         self.nested = None
         return shadow, value
 
-    def start(self, invocation: Invocation) -> tuple["Call | None", Callable[[], Any]]:
+    def start(self, invocation: Invocation) -> tuple["DispatchedCall | None", Callable[[], Any]]:
         try:
-            self.nested = Call(self.session, self.caller, self.site, invocation)
+            self.nested = DispatchedCall(self.session, self.caller, self.site, invocation)
             return self.nested, self.nested.prepare()
         except Exception as error:
             self.session.fail(error)
@@ -146,7 +146,7 @@ class Call:
         flags = frame.function.__code__.co_flags
         if flags & (_GENERATORS | inspect.CO_COROUTINE):
             frame.later = Growing(given_state or frame.closure is not None)
-            thing = Thing(frame.later, frame.later)
+            thing = TrackedObject(frame.later, frame.later)
             if flags & _GENERATORS:
                 frame.stream, thing.last = thing, Shadow(frame.later)
             else:
@@ -171,7 +171,7 @@ class Call:
             self.session.guard.refuse(refusal)
         if not any(shadow.stateful for shadow, _ in self.arguments.all()) and not self.written.callee.holds_state:
             return self.written.deferred()
-        observer = bytecode_reads.Observer(self.session, function, reason, self.arguments.all())
+        observer = bytecode_reads.BytecodeObserver(self.session, function, reason, self.arguments.all())
         self.finish, self.is_unwatched = lambda _: Shadow(observer.origin), True
         return functools.partial(observer.run, self.written.deferred())
 
@@ -185,7 +185,7 @@ class Call:
         code = initialise.__code__
         if known_code.is_installed(code.co_filename) or known_code.is_generated(code, ""):
             return None
-        made, target = Shadow(None, Thing()), self.target
+        made, target = Shadow(None, TrackedObject()), self.target
         self.finish = lambda _: made
 
         def construct() -> Any:

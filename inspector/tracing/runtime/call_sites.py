@@ -13,23 +13,23 @@ from ..provenance.origins import join
 from ..provenance.shadows import NOTHING, Seen, Shadow
 from .arguments import Arguments, Invocation
 from .assignment_sites import rearrange
-from .call_dispatch import Call
+from .call_dispatch import DispatchedCall
 from .frames import Frame
-from .sites import Lookup, Site, Spread, absent
+from .sites import Lookup, Site, SpreadSite, absent
 
 
 class _Calling(Site):
     """While a call runs it waits in its site's slot, where the handler of an exception can find it."""
 
     def begin(self, frame: Frame, invocation: Invocation) -> Callable[[], Any]:
-        call = Call(frame.session, frame, self, invocation)
+        call = DispatchedCall(frame.session, frame, self, invocation)
         run = call.prepare()
         frame.slots[self.index] = NOTHING, call
         return run
 
-    def running(self, frame: Frame) -> Call | None:
+    def running(self, frame: Frame) -> DispatchedCall | None:
         _, waiting = frame.slots.get(self.index, (NOTHING, None))
-        return frame.slots.pop(self.index)[1] if type(waiting) is Call else None
+        return frame.slots.pop(self.index)[1] if type(waiting) is DispatchedCall else None
 
     def blame(self, frame: Frame, error: BaseException) -> Shadow:
         call = self.running(frame)
@@ -117,7 +117,7 @@ class Calling(_Calling):
         return self.begin(frame, Invocation(callee, function, args, kwargs, arguments))
 
     def _positional(self, frame: Frame, given: list[Seen], args: tuple[Any, ...]) -> list[Seen]:
-        spreads = [isinstance(site, Spread) for site in self.operands[1 : len(given) + 1]]
+        spreads = [isinstance(site, SpreadSite) for site in self.operands[1 : len(given) + 1]]
         if not any(spreads):
             return given
         found: list[Seen] = []

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any, Final, TypeVar
 
 from ..provenance import inert
 from ..provenance.origins import Growing, Origin, join
-from ..provenance.shadows import Seen, Shadow, Thing, Variable
-from ..provenance.trace_session import Session
-from ..rewrite.static_writes import Handover, Write
+from ..provenance.shadows import Seen, Shadow, TrackedObject, Variable
+from ..provenance.trace_session import TraceSession
+from ..rewrite.static_writes import Handover, StaticWrite
 from .skipped_calls import places_changed
 
 if TYPE_CHECKING:
@@ -35,11 +35,11 @@ class Program:
     sites: Sequence["Site"]
     definition: "Definition"
     raises: bool  # it has a `raise` or an `assert`
-    changes: Sequence[Write]  # that it may make to objects
+    changes: Sequence[StaticWrite]  # that it may make to objects
 
 
 class Frame:
-    def __init__(self, session: Session, program: Program, function: FunctionType, depth: int) -> None:
+    def __init__(self, session: TraceSession, program: Program, function: FunctionType, depth: int) -> None:
         self.session = session
         self.program = program
         self.sites = program.sites
@@ -54,7 +54,7 @@ class Frame:
         self.passed: Origin | None = None  # the tests so far that could have changed the result
         self.context: Origin | None = None  # the tests under which the caller made this call
         self.result: Shadow | None = None
-        self.stream: Thing | None = None  # what a generator has yielded
+        self.stream: TrackedObject | None = None  # what a generator has yielded
         self.later: Growing | None = None  # the result, for a caller that was handed it before it was known
         self.bind: Callable[[Frame, tuple[Any, ...]], None] | None = None
         self._kept: dict[int, Any] = {}
@@ -146,7 +146,7 @@ class Frame:
             key = id(self.function.__globals__), name
         return self.session.shared.setdefault(key, Variable(shared=True))
 
-    def doubt(self, writes: Iterable[Write], origin: Origin) -> None:
+    def doubt(self, writes: Iterable[StaticWrite], origin: Origin) -> None:
         """Make whatever a branch would write depend on its test, since a write that is not made matters too."""
         for write in writes:
             variable = self.variable(write.name)
@@ -161,7 +161,7 @@ class Frame:
                 variable.shadow = shadow.also(origin)
                 variable.shadow.spelling = shadow.spelling
 
-    def _doubt_handed(self, thing: Thing, keys: tuple[Hashable, ...], call: Handover, origin: Origin) -> None:
+    def _doubt_handed(self, thing: TrackedObject, keys: tuple[Hashable, ...], call: Handover, origin: Origin) -> None:
         handed = thing.at(keys)
         owner = handed if call.place is None else self._thing_named(call.callee[:-1])
         for inner in places_changed(self.session, self.function, call, owner.kind if owner else None):
@@ -170,7 +170,7 @@ class Frame:
             else:
                 thing.doubt((*keys, *inner), origin)
 
-    def _thing_named(self, names: Sequence[str]) -> Thing | None:
+    def _thing_named(self, names: Sequence[str]) -> TrackedObject | None:
         variable = self.variables.get(names[0]) if names else None
         return variable.shadow.thing.at(names[1:]) if variable and variable.shadow and variable.shadow.thing else None
 

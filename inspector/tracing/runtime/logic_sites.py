@@ -6,32 +6,32 @@ from typing import Any
 
 from ...model.values import MISSING
 from ..provenance import inert, lookups
-from ..provenance.origins import Checks, Comparison, Given, Origin, Side, Snapshot, join
+from ..provenance.origins import Checks, ComparisonOrigin, Given, OperandOrigin, Origin, Snapshot, join
 from ..provenance.shadows import NOTHING, Seen, Shadow
-from ..rewrite.static_writes import Write
+from ..rewrite.static_writes import StaticWrite
 from .frames import Frame
-from .sites import Arithmetic, Name, Site, Transparent
+from .sites import Arithmetic, NameSite, Site, Transparent
 
 MAX_CHECKS = 8
 
 
-def side(source: str, seen: Seen, origin: Origin | None, *, constant: bool = False) -> Side:
+def side(source: str, seen: Seen, origin: Origin | None, *, constant: bool = False) -> OperandOrigin:
     shadow, value = seen
     thing = shadow.thing
     if thing is not None and thing.read is not None:
         thing.read.used = True
         if thing.read.missing:
-            return Side(source, Snapshot(value), origin, thing.read)
+            return OperandOrigin(source, Snapshot(value), origin, thing.read)
         if thing.origin is thing.read or inert.is_atom(value):
-            return Side(source, thing.read.snapshot, origin, thing.read)
+            return OperandOrigin(source, thing.read.snapshot, origin, thing.read)
     if thing is not None and thing.path == ():
         value = inert.fields(value) or value  # a state need not have fields
     elif thing is not None and isinstance(thing.origin, Given):
-        return Side(source, thing.origin.snapshot, origin)
-    return Side(source, Snapshot(value), origin, None, constant)
+        return OperandOrigin(source, thing.origin.snapshot, origin)
+    return OperandOrigin(source, Snapshot(value), origin, None, constant)
 
 
-def checked(comparison: Comparison) -> Shadow:
+def checked(comparison: ComparisonOrigin) -> Shadow:
     return Shadow(comparison, None, ((comparison, True),))
 
 
@@ -41,7 +41,7 @@ def judged(source: str, seen: Seen, result: bool) -> Shadow:
     if shadow.checks:
         return Shadow(shadow.truth(), None, shadow.checks)
     filled = result and inert.size(value) is not None
-    return checked(Comparison(side(source, seen, shadow.truth()), "", None, result, filled=filled))
+    return checked(ComparisonOrigin(side(source, seen, shadow.truth()), "", None, result, filled=filled))
 
 
 def settle(earlier: Sequence[Shadow], last: Shadow, by_last: bool) -> Shadow:
@@ -91,7 +91,7 @@ class Either(Transparent):
     """`or` when `stops_on` is True, `and` when it is False."""
 
     stops_on: bool
-    writes: Sequence[Write] = ()  # made by its later operands, as in `urgent and targets.append(...)`
+    writes: Sequence[StaticWrite] = ()  # made by its later operands, as in `urgent and targets.append(...)`
 
     def take(self, frame: Frame) -> Seen:
         *before, (site, (shadow, value)) = [(site, site.take(frame)) for site in self.operands if site.ran(frame)]
@@ -155,12 +155,12 @@ class Compare(Site):
         filled = counts_items and left[1] > 0 and (right[1] == 0 or (right[1] == 1 and self.operator in (">=", "<")))
         sides = side(first.source, left, origins[0], constant=first.literal)
         other = side(second.source, right, origins[1], constant=second.literal)
-        return checked(Comparison(sides, self.operator, other, result, filled=filled))
+        return checked(ComparisonOrigin(sides, self.operator, other, result, filled=filled))
 
     def _origin(self, site: Site, seen: Seen) -> Origin | None:
         shadow, value = seen
         origin = shadow.whole()
-        if origin is None and isinstance(site, Name) and shadow.spelling and type(value) in (int, float, str):
+        if origin is None and isinstance(site, NameSite) and shadow.spelling and type(value) in (int, float, str):
             return Given(site.source, Snapshot(value))  # a constant that was named in the function itself
         return origin
 

@@ -6,9 +6,9 @@ from typing import Any
 
 from ..provenance import inert, lookups
 from ..provenance.origins import Growing, Origin, Outcome, join
-from ..provenance.shadows import NOTHING, Elements, Shadow, Thing
+from ..provenance.shadows import NOTHING, Elements, Shadow, TrackedObject
 from .assignment_sites import Target
-from .branch_sites import Fork
+from .branch_sites import BranchPoint
 from .frames import Frame
 from .sites import Site
 
@@ -16,7 +16,7 @@ _FREE_TURNS = 12  # a short loop is watched even after a long one has used up th
 
 
 @dataclass(slots=True)
-class Progress:
+class LoopProgress:
     elements: Elements | None = None
     extent: Origin | None = None
     outcome: Outcome | None = None
@@ -24,7 +24,7 @@ class Progress:
 
 
 @dataclass(eq=False)
-class Loop(Fork):
+class LoopSite(BranchPoint):
     """Reports once before the first turn, with the iterable if there is one."""
 
     target: Target | None = None
@@ -41,14 +41,14 @@ class Loop(Fork):
                 progress.outcome.held = None
                 frame.passed = join(frame.passed, progress.outcome)
 
-    def begin(self, frame: Frame, shadow: Shadow | None, iterable: Any) -> Progress:
-        progress = frame.scratch[self.index] = Progress()
+    def begin(self, frame: Frame, shadow: Shadow | None, iterable: Any) -> LoopProgress:
+        progress = frame.scratch[self.index] = LoopProgress()
         if shadow is not None:
             progress.elements, progress.extent = lookups.elements(frame.session, shadow, iterable), shadow.extent()
         return progress
 
     def turn(self, frame: Frame, item: Any) -> bool:
-        progress: Progress = frame.scratch[self.index]
+        progress: LoopProgress = frame.scratch[self.index]
         session = frame.session
         session.turns -= 1
         if session.guard:
@@ -84,7 +84,7 @@ class Loop(Fork):
 class Exhausted(Site):
     """A `for` loop ran out of items, which is a test that failed."""
 
-    loop: Loop
+    loop: LoopSite
 
     def observe(self, frame: Frame, value: Any) -> None:
         if (outcome := frame.scratch[self.loop.index].outcome) is not None:
@@ -95,7 +95,7 @@ class Exhausted(Site):
 
 @dataclass(slots=True)
 class Output:
-    thing: Thing
+    thing: TrackedObject
     content: Growing
     extent: Growing
 
@@ -113,7 +113,7 @@ class Comprehension(Site):
 
 
 @dataclass(eq=False, kw_only=True)
-class Clause(Loop):
+class Clause(LoopSite):
     """One `for` of a comprehension."""
 
     owner: Comprehension
@@ -124,7 +124,7 @@ class Clause(Loop):
         if self.first:
             content, extent = Growing(False), Growing(False)
             content.add(extent)
-            frame.scratch[self.owner.index] = Output(Thing(content, extent), content, extent)
+            frame.scratch[self.owner.index] = Output(TrackedObject(content, extent), content, extent)
             frame.scratch[self.owner.index].thing.last = Shadow(content)
             frame.cold.discard(self.owner.index)
         output: Output = frame.scratch[self.owner.index]

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 from ...model.values import MISSING
 from ..provenance import inert, lookups
-from ..provenance.origins import Comparison, Given, Side, Snapshot, join
+from ..provenance.origins import ComparisonOrigin, Given, OperandOrigin, Snapshot, join
 from ..provenance.shadows import NOTHING, Seen, Shadow, copy_of
 from ..rewrite.named_constants import static_value
-from .branch_sites import Fork
+from .branch_sites import BranchPoint
 from .frames import Frame
 from .logic_sites import MAX_CHECKS, side
 from .sites import Display, Site
@@ -19,12 +19,12 @@ from .sites import Display, Site
 _SELF_MATCHING = (bool, bytearray, bytes, dict, float, frozenset, int, list, set, str, tuple)
 
 
-class Finding(NamedTuple):
+class PatternEvidence(NamedTuple):
     """One thing that a pattern asks of one part of the subject. `result` is None if only running code would tell."""
 
-    left: Side
+    left: OperandOrigin
     operator: str
-    right: Side
+    right: OperandOrigin
     result: bool | None
 
 
@@ -44,11 +44,11 @@ class Chosen(Site):
 
 
 @dataclass(eq=False, kw_only=True)
-class Case(Fork):
+class CaseSite(BranchPoint):
     """Reports when its pattern has matched, which means that those before it did not."""
 
     subject: Subject
-    cases: Sequence["Case"]
+    cases: Sequence["CaseSite"]
     pattern: ast.pattern
     position: int
 
@@ -65,7 +65,7 @@ class Case(Fork):
             failed = [finding for finding in findings if finding.result is False]
             findings = failed or [finding for finding in findings if finding.result is None] or findings
         if findings:
-            checks = [Comparison(*finding[:3], matched) for finding in findings]
+            checks = [ComparisonOrigin(*finding[:3], matched) for finding in findings]
             shown = tuple((check, True) for check in checks[-MAX_CHECKS:])
             self.decide(frame, frame.session.test(self, join(*checks), matched, shown))
         if matched:
@@ -74,7 +74,7 @@ class Case(Fork):
 
 
 class _Overlay:
-    def __init__(self, frame: Frame, case: Case) -> None:
+    def __init__(self, frame: Frame, case: CaseSite) -> None:
         self.frame = frame
         self.case = case
         names = (getattr(node, "name", None) or getattr(node, "rest", None) for node in ast.walk(case.pattern))
@@ -82,9 +82,9 @@ class _Overlay:
         # Replaced as they are reached. One that is not reached came from somewhere in the subject.
         self.captures = {name: Shadow(subject.content()) for name in names if name}
 
-    def match(self, pattern: ast.pattern, seen: Seen, source: str) -> Iterator[Finding]:
+    def match(self, pattern: ast.pattern, seen: Seen, source: str) -> Iterator[PatternEvidence]:
         """What `pattern` asks of a value, up to the first thing that fails."""
-        failed: Finding | None = None
+        failed: PatternEvidence | None = None
         for finding in self._asks(pattern, seen, source):
             # The alternatives of `"a" | "b"` fail together.
             if failed and (finding.left.source != failed.left.source or finding.result is not False):
@@ -93,7 +93,7 @@ class _Overlay:
             if finding.result is False:
                 failed = finding
 
-    def _asks(self, pattern: ast.pattern, seen: Seen, source: str) -> Iterator[Finding]:
+    def _asks(self, pattern: ast.pattern, seen: Seen, source: str) -> Iterator[PatternEvidence]:
         match pattern:
             case ast.MatchAs(inner, name):
                 if name:
@@ -103,8 +103,8 @@ class _Overlay:
             case ast.MatchOr(alternatives):
                 yield from self._alternatives(alternatives, seen, source)
             case ast.MatchSingleton(constant):
-                right = Side(repr(constant), Snapshot(constant), constant=True)
-                yield Finding(
+                right = OperandOrigin(repr(constant), Snapshot(constant), constant=True)
+                yield PatternEvidence(
                     _side(source, seen), "is", right, None if seen[1] is inert.UNSEEN else seen[1] is constant
                 )
             case ast.MatchValue(node):
@@ -116,8 +116,8 @@ class _Overlay:
             case ast.MatchClass():
                 yield from self._instance(pattern, seen, source)
 
-    def _alternatives(self, patterns: Sequence[ast.pattern], seen: Seen, source: str) -> Iterator[Finding]:
-        missed: list[Finding] = []
+    def _alternatives(self, patterns: Sequence[ast.pattern], seen: Seen, source: str) -> Iterator[PatternEvidence]:
+        missed: list[PatternEvidence] = []
         for pattern in patterns:
             findings = list(self.match(pattern, seen, source))
             if all(finding.result for finding in findings):
@@ -131,19 +131,21 @@ class _Overlay:
             return static_value(self.frame.function, ast.unparse(node).split("."))
         return ast.literal_eval(node)
 
-    def _equals(self, node: ast.expr, seen: Seen, source: str) -> Finding:
+    def _equals(self, node: ast.expr, seen: Seen, source: str) -> PatternEvidence:
         expected, text = self._constant(node), self.case.definition.excerpt(node)
         snapshot = Snapshot(text if expected is inert.UNSEEN else expected)
         named = isinstance(node, ast.Attribute)
-        right = Side(text, snapshot, Given(text, snapshot) if named else None, constant=not named)
+        right = OperandOrigin(text, snapshot, Given(text, snapshot) if named else None, constant=not named)
         comparable = all(type(value) in inert.SCALARS or inert.is_a(value, enum.Enum) for value in (expected, seen[1]))
-        return Finding(_side(source, seen), "==", right, seen[1] == expected if comparable else None)
+        return PatternEvidence(_side(source, seen), "==", right, seen[1] == expected if comparable else None)
 
-    def _shape(self, pattern: ast.pattern, seen: Seen, source: str, result: bool | None) -> Finding:
+    def _shape(self, pattern: ast.pattern, seen: Seen, source: str, result: bool | None) -> PatternEvidence:
         text = self.case.definition.excerpt(pattern)
-        return Finding(side(source, seen, seen[0].extent()), "matches", Side(text, Snapshot(text)), result)
+        return PatternEvidence(
+            side(source, seen, seen[0].extent()), "matches", OperandOrigin(text, Snapshot(text)), result
+        )
 
-    def _part(self, pattern: ast.pattern, owner: Seen, key: Any, source: str) -> Iterator[Finding]:
+    def _part(self, pattern: ast.pattern, owner: Seen, key: Any, source: str) -> Iterator[PatternEvidence]:
         value = inert.peek(owner[1], inert.key_of(key))
         if value is inert.UNSEEN:
             shadow = Shadow(lookups.consume(self.frame.session, [owner], f"case {self.case.source}"))
@@ -159,7 +161,7 @@ class _Overlay:
 
     def _sequence(
         self, whole: ast.pattern, patterns: Sequence[ast.pattern], seen: Seen, source: str
-    ) -> Iterator[Finding]:
+    ) -> Iterator[PatternEvidence]:
         star = next((at for at, pattern in enumerate(patterns) if isinstance(pattern, ast.MatchStar)), None)
         if not inert.is_a(seen[1], inert.SEQUENCES):
             yield self._shape(whole, seen, source, False if inert.is_atom(seen[1]) else None)
@@ -176,7 +178,7 @@ class _Overlay:
                 text = parts[index].source if len(parts) == size else f"{source}[{index}]"
                 yield from self._part(pattern, seen, index, text)
 
-    def _mapping(self, pattern: ast.MatchMapping, seen: Seen, source: str) -> Iterator[Finding]:
+    def _mapping(self, pattern: ast.MatchMapping, seen: Seen, source: str) -> Iterator[PatternEvidence]:
         if not inert.is_a(seen[1], Mapping) or not pattern.keys:
             yield self._shape(pattern, seen, source, None if seen[1] is inert.UNSEEN else inert.is_a(seen[1], Mapping))
             return
@@ -185,7 +187,7 @@ class _Overlay:
         for key, inner in zip(pattern.keys, pattern.patterns, strict=True):
             yield from self._part(inner, seen, self._constant(key), f"{source}[{self.case.definition.excerpt(key)}]")
 
-    def _instance(self, pattern: ast.MatchClass, seen: Seen, source: str) -> Iterator[Finding]:
+    def _instance(self, pattern: ast.MatchClass, seen: Seen, source: str) -> Iterator[PatternEvidence]:
         kind = self._constant(pattern.cls)
         known = inert.is_a(kind, type) and seen[1] is not inert.UNSEEN
         fits = (kind in type(seen[1]).__mro__ or (None if type(kind) is not type else False)) if known else None
@@ -204,5 +206,5 @@ class _Overlay:
             yield from self._part(inner, seen, name, f"{source}.{name}")
 
 
-def _side(source: str, seen: Seen) -> Side:
+def _side(source: str, seen: Seen) -> OperandOrigin:
     return side(source, seen, seen[0].whole())

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 from ...model.values import MISSING
 from ..provenance import inert, lookups
-from ..provenance.origins import Comparison, Side, Snapshot, join
-from ..provenance.shadows import NOTHING, Seen, Shadow, Thing, awaited, copy_of
-from ..provenance.trace_session import Closure, Session
+from ..provenance.origins import ComparisonOrigin, OperandOrigin, Snapshot, join
+from ..provenance.shadows import NOTHING, Seen, Shadow, TrackedObject, awaited, copy_of
+from ..provenance.trace_session import Closure, TraceSession
 from .frames import Frame
 
 if TYPE_CHECKING:
     from ..rewrite.function_source import Definition
-    from .branch_sites import Attempt
+    from .branch_sites import TrySite
 
 
 class Site:
@@ -29,14 +29,14 @@ class Site:
     operands: Sequence["Site"] = ()
     parent: "Site | None" = None
     controls: tuple[int, ...] = ()  # the tests that decide whether it is reached
-    attempt: "Attempt | None" = None  # the `try` around it
+    attempt: "TrySite | None" = None  # the `try` around it
     callee_source = "self"  # of a call
     literal = False
 
     def observe(self, frame: Frame, value: Any) -> Shadow | None:
         """The shadow of `value`, or None if nothing is waiting for it."""
         origin = lookups.consume(frame.session, self.take_all(frame), self.source)
-        return Shadow(origin, None if inert.is_atom(value) else Thing())
+        return Shadow(origin, None if inert.is_atom(value) else TrackedObject())
 
     def ran(self, frame: Frame) -> bool:
         return self.index in frame.slots
@@ -94,7 +94,7 @@ class Constant(Site):
 
 
 @dataclass(eq=False)
-class Name(Site):
+class NameSite(Site):
     name: str
 
     def observe(self, frame: Frame, value: Any) -> Shadow:
@@ -118,8 +118,8 @@ class Arithmetic(Site):
         if self.attempt and self.attempt.catches_arithmetic:
             self.attempt.survived(frame, origin)
         if type(value) in (list, tuple) and all(type(operand) is type(value) for _, operand in operands):
-            return Shadow(None, Thing(origin, join(*(shadow.extent() for shadow, _ in operands))))
-        return Shadow(origin, None if inert.is_atom(value) else Thing())
+            return Shadow(None, TrackedObject(origin, join(*(shadow.extent() for shadow, _ in operands))))
+        return Shadow(origin, None if inert.is_atom(value) else TrackedObject())
 
 
 class Lookup(Site):
@@ -132,11 +132,11 @@ class Lookup(Site):
 def absent(source: str, shadow: Shadow) -> Shadow:
     """The test that a failed lookup amounts to."""
     read = shadow.thing.read if shadow.thing else None
-    check = Comparison(Side(source, Snapshot(None), shadow.whole(), read), "", None, False)
+    check = ComparisonOrigin(OperandOrigin(source, Snapshot(None), shadow.whole(), read), "", None, False)
     return Shadow(check, None, ((check, True),))
 
 
-class Item(Lookup):
+class ItemSite(Lookup):
     def observe(self, frame: Frame, value: Any) -> Shadow:
         owner, index = self.take_all(frame)
         return self.found(frame, lookups.item(frame.session, owner, index, value, self.source))
@@ -160,11 +160,11 @@ class Display(Site):
     """A list, tuple or set written out."""
 
     def observe(self, frame: Frame, value: Any) -> Shadow:
-        thing = Thing()
+        thing = TrackedObject()
         in_place = type(value) is not set
         for position, operand in enumerate(self.operands):
             shadow, _ = operand.take(frame)
-            if isinstance(operand, Spread):
+            if isinstance(operand, SpreadSite):
                 in_place = False
                 thing.resize(shadow.extent())
             thing.put(position if in_place else inert.UNSEEN, shadow)
@@ -173,7 +173,7 @@ class Display(Site):
         return Shadow(None, thing)
 
 
-class Spread(Transparent):
+class SpreadSite(Transparent):
     """`*items`"""
 
     def take(self, frame: Frame) -> Seen:
@@ -190,9 +190,9 @@ class Dictionary(Site):
         )
 
 
-def merged(session: Session, entries: Sequence[tuple[Seen | None, Seen]]) -> Shadow:
+def merged(session: TraceSession, entries: Sequence[tuple[Seen | None, Seen]]) -> Shadow:
     """A new dict. An entry without a key is a mapping that is spread into it."""
-    thing = Thing()
+    thing = TrackedObject()
     for key, (shadow, value) in entries:
         if key is not None:
             thing.resize(key[0].whole())
@@ -202,7 +202,7 @@ def merged(session: Session, entries: Sequence[tuple[Seen | None, Seen]]) -> Sha
     return Shadow(None, thing)
 
 
-def spread_into(session: Session, thing: Thing, mapping: Seen) -> None:
+def spread_into(session: TraceSession, thing: TrackedObject, mapping: Seen) -> None:
     shadow, value = mapping
     thing.resize(shadow.extent())
     thing.absorb(shadow.whole())
@@ -236,7 +236,7 @@ class Function(Site):
         variables = {name: frame.variable(self.scope.get(name, name)) for name in value.__code__.co_freevars}
         frame.session.made(value, Closure(variables, defaults))
         captured = [*defaults.values(), *(variable.shadow for variable in variables.values() if variable.shadow)]
-        thing = Thing(join(*(shadow.content() for shadow in captured)))
+        thing = TrackedObject(join(*(shadow.content() for shadow in captured)))
         thing.holds_state = any(shadow.holds_state for shadow in captured)
         return Shadow(None, thing)
 

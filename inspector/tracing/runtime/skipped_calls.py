@@ -6,7 +6,7 @@ from typing import Any
 
 from ..library import known_code
 from ..provenance import inert
-from ..provenance.trace_session import Session
+from ..provenance.trace_session import TraceSession
 from ..rewrite.named_constants import static_value
 from ..rewrite.static_writes import Handover
 
@@ -15,7 +15,7 @@ _MAX_DEPTH = 4
 Keys = tuple[Hashable, ...]
 
 
-def places_changed(session: Session, caller: FunctionType, call: Handover, kind: type | None) -> frozenset[Keys]:
+def places_changed(session: TraceSession, caller: FunctionType, call: Handover, kind: type | None) -> frozenset[Keys]:
     """Read from the callee's text, and that of its own callees. `kind` is the class that a method is looked up in."""
     key = id(caller), id(caller.__code__), call, kind
     if key not in session.handovers:
@@ -23,7 +23,9 @@ def places_changed(session: Session, caller: FunctionType, call: Handover, kind:
     return session.handovers[key]
 
 
-def _places(session: Session, caller: FunctionType, call: Handover, kind: type | None, depth: int) -> Iterator[Keys]:
+def _places(
+    session: TraceSession, caller: FunctionType, call: Handover, kind: type | None, depth: int
+) -> Iterator[Keys]:
     callee, owner = _callee(caller, call.callee, kind)
     if call.place == 0 and owner is None and inert.is_a(callee, inert.CODE) and _is_known_mutator(callee):
         yield ()

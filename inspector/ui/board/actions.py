@@ -21,7 +21,7 @@ def act(action: Action, outline: Outline, cursor: Cursor) -> None:
     assert cursor.run
     run, visit = cursor.run, outline.locate(cursor)
     if action["kind"] in ("answer", "ask_again", "fork_with"):
-        outline.replay.require_runnable()
+        outline.analysed.require_runnable()
     match action["kind"]:
         case "go":
             go_to_task(outline, cursor, action["task"])
@@ -34,7 +34,7 @@ def act(action: Action, outline: Outline, cursor: Cursor) -> None:
         case "history":
             history_dialog(outline, cursor, action["path"])
         case "value":
-            value_dialog(outline.replay, visit.step, action["path"])
+            value_dialog(outline.analysed, visit.step, action["path"])
         case "answer":
             with_code(run, lambda: answer_dialog(run, outline.leaf))
         case "ask_again":
@@ -54,16 +54,16 @@ def act(action: Action, outline: Outline, cursor: Cursor) -> None:
 
 def go_to_task(outline: Outline, cursor: Cursor, task_id: str) -> None:
     cursor.move(task_id)
-    found = outline.replay.timeline.find_task(task_id)
+    found = outline.analysed.timeline.find_task(task_id)
     if found and not outline.has(task_id):
-        cursor.branch = outline.replay.timeline.leaf_of(found[0]).id
+        cursor.branch = outline.analysed.timeline.leaf_of(found[0]).id
         st.rerun()
 
 
 def breakpoint_parts(outline: Outline) -> list[str]:
     """The nodes and edges of the drawing that have a breakpoint."""
     drawing, parts = outline.drawing, []
-    for point in workspace().driver.breakpoints(outline.replay.recording.run.graph):
+    for point in workspace().driver.breakpoints(outline.analysed.recording.run.graph):
         if point.kind == "edge":
             ends = (point.scope, point.subject, point.target)
             parts += [part for key, part in drawing.edge_ids.items() if key[:3] == ends]
@@ -74,7 +74,7 @@ def breakpoint_parts(outline: Outline) -> list[str]:
 
 def _go_where(outline: Outline, cursor: Cursor, condition: str) -> None:
     try:
-        step = first_step_where(outline.replay.recording, condition_on(outline.topology, condition), outline.leaf)
+        step = first_step_where(outline.analysed.recording, condition_on(outline.topology, condition), outline.leaf)
     except InputError as error:
         cursor.note = str(error)
         return
@@ -94,12 +94,12 @@ def _toggle_breakpoint(outline: Outline, action: Action) -> None:
     else:
         scope, node = next(key for key, part in drawing.node_ids.items() if part == action["part"])
         point = Breakpoint(kind=action["type"], subject=node, scope=scope)
-    workspace().driver.toggle(outline.replay.recording.run.graph, point)
+    workspace().driver.toggle(outline.analysed.recording.run.graph, point)
     st.rerun()
 
 
 def _edits_to_reach(outline: Outline, visit: Visit, router: str, target: str) -> list[Edit]:
-    for decision in outline.replay.decisions_at(visit.step, visit.task):
+    for decision in outline.analysed.decisions_at(visit.step, visit.task):
         for alternative in decision.alternatives or ():
             if decision.router == router and target in alternative.targets:
                 return [Edit(path=path, value=value) for path, value in alternative.change.items()]

@@ -28,11 +28,11 @@ _LOOK_BACK = 50  # parallel tasks searched for the decision that led to a node
 class Panels:
     def __init__(self, outline: Outline, visit: Visit, *, can_run: bool) -> None:
         self.outline, self.visit, self.can_run = outline, visit, can_run
-        self.replay, self.recording = outline.replay, outline.replay.recording
+        self.analysed, self.recording = outline.analysed, outline.analysed.recording
         self.step, self.task = visit.step, visit.task
         self.graph = outline.topology.inside(visit.step.scope)
         self.attempts = self.recording.attempts(self.task.id)
-        self.shown = shown(self.replay)
+        self.shown = shown(self.analysed)
         self.masker = self.shown.masker
         self.decisions = self.shown.decisions_of(self.step, self.task)
 
@@ -68,8 +68,8 @@ class Panels:
 
     def _why(self, focus: str, *, other_edges: bool) -> Markup:
         repeats = {}
-        for decision in self.replay.decisions_at(self.step, self.task):
-            if repeat := self.replay.decisions.since_last_time(decision, self.outline.leaf):
+        for decision in self.analysed.decisions_at(self.step, self.task):
+            if repeat := self.analysed.decisions.since_last_time(decision, self.outline.leaf):
                 repeats[decision.router] = self.masker.record(repeat)
         arrival = None if self.decisions else self._arrival()
         taken = (self.outline.drawing.edges[part][1] for part in self.outline.edges_taken(self.visit))
@@ -114,7 +114,7 @@ class Panels:
         )
 
     def _counts(self) -> dict[str, int]:
-        findings = self.replay.findings_if_quick()
+        findings = self.analysed.findings_if_quick()
         return {
             "calls": sum(len(attempt.calls) for attempt in self.attempts),
             "findings": sum(finding.severity != "note" for finding in findings),
@@ -129,11 +129,11 @@ class Panels:
 
     def _arrival(self) -> Decision | None:
         """The decision of the step before that sent the run to this node."""
-        before = self.replay.timeline.parent(self.step)
+        before = self.analysed.timeline.parent(self.step)
         if before is None:
             return None
         for task in before.tasks[:_LOOK_BACK]:
-            for decision in self.replay.decisions_at(before, task):
+            for decision in self.analysed.decisions_at(before, task):
                 if self.task.node in decision.targets and decision.evidence != "edge_only":
                     return decision
         return None
@@ -142,7 +142,7 @@ class Panels:
         paths = self.attempts[-1].reads if self.attempts and self.task.node != EDIT else None
         if not paths:
             return None
-        writer = partial(self.replay.lineage.writer, before_update=True)
+        writer = partial(self.analysed.lineage.writer, before_update=True)
         return [
             Read(path, writer(self.step, self.task, path) if count < _MAX_READS else None)
             for count, path in enumerate(paths)

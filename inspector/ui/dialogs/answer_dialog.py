@@ -16,7 +16,7 @@ from ..session import cursor, shown, workspace
 def answer_dialog(run: RunRef, leaf: Step) -> None:
     typed = {}
     with st.form("dialog.answers", border=False):
-        for number, (node, question) in enumerate(shown(workspace().replay(run)).questions(leaf)):
+        for number, (node, question) in enumerate(shown(workspace().analysed(run)).questions(leaf)):
             st.text(f"{node} asks:")
             panel(value_html(question.value, unfold=4), f"question-{number}")
             typed[question.id] = st.text_input(

@@ -49,9 +49,9 @@ def attach_dialog(run: RunRef, then: Callable[[], object] | None) -> None:
         "Attaching imports the code, so attach only what you trust. Decisions that were not recorded are then "
         "explained by evaluating the routers again on the stored state. No node runs for that."
     )
-    replay = workspace().replay(run)
-    suggested = replay.target or next(iter(workspace().code.named), "")
-    recorded = interpreter_for(suggested, workspace().code.python, recorded_python(replay.recording))
+    analysed = workspace().analysed(run)
+    suggested = analysed.target or next(iter(workspace().code.named), "")
+    recorded = interpreter_for(suggested, workspace().code.python, recorded_python(analysed.recording))
     with st.form("dialog.attach", border=False):
         target = st.text_input("Graph", suggested, placeholder=TARGET_FORMS).strip()
         shown = recorded.path if recorded.how in ("named", "recorded") else ""

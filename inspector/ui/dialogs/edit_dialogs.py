@@ -35,19 +35,19 @@ def start_fork(
 @dialog("What if…")
 def what_if_dialog(run: RunRef, leaf: Step, visit: Visit) -> None:
     st.caption("Change a value and the real router is asked again, on a copy. No node runs.")
-    replay = workspace().replay(run)
-    decisions = replay.decisions_at(visit.step, visit.task)
+    analysed = workspace().analysed(run)
+    decisions = analysed.decisions_at(visit.step, visit.task)
     edits = _edits(run, visit.step, decisions, for_fork=False)
     with st.spinner("Asking the router…"):
         now = workspace().evaluator(run).what_if(run.thread, visit.task.id, edits)
-    panel(outcome_html([masker(replay).record(decision) for decision in now], decisions), "what-if")
+    panel(outcome_html([masker(analysed).record(decision) for decision in now], decisions), "what-if")
     if st.button("Fork with it", type="primary", disabled=not edits):
         start_fork(run, leaf, visit.step, edits)
 
 
 @dialog("Fork")
 def fork_dialog(run: RunRef, leaf: Step, visit: Visit) -> None:
-    step, replay = visit.step, workspace().replay(run)
+    step, analysed = visit.step, workspace().analysed(run)
     nodes = ", ".join(dict.fromkeys(node_label(task.node) for task in step.tasks))
     st.text(
         f"A new branch from {'inner ' if visit.depth else ''}step {step.number} ({nodes}). The original stays as it is."
@@ -61,8 +61,8 @@ def fork_dialog(run: RunRef, leaf: Step, visit: Visit) -> None:
         help="Branch off before the step, with today's code. This is how to try a fixed node, or change the route "
         "of a node that returns a Command.",
     )
-    base = replay.timeline.parent(step) if rerun else step
-    decisions = replay.decisions_at(step, visit.task)
+    base = analysed.timeline.parent(step) if rerun else step
+    decisions = analysed.decisions_at(step, visit.task)
     if not rerun and any(decision.kind == "command" for decision in decisions):
         st.caption("This node chose its route itself, with a Command. To change that route, run the step again.")
     edits = _edits(run, base or step, decisions, for_fork=True)
@@ -73,7 +73,7 @@ def fork_dialog(run: RunRef, leaf: Step, visit: Visit) -> None:
     if go:
         start_fork(run, leaf, step, edits, rerun=rerun, paused=paused)
     with preview:
-        panel(preview_html(masker(replay).record(_preview(run, step, edits, rerun)), decisions), "fork-preview")
+        panel(preview_html(masker(analysed).record(_preview(run, step, edits, rerun)), decisions), "fork-preview")
 
 
 def _preview(run: RunRef, step: Step, edits: Sequence[Edit], rerun: bool) -> ForkPreview:
@@ -87,10 +87,10 @@ def _preview(run: RunRef, step: Step, edits: Sequence[Edit], rerun: bool) -> For
 
 def _edits(run: RunRef, step: Step, decisions: Sequence[Decision], *, for_fork: bool) -> list[Edit]:
     """A row for each path to change. A value that is left as it was shown is no edit, so a mask is never written."""
-    replay = workspace().replay(run)
-    state = replay.recording.state(step).values
+    analysed = workspace().analysed(run)
+    state = analysed.recording.state(step).values
     driving = [cause.path for decision in decisions for cause in decision.explanation.driven_by if cause.path]
-    graph = replay.topology(step).inside(step.scope)
+    graph = analysed.topology(step).inside(step.scope)
     declared = [field.name for field in graph.fields] if graph else []
     paths = st.multiselect(
         "Paths to change",
@@ -100,7 +100,7 @@ def _edits(run: RunRef, step: Step, decisions: Sequence[Decision], *, for_fork: 
         placeholder="Choose a field, or type a path such as review.score",
         key="dialog.paths",
     )
-    shown_state = masker(replay).value(state)
+    shown_state = masker(analysed).value(state)
     edits = []
     for path in paths:
         value = value_at(shown_state, parse_path(path))

@@ -16,7 +16,7 @@ from ..session import workspace
 
 _FORMATS: dict[Literal["html", "sqlite", "json"], str] = {
     "html": "A report that opens in any browser",
-    "sqlite": "A database that Graph Inspector replays",
+    "sqlite": "A database that Graph Inspector opens",
     "json": "JSON",
 }
 
@@ -27,9 +27,9 @@ def _file_name(text: str) -> str:
 
 @dialog("Export")
 def export_dialog(run: RunRef, leaf: Step | None) -> None:
-    replay = workspace().replay(run)
+    analysed = workspace().analysed(run)
     kind = st.radio("As", list(_FORMATS), format_func=_FORMATS.__getitem__, key="dialog.format")
-    fields = replay.recording.state(leaf).values if leaf else {}
+    fields = analysed.recording.state(leaf).values if leaf else {}
     redact = st.multiselect(
         "Also remove every copy of",
         list(fields),
@@ -39,19 +39,19 @@ def export_dialog(run: RunRef, leaf: Step | None) -> None:
     )
     st.caption("Keys, tokens and passwords are always masked.")
     with st.spinner("Preparing…"):
-        content = export_run(replay, kind, redact=redact, leaf=leaf)
+        content = export_run(analysed, kind, redact=redact, leaf=leaf)
     name = f"{_file_name(run.thread)}.{kind}"
     st.download_button(f"Download ({len(content) / 1000:,.0f} kB)", content, name, type="primary", on_click="ignore")
 
 
 @dialog("Keep as a test", "large")
 def test_dialog(run: RunRef, visit: Visit, router: str) -> None:
-    replay = workspace().replay(run)
-    decision = next((d for d in replay.decisions_at(visit.step, visit.task) if d.router == router), None)
+    analysed = workspace().analysed(run)
+    decision = next((d for d in analysed.decisions_at(visit.step, visit.task) if d.router == router), None)
     if decision is None:
         raise InputError("That decision belongs to another step.", "Choose it again.")
-    target = st.text_input("The graph that the test loads", workspace().code_for(run) or replay.target)
-    text = test_for(replay, decision, target)
+    target = st.text_input("The graph that the test loads", workspace().code_for(run) or analysed.target)
+    text = test_for(analysed, decision, target)
     st.code(text, height=380)
     st.download_button(
         "Download", text, f"test_{_file_name(decision.node)}_route.py", type="primary", on_click="ignore"

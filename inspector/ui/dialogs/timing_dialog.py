@@ -15,7 +15,7 @@ def timing_dialog(outline: Outline) -> None:
 
     from ..charts import chart_of, clickable, show
 
-    spent = timing(outline.replay.recording, outline.leaf)
+    spent = timing(outline.analysed.recording, outline.leaf)
     if not spent.bars:
         notice("Checkpoints alone hold no timings. Record the run to see them.")
         return

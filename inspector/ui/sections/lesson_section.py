@@ -48,7 +48,7 @@ def _run(scene: Scene) -> RunRef:
 
 
 def _outline(scene: Scene) -> Outline:
-    outline = outline_of(workspace().replay(_run(scene)), scene.visit.step.id)
+    outline = outline_of(workspace().analysed(_run(scene)), scene.visit.step.id)
     assert outline
     return outline
 
@@ -101,7 +101,7 @@ def _scene(question: Question, key: str) -> None:
     with state, st.container(height=_SCENE_HEIGHT):
         st.caption("The state")
         panel(
-            state_html(masker().record(outline.replay.recording.state(visit.step)), (), interactive=False),
+            state_html(masker().record(outline.analysed.recording.state(visit.step)), (), interactive=False),
             f"{key}.state",
         )
     with code:
@@ -117,7 +117,7 @@ def _answer(part: Exercise, question: Question, key: str) -> str | Edit | None:
                 if st.button(as_label(label), key=f"{key}.{choice}")
             ]
         return clicked[0] if clicked else None
-    state = _outline(question.scene).replay.recording.state(question.scene.visit.step).values
+    state = _outline(question.scene).analysed.recording.state(question.scene.visit.step).values
     path = st.pills("Field", list(question.choices), format_func=as_label, key=f"{key}.path")
     with st.container(horizontal=True, vertical_alignment="bottom"):
         now = state.get(path or "", MISSING)

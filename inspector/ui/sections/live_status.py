@@ -48,20 +48,20 @@ def follow(run: RunRef, shown: Hashable) -> None:
 
 
 def notices(run: RunRef, outline: Outline, cursor: Cursor, status: Status) -> None:
-    replay, live = outline.replay, workspace().live(run)
-    reason = live.progress.reason if live else replay.recording.run.reason
-    is_newest = outline.leaf is replay.timeline.leaves[-1]
+    analysed, live = outline.analysed, workspace().live(run)
+    reason = live.progress.reason if live else analysed.recording.run.reason
+    is_newest = outline.leaf is analysed.timeline.leaves[-1]
     says_so_itself = any(visit.task.status == "failed" for visit in outline.visits[-50:])
     if reason and is_newest and status not in ("running", "interrupted") and not says_so_itself:
         notice(reason, "bad" if status == "failed" else "plain")
-    if replay.losses:
+    if analysed.losses:
         with notice("Read-only, through an Agent Server's API, which loses detail.", buttons=True):
-            st.popover("What is lost").text("\n\n".join(replay.losses))
+            st.popover("What is lost").text("\n\n".join(analysed.losses))
     if cursor.forked_from:
         with notice("This is a fork. The original branch is unchanged.", buttons=True):
             if st.button("Compare with the original"):
                 compare_runs((run, cursor.forked_from), (run, outline.leaf.id))
-    launch = replay.launch_of(outline.leaf)
+    launch = analysed.launch_of(outline.leaf)
     if launch and not workspace().read_only and (files := changed_files(launch)):
         notice(
             f"{', '.join(map(place, files))} changed after this ran. The source shown is the one that ran; "
@@ -71,7 +71,7 @@ def notices(run: RunRef, outline: Outline, cursor: Cursor, status: Status) -> No
 
 def takes_turns(outline: Outline) -> bool:
     inputs = [field.name for field in outline.topology.fields if field.is_input]
-    launches = outline.replay.recording.launches
+    launches = outline.analysed.recording.launches
     started_with_messages = bool(launches) and isinstance(launches[0].input, dict) and MESSAGES in launches[0].input
     return MESSAGES in inputs and started_with_messages and not workspace().read_only
 

@@ -27,7 +27,7 @@ def browse_store(run: RunRef) -> None:
     if not counts:
         notice("The long-term store in this database is empty. What a node puts in it shows here.")
         return
-    hide = masker(workspace().replay(run))
+    hide = masker(workspace().analysed(run))
     st.caption("What the long-term store holds now, for all threads. A step's own reads and writes are under Calls.")
     with st.container(horizontal=True, vertical_alignment="bottom"):
         namespace = st.selectbox(

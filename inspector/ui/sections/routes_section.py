@@ -49,7 +49,7 @@ def routes_across_runs(run: RunRef) -> None:
 
 def _surveyed(run: RunRef) -> GraphRoutes | None:
     space = workspace()
-    database, graph = space.databases.get(run.db), space.replay(run).recording.run.graph
+    database, graph = space.databases.get(run.db), space.analysed(run).recording.run.graph
     total = database.count()
     if total > FIRST_BATCH:
         st.toggle(f"Survey all {total:,} runs, not only the newest {FIRST_BATCH}", key="routes.all")

@@ -51,7 +51,7 @@ def pick(label: str, options: dict[str, str], current: str, key: str, width: int
 
 def pick_run(ref: RunRef, key: str, *, narrow: bool = False) -> RunRef:
     """A graph and one of its runs."""
-    current = workspace().replay(ref).recording.run
+    current = workspace().analysed(ref).recording.run
     runs = recent_runs(ref.db, current)
     graph = pick(
         "Graph",
@@ -67,12 +67,12 @@ def pick_run(ref: RunRef, key: str, *, narrow: bool = False) -> RunRef:
 
 def pick_for_cursor(ref: RunRef, key: str) -> None:
     """The graph, run and branch that the cursor is on."""
-    replay = workspace().replay(ref)
+    analysed = workspace().analysed(ref)
     if (chosen := pick_run(ref, key)) != ref:
         cursor().open(chosen)
         st.rerun()
-    if len(replay.timeline.leaves) > 1 and (leaf := replay.leaf(cursor().branch)):
-        branch = pick("Branch", branch_labels(replay.timeline), leaf.id, f"{key}.branch", 230)
+    if len(analysed.timeline.leaves) > 1 and (leaf := analysed.leaf(cursor().branch)):
+        branch = pick("Branch", branch_labels(analysed.timeline), leaf.id, f"{key}.branch", 230)
         if branch != leaf.id:
             cursor().open(ref, branch=branch)
             st.rerun()

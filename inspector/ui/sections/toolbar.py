@@ -26,7 +26,7 @@ def toolbar(run: RunRef, outline: Outline, cursor: Cursor) -> None:
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         pick_for_cursor(run, "toolbar")
         st.markdown(f":{_COLOURS.get(status, 'blue')}-badge[{status}] at step {outline.leaf.number}", width="stretch")
-        if outline.replay.recording.run.served:
+        if outline.analysed.recording.run.served:
             _served_controls(run)
         elif not workspace().read_only:
             _controls(run, outline, cursor, status)
@@ -34,9 +34,9 @@ def toolbar(run: RunRef, outline: Outline, cursor: Cursor) -> None:
 
 
 def branch_status(run: RunRef, outline: Outline) -> Status:
-    if outline.leaf is outline.replay.timeline.leaves[-1]:
+    if outline.leaf is outline.analysed.timeline.leaves[-1]:
         live = workspace().live(run)
-        return live.progress.status if live else outline.replay.recording.run.status
+        return live.progress.status if live else outline.analysed.recording.run.status
     if outline.leaf.source != "pending":
         return "finished"
     statuses = {task.status for task in outline.leaf.tasks}
@@ -50,7 +50,7 @@ def new_run_button(suggested: str = "", *, primary: bool = False) -> None:
 
 def _controls(run: RunRef, outline: Outline, cursor: Cursor, status: Status) -> None:
     space, leaf = workspace(), outline.leaf
-    live = space.live(run) if leaf is outline.replay.leaf() else None
+    live = space.live(run) if leaf is outline.analysed.leaf() else None
     new_run_button(space.code.as_named(space.code_for(run)))
     if live and status == "running":
         if st.button("Pause", icon=":material/pause:"):
@@ -88,7 +88,7 @@ def _go_on(run: RunRef, leaf: Step, cursor: Cursor, *, one_step: bool) -> None:
 
 
 def _menu(run: RunRef, outline: Outline) -> None:
-    space, graph = workspace(), outline.replay.recording.run.graph
+    space, graph = workspace(), outline.analysed.recording.run.graph
     showing = "Mask secrets" if st.session_state.get("secrets_shown") else "Show secrets"
     entries = {
         "Breakpoints…": lambda: breakpoints_dialog(graph, outline.topology),

@@ -29,7 +29,7 @@ NO_TOKEN = (
 _HEALTH = "/_stcore/health"
 
 
-class Guard:
+class AccessGuard:
     """ASGI middleware that checks the Host, the Origin and the launch's token, in that order."""
 
     def __init__(self, app: ASGIApp, settings: Settings) -> None:

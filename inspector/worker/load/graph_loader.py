@@ -28,7 +28,7 @@ from ..run.lasting_store import make_lasting
 from ..run.semantic_index import index_of
 from .factories import Provisions, call_factory, roles_of
 from .module_import import import_place, user_errors
-from .targets import Place, locate
+from .targets import TargetPlace, locate
 
 T = TypeVar("T")
 
@@ -52,7 +52,7 @@ class LoadedGraph:
 class _Offer:
     """A graph, builder or factory that has been found and not yet built."""
 
-    place: Place
+    place: TargetPlace
     module: ModuleType
     attribute: str
     value: Any
@@ -108,7 +108,7 @@ def _choose(target: str, choices: list[str]) -> LoadError:
     return LoadError(f"{target} holds {len(choices)} graphs.", f"Name one of them: {', '.join(choices)}")
 
 
-def _offers(place: Place) -> list[_Offer]:
+def _offers(place: TargetPlace) -> list[_Offer]:
     module = import_place(place)
     members = dict(vars(module))
     found = _graphs(members) or _graphs(_attributes(module)) or _factories(module)

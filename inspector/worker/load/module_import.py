@@ -18,7 +18,7 @@ from dotenv import load_dotenv
 from ...errors import InspectorError, LoadError
 from ...locations import SAMPLES
 from ..failures import failure_of, is_users, summary
-from .targets import MANIFEST, Place, no_such_module
+from .targets import MANIFEST, TargetPlace, no_such_module
 
 _PROJECT_MARKS = (MANIFEST, "pyproject.toml", "setup.py", "requirements.txt", ".git")
 _CREDENTIAL_WORDS = ("api_key", "api key", "apikey", "credential", "access_key", "_token", "_secret")
@@ -66,7 +66,7 @@ def digest(file: str) -> str:
         return ""
 
 
-def import_place(place: Place) -> ModuleType:
+def import_place(place: TargetPlace) -> ModuleType:
     with user_errors(f"Importing {place.file.name if place.file else place.module}"):
         if place.file is None:
             _prepare(place, [*place.folders, Path.cwd()], Path.cwd())
@@ -166,7 +166,7 @@ def _project(folder: Path) -> Path:
     return next((above for above in marked if above != Path.home()), folder)
 
 
-def _prepare(place: Place, folders: list[Path], home: Path) -> None:
+def _prepare(place: TargetPlace, folders: list[Path], home: Path) -> None:
     """Put the user's folders first on the path, read their .env, and forget modules that have been edited."""
     if _fresh_finder not in sys.path_hooks:
         sys.path_hooks.insert(0, _fresh_finder)
@@ -186,7 +186,7 @@ def _prepare(place: Place, folders: list[Path], home: Path) -> None:
     _read_env(place, home)
 
 
-def _read_env(place: Place, home: Path) -> None:
+def _read_env(place: TargetPlace, home: Path) -> None:
     """The real environment wins, then the nearest file."""
     for key, value in place.env.items():
         os.environ.setdefault(key, value)

@@ -15,7 +15,7 @@ _MODULE = re.compile(r"[^\W\d]\w*(\.\w+)*")
 
 
 @dataclass(frozen=True)
-class Place:
+class TargetPlace:
     """Where to look for a graph. Exactly one of `file` and `module` is set."""
 
     prefix: str  # the target without a name, spelled so that it works from any folder
@@ -30,7 +30,7 @@ class Place:
     store_index: dict[str, Any] = field(default_factory=dict)  # `store.index` in langgraph.json
 
 
-def locate(target: str) -> list[Place]:
+def locate(target: str) -> list[TargetPlace]:
     """More than one place only for a langgraph.json without a graph's name."""
     if not target.strip():
         raise LoadError("No graph was named.", _FORMS)
@@ -49,7 +49,7 @@ def locate(target: str) -> list[Place]:
         missing = Path(_readings(target)[-1][0]).absolute()
         beside = (path.name for path in missing.parent.iterdir()) if _existing(str(missing.parent)) else ()
         raise LoadError(f"There is no file {missing}.", suggestion(missing.name, beside) + _FORMS)
-    return [Place(prefix=location, module=location, attribute=name)]
+    return [TargetPlace(prefix=location, module=location, attribute=name)]
 
 
 def no_such_module(name: str) -> LoadError:
@@ -74,7 +74,7 @@ def _existing(location: str) -> Path | None:
         return None
 
 
-def _from_file(path: Path, name: str) -> Place:
+def _from_file(path: Path, name: str) -> TargetPlace:
     if path.suffix == ".ipynb":
         raise LoadError(
             f"{path.name} is a notebook, which cannot be imported.",
@@ -83,10 +83,10 @@ def _from_file(path: Path, name: str) -> Place:
     if path.suffix != ".py":
         raise LoadError(f"{path} is not a Python file.", _FORMS)
     is_sample = path.parent == SAMPLES and path.stem in sample_names()
-    return Place(prefix=path.stem if is_sample else str(path), file=path, attribute=name)
+    return TargetPlace(prefix=path.stem if is_sample else str(path), file=path, attribute=name)
 
 
-def _from_manifest(path: Path, name: str) -> list[Place]:
+def _from_manifest(path: Path, name: str) -> list[TargetPlace]:
     try:
         manifest = json.loads(path.read_bytes())
     except (OSError, ValueError) as error:
@@ -99,7 +99,7 @@ def _from_manifest(path: Path, name: str) -> list[Place]:
     return [_from_entry(path, manifest, title) for title in ([name] if name else graphs)]
 
 
-def _from_entry(path: Path, manifest: dict[str, Any], title: str) -> Place:
+def _from_entry(path: Path, manifest: dict[str, Any], title: str) -> TargetPlace:
     entry = manifest["graphs"][title]
     details = entry if isinstance(entry, dict) else {"path": entry}
     location, _, attribute = str(details.get("path")).rpartition(":")
@@ -113,7 +113,7 @@ def _from_entry(path: Path, manifest: dict[str, Any], title: str) -> Place:
     dependencies = [root / str(item) for item in listed] if isinstance(listed, list) else []
     env, store = manifest.get("env"), manifest.get("store")
     index = store.get("index") if isinstance(store, dict) else None
-    return Place(
+    return TargetPlace(
         prefix=str(path),
         file=(root / location).resolve() if is_file else None,
         module="" if is_file else location,

@@ -22,7 +22,7 @@ from ...model.values import Json
 from ..compat import internals
 from ..failures import failure_of
 from .attempt_draft import CURRENT, Draft
-from .chat_history import LOADER, History, keys_of, text_of
+from .chat_history import LOADER, ChatHistory, keys_of, text_of
 from .tool_details import tool_called, tools_offered
 
 _MAX_CALLS = 1000  # in one attempt
@@ -39,8 +39,8 @@ class _Run:
     draft: Draft
     parent: "_Run | None"
     id: str | None = None
-    history: History | None = None  # of which this run is the whole
-    loads: History | None = None  # of which it is the loader
+    history: ChatHistory | None = None  # of which this run is the whole
+    loads: ChatHistory | None = None  # of which it is the loader
 
     def lineage(self) -> Iterator["_Run"]:
         run: _Run | None = self
@@ -68,7 +68,7 @@ class CallLog(BaseCallbackHandler):
             if isinstance(next(internals.calling_locals(), {}).get("self"), Pregel):
                 return  # a subgraph's steps are recorded as steps
             self._begin(run, run_id, "chain", _name(serialized, event), preview(inputs, _CHAIN_BUDGET))
-            if event.get("name") == LOADER and (history := History.being_loaded(inputs)):
+            if event.get("name") == LOADER and (history := ChatHistory.being_loaded(inputs)):
                 run.loads = history
                 list(run.lineage())[history.depth].history = history
 

@@ -17,14 +17,14 @@ _KEYS = ("input_messages_key", "history_messages_key", "output_messages_key")
 
 
 @dataclass
-class History:
+class ChatHistory:
     details: dict[str, Json]
     depth: int  # how many runs above the loader its own run is
     new_messages: int  # that the loader appends to the stored ones
     texts: list[str] = field(default_factory=list)
 
     @classmethod
-    def being_loaded(cls, input: Any) -> "History | None":
+    def being_loaded(cls, input: Any) -> "ChatHistory | None":
         """Call it from the loader's start event."""
         for names in internals.calling_locals():
             owner = getattr(getattr(names["self"], "func", None), "__self__", None)
@@ -33,7 +33,7 @@ class History:
         return None
 
     @classmethod
-    def _of(cls, owner: Any, configurable: dict[str, Any], input: Any) -> "History":
+    def _of(cls, owner: Any, configurable: dict[str, Any], input: Any) -> "ChatHistory":
         session = {spec.id: preview(configurable.get(spec.id)) for spec in owner.history_factory_config}
         details: dict[str, Json] = {key: getattr(owner, key) for key in _KEYS}
         details |= {

@@ -19,7 +19,7 @@ from ..compat.memory_store import store_of
 from .attempt_draft import CURRENT, QUESTION_BUDGET, Draft
 from .call_log import CALL_LOG, HANDLER
 from .decision_capture import WatchedRouter, note_commands, routers_of
-from .recorder import RECORDER, Recorder, Replay
+from .recorder import RECORDER, Recorder, StoredResult
 from .reducer_watch import watched_channels
 from .store_calls import watch_store
 from .task_observer import OBSERVER, Observer, watched
@@ -64,8 +64,8 @@ class _Task(Runnable[Any, Any]):
         if recorder.gate and self.gated:
             recorder.gate.enter(self.graph, config)
         with self._attempt(recorder, input, config) as (draft, config):
-            if replay := recorder.replays.pop(draft.task_id, None):
-                for router in self._replay(replay, draft, config):
+            if stored := recorder.stored_results.pop(draft.task_id, None):
+                for router in self._hand_in(stored, draft, config):
                     router.route(draft, draft.update, config)
                 return None
             return self.sequence.invoke(input, config, **kwargs)
@@ -77,8 +77,8 @@ class _Task(Runnable[Any, Any]):
         if recorder.gate and self.gated:
             await recorder.gate.aenter(self.graph, config)
         with self._attempt(recorder, input, config) as (draft, config):
-            if replay := recorder.replays.pop(draft.task_id, None):
-                for router in self._replay(replay, draft, config):
+            if stored := recorder.stored_results.pop(draft.task_id, None):
+                for router in self._hand_in(stored, draft, config):
                     await router.aroute(draft, draft.update, config)
                 return None
             return await self.sequence.ainvoke(input, config, **kwargs)
@@ -160,13 +160,13 @@ class _Task(Runnable[Any, Any]):
 
         return internals.with_functions(plain, route, aroute)
 
-    def _replay(self, replay: Replay, draft: Draft, config: RunnableConfig) -> list[WatchedRouter]:
+    def _hand_in(self, stored: StoredResult, draft: Draft, config: RunnableConfig) -> list[WatchedRouter]:
         """Hand in the stored result of a node whose router failed, and return the routers still to be evaluated."""
-        internals.write(config, replay.writes)
-        draft.update = {name: value for name, value in replay.writes if name in self.fields}
-        draft.decisions += replay.decisions
+        internals.write(config, stored.writes)
+        draft.update = {name: value for name, value in stored.writes if name in self.fields}
+        draft.decisions += stored.decisions
         draft.plumbing.clear()
-        done = {decision.router for decision in replay.decisions if decision.kind == "router"}
+        done = {decision.router for decision in stored.decisions if decision.kind == "router"}
         return [router for router in self.routers if router.name not in done]
 
 

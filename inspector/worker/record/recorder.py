@@ -42,7 +42,7 @@ _WRITES_TIMEOUT = 2.0
 
 
 @dataclass(frozen=True)
-class Replay:
+class StoredResult:
     """What a task had done when one of its routers failed."""
 
     writes: Writes
@@ -77,7 +77,7 @@ class Recorder:
         self.fault: Exception | None = None  # why the trace is behind; it is tried again at each change of status
         self.gate: Gate | None = None
         self.failed_routes: dict[str, tuple[Decision, ...]] = {}  # by task, what it decided before a router failed
-        self.replays: dict[str, Replay] = {}
+        self.stored_results: dict[str, StoredResult] = {}
         self.callers: set[str] = set()  # the tasks that have called a subgraph
         self.forgetful: set[str] = set()  # the namespaces of subgraphs compiled with checkpointer=False
         self.subgraphs: dict[tuple[PregelNode, ...], dict[str, PregelNode]] = {}
@@ -234,7 +234,7 @@ class Recorder:
         failed = self.failed_routes.keys() & {task_id for task_id, _, _ in pending}
         for task_id in failed:
             writes = [(name, value) for id_, name, value in pending if id_ == task_id and name not in internals.CONTROL]
-            self.replays[task_id] = Replay(writes, self.failed_routes.pop(task_id))
+            self.stored_results[task_id] = StoredResult(writes, self.failed_routes.pop(task_id))
         return saved._replace(pending_writes=[it for it in pending if it[0] not in failed]) if failed else saved
 
     def outcome(self, graph: Graph) -> tuple[Status, Sequence[str]]:

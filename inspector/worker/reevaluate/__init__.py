@@ -12,7 +12,7 @@ from ...model.evaluation import CheckReport
 from ...store import open_database, open_for_writing
 from ...tracing import Refused
 from ..load.graph_loader import LoadedGraph
-from .current_graph import Code
+from .current_graph import CurrentGraph
 from .route_check import Tally
 from .thread_pass import (
     missing_alternatives,
@@ -20,7 +20,7 @@ from .thread_pass import (
     reproduce_thread,
     reproduced_with_alternatives,
 )
-from .thread_scenes import History
+from .thread_scenes import ThreadScenes
 from .warm_cache import bench_for
 from .what_if import suppose
 
@@ -60,7 +60,7 @@ def store_alternatives(loaded: LoadedGraph, db: str, thread: str) -> None:
     """For the end of a launch. It never raises: what it leaves unsearched is searched on demand."""
     found: list[tuple[str, tuple[Decision, ...]]] = []
     with suppress(Exception, Refused), open_database(db) as database:
-        found.extend(missing_alternatives(History(Code(loaded), database, database.recording(thread))))
+        found.extend(missing_alternatives(ThreadScenes(CurrentGraph(loaded), database, database.recording(thread))))
     if found:
         with suppress(Exception), open_for_writing(db) as writer:
             for task_id, decisions in found:

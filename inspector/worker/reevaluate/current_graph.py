@@ -59,7 +59,7 @@ class Exits:
         return source.text if source else ""
 
 
-class Code:
+class CurrentGraph:
     def __init__(self, loaded: LoadedGraph) -> None:
         self.loaded = loaded
         self.reviver = Reviver(schema for graph in self._graphs for schema in _schemas(graph))

@@ -15,8 +15,8 @@ from ..compat import internals
 from ..record.decision_capture import WatchedRouter
 from .current_graph import Exits
 from .router_input import spans_several
-from .router_scene import NotEvaluatedError, Scene, fields_read
-from .thread_scenes import History
+from .router_scene import NotEvaluatedError, RouterScene, fields_read
+from .thread_scenes import ThreadScenes
 
 COMMAND = "The node chose this itself with Command(goto=...), and only a fork runs a node again."
 GONE = "This node is not in today's graph, or is in a subgraph that cannot be found without running its caller."
@@ -25,16 +25,16 @@ _BY_HAND = "The edit may have been made as another node, which is not stored."
 
 
 @dataclass(eq=False)
-class Finding:
+class Reproduction:
     """What became of one stored choice."""
 
     decision: Decision  # reproduced, or the stored edge with the reason
     today: Decision | None = None  # set when the router now decides otherwise
     router: WatchedRouter | None = None
-    scene: Scene | None = None
+    scene: RouterScene | None = None
 
 
-def reproduce_task(history: History, step: Step, task: Task) -> list[Finding]:
+def reproduce_task(history: ThreadScenes, step: Step, task: Task) -> list[Reproduction]:
     """Empty for a task that chose nothing."""
     if task.status in ("waiting", "interrupted") or task.node == UNKNOWN or step.source in ("input", "fork"):
         return []
@@ -45,13 +45,13 @@ def reproduce_task(history: History, step: Step, task: Task) -> list[Finding]:
     found = [history.code.exits(step, node) for node in history.routing_nodes(step, task)]
     if None in found:
         chose = task.status == "finished" and (task.hops or task.wrote)
-        return [Finding(_edge_only(step, task, GONE, _stored(task)))] if chose else []
+        return [Reproduction(_edge_only(step, task, GONE, _stored(task)))] if chose else []
     if jump := _jump_to_parent(history, step, task):
-        return [Finding(jump)]
+        return [Reproduction(jump)]
     return _Trial(history, step, task, [exits for exits in found if exits]).findings()
 
 
-def _jump_to_parent(history: History, step: Step, task: Task) -> Decision | None:
+def _jump_to_parent(history: ThreadScenes, step: Step, task: Task) -> Decision | None:
     """Such a task leaves no row, and none of its routers ran."""
     caller = history.timeline.find_task(step.parent_task or "")
     if not caller or step.source != "pending" or task.status != "finished" or len(step.tasks) > 1:
@@ -65,15 +65,15 @@ def _jump_to_parent(history: History, step: Step, task: Task) -> Decision | None
 
 @dataclass(eq=False)
 class _Trial:
-    history: History
+    history: ThreadScenes
     step: Step
     task: Task
     exits: list[Exits]  # several only for the edit of a parallel step
-    asked: list[Finding] = field(default_factory=list)
+    asked: list[Reproduction] = field(default_factory=list)
     refused: list[tuple[WatchedRouter, str]] = field(default_factory=list)
-    raised: list[tuple[Finding, Exception]] = field(default_factory=list)
+    raised: list[tuple[Reproduction, Exception]] = field(default_factory=list)
 
-    def findings(self) -> list[Finding]:
+    def findings(self) -> list[Reproduction]:
         for exits in self.exits:
             for router in exits.routers:
                 self._ask(exits, router)
@@ -88,37 +88,37 @@ class _Trial:
     def _ask(self, exits: Exits, router: WatchedRouter) -> None:
         try:
             scene = self.history.scene(self.step, self.task, exits)
-            self.asked.append(Finding(scene.ask(router), None, router, scene))
+            self.asked.append(Reproduction(scene.ask(router), None, router, scene))
         except NotEvaluatedError as refusal:
             self.refused.append((router, str(refusal)))
             return
         if scene.error:
             self.raised.append((self.asked[-1], scene.error))
 
-    def _stored_fault(self) -> list[Finding]:
+    def _stored_fault(self) -> list[Reproduction]:
         """The routers up to one that fails today exactly as the task did then."""
         for finding, error in self.raised:
             if repr(error) == self.task.error and not self._may_be_the_nodes(finding, error):
                 return self.asked[: self.asked.index(finding) + 1]
         return []
 
-    def _may_be_the_nodes(self, finding: Finding, error: Exception) -> bool:
+    def _may_be_the_nodes(self, finding: Reproduction, error: Exception) -> bool:
         """A node that left no output may have tripped over the same missing key before its router could."""
         if self.task.wrote or self.task.hops or finding.decision.fault != "raised":
             return False
         return any(self.exits[0].mentions(cause.field) for cause in finding.decision.explanation.driven_by)
 
-    def _unexplained_failure(self) -> list[Finding]:
+    def _unexplained_failure(self) -> list[Reproduction]:
         """Output beside an error shows that the node finished and a router failed."""
         if not self.task.wrote or not (self.asked or self.refused):
             return []
         if self.refused:
             router, reason = self.refused[0]
-            return [Finding(self._failed(router, reason))]
+            return [Reproduction(self._failed(router, reason))]
         finding = self.raised[0][0] if self.raised else self.asked[0]
         return [self._differing(finding, self._failed(finding.router, ""))]
 
-    def _against_hops(self) -> list[Finding]:
+    def _against_hops(self) -> list[Reproduction]:
         wrong = [finding for finding in self.asked if not self._fits(finding.decision)]
         rest = self._unexplained([finding.decision for finding in self.asked if finding not in wrong])
         if rest and self.asked and not (wrong or self.refused or self._is_goto(rest)):
@@ -126,7 +126,7 @@ class _Trial:
             wrong = [next(able, self.asked[0])]
         findings = {finding.router: finding for finding in self.asked}
         findings |= {it.router: self._differing(it, self._share(it.router, rest, "")) for it in wrong}
-        findings |= {router: Finding(self._share(router, rest, reason)) for router, reason in self.refused}
+        findings |= {router: Reproduction(self._share(router, rest, reason)) for router, reason in self.refused}
         ordered = [findings[router] for router in self._routers()]
         return ordered if wrong or self.refused else [*self._goto(rest), *ordered]
 
@@ -179,16 +179,16 @@ class _Trial:
             return False
         return set(targets) <= set(exits.gotos) or (exits.may_goto and len(declared) == len(exits.routers))
 
-    def _goto(self, rest: list[str]) -> list[Finding]:
+    def _goto(self, rest: list[str]) -> list[Reproduction]:
         exits = self.exits[0]
         if self.task.node in (EDIT, START) and not rest:
             return []
         if not rest and (exits.routers or not (exits.gotos or (exits.mentions("goto") and not exits.static))):
             return []
         if rest and not exits.may_goto:
-            return [Finding(_edge_only(self.step, self.task, _NO_EDGE, rest))]
+            return [Reproduction(_edge_only(self.step, self.task, _NO_EDGE, rest))]
         beside_static = [] if END in exits.gotos else [it for it in _stored(self.task) if it in exits.gotos]
-        return [Finding(_edge_only(self.step, self.task, COMMAND, rest or beside_static, kind="command"))]
+        return [Reproduction(_edge_only(self.step, self.task, COMMAND, rest or beside_static, kind="command"))]
 
     def _share(self, router: WatchedRouter | None, targets: Sequence[str], reason: str) -> Decision:
         """The stored hops that this router can have chosen."""
@@ -203,7 +203,7 @@ class _Trial:
         edge = _edge_only(self.step, self.task, reason, (), router=router)
         return replace(edge, targets=(), fault="raised", error=self.task.error)
 
-    def _differing(self, finding: Finding, was: Decision) -> Finding:
+    def _differing(self, finding: Reproduction, was: Decision) -> Reproduction:
         today, scene = finding.decision, finding.scene
         outcome = f"fails with {today.error}" if today.fault else f"goes to {_named(today.targets)}"
         reason = f"Today's router gives a different result: it {outcome.rstrip('.')}."
@@ -212,9 +212,9 @@ class _Trial:
             doubt = self._lost_by_server(scene, today) or doubt
         if scene and (unknown := scene.unknown_to_it(today)):
             doubt = f"It may depend on {unknown}, which is not stored."
-        return Finding(replace(was, reason=f"{reason} {doubt}".strip()), None if doubt else today, finding.router)
+        return Reproduction(replace(was, reason=f"{reason} {doubt}".strip()), None if doubt else today, finding.router)
 
-    def _lost_by_server(self, scene: Scene, today: Decision) -> str:
+    def _lost_by_server(self, scene: RouterScene, today: Decision) -> str:
         read = fields_read(today.explanation)
         if untyped := sorted(scene.view.untyped & read if read else scene.view.untyped):
             return f"It may depend on the type of {', '.join(untyped)}, which the Agent Server does not give."

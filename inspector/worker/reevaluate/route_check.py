@@ -15,20 +15,20 @@ from ...model.values import MISSING, same
 from ..compat import internals
 from ..record.decision_capture import WatchedRouter
 from .reproduction import COMMAND, GONE, reproduce_task
-from .router_scene import NotEvaluatedError, Scene
-from .thread_scenes import History
+from .router_scene import NotEvaluatedError, RouterScene
+from .thread_scenes import ThreadScenes
 
 
 @dataclass
 class Retrial:
     """A recorded decision, and what its router decides today on the rebuilt input."""
 
-    scene: Scene
+    scene: RouterScene
     router: WatchedRouter
     today: Decision
 
 
-def retry(history: History, step: Step, task: Task, was: Decision, recorded: Sequence[Decision]) -> Retrial:
+def retry(history: ThreadScenes, step: Step, task: Task, was: Decision, recorded: Sequence[Decision]) -> Retrial:
     """`recorded` holds all the task's decisions. Raises NotEvaluatedError."""
     if was.kind == "command":
         raise NotEvaluatedError(COMMAND)
@@ -85,7 +85,7 @@ class Tally:
     unjudged: list[Unjudged] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
 
-    def add(self, history: History) -> None:
+    def add(self, history: ThreadScenes) -> None:
         if not _is_of_this_graph(history):
             self.skipped.append(history.thread)
             return
@@ -104,7 +104,7 @@ class Tally:
             skipped_threads=tuple(self.skipped),
         )
 
-    def _add_recorded(self, history: History, step: Step, task: Task, recorded: Sequence[Decision]) -> None:
+    def _add_recorded(self, history: ThreadScenes, step: Step, task: Task, recorded: Sequence[Decision]) -> None:
         for was in recorded:
             try:
                 now = retry(history, step, task, was, recorded).today
@@ -116,7 +116,7 @@ class Tally:
             else:
                 self._add_change(history, step, task, was, now)
 
-    def _add_change(self, history: History, step: Step, task: Task, was: Decision, now: Decision) -> None:
+    def _add_change(self, history: ThreadScenes, step: Step, task: Task, was: Decision, now: Decision) -> None:
         def with_writers(decision: Decision) -> Decision:
             causes = tuple(
                 replace(
@@ -128,7 +128,7 @@ class Tally:
 
         self.changed.append(RouteChange(thread=history.thread, was=with_writers(was), now=with_writers(now)))
 
-    def _add_stock(self, history: History, step: Step, task: Task) -> None:
+    def _add_stock(self, history: ThreadScenes, step: Step, task: Task) -> None:
         """A recorded task that decided nothing is judged like this too, if its node has since gained a router."""
         if history.launch_of(step):
             exits = history.code.exits(step, task.node)
@@ -144,7 +144,7 @@ class Tally:
                 self.unjudged.append(Unjudged(thread=history.thread, decision=was, reason=was.reason))
 
 
-def _is_of_this_graph(history: History) -> bool:
+def _is_of_this_graph(history: ThreadScenes) -> bool:
     """Judged by nodes and fields rather than by name, since the file may have been copied or moved."""
     loaded, topology = history.code.loaded, history.recording.topology()
     if topology:

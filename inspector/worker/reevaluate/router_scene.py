@@ -47,7 +47,7 @@ class NotEvaluatedError(Exception):
     """Its text is the reason, as a sentence."""
 
 
-class Scene:
+class RouterScene:
     """The state is built from stored bytes, so nothing that a router does to it reaches a run or a database."""
 
     def __init__(self, exits: Exits, step: Step, task: Task, setting: Setting, build: Callable[[bool], View]) -> None:

@@ -11,7 +11,7 @@ from .alternatives.search import MAX_TRIES, Budget, with_alternatives, without_a
 from .reproduction import reproduce_task
 from .route_check import retry, same_route
 from .router_scene import NotEvaluatedError
-from .thread_scenes import History
+from .thread_scenes import ThreadScenes
 
 ORDINARY_RUN = 250  # decisions, all of which are searched unasked
 AT_EACH_END = 4  # of a router's decisions in a longer run
@@ -43,7 +43,9 @@ class Allowance:
         self._seconds += time.process_time() - began
 
 
-def reproduce_thread(history: History, task_ids: Sequence[str] | None, search: bool) -> dict[str, tuple[Decision, ...]]:
+def reproduce_thread(
+    history: ThreadScenes, task_ids: Sequence[str] | None, search: bool
+) -> dict[str, tuple[Decision, ...]]:
     tasks = history.tasks() if task_ids is None else [history.find(task_id) for task_id in task_ids]
     allowance = Allowance([(step, task) for step, task in tasks if search and _has_routers(history, step, task)])
     decisions = {}
@@ -57,7 +59,7 @@ def reproduce_thread(history: History, task_ids: Sequence[str] | None, search: b
 
 
 def reproduced_with_alternatives(
-    history: History, step: Step, task: Task, budget: Budget | None = None
+    history: ThreadScenes, step: Step, task: Task, budget: Budget | None = None
 ) -> tuple[Decision, ...]:
     return tuple(
         with_alternatives(it.decision, it.scene, it.router, it.decision, budget)
@@ -68,7 +70,7 @@ def reproduced_with_alternatives(
 
 
 def recorded_with_alternatives(
-    history: History, step: Step, task: Task, recorded: Sequence[Decision], budget: Budget | None = None
+    history: ThreadScenes, step: Step, task: Task, recorded: Sequence[Decision], budget: Budget | None = None
 ) -> tuple[Decision, ...]:
     def searched(was: Decision) -> Decision:
         try:
@@ -82,7 +84,7 @@ def recorded_with_alternatives(
     return tuple(map(searched, recorded))
 
 
-def missing_alternatives(history: History) -> Iterator[tuple[str, tuple[Decision, ...]]]:
+def missing_alternatives(history: ThreadScenes) -> Iterator[tuple[str, tuple[Decision, ...]]]:
     """By task, the recorded decisions that had not been searched, now with their alternatives."""
     deciding = history.recording.deciding_tasks()
     tasks = [(step, task) for step, task in history.tasks() if task.id in deciding]
@@ -94,6 +96,6 @@ def missing_alternatives(history: History) -> Iterator[tuple[str, tuple[Decision
                 yield task.id, recorded_with_alternatives(history, step, task, recorded, budget)
 
 
-def _has_routers(history: History, step: Step, task: Task) -> bool:
+def _has_routers(history: ThreadScenes, step: Step, task: Task) -> bool:
     found = (history.code.exits(step, node) for node in history.routing_nodes(step, task))
     return task.status in ("finished", "failed") and any(exits and exits.routers for exits in found)

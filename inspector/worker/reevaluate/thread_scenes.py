@@ -15,18 +15,18 @@ from ...model.runs import EDIT, Step, Task
 from ...model.trace import Launch
 from ...store import Database
 from ..run.plans import Plan
-from .current_graph import Code, Exits
+from .current_graph import CurrentGraph, Exits
 from .reviver import UnreadableError
 from .router_input import Rebuilder, View
-from .router_scene import NotEvaluatedError, Scene, Setting
+from .router_scene import NotEvaluatedError, RouterScene, Setting
 from .stored_bytes import Rows
 
 _BATCH = 50
 _KEPT_SCENES = 4  # so that a what-if reads nothing
 
 
-class History:
-    def __init__(self, code: Code, database: Database, recording: Recording) -> None:
+class ThreadScenes:
+    def __init__(self, code: CurrentGraph, database: Database, recording: Recording) -> None:
         self.code = code
         self.thread = recording.run.thread
         self.recording = recording
@@ -67,7 +67,7 @@ class History:
         origin = self.origin(step)
         return list(dict.fromkeys(other.node for other in origin.tasks)) if origin else []
 
-    def scene(self, step: Step, task: Task, exits: Exits) -> Scene:
+    def scene(self, step: Step, task: Task, exits: Exits) -> RouterScene:
         """Raises NotEvaluatedError."""
         return self._scenes(step.id, task.id, exits)
 
@@ -76,7 +76,7 @@ class History:
         begun = [launch for launch in self.recording.launches if step.time is None or launch.started <= step.time]
         return begun[-1] if begun and (step.time or 0) <= (begun[-1].ended or math.inf) else None
 
-    def _set_up(self, step_id: str, task_id: str, exits: Exits) -> Scene:
+    def _set_up(self, step_id: str, task_id: str, exits: Exits) -> RouterScene:
         step = self.timeline.step(step_id)
         task = next(task for task in step.tasks if task.id == task_id)
 
@@ -89,7 +89,7 @@ class History:
                 raise NotEvaluatedError(str(error)) from None
 
         with self._rows.together():
-            return Scene(exits, step, task, self._setting(step, exits.node), build)
+            return RouterScene(exits, step, task, self._setting(step, exits.node), build)
 
     def _view(self, step: Step, task: Task, exits: Exits) -> View:
         view = self._rebuilder.view(exits.graph, step, task)

@@ -9,11 +9,11 @@ from ..load.graph_loader import load
 from ..load.module_import import digest, import_place, loaded_files
 from ..load.targets import locate
 from ..request_loop import cleanup
-from .current_graph import Code
-from .thread_scenes import History
+from .current_graph import CurrentGraph
+from .thread_scenes import ThreadScenes
 
 
-class Bench:
+class WarmCache:
     def __init__(self, target: str, db: str) -> None:
         self.database: Database = cleanup.enter_context(open_database(db))
         self._target = target
@@ -25,11 +25,11 @@ class Bench:
         for place in locate(self._target)[:1]:
             import_place(place)
 
-    def history(self, thread: str) -> History:
+    def history(self, thread: str) -> ThreadScenes:
         self._forget_if_edited()
         return self._history(thread, self.database.revision(thread))
 
-    def histories(self, threads: Sequence[str]) -> Iterator[History]:
+    def histories(self, threads: Sequence[str]) -> Iterator[ThreadScenes]:
         """One at a time, and none is kept."""
         self._forget_if_edited()
         if not threads:
@@ -42,18 +42,18 @@ class Bench:
             self._code.cache_clear()
             self._history.cache_clear()
 
-    def _open(self, thread: str, _revision: Hashable) -> History:
+    def _open(self, thread: str, _revision: Hashable) -> ThreadScenes:
         """A graph that a factory makes is made with the config and context that the thread was run with."""
         recording = self.database.recording(thread)
         last = recording.launches[-1] if recording.launches else None
         given = (last.config, last.context) if last else ({}, None)
-        return History(self._code(json.dumps(given, sort_keys=True)), self.database, recording)
+        return ThreadScenes(self._code(json.dumps(given, sort_keys=True)), self.database, recording)
 
-    def _load(self, given: str) -> Code:
+    def _load(self, given: str) -> CurrentGraph:
         config, context = json.loads(given)
-        code = Code(load(self._target, {"thread_id": "", **config}, context))
+        code = CurrentGraph(load(self._target, {"thread_id": "", **config}, context))
         self._files |= loaded_files()
         return code
 
 
-bench_for = cache(Bench)
+bench_for = cache(WarmCache)

@@ -11,10 +11,10 @@ from ..record.decision_capture import WatchedRouter
 from .current_graph import Exits
 from .reproduction import COMMAND, GONE, reproduce_task
 from .router_scene import NotEvaluatedError
-from .thread_scenes import History
+from .thread_scenes import ThreadScenes
 
 
-def suppose(history: History, step: Step, task: Task, edits: Sequence[Edit]) -> tuple[Decision, ...]:
+def suppose(history: ThreadScenes, step: Step, task: Task, edits: Sequence[Edit]) -> tuple[Decision, ...]:
     """What cannot be evaluated comes back as `edge_only` with no targets. A bad edit raises InputError."""
     blank = Decision(
         step=step.number, namespace=step.namespace, task_id=task.id, node=task.node, router="", evidence="edge_only"

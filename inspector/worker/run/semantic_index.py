@@ -8,10 +8,10 @@ from typing import cast
 from langchain_core.embeddings import Embeddings
 from langgraph.store.base import IndexConfig, ensure_embeddings
 
-from ..load.targets import Place
+from ..load.targets import TargetPlace
 
 
-def index_of(place: Place) -> IndexConfig | None:
+def index_of(place: TargetPlace) -> IndexConfig | None:
     if "embed" not in place.store_index:
         return None
     return cast(IndexConfig, place.store_index | {"embed": _DeferredEmbeddings(place)})
@@ -20,7 +20,7 @@ def index_of(place: Place) -> IndexConfig | None:
 class _DeferredEmbeddings(Embeddings):
     """Made at first use, so that a run that embeds nothing needs neither the provider's package nor its key."""
 
-    def __init__(self, place: Place) -> None:
+    def __init__(self, place: TargetPlace) -> None:
         self._place = place
 
     def embed_documents(self, texts: list[str]) -> list[list[float]]:

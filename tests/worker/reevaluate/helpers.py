@@ -14,9 +14,9 @@ from langgraph.graph import START, StateGraph
 
 from inspector.store import open_database
 from inspector.worker.load.graph_loader import LoadedGraph
-from inspector.worker.reevaluate.current_graph import Code
+from inspector.worker.reevaluate.current_graph import CurrentGraph
 from inspector.worker.reevaluate.thread_pass import reproduce_thread
-from inspector.worker.reevaluate.thread_scenes import History
+from inspector.worker.reevaluate.thread_scenes import ThreadScenes
 
 CASES = Path(__file__).parents[2] / "cases"
 THREAD = {"configurable": {"thread_id": "t"}}
@@ -82,7 +82,7 @@ def loaded(builder):
 @contextmanager
 def opened(builder, db, thread="t"):
     with open_database(db) as database:
-        yield History(Code(loaded(builder)), database, database.recording(thread))
+        yield ThreadScenes(CurrentGraph(loaded(builder)), database, database.recording(thread))
 
 
 def reproduced(builder, db, *, search=False, thread="t"):

@@ -17,7 +17,7 @@ from ...load.graph_shape import topology_of
 from ..instrumented_graph import instrument_nodes
 from ..saving.delivery import Delivery
 from ..saving.outbox import Outbox, outbox_for
-from .graph_source import Origin
+from .graph_source import GraphSource
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Outlet:
 class GraphSession:
     """It is the `_inspector` of a graph that `record()` returned."""
 
-    def __init__(self, outlet: Outlet, origin: Origin) -> None:
+    def __init__(self, outlet: Outlet, origin: GraphSource) -> None:
         self.outlet = outlet
         self.origin = origin
         self.latest: Delivery | None = None

@@ -20,7 +20,7 @@ from ...load.module_import import digest
 from ...load.runnable_parts import first_function
 
 
-class Origin:
+class GraphSource:
     """Making one touches no file, so that it can be done in an event loop."""
 
     def __init__(self, graph: Graph, caller: FrameType | None, name: str | None, target: str | None) -> None:

@@ -17,7 +17,7 @@ from ...compat import internals
 from ...compat.internals import Graph
 from ..recorder import RECORDER_PREFIX
 from .graph_session import GraphSession, Outlet, RecordedRun, RecordingWarning
-from .graph_source import Origin
+from .graph_source import GraphSource
 from .recorded_call import RecordedCall, config_of_call
 
 __all__ = ["RecordedRun", "RecordingWarning", "last_run", "on_finished", "record", "record_every_graph"]
@@ -41,7 +41,9 @@ def record(graph: G, db: str | Path | None = None, *, name: str | None = None, t
         raise InputError(f"record() takes a compiled graph, not a {type(graph).__name__}.", advice)
     plain = internals.unrecorded(graph)
     original = type(plain)
-    session = GraphSession(Outlet(db or workspace_database(), _announce), Origin(plain, sys._getframe(1), name, target))
+    session = GraphSession(
+        Outlet(db or workspace_database(), _announce), GraphSource(plain, sys._getframe(1), name, target)
+    )
 
     def stream(self: Graph, input: Any, config: RunnableConfig | None = None, **options: Any) -> Iterator[Any]:
         return RecordedCall(session, internals.unrecorded(self), input, config_of_call(config), options).stream(
@@ -72,7 +74,7 @@ def record_every_graph(db: str) -> None:
             return None
         key = tuple(map(id, graph.nodes.values()))
         if (session := sessions.get(key)) is None:
-            session = sessions[key] = GraphSession(outlet, Origin(graph, sys._getframe(2), None, None))
+            session = sessions[key] = GraphSession(outlet, GraphSource(graph, sys._getframe(2), None, None))
             session.kept = session, tuple(graph.nodes.values())
         return session
 

@@ -13,13 +13,13 @@ from ....model.values import MISSING, Json, same
 from ...compat import internals
 from ...run.state_edits import value_at
 from .. import field_types
-from ..router_scene import Scene
+from ..router_scene import RouterScene
 
 MAX_SIZE = 6000
 """Of a value in a change, in characters. Alternatives are stored with every decision."""
 
 
-class Move(Record, frozen=True, kw_only=True):
+class CandidateChange(Record, frozen=True, kw_only=True):
     """One new value. Changes are tried lightest first, then by rank, then by how far their numbers move."""
 
     path: StatePath
@@ -28,11 +28,11 @@ class Move(Record, frozen=True, kw_only=True):
     weight: int = 1
 
 
-Change: TypeAlias = dict[StatePath, Move]
+Change: TypeAlias = dict[StatePath, CandidateChange]
 
 
 @dataclass
-class Spot:
+class ChangeSite:
     path: StatePath
     live: Any  # MISSING when the path is absent
     kinds: list[Any]  # as declared
@@ -66,10 +66,10 @@ class Spot:
         return True
 
 
-class Spots:
+class ChangeSites:
     """The paths of a router's input that an edit can set."""
 
-    def __init__(self, scene: Scene) -> None:
+    def __init__(self, scene: RouterScene) -> None:
         self._scene = scene
         self._is_root = scene.view.channels.keys() == {internals.ROOT}
 
@@ -79,7 +79,7 @@ class Spots:
     def fields(self) -> list[StatePath]:
         return [()] if self._is_root else [(name,) for name in self._scene.view.channels]
 
-    def at(self, path: StatePath, change: Change) -> Spot | None:
+    def at(self, path: StatePath, change: Change) -> ChangeSite | None:
         """None for what is not state to be set, such as `remaining_steps` or a property."""
         full = self._full(path)
         if not full or full[0] not in self._scene.view.channels:
@@ -94,20 +94,20 @@ class Spots:
             kinds = field_types.options_at(type(holder), full[-1:])
         if live is not MISSING and field_types.is_enum(type(live)) and not kinds:
             kinds = [type(live)]
-        return Spot(path, live, kinds)
+        return ChangeSite(path, live, kinds)
 
-    def with_move(self, change: Change, move: Move) -> Change | None:
+    def with_move(self, change: Change, move: CandidateChange) -> Change | None:
         """No path of the result lies inside another, and each one's parent exists. None if that cannot be."""
         path, value = move.path, move.value
         if outer := next((it for it in change.values() if it.path == path[: len(it.path)] != path), None):
             value = _with_part(outer.value, path[len(outer.path) :], value)
-            move = Move(path=outer.path, value=value, rank=max(outer.rank, move.rank), weight=outer.weight)
+            move = CandidateChange(path=outer.path, value=value, rank=max(outer.rank, move.rank), weight=outer.weight)
         else:
             while len(self._full(path)) > 1 and _is_unset(self.original(path[:-1])):
                 path, value = path[:-1], _with_part(MISSING, path[-1:], value)
             if path[-1:] in ((0,), (-1,)) and value is not MISSING and _is_empty_list(self.original(path[:-1])):
                 path, value = path[:-1], [value]
-            move = Move(path=path, value=value, rank=move.rank, weight=move.weight)
+            move = CandidateChange(path=path, value=value, rank=move.rank, weight=move.weight)
         if move.value is MISSING or len(str(move.value)) > MAX_SIZE:
             return None
         kept = {other: it for other, it in change.items() if other[: len(move.path)] != move.path}

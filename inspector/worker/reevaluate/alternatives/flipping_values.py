@@ -11,7 +11,7 @@ from typing import Any
 from ....model.previews import CUT
 from ....model.values import MISSING, Json, same
 from .. import field_types
-from .candidate_change import Spot
+from .candidate_change import ChangeSite
 from .number_scales import beside, is_number
 
 MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<=", "in": "contains", "not in": "lacks"}
@@ -30,7 +30,7 @@ _UNDECLARED: tuple[Json, ...] = (True, 1, "x", ["x"], {"x": "x"})
 _MAX_MEMBERS = 60
 
 
-def flips(spot: Spot, how: str, other: Json, result: bool) -> Iterator[Json]:
+def flips(spot: ChangeSite, how: str, other: Json, result: bool) -> Iterator[Json]:
     """For the comparison `spot how other`, which gave `result`. The most natural value comes first."""
     holds = result != (how in _NEGATED)
     if type(spot.live) is Decimal and isinstance(other, str):
@@ -57,7 +57,7 @@ def turning(how: str, threshold: float, result: bool, *, whole: bool) -> list[fl
     return [number for number in beside(threshold, whole=whole) if COMPARE[how](number, threshold) != result]
 
 
-def truthy(spot: Spot) -> Iterator[Json]:
+def truthy(spot: ChangeSite) -> Iterator[Json]:
     if (sample := field_types.sample(spot.kinds)) is not MISSING:
         yield sample
     yield from filter(None, field_types.members(spot.kinds))
@@ -66,7 +66,7 @@ def truthy(spot: Spot) -> Iterator[Json]:
         yield from like or ([1.0] if type(spot.value) is float else _UNDECLARED)
 
 
-def falsy(spot: Spot) -> Iterator[Json]:
+def falsy(spot: ChangeSite) -> Iterator[Json]:
     if type(None) in spot.kinds and not isinstance(spot.live, bool | list):
         yield None
     if type(spot.value) in (bool, int, float, str):
@@ -76,7 +76,7 @@ def falsy(spot: Spot) -> Iterator[Json]:
     yield None
 
 
-def different(spot: Spot) -> Iterator[Json]:
+def different(spot: ChangeSite) -> Iterator[Json]:
     """Any value but the present one."""
     yield from field_types.members(spot.kinds)
     if isinstance(spot.live, str):
@@ -89,7 +89,7 @@ def different(spot: Spot) -> Iterator[Json]:
         yield from falsy(spot) if spot.value else truthy(spot)
 
 
-def including(spot: Spot, part: Json) -> Iterator[Json]:
+def including(spot: ChangeSite, part: Json) -> Iterator[Json]:
     value = spot.value
     if isinstance(value, list):
         yield [*value, part]
@@ -106,7 +106,7 @@ def including(spot: Spot, part: Json) -> Iterator[Json]:
         yield [part]
 
 
-def without(spot: Spot, part: Json) -> Iterator[Json]:
+def without(spot: ChangeSite, part: Json) -> Iterator[Json]:
     value = spot.value
     if isinstance(value, list):
         yield [item for item in value if not same(item, part)]
@@ -118,7 +118,7 @@ def without(spot: Spot, part: Json) -> Iterator[Json]:
         yield from different(spot)
 
 
-def _as_member(spot: Spot, collection: Json, holds: bool) -> Iterator[Json]:
+def _as_member(spot: ChangeSite, collection: Json, holds: bool) -> Iterator[Json]:
     """Other members are offered even when it is one already, since a lookup often follows the test."""
     if holds:
         yield from different(spot)
@@ -132,12 +132,12 @@ def _as_member(spot: Spot, collection: Json, holds: bool) -> Iterator[Json]:
             yield collection.removesuffix(CUT)
 
 
-def _across(spot: Spot, how: str, threshold: float, result: bool) -> Iterator[Json]:
+def _across(spot: ChangeSite, how: str, threshold: float, result: bool) -> Iterator[Json]:
     for number in turning(how, threshold, result, whole=spot.is_whole(threshold)):
         yield str(number) if isinstance(spot.live, str) else number
 
 
-def _around_in_order(spot: Spot, other: Json) -> Iterator[Json]:
+def _around_in_order(spot: ChangeSite, other: Json) -> Iterator[Json]:
     if not isinstance(other, str):
         return
     with suppress(ValueError, OverflowError):

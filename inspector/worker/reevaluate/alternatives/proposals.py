@@ -16,7 +16,7 @@ from ....model.decisions import Check, Decision, Operand
 from ....model.paths import StatePath, format_path, parse_path
 from ....model.values import MISSING, Json
 from .. import field_types
-from .candidate_change import MAX_SIZE, Change, Move, Spot, Spots
+from .candidate_change import MAX_SIZE, CandidateChange, Change, ChangeSite, ChangeSites
 from .flipping_values import COMPARE, MIRRORED, different, falsy, flips, including, truthy, turning, without
 from .number_scales import Scale, beside, is_number, scales_of
 from .vocabulary import Vocabulary
@@ -40,8 +40,10 @@ class Slide(NamedTuple):
 class Proposals:
     """`moves` are values to try. `slides` are paths to move along, until the router behaves differently."""
 
-    def __init__(self, spots: Spots, words: Vocabulary, labels: Sequence[Json], change: Change, last: Decision) -> None:
-        self.moves: list[Move] = []
+    def __init__(
+        self, spots: ChangeSites, words: Vocabulary, labels: Sequence[Json], change: Change, last: Decision
+    ) -> None:
+        self.moves: list[CandidateChange] = []
         self.slides: list[Slide] = []
         self.too_large: StatePath | None = None  # a collection whose length counts, but that cannot be written out
         self._spots = spots
@@ -95,7 +97,7 @@ class Proposals:
         causes = (parse_path(cause.path) for cause in self._last.explanation.driven_by)
         return any(cause[: len(path)] == path != cause for cause in causes)
 
-    def _computed(self, spot: Spot, how: str, compared: Json, result: bool) -> None:
+    def _computed(self, spot: ChangeSite, how: str, compared: Json, result: bool) -> None:
         """Tries the comparison as though it were on the value itself, which `x.lower()` or `int(x)` comes near."""
         if isinstance(compared, list) and how in COMPARE:  # one place in a tuple
             self._add(spot, (item for item in compared if type(item) is type(spot.value)), LIKELY)
@@ -134,7 +136,7 @@ class Proposals:
         if self._minds_types():
             self._add(spot, _OTHER_TYPES, WILD)
 
-    def _resize(self, spot: Spot, lengths: Iterable[float]) -> None:
+    def _resize(self, spot: ChangeSite, lengths: Iterable[float]) -> None:
         scales = _scales(spot)
         for length in map(int, lengths):
             by = length - len(spot.live)
@@ -146,7 +148,7 @@ class Proposals:
                 self.too_large = spot.path if length else self.too_large
                 self._add(spot, islice(falsy(spot), by < 0), LIKELY, weight=3 if length else 1)
 
-    def _unset(self, spot: Spot, near: list[str]) -> None:
+    def _unset(self, spot: ChangeSite, near: list[str]) -> None:
         if not spot.kinds or str in spot.kinds:
             self._add(spot, (*self._labels, *near, *self._words()), GUESS)
         if not spot.kinds:
@@ -154,7 +156,7 @@ class Proposals:
         self._add(spot, ({} if isinstance(value, dict) else value for value in truthy(spot)), LIKELY)
         self._add(spot, (*truthy(spot), 0, False), GUESS)
 
-    def _text(self, spot: Spot, near: list[str]) -> None:
+    def _text(self, spot: ChangeSite, near: list[str]) -> None:
         self._add(spot, (label for label in self._labels if isinstance(label, str)), self._label_rank(spot))
         for word in near:
             holds = word.casefold() in spot.live.casefold()
@@ -169,7 +171,7 @@ class Proposals:
         if isinstance(spot.value, str):
             self._add(spot, (spot.value.upper(), spot.value.lower(), "1", f"x {spot.value}"), GUESS + 1)
 
-    def _holder(self, spot: Spot, near: list[str], depth: int) -> None:
+    def _holder(self, spot: ChangeSite, near: list[str], depth: int) -> None:
         if isinstance(spot.live, BaseMessage):
             content = {"content": spot.value["content"] if isinstance(spot.value, dict) else "x"}
             kinds = [{"type": "human"}, {"type": "ai"}, {"type": "tool", "tool_call_id": "x"}]
@@ -198,13 +200,13 @@ class Proposals:
             keys = spot.live if isinstance(spot.live, dict) else field_types.fields_of(spot.live.__class__)
         return [(*path, key) for key in islice(keys, _MAX_PARTS) if isinstance(key, str | int)]
 
-    def _add(self, spot: Spot, values: Iterable[Json], rank: int, weight: int = 1) -> None:
+    def _add(self, spot: ChangeSite, values: Iterable[Json], rank: int, weight: int = 1) -> None:
         for value in values:
             turns_negative = is_number(value) and value < 0 and not (is_number(spot.value) and spot.value < 0)
             penalty = (0 if spot.suits(value) else WILD) + turns_negative
-            self.moves.append(Move(path=spot.path, value=value, rank=rank + penalty, weight=weight))
+            self.moves.append(CandidateChange(path=spot.path, value=value, rank=rank + penalty, weight=weight))
 
-    def _spot(self, path: str, side: Operand | None) -> Spot | None:
+    def _spot(self, path: str, side: Operand | None) -> ChangeSite | None:
         spot = self._spots.at(parse_path(path), self._change)
         if spot and side and spot.live is MISSING and side.value not in (None, repr(MISSING)):
             spot.live = side.value  # a default, of the lookup or of the schema
@@ -214,7 +216,7 @@ class Proposals:
         causes = self._last.explanation.driven_by
         return next((it.value for it in causes if not it.missing and parse_path(it.path) == path), MISSING)
 
-    def _label_rank(self, spot: Spot) -> int:
+    def _label_rank(self, spot: ChangeSite) -> int:
         return EXACT if spot.live == self._last.returned else GUESS + 1
 
     def _counts(self) -> bool:
@@ -260,13 +262,13 @@ def _literals(source: str) -> list[str]:
     return []
 
 
-def _scales(spot: Spot) -> list[Scale]:
+def _scales(spot: ChangeSite) -> list[Scale]:
     kinds = (it for kind in spot.kinds for it in field_types.options_at(kind, (0,)))
     item = MISSING if spot.value else field_types.sample(kinds)
     return scales_of(spot.value, "x" if item is MISSING else item, whole=spot.is_whole())
 
 
-def _is_length(side: Operand, spot: Spot) -> bool:
+def _is_length(side: Operand, spot: ChangeSite) -> bool:
     is_plain = side.paths == (format_path(spot.path),) and re.fullmatch(r"len\((?!.* for )[^()]*\)", side.source)
     return bool(is_plain) and isinstance(spot.live, Sized) and len(spot.live) == side.value
 

@@ -26,8 +26,8 @@ from ....model.values import Json
 from ...failures import summary
 from ...load.graph_shape import label
 from ...record.decision_capture import WatchedRouter
-from ..router_scene import NotEvaluatedError, Scene
-from .candidate_change import Change, Move, Spots
+from ..router_scene import NotEvaluatedError, RouterScene
+from .candidate_change import CandidateChange, Change, ChangeSites
 from .number_scales import Scale, between, is_number, nearest
 from .proposals import EXACT, GUESS, LIKELY, Proposals
 from .vocabulary import vocabulary_of
@@ -55,7 +55,7 @@ class _RunawayError(Exception):
 
 
 def with_alternatives(
-    decision: Decision, scene: Scene, router: WatchedRouter, today: Decision, budget: Budget | None = None
+    decision: Decision, scene: RouterScene, router: WatchedRouter, today: Decision, budget: Budget | None = None
 ) -> Decision:
     """`today` is what the router decides in the unchanged scene."""
     search = _Search(scene, router, today, budget or Budget())
@@ -76,13 +76,13 @@ def without_alternatives(decision: Decision, reason: str) -> Decision:
 
 
 class _Search:
-    def __init__(self, scene: Scene, router: WatchedRouter, start: Decision, budget: Budget) -> None:
+    def __init__(self, scene: RouterScene, router: WatchedRouter, start: Decision, budget: Budget) -> None:
         self.found: list[Alternative] = []
         self._scene = scene
         self._router = router
         self._start = start
         self._budget = budget
-        self._spots = Spots(scene)
+        self._spots = ChangeSites(scene)
         self._vocabulary = vocabulary_of(router)
         ends = router.branch.spec.ends
         nodes = [*(name for name in scene.exits.graph.nodes if name != START), END]
@@ -138,11 +138,11 @@ class _Search:
         for move in proposals.moves:
             self._offer(change, decision, move, delay)
         for path, scale, own_rank in proposals.slides:
-            weight, rank, _ = self._cost({**change, path: Move(path=path, value=None, rank=own_rank)})
+            weight, rank, _ = self._cost({**change, path: CandidateChange(path=path, value=None, rank=own_rank)})
             if weight <= MAX_PATHS:
                 self._push((weight, rank + delay, math.inf), partial(self._slide, change, decision, path, scale))
 
-    def _offer(self, base: Change, before: Decision, move: Move, delay: int = 0) -> None:
+    def _offer(self, base: Change, before: Decision, move: CandidateChange, delay: int = 0) -> None:
         change = self._spots.with_move(base, move)
         if change is not None and len(change) <= MAX_PATHS:
             weight, rank, distance = self._cost(change)
@@ -180,7 +180,7 @@ class _Search:
 
     def _slide(self, base: Change, before: Decision, path: StatePath, scale: Scale) -> None:
         def differs(value: Json) -> bool:
-            change = self._spots.with_move(base, Move(path=path, value=value, rank=LIKELY))
+            change = self._spots.with_move(base, CandidateChange(path=path, value=value, rank=LIKELY))
             decision = None if change is None else self._ask(change)
             if decision and decision.explanation.tests_left_out > before.explanation.tests_left_out + _MANY_TESTS:
                 raise _RunawayError
@@ -190,7 +190,11 @@ class _Search:
         with suppress(_RunawayError):
             if distance := nearest(scale, differs):
                 value = scale.at(distance)
-                self._offer(base, before, Move(path=path, value=value, rank=LIKELY + (is_number(value) and value < 0)))
+                self._offer(
+                    base,
+                    before,
+                    CandidateChange(path=path, value=value, rank=LIKELY + (is_number(value) and value < 0)),
+                )
 
     def _keep(self, change: Change, decision: Decision) -> None:
         def arrives(other: Change) -> bool:
@@ -226,7 +230,7 @@ class _Search:
         return self._answers[key]
 
 
-def _drawn_back(change: Change, move: Move, scale: Scale, arrives: Callable[[Change], bool]) -> Change:
+def _drawn_back(change: Change, move: CandidateChange, scale: Scale, arrives: Callable[[Change], bool]) -> Change:
     """With a guessed number as near to its old value as it can be."""
 
     def at(value: Json) -> Change:
