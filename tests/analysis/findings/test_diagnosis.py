@@ -13,7 +13,6 @@ from langchain_core.language_models import FakeMessagesListChatModel
 from langchain_core.messages import AIMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
-from tests.analysis.test_lineage import chat
 
 import sample_graphs
 from inspector.analysis.findings import CODES, Silence, diagnose, diagnose_all, read_silenced
@@ -23,6 +22,7 @@ from inspector.store import open_database
 from inspector.worker.record.in_process.recorded_graph import record
 from inspector.workspace.workers.live_run import LiveRun
 from tests.analysis.helpers import CASES, Counting, build, load
+from tests.analysis.state.test_lineage import chat
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(RunnableWithMessageHistory|InMemoryChatMessageHistory)")
 

@@ -8,7 +8,6 @@ from contextlib import closing, contextmanager
 
 import pytest
 from langgraph.graph import START, StateGraph
-from tests.worker.test_record import State, builder, run_script, statuses
 
 from inspector.store import open_database
 from inspector.worker.record.in_process import recorded_graph as recording
@@ -16,6 +15,7 @@ from inspector.worker.record.in_process.recorded_graph import RecordingWarning, 
 from inspector.worker.record.saving import outbox
 from inspector.worker.record.saving.destination import Destination
 from tests.worker.helpers import CASES, WAIT, Thread, eventually, write
+from tests.worker.record.test_record import State, builder, run_script, statuses
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

@@ -15,11 +15,11 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.config import get_stream_writer
 from langgraph.graph import START, StateGraph
-from tests.worker.test_record import THREAD, State
 
 from inspector.worker.record.in_process.recorded_graph import record
 from inspector.worker.record.saving import mirror_saver
 from tests.worker.helpers import Thread
+from tests.worker.record.test_record import THREAD, State
 
 pytestmark = pytest.mark.filterwarnings("error::inspector.worker.record.RecordingWarning")
 
