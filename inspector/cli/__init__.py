@@ -1,6 +1,7 @@
 """The `graph-inspector` command."""
 
 import io
+import os
 import sys
 import traceback
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ from typing import Final, NoReturn
 
 import click
 
+from .. import debug_log
 from ..errors import InspectorError
 from ..locations import SAMPLES
 from ..present.text.terminal import STOPPED, UNUSABLE, emit, tell
@@ -35,6 +37,21 @@ COMMANDS: Final = {
 _OWN_FLAGS: Final = ("-h", "--help", "--version")
 
 
+def _start_debug_log(_context: click.Context, _option: click.Parameter, is_given: bool) -> None:
+    if is_given:
+        os.environ[debug_log.VARIABLE] = "1"
+
+
+_DEBUG: Final = click.Option(
+    ["--debug"],
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_start_debug_log,
+    help="Log the faults that Graph Inspector catches, on standard error.",
+)
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -43,9 +60,13 @@ class _Commands(click.Group):
         if cmd_name not in COMMANDS:
             return None
         command: click.Command = getattr(import_module(f".{COMMANDS[cmd_name]}", __name__), f"{cmd_name}_command")
+        if _DEBUG not in command.params:
+            command.params.append(_DEBUG)
         return command
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if args[:1] == ["--debug"] and args[1:2] and args[1] in COMMANDS:
+            args = [args[1], args[0], *args[2:]]
         if not args or _belongs_to_open(args[0]):
             args = ["open", *args]
         elif args[0] not in (*COMMANDS, *_OWN_FLAGS):
@@ -85,11 +106,10 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     except InspectorError as error:
         _leave(words, error.cause, error.next_step, error.detail)
     except Exception as error:
-        if sys.flags.dev_mode:
-            raise
+        debug_log.log_caught("running the command")
         frame = traceback.extract_tb(error.__traceback__)[-1]
         cause = f"Graph Inspector failed at {Path(frame.filename).name}:{frame.lineno}: {error!r}."
-        _leave(words, cause, "Please report this. PYTHONDEVMODE=1 shows the whole trace.")
+        _leave(words, cause, "Please report this. --debug shows the whole trace.")
 
 
 def _leave(words: list[str], cause: str, next_step: str = "", detail: str = "", *, status: int = UNUSABLE) -> NoReturn:
