@@ -1,18 +1,18 @@
 """Finds the secrets and personal data in a value."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from ..analysis.state.state_diff import path_key
 from ..model.paths import StatePath, format_path
 from ..model.record import Record
+from ..model.secret_names import SECRET_TYPES, is_secret_name
 from ..model.values import MISSING, Typed, Value, is_message
 from .secret_patterns import (
-    SECRET_TYPES,
     contacts_in,
+    is_everyday_text,
     is_personal_name,
     is_placeholder,
-    is_secret_name,
     personal_data_in,
     secrets_in,
 )
@@ -66,13 +66,26 @@ def is_secret_type(value: Value) -> bool:
     return isinstance(value, Typed) and value.kind in SECRET_TYPES
 
 
-def leaves(value: Value, path: StatePath) -> Iterator[tuple[StatePath, Value]]:
-    """Each scalar in `value`, with its path."""
+def named_part(value: Value) -> str | int | None:
+    """Where a pair that names its own secret holds it: `{"name": "DB_PASSWORD", "value": ...}` or a header's tuple."""
+    if isinstance(value, dict):
+        name, part = value.get("name", value.get("key")), "value"
+        return part if part in value and isinstance(name, str) and is_secret_name(name) else None
+    is_pair = len(value) == 2 and isinstance(value[0], str) and isinstance(value[1], str) and " " not in value[0]
+    return 1 if is_pair and is_secret_name(value[0]) and not is_everyday_text(value[1]) else None
+
+
+def leaves(
+    value: Value, path: StatePath, on_pair: Callable[[Value], None] | None = None
+) -> Iterator[tuple[StatePath, Value]]:
+    """Each scalar in `value`, with its path. `on_pair` is given the secret of each pair that names one."""
     stack = [(path, value)]
     while stack:
         keys, item = stack.pop()
         if len(keys) > MAX_DEPTH:
             continue
+        if on_pair and isinstance(item, dict | list | tuple) and (part := named_part(item)):
+            on_pair(item[part])  # type: ignore[call-overload]
         if isinstance(item, dict):
             frame = MESSAGE_FRAME if is_message(item) else ()
             stack += [((*keys, path_key(key)), item[key]) for key in reversed(item) if key not in frame]

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterable
-from typing import Any, Literal, TypeAlias, TypeVar
+from typing import Any, Literal, TypeAlias, TypeVar, get_args
 
 import msgspec
 
@@ -16,17 +16,20 @@ from ..model.paths import StatePath, parse_path
 from ..model.previews import CUT, MASK
 from ..model.recording import Recording
 from ..model.runs import Write
+from ..model.secret_names import is_password_name, is_secret_name, is_suspect_name, names_secret
 from ..model.trace import Call
 from ..model.values import MISSING, Object, Opaque, Typed, Unordered, Value, is_message
-from .exposure import MAX_DEPTH, MESSAGE_FRAME, Sensitive, find_sensitive, is_secret_type, leaves
-from .secret_patterns import is_placeholder, is_secret_name, secrets_in
+from .exposure import MAX_DEPTH, MESSAGE_FRAME, Sensitive, find_sensitive, is_secret_type, leaves, named_part
+from .secret_patterns import is_everyday_text, is_placeholder, looks_like_credential, secrets_in
 
 __all__ = ["Masker", "Sensitive", "find_sensitive", "mask", "mask_record"]
 
 R = TypeVar("R", bound=msgspec.Struct)
-Hidden: TypeAlias = Literal["", "secret", "redacted"]
-"""Why everything below a path is hidden. Of a secret only text is; of a redacted value, numbers too."""
+Hidden: TypeAlias = Literal["", "suspect", "secret", "redacted"]
+"""Why everything below a path is hidden. Of a secret only text is, of a suspect only text that looks like a
+credential, and of a redacted value numbers too."""
 
+_RANKS = get_args(Hidden)
 _ANY = "\0any"
 _MIN_SECRET = 6  # a shorter secret is masked where it is held, but its copies are too like ordinary words
 _MIN_CUT = 6
@@ -82,7 +85,7 @@ class Masker:
 
     def learn_value(self, value: Value, path: StatePath = ()) -> None:
         known = len(self._learnt)
-        for keys, leaf in leaves(value, path):
+        for keys, leaf in leaves(value, path, lambda secret: self.learn_value(secret, ("secret",))):
             matched = [text for text, pattern in self._patterns.items() if _covers(pattern, keys)]
             self._matched.update(matched)
             text = leaf.decode(errors="replace") if isinstance(leaf, bytes) else leaf
@@ -90,9 +93,7 @@ class Masker:
                 # The copies of a small number cannot be told from any other small number.
                 if matched and type(text) in (int, float) and len(_spelled(text)) >= 4:
                     self._learnt.add(_spelled(text))
-            elif (matched and text.strip() and text != MASK) or (
-                (is_secret_type(leaf) or _under_secret(keys)) and len(text) >= _MIN_SECRET and not is_placeholder(text)
-            ):
+            elif (matched and text.strip() and text != MASK) or _has_secret_copies(keys, text):
                 self._learnt.add(str(text))
             self._learnt.update(_secret_parts(text) if isinstance(text, str) else ())
         if len(self._learnt) != known:
@@ -153,7 +154,7 @@ class Masker:
                 return {"change": {path: self.value(value, path) for path, value in change.items()}}
             case Check(left=left, right=Operand() as right, operator="==" | "!="):
                 # What a secret is compared with is one too, or gives it away.
-                if hidden := self._of_operand(left) or self._of_operand(right):
+                if hidden := max(self._of_operand(left), self._of_operand(right), key=_RANKS.index):
                     return {"left": self._hide(left, hidden), "right": self._hide(right, hidden)}
         return {}
 
@@ -167,7 +168,8 @@ class Masker:
 
     def _of_operand(self, operand: Operand) -> Hidden:
         reasons = [self._hidden(parse_path(path)) for path in (*operand.paths, operand.path or "")]
-        return next(filter(None, reasons), "" if operand.paths or operand.constant else _named_secret(operand.source))
+        reasons.append("" if operand.paths or operand.constant else _named_secret(operand.source))
+        return max(reasons, key=_RANKS.index)
 
     def _hide(self, operand: Operand, hidden: Hidden) -> Operand:
         value = self._value(operand.value, (), hidden, 0)
@@ -177,11 +179,12 @@ class Masker:
     def _hidden(self, keys: StatePath) -> Hidden:
         if any(_covers(pattern, keys) for pattern in self._patterns.values()):
             return "redacted"
-        return "secret" if _under_secret(keys) else ""
+        return _named(keys)
 
     def _value(self, value: Value, keys: StatePath, hidden: Hidden, depth: int) -> Value:
         if isinstance(value, str):
-            masked = MASK if value and (hidden or is_secret_type(value)) else self.text(value)
+            is_hidden = looks_like_credential(value) if hidden == "suspect" else hidden
+            masked = MASK if value and (is_hidden or is_secret_type(value)) else self.text(value)
             return Typed(masked, value.kind) if masked is not value and isinstance(value, Typed) else masked
         if value is None or value is MISSING or isinstance(value, Opaque):
             return value
@@ -190,7 +193,8 @@ class Masker:
         if isinstance(value, dict):
             return self._mapping(value, keys, hidden, depth + 1)
         if isinstance(value, list | tuple):
-            items = [self._child(item, keys, at, hidden, depth + 1) for at, item in enumerate(value)]
+            part = named_part(value)
+            items = [self._child(item, keys, at, hidden, depth + 1, at == part) for at, item in enumerate(value)]
             if all(new is old for new, old in zip(items, value, strict=True)):
                 return value
             return Unordered(items) if isinstance(value, Unordered) else tuple(items) if type(value) is tuple else items
@@ -198,7 +202,7 @@ class Masker:
             return self.record(value)
         if isinstance(value, bytes | bytearray):
             text = bytes(value).decode("latin-1")
-            return MASK.encode() if hidden or self.text(text) is not text else value
+            return MASK.encode() if hidden in ("secret", "redacted") or self.text(text) is not text else value
         copied = (
             self._learnt and type(value) in (int, float) and len(text := _spelled(value)) >= 4 and text in self._learnt
         )
@@ -206,9 +210,9 @@ class Masker:
 
     def _mapping(self, value: dict[Any, Value], keys: StatePath, hidden: Hidden, depth: int) -> Value:
         frame = MESSAGE_FRAME if is_message(value) else ()
-        items, changed = {}, False
+        items, changed, part = {}, False, named_part(value)
         for key, item in value.items():
-            masked = item if key in frame else self._child(item, keys, key, hidden, depth)
+            masked = item if key in frame else self._child(item, keys, key, hidden, depth, bool(part) and key == part)
             name = self.text(key) if isinstance(key, str) and not isinstance(value, Object) else key
             while name is not key and name in items:
                 name += "•"
@@ -218,14 +222,14 @@ class Masker:
             return value
         return Object(value.kind, items, value.module) if isinstance(value, Object) else items
 
-    def _child(self, item: Value, keys: StatePath, key: Any, hidden: Hidden, depth: int) -> Value:
+    def _child(self, item: Value, keys: StatePath, key: Any, hidden: Hidden, depth: int, is_secret: bool) -> Value:
         if self._patterns:
             keys = (*keys, path_key(key))
-            hidden = self._hidden(keys) or hidden
+            hidden = max(self._hidden(keys), hidden, key=_RANKS.index)
         if not hidden and not item:
             return item
-        if not hidden and isinstance(key, str) and is_secret_name(key):
-            hidden = "secret"
+        if hidden in ("", "suspect"):
+            hidden = "secret" if is_secret else _named_key(key) or hidden
         return self._value(item, keys, hidden, depth)
 
 
@@ -308,13 +312,35 @@ def _secret_parts(text: str) -> list[str]:
     return [text[match.start : match.end] for match in secrets_in(text) if match.end - match.start >= _MIN_SECRET]
 
 
-def _under_secret(keys: StatePath) -> bool:
-    return any(isinstance(key, str) and is_secret_name(key) for key in keys)
+def _named(keys: StatePath) -> Hidden:
+    return max(map(_named_key, keys), key=_RANKS.index, default="")
+
+
+def _named_key(key: Any) -> Hidden:
+    return (
+        ""
+        if not isinstance(key, str)
+        else "secret"
+        if is_secret_name(key)
+        else "suspect"
+        if is_suspect_name(key)
+        else ""
+    )
+
+
+def _has_secret_copies(keys: StatePath, text: str) -> bool:
+    """Whether `text`, held at `keys`, is to be masked wherever else it appears."""
+    hidden = "secret" if is_secret_type(text) else _named(keys)
+    if not hidden or len(text) < _MIN_SECRET or is_placeholder(text):
+        return False
+    if hidden == "suspect":
+        return looks_like_credential(text)
+    is_password = is_secret_type(text) or any(isinstance(key, str) and is_password_name(key) for key in keys)
+    return is_password or not is_everyday_text(text)
 
 
 def _named_secret(source: str) -> Hidden:
-    """For source such as `API_KEY` or `os.environ["TOKEN"]`."""
-    return "secret" if any(map(is_secret_name, re.findall(r"\w+", source))) else ""
+    return "secret" if names_secret(source) else ""
 
 
 def _is_names(value: Value) -> bool:

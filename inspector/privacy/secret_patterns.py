@@ -1,26 +1,18 @@
-"""How secrets and personal data are recognised: by the name that holds them, or by their shape."""
+"""How secrets and personal data are recognised by their shape. `model/secret_names.py` has the names."""
 
 import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-SECRET_TYPES = ("SecretStr", "SecretBytes")
+from ..model.secret_names import snake_case
 
-_SECRET_NAME = re.compile(
-    r"(?:^|_)(?:api_?keys?|secrets?|pass(?:word|wd|phrase)s?|pwd|authorization|credentials?|cookies?|jwt|bearer"
-    r"|(?:secret|private|access|signing|encryption|license|auth|subscription|account)_?key|token|(?:access|auth)token)"
-    r"(?:_(?:value|header|hash|str|string|[0-9]+))?$"
-)
-# A flag about a secret, a token of a tokenizer or pager, and an authorization in the everyday sense.
-_HARMLESS_NAME = re.compile(
-    r"(?:^|_)(?:is|has|needs?|requires?|use|show|num|n|max|min|per|prior)_"
-    r"|(?:^|_)(?:page|next|last|first|current|continuation|cancell?ation|cancel|stop|start|end|eos|bos|pad|unk|sep|cls"
-    r"|mask|special|sync)_token$"
-)
 _PLACEHOLDER = re.compile(
     r"[*•xX.…]+|<[\w -]*>|\{+[\w ]*\}+|\$\{?\w+\}?|\[?redacted\]?|none|null|true|false", re.IGNORECASE
 )
+_SLUG = re.compile(r"(?:(?:[a-z]{1,14}|v?\d{1,4})[-_]){3,}(?:[a-z]{1,14}|v?\d{1,4})")
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_WORD_OR_NUMBER = re.compile(r"[A-Za-z]*\d*")
 
 
 class Shape(NamedTuple):
@@ -37,7 +29,21 @@ def _has_digit(text: str) -> bool:
 
 
 def _looks_random(text: str) -> bool:
+    if _SLUG.fullmatch(text):
+        return False
     return _has_digit(text) or (text != text.lower() and text != text.upper())
+
+
+def looks_like_credential(text: str) -> bool:
+    """One word in which letters and digits are mixed. Not `report2024`, `gpt-4o-mini`, a UUID, a path or a URL."""
+    if " " in text or "://" in text or text.startswith(("/", "~", ".")) or _UUID.fullmatch(text):
+        return False
+    return any(not _WORD_OR_NUMBER.fullmatch(run) for run in re.findall(r"[A-Za-z0-9]{8,}", text[:400]))
+
+
+def is_everyday_text(text: str) -> bool:
+    """A word, a phrase or a path, which other text may hold by chance."""
+    return bool(re.fullmatch(r"(?:[^\W\d_][^\W\dA-Z_]{0,14}(?:[ _]|$))+|(?:~?/|[A-Z]:\\)[\w .\\/-]*", text))
 
 
 def _is_real(text: str) -> bool:
@@ -65,6 +71,22 @@ SECRET_SHAPES = (
     _key("JSON web token", "eyj", r"eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}(?:\.[A-Za-z0-9_-]*)?"),
     Shape("access token", ("bearer ",), re.compile(r"\b[Bb]earer ([A-Za-z0-9._~+/=-]{12,})"), _looks_random),
     Shape("password", (": basic ",), re.compile(r"[Aa]uthorization: Basic ([A-Za-z0-9+/=]{8,})")),
+    Shape("password", ("basic ",), re.compile(r"\bBasic ([A-Za-z0-9+/=]{12,})"), looks_like_credential),
+    Shape(
+        "password in a connection string",
+        ("pwd=", "password=", "key="),
+        re.compile(r"(?i:; ?(?:pwd|password)|\b(?:account|sharedaccess)key)=([^\s;\"']{4,200})"),
+        _is_real,
+    ),
+    Shape(
+        "key in a URL",
+        ("sig=", "signature=", "key=", "credential="),
+        re.compile(r"[?&](?i:sig|key|(?:x-\w+-)?(?:signature|credential))=([\w%+/=.~-]{12,400})"),
+        looks_like_credential,
+    ),
+    Shape(
+        "access token", ("token",), re.compile(r"""(?i:["']token["']): ?["']([^\s"']{12,400})"""), looks_like_credential
+    ),
     Shape("password in a URL", ("://",), re.compile(r"://[^\s:/@]{0,200}:([^\s/]{1,200})@[\w\[]"), _is_real),
     Shape(
         "secret",
@@ -130,15 +152,8 @@ class Match(NamedTuple):
 
 
 @lru_cache(maxsize=4096)
-def is_secret_name(name: str) -> bool:
-    """True for `api_key`, `accessToken` and `X-Api-Key`; not for `max_tokens` or `token_count`."""
-    name = _snake(name)
-    return bool(_SECRET_NAME.search(name)) and not _HARMLESS_NAME.search(name)
-
-
-@lru_cache(maxsize=4096)
 def is_personal_name(name: str) -> bool:
-    return bool(_PERSONAL_NAME.search(_snake(name)))
+    return bool(_PERSONAL_NAME.search(snake_case(name)))
 
 
 def is_placeholder(text: str) -> bool:
@@ -167,7 +182,3 @@ def contacts_in(text: str) -> list[Match]:
 
 def _matches(shape: Shape, text: str) -> Iterator[Match]:
     return (Match(shape.kind, *found.span(1)) for found in shape.pattern.finditer(text) if shape.confirm(found[1]))
-
-
-def _snake(name: str) -> str:
-    return re.sub(r"[^a-z0-9]+", "_", re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name[-80:]).lower()).strip("_")

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from ..model.decisions import Cause, Check, Explanation, Operand, Outside, Test
 from ..model.paths import StatePath, format_path
 from ..model.previews import MASK, clean_text, preview
+from ..model.secret_names import names_secret
 from ..model.topology import END
 from ..model.values import Json
 from .provenance import inert, lookups
@@ -26,7 +27,6 @@ _MAX_CHECKS = 6
 _MAX_SOURCES = 8
 _VALUE_BUDGET = 2400  # characters, shared by the values of the causes
 _OPERAND_BUDGET = 120
-_SECRET_NAME = re.compile(r"api_?key|secret|passw|credential|(access|auth|api)_?token", re.IGNORECASE)
 
 
 def explain(
@@ -123,7 +123,7 @@ def _cause(read: StateRead, budget: int) -> Cause:
 
 def _shown(snapshot: Snapshot, budget: int, source: str = "") -> Json:
     value = snapshot.take()
-    if isinstance(value, str) and value and _SECRET_NAME.search(source):
+    if isinstance(value, str) and value and names_secret(source):
         return MASK
     return value if budget >= 600 else preview(value, budget)
 
