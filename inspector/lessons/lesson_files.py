@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from ..errors import InputError, NotFoundError
 from ..locations import SAMPLES
 from ..model.record import Record
+from ..text_files import EncodingError, decode_text
 from .parts import ChangeField, Exercise, Find, Lesson, LessonRun, Measure, Part, Predict, Prose, Show
 
 BUNDLED: Final = SAMPLES / "lessons"
@@ -141,13 +142,11 @@ class _Block:
 
 def _read_lines(file: Path) -> list[str]:
     try:
-        data = file.read_bytes()
-        text = data.decode("utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")
+        text = decode_text(file.read_bytes())
     except OSError as error:
         raise InputError(f"{file} cannot be read: {error.strerror}.", "Check the file.") from None
-    except UnicodeDecodeError as error:
-        line = error.object[: error.start].count(b"\n") + 1
-        raise lesson_error(file, line, "this is not UTF-8 text.", "Save the file as UTF-8.") from None
+    except EncodingError as error:
+        raise lesson_error(file, error.line, f"this is not {error.encoding} text.", "Save the file as UTF-8.") from None
     return re.split(r"\r\n?|\n", text)
 
 

@@ -9,6 +9,7 @@ from ..errors import InputError
 from ..model.control import Edit
 from ..model.paths import parse_path
 from ..model.values import Json
+from ..text_files import EncodingError, decode_text
 from .literals import SCALAR, read_literal
 
 MAX_MEGABYTES: Final = 16
@@ -45,19 +46,14 @@ def read_value(path: Path) -> Json:
 
 
 def read_stream(stream: IO[bytes], what: str) -> Json:
-    """The value in a file or pipe, in UTF-8, UTF-16 or UTF-32, with or without a byte-order mark."""
+    """The value in a file or pipe."""
     data = stream.read(_MAX_SIZE + 1)
     _check_size(len(data), what)
-    encoding = json.detect_encoding(data)
     try:
-        return parse_value(data.decode(encoding), what)
-    except UnicodeDecodeError as error:
-        # An older encoding cannot be told from its bytes, and a wrong guess would change the text silently.
-        line = error.object[: error.start].decode(encoding, "replace").count("\n") + 1
-        raise InputError(
-            f"{what} cannot be read at line {line}: it is not {encoding.removesuffix('-sig').upper()} text.",
-            "Save it as UTF-8.",
-        ) from None
+        return parse_value(decode_text(data), what)
+    except EncodingError as error:
+        cause = f"{what} cannot be read at line {error.line}: it is not {error.encoding} text."
+        raise InputError(cause, "Save it as UTF-8.") from None
 
 
 def parse_edit(text: str, *, append: bool = False) -> Edit:

@@ -5,6 +5,7 @@ import hashlib
 import importlib
 import importlib.machinery as machinery
 import importlib.util
+import io
 import linecache
 import os
 import sys
@@ -17,6 +18,7 @@ from dotenv import load_dotenv
 
 from ...errors import InspectorError, LoadError
 from ...locations import SAMPLES
+from ...text_files import decode_text
 from ..failures import failure_of, is_users, summary
 from .targets import MANIFEST, TargetPlace, no_such_module
 
@@ -195,7 +197,7 @@ def _read_env(place: TargetPlace, home: Path) -> None:
     for file in (place.env_file, *nearby, Path.cwd() / ".env"):
         if file and file.is_file():
             try:
-                load_dotenv(file, encoding="utf-16" if file.read_bytes()[:2] == b"\xff\xfe" else "utf-8-sig")
+                load_dotenv(stream=io.StringIO(decode_text(file.read_bytes()), newline=None))
             except (OSError, ValueError) as error:
                 raise LoadError(f"{file} cannot be read: {error}.", "Save it as UTF-8.") from None
     if not any(key.startswith(("LANGSMITH_TRACING", "LANGCHAIN_TRACING")) for key in os.environ):
