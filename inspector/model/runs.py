@@ -4,7 +4,7 @@ from typing import Final, Literal, TypeAlias
 
 from .record import Record
 from .topology import Scope, Topology
-from .trace import Status
+from .trace import EnvironmentSecrets, Status
 from .values import Value
 
 EDIT: Final = "__edit__"
@@ -131,6 +131,7 @@ class Run(Record, frozen=True, kw_only=True):
     path: tuple[str, ...] = ()  # the root graph's nodes on the newest branch, in order
     reason: str = ""  # why it failed, paused or stopped
     recorded: bool = False  # whether it has a trace
+    environments: tuple[EnvironmentSecrets, ...] = ()  # of its launches, so that a list can be masked
     name: str = ""
     note: str = ""
     served: Served | None = None

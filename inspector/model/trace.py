@@ -102,6 +102,21 @@ class Attempt(Record, frozen=True, kw_only=True):
     missing: tuple[str, ...] = ()  # what the recorder failed to capture, in words
 
 
+class Fingerprint(Record, frozen=True, kw_only=True):
+    """Enough to find a secret in a text, and too little to work it out."""
+
+    start: str
+    length: int
+    digest: str
+
+
+class EnvironmentSecrets(Record, frozen=True, kw_only=True):
+    """How to recognise the secrets that a run had in its environment variables."""
+
+    files: tuple[str, ...] = ()
+    fingerprints: tuple[Fingerprint, ...] = ()
+
+
 class Launch(Record, frozen=True, kw_only=True):
     """One call of a graph on a thread: the first run, a later turn, a resume or a fork."""
 
@@ -121,6 +136,7 @@ class Launch(Record, frozen=True, kw_only=True):
     config: dict[str, Json] = {}  # the `configurable` values
     context: Json = None
     files: dict[str, str] = {}  # the user's source files, with the SHA-256 of each
+    environment: EnvironmentSecrets = EnvironmentSecrets()
     host: str = ""
     pid: int = 0
     process_started: float = 0  # tells the process from a later one with the same id

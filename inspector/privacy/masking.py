@@ -15,10 +15,11 @@ from ..model.memories import StoredItem
 from ..model.paths import StatePath, parse_path
 from ..model.previews import CUT, MASK
 from ..model.recording import Recording
-from ..model.runs import Write
+from ..model.runs import Run, Write
 from ..model.secret_names import is_password_name, is_secret_name, is_suspect_name, names_secret
-from ..model.trace import Call
+from ..model.trace import Call, EnvironmentSecrets, Fingerprint, Launch
 from ..model.values import MISSING, Object, Opaque, Typed, Unordered, Value, is_message
+from . import environment_secrets
 from .exposure import MAX_DEPTH, MESSAGE_FRAME, Sensitive, find_sensitive, is_secret_type, leaves, named_part
 from .secret_patterns import is_everyday_text, is_placeholder, looks_like_credential, secrets_in
 
@@ -45,7 +46,8 @@ _NAMING_FIELDS = frozenset(
 class Masker:
     """Masks secrets by name and shape, and the `redact` paths, in which `[*]` or `*` stands for any item or key.
 
-    After `learn`, it also removes every copy of those values, wherever it was pasted.
+    After `learn`, it also removes every copy of those values, wherever it was pasted. It always knows the secrets in
+    environment variables: this process's, its workers', and those of each run whose `Run` record it has seen.
     """
 
     def __init__(self, redact: Iterable[str] = ()) -> None:
@@ -54,6 +56,9 @@ class Masker:
         self._learnt: set[str] = set()
         self._copies: _Copies | None = None
         self._texts: dict[str, str] = {}
+        self._environments: set[EnvironmentSecrets] = set()
+        self._fingerprints: set[Fingerprint] = set()
+        self._loaded_seen = -1  # how many secrets workers had announced when they were last taken over
 
     @property
     def unmatched(self) -> list[str]:
@@ -62,6 +67,7 @@ class Masker:
 
     def learn(self, recording: Recording) -> None:
         """Note every value that a secret or redacted path ever had, on any branch."""
+        self._learn_environments(recording.run.environments)
         for launch in recording.launches:
             for value in (launch.input, launch.config, launch.context):
                 self.learn_value(value)
@@ -99,10 +105,26 @@ class Masker:
         if len(self._learnt) != known:
             self._copies, self._texts = None, {}
 
+    def _learn_environments(self, environments: Iterable[EnvironmentSecrets]) -> None:
+        for new in set(environments) - self._environments:
+            self._environments.add(new)
+            self._fingerprints, self._texts = self._fingerprints | set(new.fingerprints), {}
+            self._learn_texts(environment_secrets.in_files(new.files))
+
+    def _learn_texts(self, secrets: Iterable[str]) -> None:
+        if new := set(secrets) - self._learnt:
+            self._learnt |= new
+            self._copies, self._texts = None, {}
+
     def text(self, text: str) -> str:
         """Any text, such as a traceback or source code, without the secrets in it."""
+        if self._loaded_seen != len(environment_secrets.loaded):
+            self._loaded_seen = len(environment_secrets.loaded)
+            self._learn_texts(environment_secrets.known_here())
         masked = self._texts.get(text)
         if masked is None:
+            if self._fingerprints:
+                self._learn_texts(environment_secrets.matching(text, self._fingerprints))
             masked = _without_shapes(text)
             if self._learnt:
                 self._copies = self._copies or _Copies(self._learnt)
@@ -136,6 +158,12 @@ class Masker:
     def _held(self, record: msgspec.Struct) -> dict[str, Value]:
         """The masked values of a record whose other fields say where in the state they are from."""
         match record:
+            case Run():
+                self._learn_environments(record.environments)
+                return {"environments": ()}
+            case Launch():
+                self._learn_environments([record.environment])
+                return {"environment": EnvironmentSecrets()}
             case Change(path=path):
                 return {"before": self.value(record.before, path), "after": self.value(record.after, path)}
             case Cause(path=path):

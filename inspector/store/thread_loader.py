@@ -12,6 +12,7 @@ from ..model.previews import preview
 from ..model.runs import EDIT, Run, Served, Step
 from ..model.timeline import Timeline
 from ..model.topology import START
+from ..model.trace import EnvironmentSecrets, Launch
 from ..model.values import Value
 from .checkpoints.decoding import DAMAGE
 from .checkpoints.rows import Checkpoint, Header, ThreadOutline
@@ -125,9 +126,15 @@ def _run(name: str, timeline: Timeline, stored: list[StoredLaunch], given: Value
         ),
         reason=reason,
         recorded=bool(launches),
+        environments=tuple(dict.fromkeys(map(_environment, launches))),
         name=annotation.name,
         note=annotation.note,
     )
+
+
+def _environment(launch: Launch) -> EnvironmentSecrets:
+    """A recorded program reads its own .env, which is usually in its folder."""
+    return replace(launch.environment, files=launch.environment.files or (f"{launch.folder}/.env",))
 
 
 def _counts(step: Step) -> bool:

@@ -5,7 +5,6 @@ import hashlib
 import importlib
 import importlib.machinery as machinery
 import importlib.util
-import io
 import linecache
 import os
 import sys
@@ -14,11 +13,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import CodeType, ModuleType
 
-from dotenv import load_dotenv
-
 from ...errors import InspectorError, LoadError
 from ...locations import SAMPLES
-from ...text_files import decode_text
+from ...privacy import environment_secrets
 from ..failures import failure_of, is_users, summary
 from .targets import MANIFEST, TargetPlace, no_such_module
 
@@ -188,16 +185,22 @@ def _prepare(place: TargetPlace, folders: list[Path], home: Path) -> None:
     _read_env(place, home)
 
 
+def _set_variables(variables: dict[str, str]) -> None:
+    environment_secrets.announce(variables)
+    for name, value in variables.items():
+        os.environ.setdefault(name, value)
+
+
 def _read_env(place: TargetPlace, home: Path) -> None:
     """The real environment wins, then the nearest file."""
-    for key, value in place.env.items():
-        os.environ.setdefault(key, value)
+    _set_variables(place.env)
     project = _project(home)
     nearby = [folder / ".env" for folder in (home, *home.parents) if folder.is_relative_to(project)]
     for file in (place.env_file, *nearby, Path.cwd() / ".env"):
         if file and file.is_file():
             try:
-                load_dotenv(stream=io.StringIO(decode_text(file.read_bytes()), newline=None))
+                _set_variables(environment_secrets.read_env_file(file))
+                environment_secrets.loaded_files[str(file)] = None
             except (OSError, ValueError) as error:
                 raise LoadError(f"{file} cannot be read: {error}.", "Save it as UTF-8.") from None
     if not any(key.startswith(("LANGSMITH_TRACING", "LANGCHAIN_TRACING")) for key in os.environ):

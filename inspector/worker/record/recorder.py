@@ -20,6 +20,7 @@ from ...errors import DatabaseError
 from ...model.decisions import Decision
 from ...model.topology import Topology
 from ...model.trace import Failure, Launch, Mutation, Status
+from ...privacy import environment_secrets
 from ...store import TraceWriter
 from ..compat import internals
 from ..compat.ast_lock import parser_lock
@@ -55,6 +56,7 @@ def new_launch(thread: str, **details: Any) -> Launch:
         thread=thread,
         started=time.time(),
         python=sys.executable,
+        environment=environment_secrets.for_launch(),
         host=socket.gethostname(),
         pid=os.getpid(),
         process_started=psutil.Process().create_time(),

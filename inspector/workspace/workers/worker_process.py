@@ -20,6 +20,7 @@ from ...errors import WorkerError
 from ...locations import PACKAGE
 from ...model import wire
 from ...model.control import Fork, ForkPreview, GraphInfo
+from ...privacy.environment_secrets import without_announcements
 from .interpreters import OURS, Interpreter
 from .lending import loan_variables
 
@@ -137,7 +138,7 @@ class Worker:
     def _read_output(self) -> None:
         decoder = codecs.getincrementaldecoder("utf-8")("replace")
         with cast(IO[bytes], self._process.stderr) as output:
-            while chunk := os.read(output.fileno(), 65536):
+            for chunk in without_announcements(iter(lambda: os.read(output.fileno(), 65536), b"")):
                 text = decoder.decode(chunk)
                 self._output.extend(text[-_KEPT_OUTPUT:])
                 if self._on_output:
