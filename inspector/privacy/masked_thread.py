@@ -8,17 +8,20 @@ import msgspec
 from msgspec.structs import replace
 
 from ..analysis.analysed_thread import AnalysedThread
-from ..analysis.routing.decision_evidence import finishing_order
+from ..analysis.routing.decision_evidence import Repeat, finishing_order
+from ..analysis.routing.taken_edges import Taken, hops_of
 from ..errors import InputError
 from ..model.changes import StepDiff
 from ..model.control import ForkPreview, Progress
-from ..model.decisions import Decision
+from ..model.decisions import Decision, Writer
 from ..model.findings import Finding
 from ..model.paths import StatePath, absolute, overlaps, parse_path
 from ..model.runs import Interrupt, Run, State, Step, Task
-from ..model.topology import START
-from ..model.trace import Call, Failure
+from ..model.timeline import Timeline, Visit
+from ..model.topology import START, Topology
+from ..model.trace import Call, Failure, Launch
 from ..model.values import Value
+from .masked_recording import MaskedRecording
 from .masking import Masker
 from .redaction import Redactor
 
@@ -62,7 +65,13 @@ class Pending(NamedTuple):
 
 
 class MaskedThread:
-    """Finding every copy of a secret means reading every state, which a long thread gets only with `thorough`."""
+    """The only form in which a view gets a thread. Whatever it returns is masked.
+
+    Run an analysis on `recording` where masked values will do. What needs the real ones, such as whether a secret
+    changed and who wrote it, is a method here.
+
+    Finding every copy of a secret means reading every state, which a long thread gets only with `thorough`.
+    """
 
     def __init__(
         self,
@@ -74,36 +83,63 @@ class MaskedThread:
     ) -> None:
         if redact and show_secrets:
             raise InputError("Redacting masks secrets too, so they cannot also be shown.", "Ask for one or the other.")
-        self.analysed = analysed
-        self.timeline = analysed.timeline
+        self._analysed = self.analysed = analysed
+        self._redact = redact
+        self._thorough = thorough or bool(redact)
+        self.id = analysed.thread
+        self.is_masked = not show_secrets
+        self.recording = (
+            MaskedRecording(analysed.recording, lambda: self._masker) if self.is_masked else analysed.recording
+        )
         self.leaf: Step | None = None  # the end of the branch that is meant where none is named; by default the newest
-        self.masker = Redactor(redact) if redact else masker_for(show_secrets)
-        if show_secrets:
-            return
-        if thorough or redact or len(self.timeline.steps) <= _SEARCHED_WHOLE:
-            self.masker.learn(analysed.recording)
-        else:
-            self._learn_ends()
-        if unmatched := self.masker.unmatched:
+        if redact and (unmatched := self._masker.unmatched):
             fields = ", ".join(self.state().values) or "none"
             raise InputError(
                 f"Nothing in this run is at {' or '.join(map(repr, unmatched))}, so nothing would be redacted.",
                 f"Check the path. The state's fields are {fields}.",
             )
 
+    # The thread as a whole
+
     @cached_property
     def run(self) -> Run:
-        return self.masker.record(self.analysed.recording.run)
+        return self.recording.run
+
+    @property
+    def timeline(self) -> Timeline:
+        return self.recording.timeline
+
+    @property
+    def target(self) -> str:
+        """What the newest launch says that it ran."""
+        return self._analysed.target
+
+    @property
+    def losses(self) -> tuple[str, ...]:
+        """What is not known of it because it was read from an Agent Server."""
+        return self._analysed.losses
+
+    @property
+    def is_explained(self) -> bool:
+        """Whether its decisions were recorded, or have been reproduced from its code."""
+        return self._analysed.recording.run.recorded or bool(self._analysed.reproduced)
+
+    def require_runnable(self) -> None:
+        self._analysed.require_runnable()
+
+    def topology(self, step: Step | None = None) -> Topology:
+        """The graph to draw: the recorded one, with any hop that it did not declare."""
+        return self._masker.record(self._analysed.topology(step))
 
     def follow(self, progress: Progress) -> None:
         """Show how one launch ended, though another has since run on a branch of its own."""
         if not progress.head:
             return
         leaf = self.timeline.leaf_of(self.timeline.step(progress.head))
-        if leaf is self.timeline.leaves[-1] and self.analysed.recording.launches[-1].id == progress.launch:
+        if leaf is self.timeline.leaves[-1] and self.recording.launches[-1].id == progress.launch:
             return
         self.leaf = leaf
-        reason = self.masker.text(progress.reason)
+        reason = self._masker.text(progress.reason)
         completed = (step for step in self.timeline.branch(leaf) if step.source not in ("input", "pending"))
         steps = sum([task.node for task in step.tasks] != [START] for step in completed)
         self.run = replace(self.run, status=progress.status, reason=reason, steps=steps)
@@ -112,7 +148,7 @@ class MaskedThread:
 
     def fail(self, error: Failure) -> None:
         """Show a failure that the database could not be told of."""
-        self.failure = self.masker.record(error)
+        self.failure = self._masker.record(error)
         self.run = replace(self.run, status="failed", reason=f"{self.failure.kind}: {self.failure.message}")
 
     @cached_property
@@ -120,26 +156,70 @@ class MaskedThread:
         """What ended the newest branch, if it failed."""
         if self.run.status != "failed":
             return None
-        launches = self.analysed.recording.launches
+        launches = self.recording.launches
         if launches and launches[-1].error:
-            return self.masker.record(launches[-1].error)
+            return launches[-1].error
         return next((one.error for one in self.pending_on() if one.error), Failure(kind="", message=self.run.reason))
 
     @property
     def findings(self) -> list[Finding]:
-        return [self.masker.record(finding) for finding in self.analysed.findings]
+        return [self._masker.record(finding) for finding in self._analysed.findings]
+
+    def findings_if_quick(self) -> list[Finding]:
+        """A long run is diagnosed only when its findings are asked for."""
+        return [self._masker.record(finding) for finding in self._analysed.findings_if_quick()]
+
+    # Branches and steps
+
+    def branch_end(self, branch: str = "") -> Step | None:
+        """The end of the newest branch through the step whose id ends in `branch`, or else of the newest of all."""
+        leaf = self._analysed.leaf(branch)
+        return leaf and self.timeline.step(leaf.id)
+
+    def step_numbered(self, number: int) -> Step:
+        """The root graph's step with that number, on the newest branch."""
+        return self.timeline.step(self._analysed.step_numbered(number).id)
+
+    def launch_of(self, step: Step) -> Launch | None:
+        launch = self._analysed.launch_of(step)
+        return launch and self._masker.record(launch)
 
     def state(self, step: Step | None = None) -> State:
         """By default, at the end of the newest branch."""
-        step = step or self.leaf or self.analysed.leaf()
-        return self.masker.record(self.analysed.recording.state(step)) if step else State(values={})
+        step = step or self.leaf or self.branch_end()
+        return self.recording.state(step) if step else State(values={})
+
+    def inferred_fields(self, step: Step) -> tuple[str, ...]:
+        """`state(step).inferred`, without the cost of masking the state."""
+        return self._analysed.recording.state(self._real(step)).inferred
 
     def diff(self, step: Step) -> StepDiff:
-        return self.masker.record(self.analysed.diff(step.id))
+        return self._masker.record(self._analysed.diff(step.id))
+
+    def writer(self, step: Step, task: Task, path: str, *, before_update: bool = False) -> Writer | None:
+        """Who last changed `path` as the task's routers saw it, or with `before_update` as its node did."""
+        return self._analysed.lineage.writer(*self._real_task(step, task), path, before_update=before_update)
+
+    def store_calls(self, step: Step) -> list[tuple[Task, Call]]:
+        """The reads and writes of the long-term store, by every attempt of the step's tasks."""
+        attempts = self._analysed.recording.all_attempts()
+        return [
+            (task, self._masker.record(call))
+            for task in (step.tasks if step.source != "input" else ())
+            for attempt in attempts.get(task.id, ())
+            for call in attempt.calls
+            if call.kind == "store"
+        ]
+
+    # Decisions
+
+    def decides(self, step: Step, task: Task) -> bool:
+        """Whether the task is known to have made a choice."""
+        return self._analysed.decisions.decides(step, task)
 
     def decisions(self, leaf: Step | None = None) -> list[Decision]:
         """Those of a branch, in the order made."""
-        self.analysed.recording.all_decisions()  # one query instead of one for each task
+        self._analysed.recording.all_decisions()  # one query instead of one for each task
         visits = finishing_order(self.timeline.walk(leaf or self.leaf))
         return [decision for visit in visits for decision in self.decisions_of(visit.step, visit.task)]
 
@@ -149,47 +229,54 @@ class MaskedThread:
         return [decision for task in step.tasks for decision in self.decisions_of(step, task)]
 
     def decisions_of(self, step: Step, task: Task) -> list[Decision]:
-        return [self.masker.record(decision) for decision in self.analysed.decisions_at(step, task)]
+        return [self._masker.record(decision) for decision in self._real_decisions(step, task)]
 
-    def store_calls(self, step: Step) -> list[tuple[Task, Call]]:
-        """The reads and writes of the long-term store, by every attempt of the step's tasks."""
-        attempts = self.analysed.recording.all_attempts()
-        return [
-            (task, self.masker.record(call))
-            for task in (step.tasks if step.source != "input" else ())
-            for attempt in attempts.get(task.id, ())
-            for call in attempt.calls
-            if call.kind == "store"
-        ]
+    def stored_decisions(self, task_id: str) -> list[Decision]:
+        """Those recorded or reproduced, without the look-up of who set each value."""
+        return [self._masker.record(decision) for decision in self._analysed.stored_decisions(task_id)]
+
+    def hops(self, visit: Visit, topology: Topology | None) -> list[Taken]:
+        """The edges that a task took. They hold only names, so this is quick enough for a pass over every task."""
+        return hops_of(visit, self._analysed.stored_decisions(visit.task.id), topology)
+
+    def overruled(self, leaf: Step | None = None) -> set[str]:
+        """The tasks whose routers a fork's edit evaluated again, so that this branch did not follow their choice."""
+        return self._analysed.overruled(leaf and self._real(leaf))
+
+    def repeats(self, step: Step, task: Task, leaf: Step | None = None) -> dict[str, Repeat]:
+        """By router, its previous decision on the branch and what has changed since."""
+        return {
+            decision.router: self._masker.record(repeat)
+            for decision in self._real_decisions(step, task)
+            if (repeat := self._analysed.decisions.since_last_time(decision, leaf and self._real(leaf)))
+        }
 
     def driving_changes(self, step: Step) -> list[str]:
         """The paths that the step changed and its routers then decided on. None of them saw a sibling's writes."""
-        values = self.analysed.recording.state(step).values
+        values = self._analysed.recording.state(self._real(step)).values
         causes = [
             (task.node, absolute(values, parse_path(cause.path)))
             for task in (step.tasks if step.source != "input" else ())
-            for decision in self.analysed.decisions_at(step, task)
+            for decision in self._real_decisions(step, task)
             if decision.kind == "router"
             for cause in decision.explanation.driven_by
             if cause.path
         ]
         return [
             change.path
-            for change in self.analysed.diff(step.id).changes
+            for change in self._analysed.diff(step.id).changes
             if any(node in change.nodes and overlaps(parse_path(change.path), path) for node, path in causes)
         ]
 
+    # Where it stands still
+
     def pending_in(self, steps: Sequence[Step]) -> list[Pending]:
-        return [
-            Pending(step, self.masker.record(task), self._error_of(task))
-            for step in steps
-            if step.source == "pending"
-            for task in step.tasks
-        ]
+        pending = (self.timeline.step(step.id) for step in steps if step.source == "pending")
+        return [Pending(step, task, self.failure_of(task)) for step in pending for task in step.tasks]
 
     def pending_on(self, leaf: Step | None = None) -> list[Pending]:
         """Where a branch stands still, outermost graph first."""
-        leaf = leaf or self.leaf or self.analysed.leaf()
+        leaf = leaf or self.leaf or self.branch_end()
         pending = self.pending_in([leaf] if leaf else [])
         for one in pending:  # grows as it goes, to reach subgraphs of any depth
             if one.task.status != "finished":
@@ -201,32 +288,54 @@ class MaskedThread:
         waiting = (one.task for one in self.pending_on(leaf) if one.task.status == "interrupted")
         return list({asked.id: (task.node, asked) for task in waiting for asked in task.interrupts}.values())
 
+    def failure_of(self, task: Task) -> Failure | None:
+        if task.status != "failed":
+            return None
+        attempts = self.recording.attempts(task.id)
+        return (attempts[-1].error if attempts else None) or Failure(kind="", message=task.error)
+
     def preview(self, preview: ForkPreview) -> ForkPreview:
         def masked(values: dict[str, Value]) -> dict[str, Value]:
-            return {path: self.masker.value(value, path) for path, value in values.items()}
+            return {path: self._masker.value(value, path) for path, value in values.items()}
 
         for path, value in preview.after.items():
-            self.masker.learn_value(value, parse_path(path))
+            self._masker.learn_value(value, parse_path(path))
         return replace(
             preview,
             before=masked(preview.before),
             after=masked(preview.after),
-            decisions=tuple(map(self.masker.record, preview.decisions)),
-            warnings=tuple(map(self.masker.text, preview.warnings)),
+            decisions=tuple(map(self._masker.record, preview.decisions)),
+            warnings=tuple(map(self._masker.text, preview.warnings)),
         )
 
-    def _error_of(self, task: Task) -> Failure | None:
-        if task.status != "failed":
-            return None
-        attempts = self.analysed.recording.attempts(task.id)
-        return self.masker.record((attempts and attempts[-1].error) or Failure(kind="", message=task.error))
+    @property
+    def masker(self) -> Masker:
+        return self._masker
 
-    def _learn_ends(self) -> None:
-        """Secrets mostly arrive with the input or the config, or are still in the state at the end."""
-        recording = self.analysed.recording
+    @cached_property
+    def _masker(self) -> Masker:
+        if not self.is_masked:
+            return Unmasked()
+        masker, recording = Redactor(self._redact) if self._redact else Masker(), self._analysed.recording
+        if self._thorough or len(recording.timeline.steps) <= _SEARCHED_WHOLE:
+            masker.learn(recording)
+            return masker
+        # Secrets mostly arrive with the input or the config, or are still in the state at the end.
         for launch in recording.launches:
             for value in (launch.input, launch.config, launch.context):
-                self.masker.learn_value(value)
-        branch = self.timeline.branch()
+                masker.learn_value(value)
+        branch = recording.timeline.branch()
         for step in (*branch[:2], *branch[-1:]):
-            self.masker.learn_value(recording.state(step).values)
+            masker.learn_value(recording.state(step).values)
+        return masker
+
+    def _real(self, step: Step) -> Step:
+        """Analyses tell steps apart by identity, and the masked timeline holds a copy of a step with an error."""
+        return self._analysed.timeline.step(step.id)
+
+    def _real_task(self, step: Step, task: Task) -> tuple[Step, Task]:
+        real = self._real(step)
+        return real, task if real is step else next((one for one in real.tasks if one.id == task.id), task)
+
+    def _real_decisions(self, step: Step, task: Task) -> Sequence[Decision]:
+        return self._analysed.decisions_at(*self._real_task(step, task))
