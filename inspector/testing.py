@@ -10,8 +10,8 @@ from pydantic import BaseModel
 
 from .errors import NotFoundError
 from .model.topology import END
-from .worker.compat import internals
-from .worker.compat.internals import Graph
+from .worker.compat import channel_ops, graph_parts, task_config
+from .worker.compat.graph_parts import Graph
 from .worker.load import graph_loader
 from .worker.load.async_detection import is_async_only
 from .worker.load.graph_shape import label
@@ -96,7 +96,7 @@ class GraphUnderTest:
     def _holder_of(self, node: str, inside: Sequence[str]) -> Graph:
         graph: Graph | None = self._loaded.graph
         for name in inside:
-            graph = internals.subgraph_of(graph.nodes[name]) if graph and name in graph.nodes else None
+            graph = graph_parts.subgraph_of(graph.nodes[name]) if graph and name in graph.nodes else None
         if graph is None or node not in graph.nodes:
             raise NotFoundError(f"The graph has no node {'/'.join([*inside, node])} now.", "Mend the test's names.")
         return graph
@@ -105,7 +105,7 @@ class GraphUnderTest:
         schema: Any = self._loaded.graph.context_schema  # a subgraph is handed the root's context
         if isinstance(context, dict) and _holds_data(schema):
             context = _instance(schema, context)
-        return internals.router_config(graph, values, step, {"configurable": dict(self._config)}, context, [])
+        return task_config.router_config(graph, values, step, {"configurable": dict(self._config)}, context, [])
 
 
 class _StandIn:
@@ -127,16 +127,16 @@ def _call(runnable: AnyRunnable, state: Any, config: Any) -> Any:
 def _values(graph: Graph, state: Mapping[str, Any], update: Mapping[str, Any]) -> dict[str, Any]:
     """Through the graph's own channels, which give a reducer's field its empty value when it was never written."""
     declared: dict[str, Any] = graph.channels  # a managed value, such as remaining_steps, is no channel
-    channels = {name: internals.emptied(it) for name, it in declared.items() if not isinstance(it, type)}
+    channels = {name: channel_ops.emptied(it) for name, it in declared.items() if not isinstance(it, type)}
     for name in state.keys() & channels.keys():
         channels[name] = channels[name].from_checkpoint(_retyped(state[name], options_at(_schema(graph), (name,))))
     for name, value in update.items():
         channels[name].update([value])
-    return internals.values_of(channels, internals.state_fields(graph))
+    return channel_ops.values_of(channels, graph_parts.state_fields(graph))
 
 
 def _schema(graph: Graph) -> Any:
-    builder = internals.builder_of(graph)
+    builder = graph_parts.builder_of(graph)
     return builder.state_schema if builder else Any
 
 

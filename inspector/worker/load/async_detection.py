@@ -4,8 +4,8 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from ..compat import internals
-from ..compat.internals import Graph
+from ..compat import graph_parts, node_parts
+from ..compat.graph_parts import Graph
 from .graph_loader import LoadedGraph
 from .runnable_parts import AnyRunnable, functions_of, parts_of
 
@@ -24,10 +24,10 @@ def _has_async_part(graph: Graph, within: tuple[Graph, ...]) -> bool:
     if any(graph is outer for outer in within):
         return False
     for name, node in graph.nodes.items():
-        routers = (branch.spec.path for branch in internals.branches_of(graph, name))
+        routers = (branch.spec.path for branch in node_parts.branches_of(graph, name))
         if getattr(node, "timeout", None) is not None or any(map(is_async_only, (node.bound, *routers))):
             return True
-        if (subgraph := internals.subgraph_of(node)) and _has_async_part(subgraph, (*within, graph)):
+        if (subgraph := graph_parts.subgraph_of(node)) and _has_async_part(subgraph, (*within, graph)):
             return True
     return False
 

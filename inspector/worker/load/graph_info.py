@@ -8,8 +8,8 @@ from pydantic import BaseModel, TypeAdapter
 
 from ...model.control import GraphInfo
 from ...model.values import Json
-from ..compat import internals
-from ..compat.internals import Graph
+from ..compat import channel_ops, graph_parts
+from ..compat.graph_parts import Graph
 from .graph_loader import load_all
 from .graph_shape import topology_of
 from .input_checks import as_json, examples_of, field_type, takes_messages
@@ -38,14 +38,14 @@ def describe(target: str) -> tuple[GraphInfo, ...]:
 
 def _input_schema(graph: Graph) -> Json:
     """Made field by field, so that one type without a JSON form does not lose the others."""
-    builder = internals.builder_of(graph)
-    fields = internals.input_fields(graph)
+    builder = graph_parts.builder_of(graph)
+    fields = graph_parts.input_fields(graph)
     if builder is None:
         return _schema(graph.InputType)
-    if fields == [internals.ROOT]:
-        return _MESSAGES if takes_messages(graph, internals.ROOT) else _schema(field_type(graph, internals.ROOT))
+    if fields == [graph_parts.ROOT]:
+        return _MESSAGES if takes_messages(graph, graph_parts.ROOT) else _schema(field_type(graph, graph_parts.ROOT))
     schema = _object(builder.input_schema, {name: field_type(graph, name) for name in fields}, skip=graph)
-    schema["required"] = [name for name in schema["required"] if not internals.reducer_of(graph.channels[name])]
+    schema["required"] = [name for name in schema["required"] if not channel_ops.reducer_of(graph.channels[name])]
     return schema
 
 

@@ -20,8 +20,8 @@ from langgraph.store.memory import InMemoryStore
 
 from ...errors import LoadError, suggestion
 from ...tracing.library.signatures import signature_of
-from ..compat import internals
-from ..compat.internals import Graph
+from ..compat import graph_parts
+from ..compat.graph_parts import Graph
 from ..failures import is_users
 from ..request_loop import cleanup
 from ..run.lasting_store import make_lasting
@@ -147,7 +147,7 @@ def _parts(whole: Any) -> set[int]:
     """The origins of its subgraphs, at any depth. A graph may call itself."""
     seen, waiting = {_origin(whole)}, [whole]
     while waiting:
-        new = [part for part in internals.graphs_within(waiting.pop()) if _origin(part) not in seen]
+        new = [part for part in graph_parts.graphs_within(waiting.pop()) if _origin(part) not in seen]
         seen.update(map(_origin, new))
         waiting += new
     return seen - {_origin(whole)}
@@ -164,7 +164,7 @@ def _attributes(module: ModuleType) -> dict[str, Any]:
 
 
 def _origin(value: Any) -> int:
-    value = internals.unrecorded(value)
+    value = graph_parts.unrecorded(value)
     return id(getattr(value, "builder", value))
 
 
@@ -225,7 +225,7 @@ def _build(
             f"{offer.attribute} {verb} an object of type {type(value).__name__}, not a graph.",
             "Name a compiled graph, a StateGraph, or a function that returns one.",
         )
-    graph = internals.unrecorded(value)
+    graph = graph_parts.unrecorded(value)
     if graph.store is None:
         graph = copy.copy(graph)
         graph.store = store
@@ -278,10 +278,10 @@ def _name(offer: _Offer, graph: Graph) -> str:
     if offer.place.title:
         return offer.place.title
     if not offer.alone:
-        return internals.given_name(graph) or offer.attribute
+        return graph_parts.given_name(graph) or offer.attribute
     file = offer.place.file  # its module may have been given another name, to avoid a clash
     stem = file.stem if file and file.stem != "__init__" else offer.module.__name__.rpartition(".")[2]
-    return internals.given_name(graph) or stem
+    return graph_parts.given_name(graph) or stem
 
 
 def _label(module: ModuleType) -> str:

@@ -12,8 +12,9 @@ from msgspec.structs import replace
 
 from ...model.topology import END, START, Edge, Field, Node, Router, Scope, Source, Topology
 from ...tracing import name_of, source_of
-from ..compat import internals
-from ..compat.internals import Branch, Graph
+from ..compat import channel_ops, graph_parts, node_parts
+from ..compat.graph_parts import Graph
+from ..compat.node_parts import Branch
 from .runnable_parts import AnyRunnable, first_function
 
 _MODULE_PREFIX = re.compile(r"\b(?:\w+\.|<locals>\.)+(?=\w)")
@@ -21,7 +22,7 @@ _MODULE_PREFIX = re.compile(r"\b(?:\w+\.|<locals>\.)+(?=\w)")
 
 def topology_of(graph: Graph, name: str, within: tuple[Graph, ...] = ()) -> Topology:
     """`within` holds the enclosing graphs, since a node may call its own graph."""
-    builder = internals.builder_of(graph)
+    builder = graph_parts.builder_of(graph)
     names = [START, *(node for node in graph.nodes if node != START)]
     nodes = tuple(_node(graph, node, (*within, graph)) for node in names)
     if builder is None:
@@ -74,23 +75,23 @@ def label(value: Any) -> str:
 
 
 def _inner_name(graph: Graph, node: str) -> str:
-    return internals.given_name(graph) or node
+    return graph_parts.given_name(graph) or node
 
 
 def _node(graph: Graph, name: str, within: tuple[Graph, ...]) -> Node:
     if name not in graph.nodes:
         return Node(name=name)
     node = graph.nodes[name]
-    builder = internals.builder_of(graph)
+    builder = graph_parts.builder_of(graph)
     spec = builder.nodes.get(name) if builder else None
-    subgraph = internals.subgraph_of(node)
+    subgraph = graph_parts.subgraph_of(node)
     if subgraph is not None and any(subgraph is outer for outer in within):
         subgraph = None
-    branches = internals.branches_of(graph, name)
+    branches = node_parts.branches_of(graph, name)
     schema = spec.input_schema if spec else None
     return Node(
         name=name,
-        source=None if internals.runs_nothing(node) else _source(node.bound),
+        source=None if node_parts.runs_nothing(node) else _source(node.bound),
         routers=tuple(
             Router(
                 name=router,
@@ -112,7 +113,7 @@ def _source(runnable: AnyRunnable) -> Source | None:
 
 
 def _seen(graph: Graph, schema: type | None) -> tuple[str, ...] | None:
-    builder = internals.builder_of(graph)
+    builder = graph_parts.builder_of(graph)
     if builder is None:
         return None
     fields = builder.schemas[schema or builder.state_schema]
@@ -120,7 +121,7 @@ def _seen(graph: Graph, schema: type | None) -> tuple[str, ...] | None:
 
 
 def _edges(graph: Graph, nodes: tuple[Node, ...]) -> Iterator[Edge]:
-    builder = internals.builder_of(graph)
+    builder = graph_parts.builder_of(graph)
     assert builder is not None
     for source, target in sorted(builder.edges):
         if source in graph.nodes:  # the builder may have grown since it was compiled
@@ -170,7 +171,7 @@ def _sent_to(source: Source | None, graph: Graph) -> set[str | None]:
 
 
 def _fields(graph: Graph) -> Iterator[Field]:
-    builder = internals.builder_of(graph)
+    builder = graph_parts.builder_of(graph)
     assert builder is not None
     for name, channel in builder.channels.items():
         yield Field(
@@ -183,7 +184,7 @@ def _fields(graph: Graph) -> Iterator[Field]:
 
 
 def _reducer_name(channel: BaseChannel[Any, Any, Any]) -> str:
-    reducer = internals.reducer_of(channel)
+    reducer = channel_ops.reducer_of(channel)
     if reducer is None:
         return "Topic" if isinstance(channel, Topic) else ""
     name = name_of(reducer)

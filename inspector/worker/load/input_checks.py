@@ -13,8 +13,8 @@ from ...errors import InputError, suggestion
 from ...model.paths import StatePath, format_path
 from ...model.previews import clean_text, literal, preview
 from ...model.values import Json
-from ..compat import internals
-from ..compat.internals import Graph
+from ..compat import channel_ops, graph_parts
+from ..compat.graph_parts import Graph
 from ..failures import summary
 from .graph_loader import LoadedGraph
 from .graph_shape import type_text
@@ -33,8 +33,8 @@ def examples_of(loaded: LoadedGraph) -> dict[str, Any]:
     examples = members.get("EXAMPLES")
     if not isinstance(examples, dict):
         examples = {"INPUT": members["INPUT"]} if "INPUT" in members else {}
-    fields = internals.input_fields(loaded.graph)
-    if not fields or fields == [internals.ROOT]:
+    fields = graph_parts.input_fields(loaded.graph)
+    if not fields or fields == [graph_parts.ROOT]:
         return {str(title): value for title, value in examples.items()}
     return {
         str(title): value
@@ -50,8 +50,8 @@ def first_example(loaded: LoadedGraph) -> Any:
 
 
 def expectation(graph: Graph) -> str:
-    fields = internals.input_fields(graph)
-    if not fields or fields == [internals.ROOT]:
+    fields = graph_parts.input_fields(graph)
+    if not fields or fields == [graph_parts.ROOT]:
         return f"Give it as JSON. It takes {type_text(graph.InputType)}."
     described = ", ".join(f"{name} ({type_text(field_type(graph, name))})" for name in fields)
     return f"Give a JSON object with some of these fields: {described}."
@@ -62,12 +62,12 @@ def field_type(graph: Graph, field: str) -> Any:
 
 
 def checked_input(graph: Graph, input: Json, *, later_turn: bool) -> Any:
-    fields = internals.input_fields(graph)
-    builder = internals.builder_of(graph)
+    fields = graph_parts.input_fields(graph)
+    builder = graph_parts.builder_of(graph)
     if builder is None:
         return input
-    if fields == [internals.ROOT]:
-        return coerced(graph, internals.ROOT, input, strict=True)
+    if fields == [graph_parts.ROOT]:
+        return coerced(graph, graph_parts.ROOT, input, strict=True)
     if not isinstance(input, dict):
         raise InputError(f"The input is {literal(input)}, which is not an object.", expectation(graph))
     for key in input:
@@ -76,7 +76,7 @@ def checked_input(graph: Graph, input: Json, *, later_turn: bool) -> Any:
             raise InputError(f"The input's {key!r} {cause}.", suggestion(key, fields) + expectation(graph))
     checked = {key: coerced(graph, key, value, strict=True, is_update=True) for key, value in input.items()}
     # Reducer fields start out empty, and a later turn finds the rest in the thread.
-    preset = internals.values_of({name: builder.channels[name] for name in fields}, fields)
+    preset = channel_ops.values_of({name: builder.channels[name] for name in fields}, fields)
     check_state(builder.input_schema, preset | checked, partial=later_turn, only=None if not later_turn else input)
     return checked
 
@@ -102,7 +102,7 @@ def check_state(schema: Any, values: Mapping[str, Any], *, partial: bool, only: 
 def coerced(graph: Graph, field: str, value: Any, *, strict: bool, is_update: bool = False) -> Any:
     """A field's value with its messages, models and dataclasses made real. `strict` refuses a wrong type."""
     annotation = field_type(graph, field)
-    reducer = internals.reducer_of(graph.channels[field])
+    reducer = channel_ops.reducer_of(graph.channels[field])
     if takes_messages(graph, field):
         return as_messages(field, [value] if is_update and reducer and not isinstance(value, list) else value)
     if is_update and reducer and getattr(reducer, "__module__", "") != "_operator":
@@ -111,7 +111,7 @@ def coerced(graph: Graph, field: str, value: Any, *, strict: bool, is_update: bo
 
 
 def takes_messages(graph: Graph, field: str) -> bool:
-    reducer = internals.reducer_of(graph.channels[field])
+    reducer = channel_ops.reducer_of(graph.channels[field])
     is_stock = "messages" in getattr(reducer, "__name__", "") and "langgraph" in getattr(reducer, "__module__", "")
     return is_stock or _holds_messages(field_type(graph, field))
 

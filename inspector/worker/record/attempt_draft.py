@@ -15,7 +15,7 @@ from ...model.runs import scope_of
 from ...model.topology import Scope
 from ...model.trace import Attempt, Call, Effect, Failure, Mutation
 from ...model.values import Json
-from ..compat.internals import Graph
+from ..compat.graph_parts import Graph
 from ..failures import failure_of, summary
 
 _MAX_OUTPUT = 50_000

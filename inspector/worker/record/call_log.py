@@ -19,7 +19,7 @@ from msgspec.structs import replace
 from ...model.previews import CUT, clean_text, preview
 from ...model.trace import Call
 from ...model.values import Json
-from ..compat import internals
+from ..compat import callback_frames
 from ..failures import failure_of
 from .attempt_draft import CURRENT, Draft
 from .chat_history import LOADER, ChatHistory, keys_of, text_of
@@ -65,7 +65,7 @@ class CallLog(BaseCallbackHandler):
             plumbing.pop()
             return
         with run.draft.capturing("A chain call"):
-            if isinstance(next(internals.calling_locals(), {}).get("self"), Pregel):
+            if isinstance(next(callback_frames.calling_locals(), {}).get("self"), Pregel):
                 return  # a subgraph's steps are recorded as steps
             self._begin(run, run_id, "chain", _name(serialized, event), preview(inputs, _CHAIN_BUDGET))
             if event.get("name") == LOADER and (history := ChatHistory.being_loaded(inputs)):

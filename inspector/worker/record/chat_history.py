@@ -8,7 +8,7 @@ from langchain_core.messages import BaseMessage
 
 from ...model.previews import preview
 from ...model.values import Json
-from ..compat import internals
+from ..compat import callback_frames
 
 LOADER = "load_history"
 """The name of the run in which it reads the stored messages."""
@@ -26,7 +26,7 @@ class ChatHistory:
     @classmethod
     def being_loaded(cls, input: Any) -> "ChatHistory | None":
         """Call it from the loader's start event."""
-        for names in internals.calling_locals():
+        for names in callback_frames.calling_locals():
             owner = getattr(getattr(names["self"], "func", None), "__self__", None)
             if hasattr(owner, "history_factory_config") and "config" in names:
                 return cls._of(owner, names["config"]["configurable"], input)

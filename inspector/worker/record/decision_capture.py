@@ -13,8 +13,9 @@ from ...model.decisions import Decision, Explanation
 from ...model.previews import CUT, preview
 from ...model.topology import END, START
 from ...model.values import MISSING, Json
-from ..compat import internals
-from ..compat.internals import Branch, Graph
+from ..compat import node_parts
+from ..compat.graph_parts import Graph
+from ..compat.node_parts import Branch
 from ..failures import summary
 from ..load.graph_shape import label, router_names
 from ..load.runnable_parts import AnyRunnable
@@ -112,7 +113,7 @@ class _Spy:
 
 
 def routers_of(graph: Graph, node: str) -> list[WatchedRouter]:
-    branches = internals.branches_of(graph, node)
+    branches = node_parts.branches_of(graph, node)
     return [WatchedRouter(node, name, branch) for name, branch in zip(router_names(branches), branches, strict=True)]
 
 

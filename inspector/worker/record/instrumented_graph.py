@@ -13,9 +13,10 @@ from langchain_core.runnables.config import var_child_runnable_config
 from ...model.paths import field_of
 from ...model.previews import clean_text, preview
 from ...model.topology import START
-from ..compat import internals
-from ..compat.internals import Graph, PregelNode
+from ..compat import graph_parts, node_parts, task_config
+from ..compat.graph_parts import Graph
 from ..compat.memory_store import store_of
+from ..compat.node_parts import PregelNode
 from .attempt_draft import CURRENT, QUESTION_BUDGET, Draft
 from .call_log import CALL_LOG, HANDLER
 from .decision_capture import WatchedRouter, note_commands, routers_of
@@ -46,16 +47,16 @@ class _Task(Runnable[Any, Any]):
     def __init__(self, graph: Graph, name: str) -> None:
         self.graph = graph
         self.name = self.key = name
-        self.fields = frozenset(internals.state_fields(graph))
+        self.fields = frozenset(graph_parts.state_fields(graph))
         self.routers = routers_of(graph, name)
         original = graph.nodes[name]
         self.bound = original.bound
         self.gated = name != START
         writers = {id(router.branch.writer): self._reporting(router) for router in self.routers}
         flat = [writers.get(id(writer), writer) for writer in original.flat_writers]
-        if flat and internals.builder_of(graph):
-            flat[0] = internals.with_functions(flat[0], *self._noting(flat[0]))
-        self.node, self.sequence = internals.rebuilt(original, watched(self.bound), flat, self)
+        if flat and graph_parts.builder_of(graph):
+            flat[0] = node_parts.with_functions(flat[0], *self._noting(flat[0]))
+        self.node, self.sequence = node_parts.rebuilt(original, watched(self.bound), flat, self)
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
         recorder, config = _recorder(config), cast(RunnableConfig, config)
@@ -116,7 +117,7 @@ class _Task(Runnable[Any, Any]):
         draft.effects[:0] = (effect for sighting in observer.sightings for effect in sighting.watch.effects)
         if watches and all(watch.watched for watch in watches):
             reads = dict.fromkeys(path for watch in watches for path in watch.reads)
-            if reads and internals.was_sent(config):  # it read a Send's argument, which need not be state
+            if reads and task_config.was_sent(config):  # it read a Send's argument, which need not be state
                 reads = {path: None for path in reads if field_of(path) in self.fields}
             draft.reads = tuple(reads)
             draft.reads_complete = all(watch.reads_complete for watch in watches)
@@ -138,11 +139,11 @@ class _Task(Runnable[Any, Any]):
         if (draft := _draft(config)) is None:
             return
         with draft.capturing("What the node returned"):
-            if self.fields == {internals.ROOT}:
-                draft.update = {} if result is None else {internals.ROOT: result}
+            if self.fields == {graph_parts.ROOT}:
+                draft.update = {} if result is None else {graph_parts.ROOT: result}
             else:
-                draft.update = {clean_text(str(key)): value for key, value in internals.updates_in(result)}
-                known = self.fields if self.gated else internals.input_fields(self.graph)
+                draft.update = {clean_text(str(key)): value for key, value in node_parts.updates_in(result)}
+                known = self.fields if self.gated else graph_parts.input_fields(self.graph)
                 draft.dropped = {key: preview(value) for key, value in draft.update.items() if key not in known}
             if not isinstance(result, dict) and CURRENT.get() is draft and (observer := OBSERVER.get()):
                 note_commands(draft, result, observer, self.bound)
@@ -158,11 +159,11 @@ class _Task(Runnable[Any, Any]):
             draft = _draft(config)
             return await (router.aroute(draft, input, config) if draft else plain.afunc(input, config, **plumbing))
 
-        return internals.with_functions(plain, route, aroute)
+        return node_parts.with_functions(plain, route, aroute)
 
     def _hand_in(self, stored: StoredResult, draft: Draft, config: RunnableConfig) -> list[WatchedRouter]:
         """Hand in the stored result of a node whose router failed, and return the routers still to be evaluated."""
-        internals.write(config, stored.writes)
+        task_config.write(config, stored.writes)
         draft.update = {name: value for name, value in stored.writes if name in self.fields}
         draft.decisions += stored.decisions
         draft.plumbing.clear()
@@ -177,14 +178,14 @@ def _recorder(config: RunnableConfig | None) -> Recorder | None:
 def _draft(config: RunnableConfig) -> Draft | None:
     """Found by task rather than by context: after Command.PARENT, a task's writers run when it has already ended."""
     recorder = _recorder(config)
-    return recorder.draft(config["configurable"].get(internals.TASK_ID, "")) if recorder else None
+    return recorder.draft(config["configurable"].get(task_config.TASK_ID, "")) if recorder else None
 
 
 @contextmanager
 def _recording(
     recorder: Recorder, graph: Graph, node: str, config: RunnableConfig, observer: Observer | None
 ) -> Iterator[Draft]:
-    task_id, namespace, step = internals.task_address(config)
+    task_id, namespace, step = task_config.task_address(config)
     caller = CURRENT.get() if namespace else None
     draft = Draft(graph, task_id, namespace, node, step, caller)
     recorder.open(draft)
@@ -202,15 +203,15 @@ def _recording(
     finally:
         for token in tokens:
             token.var.reset(token)  # type: ignore[arg-type]
-        if answers := internals.answers_given(config):
+        if answers := task_config.answers_given(config):
             with draft.capturing("The answers"):
                 draft.answers = tuple(preview(answer, QUESTION_BUDGET) for answer in answers)
-        recorder.close(draft, writes_follow=internals.writes_follow(ending, config))
+        recorder.close(draft, writes_follow=task_config.writes_follow(ending, config))
 
 
 def _recording_tasks(recorder: Recorder, graph: Graph, config: RunnableConfig) -> RunnableConfig:
     """The @task functions of an entrypoint are no nodes, so each is wrapped as it is called."""
-    call = config["configurable"].get(internals.CALL)
+    call = config["configurable"].get(task_config.CALL)
     if call is None:
         return config
 
@@ -219,7 +220,7 @@ def _recording_tasks(recorder: Recorder, graph: Graph, config: RunnableConfig) -
         def attempt() -> Iterator[None]:
             own = cast(RunnableConfig, var_child_runnable_config.get())
             with _recording(recorder, graph, own["metadata"]["langgraph_node"], own, None) as draft:
-                draft.namespace = internals.task_address(config)[1]
+                draft.namespace = task_config.task_address(config)[1]
                 yield
 
         def run(*args: Any, **kwargs: Any) -> Any:
@@ -235,19 +236,19 @@ def _recording_tasks(recorder: Recorder, graph: Graph, config: RunnableConfig) -
         wrapper = arun if inspect.iscoroutinefunction(function) else run
         return call(functools.wraps(function)(wrapper), *details, **options)
 
-    return {**config, "configurable": {**config["configurable"], internals.CALL: recorded_call}}
+    return {**config, "configurable": {**config["configurable"], task_config.CALL: recorded_call}}
 
 
 @functools.cache
 def _intercept_subgraphs() -> None:
-    internals.intercept_streams(_as_subgraph)
+    graph_parts.intercept_streams(_as_subgraph)
 
 
 def _as_subgraph(graph: Graph, config: RunnableConfig | None) -> tuple[Graph, RunnableConfig | None]:
     """Swap in a recording copy of a graph that a recorded task calls. Every other call passes unchanged."""
     if not (_recorder(config) or _recorder(var_child_runnable_config.get())):
         return graph, config
-    effective = internals.ensure_config(graph.config, config)
+    effective = task_config.ensure_config(graph.config, config)
     recorder, caller = _recorder(effective), _draft(effective)
     if recorder is None or caller is None:
         return graph, config
@@ -265,6 +266,6 @@ def _as_subgraph(graph: Graph, config: RunnableConfig | None) -> tuple[Graph, Ru
             recorder.forgetful.add(configurable["checkpoint_ns"])
         elif graph.checkpointer is True and recorder.is_first_call(caller, effective):
             # Told that its parent is resuming, it would take its last call for this one and ignore the input.
-            config = {**effective, "configurable": {**configurable, internals.RESUMING: False}}
+            config = {**effective, "configurable": {**configurable, task_config.RESUMING: False}}
         return twin, config
     return graph, config

@@ -22,9 +22,11 @@ from ...model.topology import Topology
 from ...model.trace import Failure, Launch, Mutation, Status
 from ...privacy import environment_secrets
 from ...store import TraceWriter
-from ..compat import internals
+from ..compat import channel_ops, checkpoint_ops, task_config
 from ..compat.ast_lock import parser_lock
-from ..compat.internals import Graph, PregelNode, Writes
+from ..compat.channel_ops import Writes
+from ..compat.graph_parts import Graph
+from ..compat.node_parts import PregelNode
 from ..load.graph_shape import with_subgraph
 from .attempt_draft import CURRENT, Draft
 
@@ -166,7 +168,7 @@ class Recorder:
         """Whether a task of a resumed launch is only now calling its subgraph."""
         is_first = caller.task_id not in self.callers
         self.callers.add(caller.task_id)
-        return is_first and self.gate is not None and bool(config["configurable"].get(internals.RESUMING))
+        return is_first and self.gate is not None and bool(config["configurable"].get(task_config.RESUMING))
 
     def note_subgraph(self, caller: Draft, graph: Graph) -> None:
         scope = (*caller.scope, caller.node)
@@ -194,7 +196,7 @@ class Recorder:
     def wrote(self, namespace: str, task_id: str, writes: Writes, unserialisable: Mapping[str, str]) -> None:
         with self._changed:
             self.revision += 1
-            if not namespace and any(channel == internals.INTERRUPT for channel, _ in writes):
+            if not namespace and any(channel == channel_ops.INTERRUPT for channel, _ in writes):
                 self._asked = True
             if draft := self._unwritten.pop(task_id, None):
                 draft.unserialisable.update(unserialisable)
@@ -235,13 +237,15 @@ class Recorder:
         pending = saved.pending_writes or []
         failed = self.failed_routes.keys() & {task_id for task_id, _, _ in pending}
         for task_id in failed:
-            writes = [(name, value) for id_, name, value in pending if id_ == task_id and name not in internals.CONTROL]
+            writes = [
+                (name, value) for id_, name, value in pending if id_ == task_id and name not in channel_ops.CONTROL
+            ]
             self.stored_results[task_id] = StoredResult(writes, self.failed_routes.pop(task_id))
         return saved._replace(pending_writes=[it for it in pending if it[0] not in failed]) if failed else saved
 
     def outcome(self, graph: Graph) -> tuple[Status, Sequence[str]]:
         """How a call that raised nothing has ended, and the nodes that are still to run."""
-        waiting = internals.waiting_nodes(graph, self._last_root) if self._last_root else []
+        waiting = checkpoint_ops.waiting_nodes(graph, self._last_root) if self._last_root else []
         return "interrupted" if self._asked else "paused" if waiting else "finished", waiting
 
     # Storing

@@ -11,7 +11,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from ...model.previews import clean_text, preview
 from ...model.values import Json
 from ...tracing import source_of
-from ..compat import internals
+from ..compat import callback_frames
 
 _OFFERED_BUDGET = 300  # of each description, since every call of the model repeats them all
 
@@ -19,7 +19,9 @@ _OFFERED_BUDGET = 300  # of each description, since every call of the model repe
 def tool_called(serialized: Any) -> dict[str, Json]:
     """Its `description`; and where known, its `undescribed` arguments and the `location` of its function."""
     description = clean_text((serialized or {}).get("description") or "").strip()
-    tool = next((names["self"] for names in internals.calling_locals() if isinstance(names["self"], BaseTool)), None)
+    tool = next(
+        (names["self"] for names in callback_frames.calling_locals() if isinstance(names["self"], BaseTool)), None
+    )
     if tool is None:
         return {"description": description}
     schema: Any = tool.tool_call_schema

@@ -11,8 +11,8 @@ from langgraph.pregel import Pregel
 from ...model.runs import Step
 from ...model.topology import Scope
 from ...tracing import Refused, source_of
-from ..compat import internals
-from ..compat.internals import Graph
+from ..compat import graph_parts, node_parts
+from ..compat.graph_parts import Graph
 from ..load.graph_loader import LoadedGraph
 from ..load.runnable_parts import Function, first_function, wrapped
 from ..record.decision_capture import WatchedRouter, routers_of
@@ -35,11 +35,11 @@ class Exits:
 
     @cached_property
     def static(self) -> frozenset[str]:
-        return frozenset(internals.static_targets(self.graph, self.node, joins=False))
+        return frozenset(graph_parts.static_targets(self.graph, self.node, joins=False))
 
     @cached_property
     def gotos(self) -> list[str]:
-        return internals.declared_gotos(self.graph, self.node)
+        return graph_parts.declared_gotos(self.graph, self.node)
 
     @cached_property
     def may_goto(self) -> bool:
@@ -52,7 +52,7 @@ class Exits:
     @cached_property
     def _text(self) -> str:
         node = self.graph.nodes[self.node]
-        if internals.runs_nothing(node):
+        if node_parts.runs_nothing(node):
             return self.node
         function = first_function(node.bound)
         source = source_of(function) if function and type(node.bound).__name__ != "ToolNode" else None
@@ -71,7 +71,7 @@ class CurrentGraph:
 
     def _find(self, scope: Scope, node: str) -> Exits | None:
         graphs = [graph for graph in self._graphs_at(scope) if node in graph.nodes]
-        if len({id(internals.builder_of(graph) or graph) for graph in graphs}) != 1:
+        if len({id(graph_parts.builder_of(graph) or graph) for graph in graphs}) != 1:
             return None
         return Exits(graphs[0], node)
 
@@ -79,12 +79,12 @@ class CurrentGraph:
         if not scope:
             return [self.loaded.graph]
         callers = [graph.nodes[scope[-1]] for graph in self._graphs_at(scope[:-1]) if scope[-1] in graph.nodes]
-        named = [internals.unrecorded(inner) for inner in map(internals.subgraph_of, callers) if inner]
+        named = [graph_parts.unrecorded(inner) for inner in map(graph_parts.subgraph_of, callers) if inner]
         if not callers or any(isinstance(caller.bound, Pregel) for caller in callers):
             return named
         # A function may call any graph that its module holds, also through a helper.
-        root = internals.builder_of(self.loaded.graph)
-        return named or [graph for graph in self._graphs if internals.builder_of(graph) is not root]
+        root = graph_parts.builder_of(self.loaded.graph)
+        return named or [graph for graph in self._graphs if graph_parts.builder_of(graph) is not root]
 
     @cached_property
     def _graphs(self) -> list[Graph]:
@@ -92,14 +92,14 @@ class CurrentGraph:
         graphs = {id(graph): graph for graph in (self.loaded.graph, *held)}
         waiting = list(graphs.values())
         while waiting:
-            inner = [graph for graph in internals.graphs_within(waiting.pop()) if id(graph) not in graphs]
+            inner = [graph for graph in graph_parts.graphs_within(waiting.pop()) if id(graph) not in graphs]
             graphs.update({id(graph): graph for graph in inner})
             waiting += inner
-        return [internals.unrecorded(graph) for graph in graphs.values()]
+        return [graph_parts.unrecorded(graph) for graph in graphs.values()]
 
 
 def _schemas(graph: Graph) -> list[Any]:
-    builder = internals.builder_of(graph)
+    builder = graph_parts.builder_of(graph)
     return list(builder.schemas) if builder else []
 
 

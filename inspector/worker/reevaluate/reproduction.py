@@ -11,7 +11,7 @@ from ...analysis.routing.decision_evidence import NOT_INFERRED
 from ...model.decisions import Decision
 from ...model.runs import EDIT, UNKNOWN, Step, Task
 from ...model.topology import END, START
-from ..compat import internals
+from ..compat import graph_parts
 from ..record.decision_capture import WatchedRouter
 from .current_graph import Exits
 from .router_input import spans_several
@@ -144,7 +144,9 @@ class _Trial:
 
     def _static(self) -> set[str]:
         if self.history.recording.run.served:  # its hops do not always tell a join from a plain edge
-            return {to for exits in self.exits for to in internals.static_targets(exits.graph, exits.node, joins=True)}
+            return {
+                to for exits in self.exits for to in graph_parts.static_targets(exits.graph, exits.node, joins=True)
+            }
         return {target for exits in self.exits for target in exits.static}
 
     def _routers(self) -> list[WatchedRouter]:

@@ -12,7 +12,7 @@ from ...model.previews import CUT, literal
 from ...model.runs import EDIT, UNKNOWN, Step, Task
 from ...model.topology import END, START
 from ...model.values import MISSING, same
-from ..compat import internals
+from ..compat import graph_parts
 from ..record.decision_capture import WatchedRouter
 from .reproduction import COMMAND, GONE, reproduce_task
 from .router_scene import NotEvaluatedError, RouterScene
@@ -153,7 +153,7 @@ def _is_of_this_graph(history: ThreadScenes) -> bool:
         tasks = [task for step, task in history.tasks() if not step.namespace]
         nodes, fields = {task.node for task in tasks}, {name for task in tasks for name in task.wrote}
     nodes -= {START, EDIT, UNKNOWN}
-    known_nodes, known_fields = nodes & loaded.graph.nodes.keys(), fields & set(internals.state_fields(loaded.graph))
+    known_nodes, known_fields = nodes & loaded.graph.nodes.keys(), fields & set(graph_parts.state_fields(loaded.graph))
     if any(launch.target == loaded.target for launch in history.recording.launches) and known_nodes:
         return True
     has_fields = len(known_fields) * 2 > len(fields)

@@ -19,8 +19,9 @@ from ...store.checkpoints.rows import WriteRow
 from ...store.checkpoints.saver_queries import EDIT_PATH
 from ...store.checkpoints.task_names import edit_task_id
 from ...tracing import Refused
-from ..compat import internals
-from ..compat.internals import Channels, Graph
+from ..compat import channel_ops, graph_parts
+from ..compat.channel_ops import Channels
+from ..compat.graph_parts import Graph
 from ..failures import summary
 from .effect_fence import sealed
 from .field_types import is_enum, options
@@ -102,13 +103,13 @@ class Rebuilder:
     def _stored(self, graph: Graph, step: Step) -> View:
         view = View()
         body = self._body(step)
-        for name in internals.state_fields(graph):
+        for name in graph_parts.state_fields(graph):
             spec: Any = graph.channels[name]
-            view.channels[name] = internals.emptied(spec)
+            view.channels[name] = channel_ops.emptied(spec)
             if isinstance(spec, UntrackedValue):
                 view.doubts[name] = "is untracked, so it is never stored"
             with _doubting(view, name):
-                is_delta = name not in body.blobs and name in body.versioned and internals.reducer_of(spec)
+                is_delta = name not in body.blobs and name in body.versioned and channel_ops.reducer_of(spec)
                 if is_delta:
                     view.channels[name] = self._delta(spec, name, step)
                 else:
@@ -123,7 +124,7 @@ class Rebuilder:
 
     def _channel(self, spec: Channel, name: str, body: Body, retyped: Callable[[Any], Any] = lambda it: it) -> Channel:
         if name not in body.blobs:
-            return internals.emptied(spec)
+            return channel_ops.emptied(spec)
         with sealed():
             value = self._reviver.revive(*body.blobs[name], shared=True)
         value = retyped(value)
@@ -175,7 +176,7 @@ class Rebuilder:
 
     def _commanded(self, step: Step, start: Step) -> list[WriteRow]:
         """The update of a Command that resumed the run. The store knows whether it belongs to this branch."""
-        rows = [row for row in self._written(start, COMMAND_TASK) if row.channel not in internals.CONTROL]
+        rows = [row for row in self._written(start, COMMAND_TASK) if row.channel not in channel_ops.CONTROL]
         return rows if rows and any(write.task_id == COMMAND_TASK for write in self._recording.writes(step)) else []
 
     def _values(self, rows: Sequence[WriteRow], name: str) -> list[Any]:
@@ -231,7 +232,7 @@ def _update(channel: Channel, values: list[Any]) -> None:
         return
     try:
         with sealed():
-            channel.update(values if internals.reducer_of(channel) else [_as_declared(channel, it) for it in values])
+            channel.update(values if channel_ops.reducer_of(channel) else [_as_declared(channel, it) for it in values])
     except Exception as error:
         raise UnreadableError(f"has a reducer that fails on the stored values ({summary(error)})") from None
 
@@ -240,7 +241,7 @@ def _detached(channel: Channel) -> Channel:
     """A copy for a reducer that may extend the old value in place."""
     value = channel.get()
     is_list = isinstance(value, list)
-    return internals.holding(channel, list(value) if is_list else copy.deepcopy(value))
+    return channel_ops.holding(channel, list(value) if is_list else copy.deepcopy(value))
 
 
 def _as_declared(spec: Channel, value: Any) -> Any:

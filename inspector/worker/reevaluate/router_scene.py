@@ -19,7 +19,7 @@ from ...model.decisions import Decision, Explanation, Outside
 from ...model.paths import field_of
 from ...model.runs import Step, Task
 from ...tracing import Refused
-from ..compat import internals
+from ..compat import channel_ops, graph_parts, task_config
 from ..failures import summary
 from ..load.async_detection import is_async_only
 from ..record.attempt_draft import Draft
@@ -62,7 +62,7 @@ class RouterScene:
 
     @functools.cached_property
     def values(self) -> dict[str, Any]:
-        return internals.values_of(self.view.channels, self.view.channels)
+        return channel_ops.values_of(self.view.channels, self.view.channels)
 
     def ask(self, router: WatchedRouter, edits: Sequence[Edit] = ()) -> Decision:
         """What the router decides. Raises NotEvaluatedError, or InputError for an edit that cannot be made."""
@@ -99,12 +99,12 @@ class RouterScene:
         graph, setting, channels = self.exits.graph, self.setting, dict(self.view.channels)
         try:
             edited = apply_edits(graph, channels, copy.deepcopy(edits))
-            values, returned = internals.values_of(channels, channels), self.view.returned
+            values, returned = channel_ops.values_of(channels, channels), self.view.returned
             if edited and isinstance(returned, dict):
                 returned = {name: values[name] if name in edited else value for name, value in returned.items()}
             if self._copies:
                 values, returned = copy.deepcopy((values, returned))
-            config = internals.router_config(graph, values, setting.steps_taken, setting.config, setting.context, [])
+            config = task_config.router_config(graph, values, setting.steps_taken, setting.config, setting.context, [])
         except InspectorError:
             raise
         except Exception as error:
@@ -124,11 +124,11 @@ class RouterScene:
         own_changes = {field_of(change.path) for change in draft.mutations}
         read = fields_read(explanation)
         for name, doubt in self.view.doubts.items():
-            is_read = name in read or explanation.precision == "reads" or name == internals.ROOT
+            is_read = name in read or explanation.precision == "reads" or name == graph_parts.ROOT
             if is_read and name not in edited and not (doubt == CHANGED_IN_PLACE and name in own_changes):
                 raise NotEvaluatedError(f"The field {name} {doubt}.")
         for name in read - self.exits.graph.channels.keys() if not self.setting.recorded else ():
-            if self.exits.mentions(name) and self.view.channels.keys() != {internals.ROOT}:
+            if self.exits.mentions(name) and self.view.channels.keys() != {graph_parts.ROOT}:
                 raise NotEvaluatedError(f"The router reads {name}, which is not in the schema and so was not stored.")
 
     def _with_assumptions(self, decision: Decision) -> Decision:
@@ -136,7 +136,7 @@ class RouterScene:
         fields = fields_read(explanation) & graph.channels.keys()
         if self.setting.recorded or all(isinstance(graph.channels[name], BaseChannel) for name in fields):
             return decision
-        limit = Outside(source=ASSUMED_LIMIT, value=internals.ensure_config(graph.config)["recursion_limit"])
+        limit = Outside(source=ASSUMED_LIMIT, value=task_config.ensure_config(graph.config)["recursion_limit"])
         return replace(decision, explanation=replace(explanation, outside=(*explanation.outside, limit)))
 
 

@@ -20,8 +20,9 @@ from ...model.runs import EDIT, UNKNOWN, Step, Task
 from ...model.topology import START, Scope
 from ...model.values import MISSING, Json
 from ...store import locate, open_database
-from ..compat import internals
-from ..compat.internals import Channels, Graph
+from ..compat import channel_ops, checkpoint_ops, graph_parts
+from ..compat.channel_ops import Channels
+from ..compat.graph_parts import Graph
 from ..record.attempt_draft import Draft
 from ..record.saving.destination import explained, read_only_saver
 from ..record.saving.recording_saver import WorkerSaver
@@ -73,7 +74,7 @@ def preview_fork(order: Fork) -> ForkPreview:
         before=branching.before,
         after=branching.after,
         decisions=tuple(branching.draft.decisions) if branching.draft else (),
-        next_nodes=tuple(internals.triggered(last.graph, last.channels)),
+        next_nodes=tuple(channel_ops.triggered(last.graph, last.channels)),
         run_again=branching.run_again,
         warnings=tuple(branching.plan.warnings),
     )
@@ -116,7 +117,7 @@ class _Forker:
         if not base.namespace:
             self.plan.heads = heads_of(self.recording.timeline, base)
         saved = self._saved(base)
-        channels = internals.open_channels(graph, self.saver, saved)
+        channels = checkpoint_ops.open_channels(graph, self.saver, saved)
         original = dict(channels)
         self._mend_joins(base, channels)
         edited = self._edit(graph, channels, edits)
@@ -125,7 +126,7 @@ class _Forker:
         origin = self._origin(base)
         if reroute and origin and (start := self.recording.timeline.parent(origin)):
             began = self._saved(start)
-            before = internals.open_channels(graph, self.saver, began)
+            before = checkpoint_ops.open_channels(graph, self.saver, began)
             rerouting = Rerouting(
                 graph, self.recording, origin, began, before, self.plan.config, self.plan.context, self.guarded
             )
@@ -156,13 +157,15 @@ class _Forker:
             raise NotFoundError("The task that called this subgraph is not stored.", "Fork from a step of the graph.")
         step, caller = found
         outer = self.branch(_parent(self.recording, step), (), reroute=False)
-        tasks = internals.next_tasks(outer.graph, outer.checkpoint, outer.channels, outer.namespace, step.number + 1)
+        tasks = checkpoint_ops.next_tasks(
+            outer.graph, outer.checkpoint, outer.channels, outer.namespace, step.number + 1
+        )
         path = caller.node if caller.send_index is None else caller.send_index
         task = next((task for task in tasks if task.name == caller.node and task.path[1] == path), None)
         if task is None:
             raise InputError(f"The graph no longer runs {caller.node} there.", "Fork from an earlier step.")
         self.plan.entered.add(task.id)
-        if not isinstance(outer.graph.nodes[caller.node].bound, internals.Pregel):
+        if not isinstance(outer.graph.nodes[caller.node].bound, graph_parts.Pregel):
             self.plan.warnings.append(f"{caller.node} runs again from its first line, up to its subgraph's call.")
         if siblings := [other.name for other in tasks if other is not task]:
             names = ", ".join(dict.fromkeys(siblings))
@@ -174,7 +177,7 @@ class _Forker:
     def _graph_at(self, scope: Scope) -> Graph:
         graph = self.plan.loaded.graph
         for name in scope:
-            inner = internals.subgraph_of(graph.nodes[name]) if name in graph.nodes else None
+            inner = graph_parts.subgraph_of(graph.nodes[name]) if name in graph.nodes else None
             if inner is None or inner.checkpointer is False:
                 why = "keeps no checkpoints" if inner else "cannot be found without running it"
                 raise InputError(f"The subgraph of {name} {why}.", f"Fork at {name} and run it again.")
@@ -199,15 +202,15 @@ class _Forker:
         ran = [task.node for step in steps for task in step.tasks]
         is_whole = steps[0].parent_id is None and all(step.tasks or step.source == "input" for step in steps)
         if is_whole and UNKNOWN not in ran and EDIT not in ran:
-            internals.prune_joins(channels, ran)
+            channel_ops.prune_joins(channels, ran)
 
     def _edit(self, graph: Graph, channels: Channels, edits: tuple[Edit, ...]) -> set[str]:
         def previews() -> dict[str, Json]:
-            state = internals.values_of(channels, internals.state_fields(graph))
+            state = channel_ops.values_of(channels, graph_parts.state_fields(graph))
             found = {edit.path: value_at(state, state_path(graph, edit.path)) for edit in edits}
             return {path: preview(value, _PREVIEW_BUDGET) for path, value in found.items() if value is not MISSING}
 
-        if not internals.builder_of(graph) or not edits:
+        if not graph_parts.builder_of(graph) or not edits:
             return apply_edits(graph, channels, edits)
         self.branching.before = previews()
         edited = apply_edits(graph, channels, edits)
@@ -218,12 +221,12 @@ class _Forker:
         versions = dict(stored["channel_versions"])
         version = self.saver.get_next_version(max(versions.values(), default=None), None)
         for name, channel in channels.items():
-            is_idle = name not in versions and not internals.is_pending(channel)
-            if (channel is not original[name] or internals.is_restored_whole(channel)) and not is_idle:
+            is_idle = name not in versions and not channel_ops.is_pending(channel)
+            if (channel is not original[name] or channel_ops.is_restored_whole(channel)) and not is_idle:
                 versions[name] = version
         base = copy.copy(stored)
         base["channel_versions"] = versions
-        return internals.checkpoint_of(base, channels, step, self.saver.get_next_version)
+        return checkpoint_ops.checkpoint_of(base, channels, step, self.saver.get_next_version)
 
 
 def _parent(recording: Recording, step: Step) -> Step:

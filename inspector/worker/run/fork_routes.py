@@ -15,8 +15,9 @@ from ...model.recording import Recording
 from ...model.runs import Step, Task
 from ...model.topology import END
 from ...tracing import Refused
-from ..compat import internals
-from ..compat.internals import SENDS, TRIGGER, Channels, Graph, Writes
+from ..compat import channel_ops, graph_parts, task_config
+from ..compat.channel_ops import SENDS, TRIGGER, Channels, Writes
+from ..compat.graph_parts import Graph
 from ..failures import failure_of, summary
 from ..load.async_detection import is_async_only
 from ..load.graph_loader import run_async
@@ -56,7 +57,7 @@ class Rerouting:
 
     def _writes(self, task: Task) -> list[tuple[str, Any]]:
         stored = self.start.pending_writes or ()
-        return [(name, value) for owner, name, value in stored if owner == task.id and name not in internals.CONTROL]
+        return [(name, value) for owner, name, value in stored if owner == task.id and name not in channel_ops.CONTROL]
 
     def _unrouted(self, task: Task, writes: list[tuple[str, Any]], routers: list[WatchedRouter]) -> Writes:
         """A task's writes without those of its routers, which come last."""
@@ -73,8 +74,8 @@ class Rerouting:
         # Nothing was recorded. Going back from the end, a hop is a router's until it can only be another edge's.
         ends = [router.branch.spec.ends for router in routers]
         possible = {end for it in ends for end in (it or {}).values()}
-        others = Counter(internals.static_targets(self.graph, task.node, joins=False))
-        gotos = internals.declared_gotos(self.graph, task.node)
+        others = Counter(graph_parts.static_targets(self.graph, task.node, joins=False))
+        gotos = graph_parts.declared_gotos(self.graph, task.node)
         hops = Counter(map(_target, writes))
         end = len(writes)
         while end and (target := _target(writes[end - 1])) is not None:
@@ -89,7 +90,7 @@ class Rerouting:
     def _route(self, router: WatchedRouter, task: Task, channels: Channels, edited: set[str], draft: Draft) -> Writes:
         view = self._view(task, channels, edited)
         writes: list[tuple[str, Any]] = []
-        config = internals.router_config(self.graph, view, self.step.number, self.config, self.context, writes)
+        config = task_config.router_config(self.graph, view, self.step.number, self.config, self.context, writes)
         result = {field: view[field] for field in task.wrote if field in view}
         if self.guarded and not is_watchable(router.branch.spec.path):
             raise _NotEvaluated(f"The router {router.name} is not a plain function, so a preview does not run it.")
@@ -113,10 +114,10 @@ class Rerouting:
         seen = dict(channels)
         siblings = {field for other in self.step.tasks if other is not task for field in other.wrote}
         for field in (siblings & self.before.keys()) - edited:
-            seen[field] = internals.detached(self.before[field])
+            seen[field] = channel_ops.detached(self.before[field])
             seen[field].update([value for name, value in self._writes(task) if name == field])
         # A copy, since a router may change what it is handed.
-        return copy.deepcopy(internals.values_of(seen, internals.state_fields(self.graph)))
+        return copy.deepcopy(channel_ops.values_of(seen, graph_parts.state_fields(self.graph)))
 
     def _set_triggers(self, channels: Channels, writes: Writes) -> None:
         ran = {task.node for task in self.step.tasks if task.send_index is None}
@@ -124,13 +125,13 @@ class Rerouting:
             name = TRIGGER + node
             if name not in channels:
                 continue
-            still_deferred = node not in ran and internals.is_pending(self.before[name])
-            channels[name] = internals.emptied(channels[name])
+            still_deferred = node not in ran and channel_ops.is_pending(self.before[name])
+            channels[name] = channel_ops.emptied(channels[name])
             if still_deferred or any(channel == name for channel, _ in writes):
                 channels[name].update([None])
-        channels[SENDS] = internals.emptied(channels[SENDS])
+        channels[SENDS] = channel_ops.emptied(channels[SENDS])
         channels[SENDS].update([value for channel, value in writes if channel == SENDS])
-        internals.settle_deferred(self.graph, channels)
+        channel_ops.settle_deferred(self.graph, channels)
 
 
 class _NotEvaluated(Exception):

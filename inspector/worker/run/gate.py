@@ -11,8 +11,8 @@ from langgraph.errors import GraphInterrupt
 from ...model.control import Pace
 from ...model.runs import scope_of
 from ...model.wire import Signal
-from ..compat import internals
-from ..compat.internals import Graph
+from ..compat import channel_ops, task_config
+from ..compat.graph_parts import Graph
 from ..compat.timeouts import exclude_held_time
 from ..record.attempt_draft import CURRENT, Draft
 from .stopwatch import time_stopped
@@ -124,7 +124,7 @@ class Gate:
             return Standstill(self._reason, tuple(node for ticket in self._waiting for node in ticket.nodes))
 
     def _ticket(self, graph: Graph, config: RunnableConfig) -> Ticket:
-        _, namespace, step = internals.task_address(config)
+        _, namespace, step = task_config.task_address(config)
         caller = CURRENT.get() if namespace else None
         with self.lock:
             tickets = self._tickets.setdefault(caller, {})
@@ -138,7 +138,7 @@ class Gate:
         return ticket
 
     def _judge(self, ticket: Ticket, graph: Graph, config: RunnableConfig, namespace: str, *, counted: bool) -> None:
-        channels = internals.live_channels(config)
+        channels = task_config.live_channels(config)
         hit = self._tripwires.check(graph, channels, namespace, scope_of(namespace))
         if counted and self._steps:
             self._skip_breakpoints = False
@@ -149,7 +149,7 @@ class Gate:
         elif hit or (counted and (self._reason or self._steps >= self._pace.max_steps)):
             self._reason = hit or self._reason or _limit_reached(self._pace.max_steps)
             self._owed = 0
-            ticket.nodes = tuple(internals.triggered(graph, channels))
+            ticket.nodes = tuple(channel_ops.triggered(graph, channels))
             self._wait(ticket)
             return
         self._steps += counted

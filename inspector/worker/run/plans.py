@@ -24,7 +24,7 @@ from ...model.timeline import Timeline
 from ...model.trace import Launch
 from ...model.values import Json
 from ...store import open_database, placeholders
-from ..compat.internals import builder_of
+from ..compat.graph_parts import builder_of
 from ..load.factories import default_context
 from ..load.graph_loader import LoadedGraph, load
 from ..load.input_checks import as_json, checked_context, checked_input, first_example

@@ -15,15 +15,16 @@ from ...model.control import Edit
 from ...model.paths import StatePath, format_path, parse_path
 from ...model.previews import literal
 from ...model.values import MISSING
-from ..compat import internals
-from ..compat.internals import Channels, Graph
+from ..compat import channel_ops, graph_parts
+from ..compat.channel_ops import Channels
+from ..compat.graph_parts import Graph
 from ..failures import summary
 from ..load.input_checks import as_messages, check_state, coerced, invalid, typed
 
 
 def apply_edits(graph: Graph, channels: Channels, edits: Sequence[Edit]) -> set[str]:
     """Replace the edited channels, and return their names."""
-    builder = internals.builder_of(graph)
+    builder = graph_parts.builder_of(graph)
     if builder is None:
         if edits:
             raise InputError("An entrypoint has no state fields to edit.", "Start a new run with another input.")
@@ -35,25 +36,27 @@ def apply_edits(graph: Graph, channels: Channels, edits: Sequence[Edit]) -> set[
         field, *rest = state_path(graph, edit.path)
         name = str(field)
         channel = channels[name]
-        if edit.append and not rest and internals.reducer_of(channel):
+        if edit.append and not rest and channel_ops.reducer_of(channel):
             channels[name] = _reduced(graph, name, channel, edit.value, strict)
         else:
             old = channel.get() if channel.is_available() else MISSING
             new = _with_edit(old, (name,), tuple(rest), edit)
             value = coerced(graph, name, new, strict=strict)
-            channels[name] = internals.holding(channel, _with_ids(value) if internals.reducer_of(channel) else value)
+            channels[name] = channel_ops.holding(
+                channel, _with_ids(value) if channel_ops.reducer_of(channel) else value
+            )
         edited.add(name)
     if edited:
         fields = builder.schemas[builder.state_schema]
-        check_state(builder.state_schema, internals.values_of(channels, fields), partial=True, only=edited)
+        check_state(builder.state_schema, channel_ops.values_of(channels, fields), partial=True, only=edited)
     return edited
 
 
 def state_path(graph: Graph, text: str) -> StatePath:
-    fields = internals.state_fields(graph)
+    fields = graph_parts.state_fields(graph)
     path = parse_path(text)
-    if fields == [internals.ROOT] and path[:1] != (internals.ROOT,):
-        path = (internals.ROOT, *path)
+    if fields == [graph_parts.ROOT] and path[:1] != (graph_parts.ROOT,):
+        path = (graph_parts.ROOT, *path)
     if not path or path[0] not in fields:
         name = str(path[0]) if path else ""
         raise InputError(f"The state has no field {name!r}.", f"{suggestion(name, fields)}It has: {', '.join(fields)}.")

@@ -9,8 +9,9 @@ from ...model.paths import parse_path
 from ...model.previews import literal
 from ...model.topology import Scope
 from ...model.values import MISSING, same
-from ..compat import internals
-from ..compat.internals import Channels, Graph
+from ..compat import channel_ops, graph_parts
+from ..compat.channel_ops import Channels
+from ..compat.graph_parts import Graph
 from ..load.input_checks import as_json
 from ..record.attempt_draft import Draft
 from .state_edits import value_at
@@ -55,7 +56,7 @@ class Tripwires:
         self, point: Breakpoint, graph: Graph, channels: Channels, namespace: str, scope: Scope, ended: list[Draft]
     ) -> str:
         if point.kind == "before":
-            due = scope == point.scope and point.subject in internals.triggered(graph, channels)
+            due = scope == point.scope and point.subject in channel_ops.triggered(graph, channels)
             return f"before {point.subject}" if due else ""
         if point.kind == "after":
             ran = any((draft.scope, draft.node) == (point.scope, point.subject) for draft in ended)
@@ -76,7 +77,7 @@ class Tripwires:
         path = parse_path(point.subject)
         if not path or path[0] not in channels:
             return ""
-        found = value_at(internals.values_of(channels, [str(path[0])]), path)
+        found = value_at(channel_ops.values_of(channels, [str(path[0])]), path)
         value = MISSING if found is MISSING else as_json(found)
         before = self._values.get((point, namespace), value)
         self._values[point, namespace] = value
@@ -90,11 +91,11 @@ class Tripwires:
 
     def _became_true(self, point: Breakpoint, graph: Graph, channels: Channels) -> str:
         condition = self._conditions[point]
-        fields = internals.state_fields(graph)
+        fields = graph_parts.state_fields(graph)
         if not set(condition.fields) <= set(fields):
             return ""
         held = point in self._holding
-        if not condition.holds(internals.values_of(channels, fields)):
+        if not condition.holds(channel_ops.values_of(channels, fields)):
             self._holding.discard(point)
             return ""
         self._holding.add(point)
@@ -108,5 +109,5 @@ def _hops(draft: Draft) -> Iterator[tuple[Scope, str, str]]:
                 yield draft.caller.scope, draft.caller.node, target
             else:
                 yield draft.scope, draft.node, target
-    for target in internals.static_targets(draft.graph, draft.node):
+    for target in graph_parts.static_targets(draft.graph, draft.node):
         yield draft.scope, draft.node, target

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from inspector.errors import InputError
 from inspector.model.control import Edit
-from inspector.worker.compat import internals
+from inspector.worker.compat import channel_ops, graph_parts
 from inspector.worker.load.input_checks import checked_input
 from inspector.worker.run.state_edits import apply_edits
 
@@ -65,10 +65,10 @@ def test_json_becomes_objects_and_plain_values_stay_as_given():
 
 def edited(schema, state, path, value, append=False):
     graph = graph_of(schema)
-    channels = {name: internals.emptied(graph.channels[name]) for name in internals.state_fields(graph)}
-    channels |= {name: internals.holding(channels[name], held) for name, held in state.items()}
+    channels = {name: channel_ops.emptied(graph.channels[name]) for name in graph_parts.state_fields(graph)}
+    channels |= {name: channel_ops.holding(channels[name], held) for name, held in state.items()}
     apply_edits(graph, channels, [Edit(path=path, value=value, append=append)])
-    return internals.values_of(channels, channels)
+    return channel_ops.values_of(channels, channels)
 
 
 def test_an_edit_changes_only_its_path_and_not_the_old_value():

@@ -11,7 +11,8 @@ from pathlib import Path
 from ....model.topology import Topology
 from ....store import locate
 from ...compat.ast_lock import parser_lock
-from ...compat.internals import Graph, PregelNode
+from ...compat.graph_parts import Graph
+from ...compat.node_parts import PregelNode
 from ...failures import summary
 from ...load.graph_shape import topology_of
 from ..instrumented_graph import instrument_nodes

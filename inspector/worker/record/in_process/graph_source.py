@@ -12,9 +12,9 @@ from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
 
 from ....model.topology import Topology
-from ...compat import internals
+from ...compat import graph_parts
 from ...compat.ast_lock import parser_lock
-from ...compat.internals import Graph
+from ...compat.graph_parts import Graph
 from ...failures import is_users
 from ...load.module_import import digest
 from ...load.runnable_parts import first_function
@@ -26,7 +26,7 @@ class GraphSource:
     def __init__(self, graph: Graph, caller: FrameType | None, name: str | None, target: str | None) -> None:
         self._identity = _identity(graph)
         self._target = target or ""
-        self._name = name or internals.given_name(graph)
+        self._name = name or graph_parts.given_name(graph)
         self._files: dict[str, str] | None = None
         self._nodes = tuple(graph.nodes.values())
         self._callers: list[tuple[str, dict[str, Any]]] = []
@@ -75,7 +75,7 @@ def _identity(graph: Any) -> object:
     """The same for a builder, its compiled graphs and their copies."""
     if isinstance(graph, StateGraph):
         return graph
-    return internals.builder_of(graph) or next(iter(graph.nodes.values()))
+    return graph_parts.builder_of(graph) or next(iter(graph.nodes.values()))
 
 
 def _file_of(module: dict[str, Any]) -> Path | None:

@@ -19,8 +19,8 @@ from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command
 
 from ....model.previews import preview
-from ...compat import internals
-from ...compat.internals import Graph
+from ...compat import task_config
+from ...compat.graph_parts import Graph
 from ...compat.run_loop import outside_its_task
 from ...failures import failure_of
 from ..instrumented_graph import recording_copy
@@ -98,12 +98,12 @@ class RecordedCall:
 
     def _start_recording(self) -> None:
         graph, input = self.graph, self.input
-        configurable = internals.ensure_config(graph.config, self.config)["configurable"]
-        if internals.TASK_ID in configurable:
+        configurable = task_config.ensure_config(graph.config, self.config)["configurable"]
+        if task_config.TASK_ID in configurable:
             if not any(key.startswith(RECORDER_PREFIX) for key in configurable):
                 self.session.outlet.warn("It was called as a subgraph: pass the outermost graph to record().")
             return
-        theirs = None if graph.checkpointer is False else configurable.get(internals.CHECKPOINTER, graph.checkpointer)
+        theirs = None if graph.checkpointer is False else configurable.get(task_config.CHECKPOINTER, graph.checkpointer)
         is_resume = input is None or isinstance(input, Command)
         thread = configurable.get("thread_id")
         if theirs is None:
@@ -132,14 +132,14 @@ class RecordedCall:
         twin = recording_copy(graph, nodes, recorder)
         twin.checkpointer = saver
         ours = {RECORDER: recorder} | (
-            {internals.CHECKPOINTER: saver} if internals.CHECKPOINTER in configurable else {}
+            {task_config.CHECKPOINTER: saver} if task_config.CHECKPOINTER in configurable else {}
         )
         recorder.begin()
         self._recorder, self._delivery = recorder, delivery
         self._open.enter_context(capturing_output())
         self.graph = twin
         self.config = {**(self.config or {}), "configurable": {**configurable, **ours}}
-        durability = self.options.get("durability") or configurable.get(internals.DURABILITY)
+        durability = self.options.get("durability") or configurable.get(task_config.DURABILITY)
         if "checkpoint_during" not in self.options and (durability != "exit" or theirs is None):
             self.options = {**self.options, "durability": "sync"}
         self.session.latest = delivery

@@ -13,8 +13,8 @@ from langgraph.pregel import Pregel
 
 from ....errors import InputError
 from ....locations import workspace_database
-from ...compat import internals
-from ...compat.internals import Graph
+from ...compat import graph_parts, task_config
+from ...compat.graph_parts import Graph
 from ..recorder import RECORDER_PREFIX
 from .graph_session import GraphSession, Outlet, RecordedRun, RecordingWarning
 from .graph_source import GraphSource
@@ -39,24 +39,24 @@ def record(graph: G, db: str | Path | None = None, *, name: str | None = None, t
     if not isinstance(graph, Pregel):
         advice = "Compile it first: record(builder.compile())." if hasattr(graph, "compile") else "Pass it a graph."
         raise InputError(f"record() takes a compiled graph, not a {type(graph).__name__}.", advice)
-    plain = internals.unrecorded(graph)
+    plain = graph_parts.unrecorded(graph)
     original = type(plain)
     session = GraphSession(
         Outlet(db or workspace_database(), _announce), GraphSource(plain, sys._getframe(1), name, target)
     )
 
     def stream(self: Graph, input: Any, config: RunnableConfig | None = None, **options: Any) -> Iterator[Any]:
-        return RecordedCall(session, internals.unrecorded(self), input, config_of_call(config), options).stream(
+        return RecordedCall(session, graph_parts.unrecorded(self), input, config_of_call(config), options).stream(
             original.stream
         )
 
     def astream(self: Graph, input: Any, config: RunnableConfig | None = None, **options: Any) -> AsyncIterator[Any]:
-        return RecordedCall(session, internals.unrecorded(self), input, config_of_call(config), options).astream(
+        return RecordedCall(session, graph_parts.unrecorded(self), input, config_of_call(config), options).astream(
             original.astream
         )
 
     # A subclass, because with_config() and copy() build a new graph of the same class.
-    members = {"stream": stream, "astream": astream, internals.ORIGINAL: original, "_inspector": session}
+    members = {"stream": stream, "astream": astream, graph_parts.ORIGINAL: original, "_inspector": session}
     recorded = copy.copy(plain)
     recorded.__class__ = type(original.__name__, (original,), members)
     return cast(G, recorded)
@@ -69,8 +69,8 @@ def record_every_graph(db: str) -> None:
     sessions: weakref.WeakValueDictionary[tuple[int, ...], GraphSession] = weakref.WeakValueDictionary()
 
     def session_for(graph: Graph, config: RunnableConfig | None) -> GraphSession | None:
-        configurable = internals.ensure_config(graph.config, config)["configurable"]
-        if internals.TASK_ID in configurable or any(key.startswith(RECORDER_PREFIX) for key in configurable):
+        configurable = task_config.ensure_config(graph.config, config)["configurable"]
+        if task_config.TASK_ID in configurable or any(key.startswith(RECORDER_PREFIX) for key in configurable):
             return None
         key = tuple(map(id, graph.nodes.values()))
         if (session := sessions.get(key)) is None:

@@ -16,7 +16,7 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 
 from ....errors import DatabaseError, InspectorError, postgres_missing
 from ....store import Connections, Location, locate, open_for_writing, waiting_for_lock
-from ...compat import internals
+from ...compat import checkpoint_ops
 from .channel_versions import next_version
 from .serializer import ForgivingSerializer
 
@@ -102,7 +102,7 @@ def read_only_saver(db: str) -> Iterator[BaseCheckpointSaver[Any]]:
     with _connection(location, writable=False) as connection:
         saver = _saver(location, connection, ForgivingSerializer())
         if isinstance(saver, SqliteSaver):
-            internals.skip_setup(saver)
+            checkpoint_ops.skip_setup(saver)
         vars(saver)["get_next_version"] = next_version  # a fork is planned with it, and its thread may count in numbers
         yield saver
 

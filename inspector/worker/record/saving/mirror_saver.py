@@ -14,7 +14,7 @@ from langgraph.checkpoint.base import (
 )
 
 from ....tracing.library.signatures import signature_of
-from ...compat.internals import Writes
+from ...compat.channel_ops import Writes
 from ...compat.run_loop import hide_checkpointers
 from ..recorder import Recorder
 from .channel_versions import Renumbering, next_version

@@ -7,7 +7,7 @@ from typing import Any, Self
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver, Checkpoint, CheckpointMetadata, CheckpointTuple
 
-from ...compat.internals import Writes
+from ...compat.channel_ops import Writes
 from ...compat.stored_values import Transcripts
 from ..recorder import Recorder
 from .channel_versions import next_version

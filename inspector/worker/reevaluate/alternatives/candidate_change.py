@@ -10,7 +10,7 @@ from ....model.paths import StatePath
 from ....model.previews import CUT, MASK, preview
 from ....model.record import Record
 from ....model.values import MISSING, Json, same
-from ...compat import internals
+from ...compat import graph_parts
 from ...run.state_edits import value_at
 from .. import field_types
 from ..router_scene import RouterScene
@@ -71,7 +71,7 @@ class ChangeSites:
 
     def __init__(self, scene: RouterScene) -> None:
         self._scene = scene
-        self._is_root = scene.view.channels.keys() == {internals.ROOT}
+        self._is_root = scene.view.channels.keys() == {graph_parts.ROOT}
 
     def original(self, path: StatePath) -> Any:
         return value_at(self._scene.values, self._full(path))
@@ -122,7 +122,7 @@ class ChangeSites:
         return self.original(path)
 
     def _full(self, path: StatePath) -> StatePath:
-        return (internals.ROOT, *path) if self._is_root else path
+        return (graph_parts.ROOT, *path) if self._is_root else path
 
 
 def _is_unset(value: Any) -> bool:
