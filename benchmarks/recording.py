@@ -40,7 +40,7 @@ with SqliteSaver.from_conn_string(sys.argv[1]) as saver:
 """,
     "In a worker, with its parent": """
 import sys
-from inspector.model.control import Pace, Start
+from inspector.model.protocol.control import Pace, Start
 from inspector.workspace.live import LiveRun
 order = Start(target="loop.py", db=sys.argv[1], thread="t", input={"n": 0}, config={"recursion_limit": 10**6})
 assert LiveRun(order, Pace(max_steps=10**6)).wait().status == "finished"

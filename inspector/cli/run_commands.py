@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import click
 
 from ..errors import InputError, InspectorError
-from ..model.control import DEFAULT_MAX_STEPS, Fork, Order, Pace, Resume, Start
 from ..model.previews import clean_text, literal
+from ..model.protocol.control import DEFAULT_MAX_STEPS, Fork, Order, Pace, Resume, Start
 from ..model.runs import Interrupt
 from ..model.values import Json
 from ..present.json_documents import outcome_document, preview_document

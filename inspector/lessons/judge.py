@@ -6,10 +6,10 @@ from ..analysis.routing.decision_evidence import Decisions
 from ..analysis.routing.sentences import headline, plain
 from ..analysis.routing.taken_edges import drawn_topology, hops_of
 from ..errors import InputError
-from ..model.control import Edit
 from ..model.decisions import Decision
 from ..model.findings import Finding
 from ..model.previews import CUT, literal
+from ..model.protocol.control import Edit
 from ..model.recording import Recording
 from ..model.runs import EDIT
 from ..model.timeline import Visit

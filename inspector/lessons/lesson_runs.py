@@ -13,7 +13,7 @@ from pathlib import Path
 import msgspec
 
 from ..errors import InputError, InspectorError, NotFoundError, WorkerError
-from ..model.control import Edit, Fork, Order, Pace, Resume, Start
+from ..model.protocol.control import Edit, Fork, Order, Pace, Resume, Start
 from ..model.recording import Recording
 from ..model.values import Json
 from ..store import Database, copy_thread, open_database, open_for_writing

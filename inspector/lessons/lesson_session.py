@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..analysis.findings import diagnose
 from ..errors import InputError, InspectorError
-from ..model.control import Edit
+from ..model.protocol.control import Edit
 from .judge import Judge
 from .lesson_files import lesson_error
 from .lesson_runs import LessonRuns

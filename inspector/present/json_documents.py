@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Final, TypeAlias
 
 from ..analysis.routing.sentences import headline, plain
 from ..model.changes import Change
-from ..model.control import ForkPreview
 from ..model.decisions import Cause, Decision
 from ..model.findings import Finding
+from ..model.protocol.control import ForkPreview
 from ..model.runs import Run, Step
 from ..model.timeline import Visit
 from ..model.trace import Failure
@@ -24,7 +24,7 @@ from ..privacy.masked_thread import MaskedThread, Pending
 if TYPE_CHECKING:
     from ..analysis.routing.route_statistics import EdgeUse, GraphRoutes, Spread
     from ..analysis.run_comparison import Comparison
-    from ..model.evaluation import CheckReport
+    from ..model.protocol.evaluation import CheckReport
 
 Document: TypeAlias = dict[str, Json]
 

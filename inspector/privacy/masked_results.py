@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from ..analysis.analysed_thread import AnalysedThread
 from ..analysis.routing.route_statistics import GraphRoutes, Spread, survey
 from ..analysis.run_comparison import Comparison, Side, compare
-from ..model.evaluation import CheckReport
+from ..model.protocol.evaluation import CheckReport
 from ..model.recording import Recording
 from ..model.runs import Step
 from ..store import Database

@@ -12,10 +12,10 @@ from ..analysis.routing.decision_evidence import Repeat, finishing_order
 from ..analysis.routing.taken_edges import Taken, hops_of
 from ..errors import InputError
 from ..model.changes import StepDiff
-from ..model.control import ForkPreview, Progress
 from ..model.decisions import Decision, Writer
 from ..model.findings import Finding
 from ..model.paths import StatePath, absolute, overlaps, parse_path
+from ..model.protocol.control import ForkPreview, Progress
 from ..model.runs import Interrupt, Run, State, Step, Task
 from ..model.timeline import Timeline, Visit
 from ..model.topology import START, Topology

@@ -4,7 +4,7 @@ import threading
 
 import streamlit as st
 
-from ..model.control import Pace
+from ..model.protocol.control import Pace
 from ..workspace.facade import RunRef
 from ..workspace.open_databases import HOME
 from .dialogs.new_run_dialog import new_run_dialog

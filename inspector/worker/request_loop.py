@@ -17,7 +17,7 @@ import msgspec
 import psutil
 
 from ..errors import InspectorError, WorkerError
-from ..model import wire
+from ..model.protocol import wire
 
 _IDLE_EXIT = 2.0  # seconds for an idle worker to close what factories opened
 

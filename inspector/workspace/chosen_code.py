@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..locations import sample_behind
-from ..model.control import GraphInfo
+from ..model.protocol.control import GraphInfo
 from ..model.trace import Launch
 from .workers.evaluator import Evaluator
 from .workers.interpreters import Interpreter, interpreter_for

@@ -8,9 +8,9 @@ from contextlib import closing
 from ..analysis.analysed_thread import AnalysedThread
 from ..errors import InputError
 from ..locations import workspace_database
-from ..model.control import Edit, Fork, ForkPreview, GraphInfo, Pace, Resume, Start
 from ..model.decisions import Decision
-from ..model.evaluation import CheckReport
+from ..model.protocol.control import Edit, Fork, ForkPreview, GraphInfo, Pace, Resume, Start
+from ..model.protocol.evaluation import CheckReport
 from ..model.record import Record
 from ..model.values import Json
 from ..store import copy_thread, open_for_writing

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import IO, Final
 
 from ..errors import InputError
-from ..model.control import Edit
 from ..model.paths import parse_path
+from ..model.protocol.control import Edit
 from ..model.values import Json
 from ..text_files import EncodingError, decode_text
 from .literals import SCALAR, read_literal

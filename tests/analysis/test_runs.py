@@ -17,7 +17,7 @@ from inspector.analysis.state.conditions import Condition
 from inspector.analysis.state.field_usage import Actor, field_sizes, usage
 from inspector.analysis.state.lineage import Lineage
 from inspector.analysis.state.state_diff import diff_step
-from inspector.model.control import Edit, Fork, Start
+from inspector.model.protocol.control import Edit, Fork, Start
 from inspector.model.runs import Step, Task
 from inspector.model.timeline import Visit
 from inspector.store import open_database

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from inspector.errors import InputError
-from inspector.model.control import Edit
+from inspector.model.protocol.control import Edit
 from inspector.workspace.typed_values import parse_edit, parse_value, parse_value_or_text, read_stream, read_value
 
 VALUE = {"name": "顾客 Ж 🙂", "items": [1, -2.5, True, None], "path": "a/b\\c"}

@@ -5,7 +5,7 @@ import pytest
 from inspector.lessons.lesson_files import BUNDLED, read_lesson
 from inspector.lessons.parts import Exercise, Measure, Show
 from inspector.lessons.progress import LessonProgress
-from inspector.model.control import Edit
+from inspector.model.protocol.control import Edit
 
 
 def edit(path, value):

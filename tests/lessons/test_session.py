@@ -4,7 +4,7 @@ import pytest
 
 from inspector.errors import InputError
 from inspector.lessons.lesson_files import find_lessons
-from inspector.model.control import Edit
+from inspector.model.protocol.control import Edit
 
 GRAPH = """
 from pathlib import Path

@@ -4,7 +4,7 @@ import textwrap
 import time
 from pathlib import Path
 
-from inspector.model.control import Edit, Fork, ForkPreview, Pace, Progress, Resume, Start
+from inspector.model.protocol.control import Edit, Fork, ForkPreview, Pace, Progress, Resume, Start
 from inspector.model.topology import START
 from inspector.model.values import to_json
 from inspector.store import open_database

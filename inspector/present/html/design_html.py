@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from markupsafe import Markup
 
 from ...analysis.state.field_usage import Usage
-from ...model.evaluation import CheckReport
+from ...model.protocol.evaluation import CheckReport
 from ..labels import targets_label
 from .environment import render
 from .why_html import sentence_html

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from markupsafe import Markup
 
-from ...model.control import ForkPreview
 from ...model.decisions import Decision
+from ...model.protocol.control import ForkPreview
 from ..labels import targets_label
 from .environment import render
 from .why_html import sentence_html

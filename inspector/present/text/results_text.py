@@ -7,9 +7,9 @@ from itertools import groupby
 from ...analysis.routing.route_statistics import GraphRoutes, Spread
 from ...analysis.run_comparison import Comparison, Divergence, Row
 from ...model.changes import Change
-from ...model.evaluation import CheckReport
 from ...model.findings import Finding
 from ...model.previews import CUT, literal
+from ...model.protocol.evaluation import CheckReport
 from ...model.runs import scope_of
 from ...model.timeline import Visit
 from ...model.values import MISSING, Value

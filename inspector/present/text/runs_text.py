@@ -5,8 +5,8 @@ from datetime import datetime
 from itertools import groupby
 
 from ...analysis.loop_folding import Loop, fold
-from ...model.control import ForkPreview
 from ...model.previews import CUT, literal
+from ...model.protocol.control import ForkPreview
 from ...model.runs import Run
 from ...model.topology import START
 from ...model.values import MISSING

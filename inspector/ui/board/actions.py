@@ -5,7 +5,7 @@ import streamlit as st
 from ...analysis.run_query import first_step_where
 from ...analysis.state.conditions import condition_on
 from ...errors import InputError
-from ...model.control import Breakpoint, Edit
+from ...model.protocol.control import Breakpoint, Edit
 from ...model.timeline import Visit
 from ..components import Action
 from ..dialogs.answer_dialog import answer_dialog

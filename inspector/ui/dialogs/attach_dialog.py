@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import streamlit as st
 
-from ...model.control import GraphInfo
+from ...model.protocol.control import GraphInfo
 from ...workspace.facade import RunRef
 from ...workspace.workers.interpreters import OURS, interpreter_for, recorded_python
 from ..chrome import as_label, close_dialog, dialog

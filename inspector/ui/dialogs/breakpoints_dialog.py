@@ -3,8 +3,8 @@
 import streamlit as st
 
 from ...analysis.state.conditions import condition_on
-from ...model.control import Breakpoint
 from ...model.paths import parse_path
+from ...model.protocol.control import Breakpoint
 from ...model.topology import START, Topology
 from ...present.labels import node_label
 from ..chrome import dialog, reporting

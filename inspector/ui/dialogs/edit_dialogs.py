@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import streamlit as st
 
 from ...errors import InputError
-from ...model.control import Edit, ForkPreview, Pace
 from ...model.decisions import Decision
 from ...model.paths import parse_path, value_at
 from ...model.previews import MASK
+from ...model.protocol.control import Edit, ForkPreview, Pace
 from ...model.runs import Step
 from ...model.timeline import Visit
 from ...model.values import MISSING, to_json

@@ -6,8 +6,8 @@ import streamlit as st
 
 from ...errors import InputError
 from ...locations import sample_behind, sample_names
-from ...model.control import DEFAULT_MAX_STEPS, GraphInfo, Pace
 from ...model.previews import literal
+from ...model.protocol.control import DEFAULT_MAX_STEPS, GraphInfo, Pace
 from ...model.values import Json
 from ...privacy.unmasking import unmasked
 from ...workspace.chosen_code import sample_model_note

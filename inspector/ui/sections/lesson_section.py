@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ...lessons.lesson_session import LessonSession
 from ...lessons.parts import ChangeField, Exercise, Find, Measure, Prose, Question, Scene, Show, Verdict
-from ...model.control import Edit
+from ...model.protocol.control import Edit
 from ...model.values import MISSING, to_json
 from ...present.html.details_html import findings_html, state_html
 from ...present.html.listing_html import listing_html

@@ -8,7 +8,7 @@ from typing import Any
 
 from langgraph.pregel import _retry, _runner
 
-from ..run.stopwatch import STOPWATCH, Stopwatch, own_stopwatch, put_timers_on_stopwatches, running_time
+from ..stopwatch import STOPWATCH, Stopwatch, own_stopwatch, put_timers_on_stopwatches, running_time
 
 
 class _StepTimeout(float):

@@ -6,7 +6,7 @@ from typing import Any, get_type_hints
 
 from pydantic import BaseModel, TypeAdapter
 
-from ...model.control import GraphInfo
+from ...model.protocol.control import GraphInfo
 from ...model.values import Json
 from ..compat import channel_ops, graph_parts
 from ..compat.graph_parts import Graph

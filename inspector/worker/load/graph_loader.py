@@ -25,9 +25,9 @@ from ..compat.graph_parts import Graph
 from ..failures import is_users
 from ..request_loop import cleanup
 from ..run.lasting_store import make_lasting
-from ..run.semantic_index import index_of
 from .factories import Provisions, call_factory, roles_of
 from .module_import import import_place, user_errors
+from .semantic_index import index_of
 from .targets import TargetPlace, locate
 
 T = TypeVar("T")

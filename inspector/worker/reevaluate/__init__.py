@@ -6,9 +6,9 @@
 
 from contextlib import suppress
 
-from ...model.control import Edit
 from ...model.decisions import Decision
-from ...model.evaluation import CheckReport
+from ...model.protocol.control import Edit
+from ...model.protocol.evaluation import CheckReport
 from ...store import open_database, open_for_writing
 from ...tracing import Refused
 from ..load.graph_loader import LoadedGraph

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from ...model.decisions import Decision
-from ...model.evaluation import CheckReport, RouteChange, Unjudged
 from ...model.previews import CUT, literal
+from ...model.protocol.evaluation import CheckReport, RouteChange, Unjudged
 from ...model.runs import EDIT, UNKNOWN, Step, Task
 from ...model.topology import END, START
 from ...model.values import MISSING, same

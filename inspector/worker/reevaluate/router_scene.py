@@ -14,18 +14,18 @@ from langgraph.errors import GraphBubbleUp
 from msgspec.structs import replace
 
 from ...errors import InspectorError
-from ...model.control import Edit
 from ...model.decisions import Decision, Explanation, Outside
 from ...model.paths import field_of
+from ...model.protocol.control import Edit
 from ...model.runs import Step, Task
 from ...tracing import Refused
 from ..compat import channel_ops, graph_parts, task_config
 from ..failures import summary
 from ..load.async_detection import is_async_only
+from ..load.state_edits import apply_edits
 from ..record.attempt_draft import Draft
 from ..record.decision_capture import WatchedRouter
 from ..record.task_observer import is_watchable
-from ..run.state_edits import apply_edits
 from .current_graph import Exits
 from .effect_fence import sealed
 from .router_input import CHANGED_IN_PLACE, View

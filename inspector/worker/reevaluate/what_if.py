@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from ...model.control import Edit
 from ...model.decisions import Decision
+from ...model.protocol.control import Edit
 from ...model.runs import Step, Task
 from ..record.decision_capture import WatchedRouter
 from .current_graph import Exits

@@ -7,10 +7,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ...model.control import STOPPED, Fork, Order, Pace, Progress, Resume, Start
 from ...model.previews import clean_text
+from ...model.protocol.control import STOPPED, Fork, Order, Pace, Progress, Resume, Start
+from ...model.protocol.wire import Report, Signal
 from ...model.trace import Failure, Status
-from ...model.wire import Report, Signal
 from ...store import locate, open_database
 from ...store.trace.claims import launches_of, refuse_rivals, settled
 from ..failures import failure_of, summary

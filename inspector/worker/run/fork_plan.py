@@ -11,10 +11,10 @@ from langgraph.checkpoint.base import BaseCheckpointSaver, Checkpoint, Checkpoin
 from msgspec.structs import replace
 
 from ...errors import InputError, NotFoundError
-from ...model.control import Edit, Fork, ForkPreview
 from ...model.memories import STORE_WRITES
 from ...model.paths import parse_path
 from ...model.previews import preview
+from ...model.protocol.control import Edit, Fork, ForkPreview
 from ...model.recording import Recording
 from ...model.runs import EDIT, UNKNOWN, Step, Task
 from ...model.topology import START, Scope
@@ -23,13 +23,13 @@ from ...store import locate, open_database
 from ..compat import channel_ops, checkpoint_ops, graph_parts
 from ..compat.channel_ops import Channels
 from ..compat.graph_parts import Graph
+from ..load.state_edits import apply_edits, state_path, value_at
 from ..record.attempt_draft import Draft
 from ..record.saving.destination import explained, read_only_saver
 from ..record.saving.recording_saver import WorkerSaver
 from .fork_routes import Rerouting
 from .lasting_store import discarding_writes
 from .plans import Plan, heads_of, lost_values, plan_again
-from .state_edits import apply_edits, state_path, value_at
 
 _EDITED = "edited_fields"  # in a fork's metadata: all that was edited since a node last ran
 _PREVIEW_BUDGET = 4000

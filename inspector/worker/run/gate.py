@@ -8,14 +8,14 @@ from dataclasses import dataclass, field
 from langchain_core.runnables import RunnableConfig
 from langgraph.errors import GraphInterrupt
 
-from ...model.control import Pace
+from ...model.protocol.control import Pace
+from ...model.protocol.wire import Signal
 from ...model.runs import scope_of
-from ...model.wire import Signal
 from ..compat import channel_ops, task_config
 from ..compat.graph_parts import Graph
 from ..compat.timeouts import exclude_held_time
 from ..record.attempt_draft import CURRENT, Draft
-from .stopwatch import time_stopped
+from ..stopwatch import time_stopped
 from .tripwires import Tripwires
 
 _POLL = 0.01

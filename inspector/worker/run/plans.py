@@ -14,10 +14,10 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.types import Command
 
 from ...errors import DatabaseError, InputError, LoadError, NotFoundError
-from ...model.control import Fork, Resume, Start
 from ...model.decisions import Decision
 from ...model.paths import StatePath, format_path
 from ...model.previews import clean_text, literal
+from ...model.protocol.control import Fork, Resume, Start
 from ...model.recording import Recording
 from ...model.runs import UNKNOWN, Interrupt, Step, Task
 from ...model.timeline import Timeline

@@ -4,17 +4,17 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...analysis.state.conditions import Condition
-from ...model.control import Breakpoint
 from ...model.paths import parse_path
 from ...model.previews import literal
+from ...model.protocol.control import Breakpoint
 from ...model.topology import Scope
 from ...model.values import MISSING, same
 from ..compat import channel_ops, graph_parts
 from ..compat.channel_ops import Channels
 from ..compat.graph_parts import Graph
 from ..load.input_checks import as_json
+from ..load.state_edits import value_at
 from ..record.attempt_draft import Draft
-from .state_edits import value_at
 
 
 class Tripwires:

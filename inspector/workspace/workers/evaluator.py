@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from ...model.control import Edit
 from ...model.decisions import Decision
-from ...model.evaluation import CheckReport
+from ...model.protocol.control import Edit
+from ...model.protocol.evaluation import CheckReport
 from .interpreters import OURS, Interpreter
 from .worker_process import LOAD_TIMEOUT, Worker
 

@@ -9,10 +9,10 @@ from msgspec.structs import replace
 
 from ...analysis.state.conditions import Condition
 from ...errors import InspectorError, WorkerError
-from ...model.control import STOPPED, Breakpoint, Fork, Order, Pace, Progress
 from ...model.paths import parse_path
+from ...model.protocol.control import STOPPED, Breakpoint, Fork, Order, Pace, Progress
+from ...model.protocol.wire import Report, Signal
 from ...model.trace import Failure, Launch
-from ...model.wire import Report, Signal
 from ...store import open_for_writing
 from ...store.trace.claims import launches_of, settled
 from .interpreters import OURS, Interpreter

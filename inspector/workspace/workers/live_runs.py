@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from ...errors import InputError
-from ...model.control import Breakpoint, Order, Pace
+from ...model.protocol.control import Breakpoint, Order, Pace
 from .interpreters import Interpreter
 from .live_run import LiveRun
 

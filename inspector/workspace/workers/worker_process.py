@@ -18,8 +18,8 @@ import psutil
 
 from ...errors import WorkerError
 from ...locations import PACKAGE
-from ...model import wire
-from ...model.control import Fork, ForkPreview, GraphInfo
+from ...model.protocol import wire
+from ...model.protocol.control import Fork, ForkPreview, GraphInfo
 from ...privacy.environment_secrets import without_announcements
 from .interpreters import OURS, Interpreter
 from .lending import loan_variables

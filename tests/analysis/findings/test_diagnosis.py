@@ -17,7 +17,7 @@ from langgraph.types import Command
 import sample_graphs
 from inspector.analysis.findings import CODES, Silence, diagnose, diagnose_all, read_silenced
 from inspector.errors import InputError
-from inspector.model.control import Pace, Start
+from inspector.model.protocol.control import Pace, Start
 from inspector.store import open_database
 from inspector.worker.record.in_process.recorded_graph import record
 from inspector.workspace.workers.live_run import LiveRun

@@ -7,10 +7,10 @@ from langgraph.graph import START, MessagesState, StateGraph
 from pydantic import BaseModel, Field
 
 from inspector.errors import InputError
-from inspector.model.control import Edit
+from inspector.model.protocol.control import Edit
 from inspector.worker.compat import channel_ops, graph_parts
 from inspector.worker.load.input_checks import checked_input
-from inspector.worker.run.state_edits import apply_edits
+from inspector.worker.load.state_edits import apply_edits
 
 
 class Customer(BaseModel):

@@ -7,7 +7,7 @@ import pytest
 
 from inspector.errors import LoadError, WorkerError
 from inspector.locations import sample_names
-from inspector.model.control import GraphInfo
+from inspector.model.protocol.control import GraphInfo
 from inspector.worker.load.targets import locate
 from inspector.workspace.workers.worker_process import Worker
 from tests.worker.helpers import write

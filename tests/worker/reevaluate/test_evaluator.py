@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from inspector.errors import InputError, LoadError, NotFoundError
-from inspector.model.control import Edit, Fork, Start
+from inspector.model.protocol.control import Edit, Fork, Start
 from inspector.store import copy_thread, open_database
 from inspector.workspace.workers.evaluator import Evaluator
 from inspector.workspace.workers.live_run import LiveRun

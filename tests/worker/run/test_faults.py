@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from inspector.model.control import STOPPED, Breakpoint, Pace, Start
+from inspector.model.protocol.control import STOPPED, Breakpoint, Pace, Start
 from inspector.workspace.workers.live_run import LiveRun
 from tests.worker.helpers import CASES, LOCKS, WAIT, eventually
 

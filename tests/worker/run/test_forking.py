@@ -7,7 +7,7 @@ import pytest
 from langgraph.checkpoint.sqlite import SqliteSaver
 
 from inspector.errors import InputError, LoadError
-from inspector.model.control import Breakpoint, Edit
+from inspector.model.protocol.control import Breakpoint, Edit
 from inspector.model.runs import EDIT
 from inspector.workspace.workers.worker_process import preview_fork
 from tests.worker.helpers import CASES

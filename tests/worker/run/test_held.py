@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from inspector.model.control import Breakpoint
+from inspector.model.protocol.control import Breakpoint
 from tests.openai_stand_in import OpenAIStandIn, Reply
 from tests.worker.helpers import WAIT, eventually
 

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from inspector.errors import InputError
-from inspector.model.control import Breakpoint
+from inspector.model.protocol.control import Breakpoint
 from tests.worker.helpers import CASES, WAIT, eventually
 
 NESTED = """

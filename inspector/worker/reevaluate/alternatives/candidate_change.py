@@ -11,7 +11,7 @@ from ....model.previews import CUT, MASK, preview
 from ....model.record import Record
 from ....model.values import MISSING, Json, same
 from ...compat import graph_parts
-from ...run.state_edits import value_at
+from ...load.state_edits import value_at
 from .. import field_types
 from ..router_scene import RouterScene
 

@@ -17,10 +17,10 @@ from functools import partial
 from msgspec.structs import replace
 
 from ....errors import InputError, InspectorError
-from ....model.control import Edit
 from ....model.decisions import Alternative, Check, Decision
 from ....model.paths import StatePath, format_path
 from ....model.previews import preview
+from ....model.protocol.control import Edit
 from ....model.topology import END, START
 from ....model.values import Json
 from ...failures import summary

@@ -2,11 +2,11 @@
 
 from typing import Literal, TypeAlias
 
-from .decisions import Decision
-from .record import Record
-from .topology import Topology
-from .trace import Failure, Status
-from .values import Json
+from ..decisions import Decision
+from ..record import Record
+from ..topology import Topology
+from ..trace import Failure, Status
+from ..values import Json
 
 DEFAULT_MAX_STEPS = 500
 

@@ -1,7 +1,7 @@
 """What today's routers make of the decisions in a database."""
 
-from .decisions import Decision
-from .record import Record
+from ..decisions import Decision
+from ..record import Record
 
 
 class RouteChange(Record, frozen=True, kw_only=True):

@@ -11,15 +11,15 @@ from langchain_core.messages import BaseMessage
 from pydantic import BaseModel, ValidationError
 
 from ...errors import InputError, suggestion
-from ...model.control import Edit
 from ...model.paths import StatePath, format_path, parse_path
 from ...model.previews import literal
+from ...model.protocol.control import Edit
 from ...model.values import MISSING
 from ..compat import channel_ops, graph_parts
 from ..compat.channel_ops import Channels
 from ..compat.graph_parts import Graph
 from ..failures import summary
-from ..load.input_checks import as_messages, check_state, coerced, invalid, typed
+from .input_checks import as_messages, check_state, coerced, invalid, typed
 
 
 def apply_edits(graph: Graph, channels: Channels, edits: Sequence[Edit]) -> set[str]:

@@ -5,10 +5,10 @@ from typing import Any, Final, Literal, TypeAlias
 
 import msgspec
 
-from .. import errors
+from ... import errors
+from ..record import Record
+from ..trace import Launch
 from .control import Breakpoint, Progress
-from .record import Record
-from .trace import Launch
 
 _MARK: Final = b"\x1einspector "
 GREETING: Final = b"graph-inspector worker"

@@ -8,7 +8,7 @@ from typing import cast
 from langchain_core.embeddings import Embeddings
 from langgraph.store.base import IndexConfig, ensure_embeddings
 
-from ..load.targets import TargetPlace
+from .targets import TargetPlace
 
 
 def index_of(place: TargetPlace) -> IndexConfig | None:

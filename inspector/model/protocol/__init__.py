@@ -1,0 +1,1 @@
+"""What a worker and its parent say to each other."""
