@@ -9,16 +9,13 @@ import copy
 import gc
 import inspect
 import sys
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Coroutine, Iterator, Sequence
 from pathlib import Path
 from types import CellType, FrameType, FunctionType, MappingProxyType, ModuleType
 from typing import Any, NoReturn
 
-from .library import known_code
-from .library.known_code import Identity
-from .provenance import inert
-from .runtime.arguments import Invocation
-from .runtime.frames import HOOKS
+from .static import inert, known_code
+from .static.known_code import HOOKS, Identity
 
 MAX_STEPS = 20_000
 _MAX_RANGE = 10_000_000
@@ -90,16 +87,16 @@ class EffectGuard:
         if self.is_outside(target) or known_code.is_console(target):
             self.refuse(f"`{source}` changes an object that outlives the call")
 
-    def check_call(self, identity: Identity, call: Invocation, source: str) -> None:
-        if not self._is_harmless(identity, call.function) or (identity.name == "iter" and len(call.args) > 1):
+    def check_call(
+        self, identity: Identity, function: Any, args: Sequence[Any], kwargs: dict[str, Any], source: str
+    ) -> None:
+        if not self._is_harmless(identity, function) or (identity.name == "iter" and len(args) > 1):
             self.refuse(f"`{source}` is not known to be free of effects")
-        if identity.name == "dump" or "out" in call.kwargs:
+        if identity.name == "dump" or "out" in kwargs:
             self.refuse(f"`{source}` writes to its argument")
-        if identity.name in _NEVER_CALL or (
-            inert.is_a(call.function, type) and identity.package not in _CALLING_CLASSES
-        ):
+        if identity.name in _NEVER_CALL or (inert.is_a(function, type) and identity.package not in _CALLING_CLASSES):
             return
-        for argument in (*call.args[bool(identity.owner) :], *call.kwargs.values()):
+        for argument in (*args[bool(identity.owner) :], *kwargs.values()):
             self.check_value(argument, source)
             self.check_callback(argument, source)
 

@@ -10,12 +10,13 @@ from ..model.previews import MASK, clean_text, preview
 from ..model.secret_names import names_secret
 from ..model.topology import END
 from ..model.values import Json
-from .provenance import inert, lookups
+from .provenance import lookups
 from .provenance.blame import Blame, blame
 from .provenance.origins import ComparisonOrigin, Given, OperandOrigin, Origin, Outcome, Snapshot, StateRead
 from .provenance.shadows import Shadow
 from .provenance.trace_session import TraceSession
-from .rewrite.function_source import Definition
+from .static import inert
+from .static.function_source import Definition
 
 _PARENT = "__parent__"  # Command.PARENT
 _MAX_SIBLINGS = 6  # items of one collection that are named one by one

@@ -13,16 +13,17 @@ from ..model.trace import Effect, Mutation
 from ..model.values import MISSING
 from .effect_guard import EffectGuard, Refused
 from .explanation import explain, paths_read
-from .provenance import inert, lookups
+from .provenance import lookups
+from .provenance.arguments import Arguments, Invocation
 from .provenance.origins import Origin, join
 from .provenance.shadows import FROM_OUTSIDE, NOTHING, Shadow, awaited
 from .provenance.trace_session import TraceSession
 from .rewrite.function_rewriter import program_for
-from .rewrite.function_source import definition_of, innermost, name_of
-from .runtime.arguments import Arguments, Invocation
 from .runtime.call_dispatch import DispatchedCall
-from .runtime.frames import Program
+from .runtime.frames import Rewrite
 from .runtime.sites import Site
+from .static import inert
+from .static.function_source import definition_of, innermost, name_of
 
 TURNS = 4_000
 """How many turns of loops, and calls of helpers, are watched in one call before long loops run plain."""
@@ -53,7 +54,7 @@ class Watch:
     def __init__(self, *, guarded: bool = False, turns: int = TURNS) -> None:
         self._guard = EffectGuard(_rehearse) if guarded else None
         self._turns = turns
-        self._session = TraceSession(None, turns, program_for, None)
+        self._session = TraceSession(None, turns, None)
         self._function: Any = None
         self._call: DispatchedCall | None = None
         self._origin: Origin | None = None
@@ -120,7 +121,7 @@ class Watch:
 
     def _prepare(self, function: Any, state: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Callable[[], Any]:
         self._function = function
-        self._session = session = _session(state, self._turns, self._guard)
+        self._session = session = TraceSession(state, self._turns, self._guard)
         arguments = Arguments(
             [(Shadow(None, session.root), state), *((FROM_OUTSIDE, value) for value in args)],
             {name: (FROM_OUTSIDE, value) for name, value in kwargs.items()},
@@ -129,7 +130,7 @@ class Watch:
         try:
             if self._guard:
                 self._guard.admit([function, *args, *kwargs.values()])
-            self._call = call = DispatchedCall(session, None, _Entry(function), invocation)
+            self._call = call = DispatchedCall(session, _rewriter(self._guard), None, _Entry(function), invocation)
             run = call.prepare()
         except Exception as error:
             session.fail(error)
@@ -183,15 +184,9 @@ class Watch:
             self._session.fault = self._session.fault or repr(fault)
 
 
-def _session(state: Any, turns: int, guard: EffectGuard | None) -> TraceSession:
-    if guard is None:
-        return TraceSession(state, turns, program_for, None)
-
-    def rewrite(function: FunctionType) -> Program | None:
-        with guard.paused():
-            return program_for(function)
-
-    return TraceSession(state, turns, rewrite, guard)
+def _rewriter(guard: EffectGuard | None) -> Rewrite:
+    """The guard's profile function would slow the rewriter down, so it is paused meanwhile."""
+    return program_for if guard is None else guard.paused()(program_for)
 
 
 def _rehearse(guard: EffectGuard, function: FunctionType, args: list[Any], kwargs: dict[str, Any], own: Any) -> None:
@@ -200,7 +195,7 @@ def _rehearse(guard: EffectGuard, function: FunctionType, args: list[Any], kwarg
     arguments = Arguments(positional, {name: (FROM_OUTSIDE, value) for name, value in kwargs.items()})
     guard.admit([value for value in (*args, *kwargs.values()) if value is not own])
     invocation = Invocation(NOTHING, function, tuple(args), kwargs, arguments)
-    run = DispatchedCall(TraceSession(None, TURNS, program_for, guard), None, _Entry(function), invocation).prepare()
+    run = DispatchedCall(TraceSession(None, TURNS, guard), program_for, None, _Entry(function), invocation).prepare()
     try:
         run()
     except Exception:

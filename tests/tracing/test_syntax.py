@@ -7,7 +7,7 @@ import textwrap
 import pytest
 
 from inspector.tracing import Refused, Watch
-from inspector.tracing.rewrite import known_syntax
+from inspector.tracing.static import known_syntax
 from tests.tracing.helpers import define, drivers, watch
 
 STATE = {"name": "Ada", "width": 6, "n": 2, "other": 0}

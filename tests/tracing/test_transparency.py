@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from inspector.tracing import Refused, Watch
-from inspector.tracing.runtime.sites import NameSite
+from inspector.tracing.runtime.value_sites import NameSite
 from tests.tracing.helpers import define, drivers, explain, watch
 
 PRELUDE = """\

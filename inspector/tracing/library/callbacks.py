@@ -5,24 +5,23 @@ import functools
 import inspect
 from collections.abc import Callable
 from itertools import count
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ..provenance import inert, lookups
+from ..provenance import lookups
+from ..provenance.arguments import Arguments
+from ..provenance.comparisons import judged
 from ..provenance.origins import Growing, join
 from ..provenance.shadows import FROM_OUTSIDE, NOTHING, Seen, Shadow, TrackedObject, awaited
-from ..runtime.arguments import Arguments
-from ..runtime.logic_sites import judged
+from ..static import inert
+from ..static.signatures import signature_of
 from . import mutating_calls
-from .signatures import signature_of
-
-if TYPE_CHECKING:
-    from ..runtime.call_dispatch import DispatchedCall
+from .observed_call import ObservedCall
 
 _KEYED = {"sorted": 0, "min": 0, "max": 0, "sort": 0, "groupby": 0, "nlargest": 1, "nsmallest": 1}
 _FUNCTION_FIRST = ("map", "filter", "filterfalse", "takewhile", "dropwhile", "starmap", "reduce")
 
 
-def arrange(call: "DispatchedCall") -> Callable[[], Any] | None:
+def arrange(call: ObservedCall) -> Callable[[], Any] | None:
     """The call with a watched function in place of the user's, or None if it is not one of these."""
     identity, given = call.identity, call.arguments
     if is_runnable_call(call):
@@ -39,7 +38,7 @@ def arrange(call: "DispatchedCall") -> Callable[[], Any] | None:
 
 
 def _watched(
-    call: "DispatchedCall", callee: Seen, sources: list[Seen], note: Callable[[Seen, Seen], None]
+    call: ObservedCall, callee: Seen, sources: list[Seen], note: Callable[[Seen, Seen], None]
 ) -> Callable[..., Any]:
     """`callee`, for a library function that calls it once for each item of `sources`, in order."""
     session, function, turns = call.session, callee[1], count()
@@ -70,7 +69,7 @@ def _watched(
     return watched
 
 
-def _keyed(call: "DispatchedCall") -> Callable[[], Any]:
+def _keyed(call: ObservedCall) -> Callable[[], Any]:
     given, written = call.arguments, call.written
     callee = given.named.pop("key")
     items = given.positional[_KEYED[call.identity.name] :]
@@ -85,7 +84,7 @@ def _keyed(call: "DispatchedCall") -> Callable[[], Any]:
     return functools.partial(written.function, *written.args, **(written.kwargs | {"key": watched}))
 
 
-def _lazy(call: "DispatchedCall") -> Callable[[], Any]:
+def _lazy(call: ObservedCall) -> Callable[[], Any]:
     callee, *sources = call.arguments.positional
     name, session = call.identity.name, call.session
     stateful = any(shadow.stateful for shadow, _ in call.arguments.positional)
@@ -118,7 +117,7 @@ def _lazy(call: "DispatchedCall") -> Callable[[], Any]:
     return functools.partial(target.function, watched, *target.args[1:], **target.kwargs)
 
 
-def _asynchronous(call: "DispatchedCall") -> Callable[[], Any] | None:
+def _asynchronous(call: ObservedCall) -> Callable[[], Any] | None:
     given, target, guarded = call.arguments, call.target, call.session.guard is not None
     if call.identity.name == "sleep" and guarded:
         return functools.partial(_at_once, lambda: target.args[1] if len(target.args) > 1 else None)
@@ -139,7 +138,7 @@ async def _at_once(function: Callable[[], Any]) -> Any:
     return function()
 
 
-def is_runnable_call(call: "DispatchedCall") -> bool:
+def is_runnable_call(call: ObservedCall) -> bool:
     """Whether this invokes a Runnable that is made of nothing but the user's functions."""
     given = call.arguments
     return (
@@ -164,7 +163,7 @@ def _is_plain(runnable: Any) -> bool:
     return False
 
 
-def _runnable(call: "DispatchedCall") -> Callable[[], Any]:
+def _runnable(call: ObservedCall) -> Callable[[], Any]:
     """Invoke a copy of the Runnable whose functions are watched, so that its callbacks fire as they would have."""
     relay = _Relay(call)
     target = call.target
@@ -180,7 +179,7 @@ def _runnable(call: "DispatchedCall") -> Callable[[], Any]:
 class _Relay:
     """Carries the shadow of a Runnable's input from each of its functions to the next."""
 
-    def __init__(self, call: "DispatchedCall") -> None:
+    def __init__(self, call: ObservedCall) -> None:
         self.call = call
         self.current = call.arguments.positional[1][0]
         self.passed: Any = None  # the conditions of a RunnableBranch

@@ -3,18 +3,17 @@
 import types
 from collections.abc import Callable
 from itertools import islice
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
-from ..provenance import inert, lookups
+from ..provenance import lookups
+from ..provenance.comparisons import judged, settle
+from ..provenance.containers import merged
 from ..provenance.origins import join
 from ..provenance.shadows import NOTHING, Elements, Seen, Shadow, TrackedObject, copy_of, record_of
-from ..runtime.logic_sites import judged, settle
-from ..runtime.sites import merged
+from ..static import inert
+from .observed_call import ObservedCall
 
-if TYPE_CHECKING:
-    from ..runtime.call_dispatch import DispatchedCall
-
-Summary: TypeAlias = Callable[["DispatchedCall", Any], Shadow | None]
+Summary: TypeAlias = Callable[[ObservedCall, Any], Shadow | None]
 
 _MAX_ITEMS = 200
 
@@ -36,7 +35,7 @@ SUMMARIES = Summaries()
 @SUMMARIES.of(
     "builtins.list", "builtins.tuple", "builtins.iter", "builtins.reversed", "builtins.set", "builtins.frozenset"
 )
-def _sequence(call: "DispatchedCall", result: Any) -> Shadow | None:
+def _sequence(call: ObservedCall, result: Any) -> Shadow | None:
     (shadow, value), *rest = call.arguments.positional
     name, size = call.identity.name, inert.size(value)
     if rest or shadow.thing is None:
@@ -59,7 +58,7 @@ def iterator(elements: Elements, *sources: Shadow) -> Shadow:
 
 
 @SUMMARIES.of(".keys")
-def _keys(call: "DispatchedCall", result: Any) -> Shadow | None:
+def _keys(call: ObservedCall, result: Any) -> Shadow | None:
     shadow, session = call.arguments.positional[0][0], call.session
     if shadow.thing is None:
         return None
@@ -70,7 +69,7 @@ def _keys(call: "DispatchedCall", result: Any) -> Shadow | None:
 
 
 @SUMMARIES.of(".items", ".values")
-def _entries(call: "DispatchedCall", result: Any) -> Shadow | None:
+def _entries(call: ObservedCall, result: Any) -> Shadow | None:
     (shadow, mapping), session = call.arguments.positional[0], call.session
     if not inert.is_a(mapping, dict) or shadow.thing is None:
         return None
@@ -91,7 +90,7 @@ def _entries(call: "DispatchedCall", result: Any) -> Shadow | None:
 
 
 @SUMMARIES.of("builtins.enumerate", "builtins.zip")
-def _in_step(call: "DispatchedCall", result: Any) -> Shadow:
+def _in_step(call: ObservedCall, result: Any) -> Shadow:
     given, session = call.arguments, call.session
     sources = given.positional if call.identity.name == "zip" else given.positional[:1]
     columns = [lookups.elements(session, *source) for source in sources]
@@ -110,7 +109,7 @@ def _in_step(call: "DispatchedCall", result: Any) -> Shadow:
     return rows
 
 
-def dict_of_pairs(call: "DispatchedCall", pairs: Seen, result: dict[Any, Any]) -> Shadow | None:
+def dict_of_pairs(call: ObservedCall, pairs: Seen, result: dict[Any, Any]) -> Shadow | None:
     """Each entry comes from the pair in the same position, provided that no key came twice."""
     shadow, value = pairs
     if (thing := shadow.thing) is None or thing.taken or len(result) > _MAX_ITEMS:
@@ -130,7 +129,7 @@ def dict_of_pairs(call: "DispatchedCall", pairs: Seen, result: dict[Any, Any]) -
 
 
 @SUMMARIES.of("builtins.next")
-def _next(call: "DispatchedCall", result: Any) -> Shadow | None:
+def _next(call: ObservedCall, result: Any) -> Shadow | None:
     (shadow, source), *default = call.arguments.positional
     thing = shadow.thing
     if thing is not None and thing.label is not None:
@@ -149,7 +148,7 @@ def _next(call: "DispatchedCall", result: Any) -> Shadow | None:
 
 
 @SUMMARIES.of("builtins.any", "builtins.all")
-def _any_or_all(call: "DispatchedCall", result: Any) -> Shadow | None:
+def _any_or_all(call: ObservedCall, result: Any) -> Shadow | None:
     shadow, items = call.arguments.positional[0]
     thing, source = shadow.thing, call.site.source
     stops_on = call.identity.name == "any"
@@ -182,7 +181,7 @@ def _truth(shadow: Shadow, result: bool) -> Shadow:
 
 
 @SUMMARIES.of("builtins.sorted")
-def _sorted(call: "DispatchedCall", result: Any) -> Shadow | None:
+def _sorted(call: ObservedCall, result: Any) -> Shadow | None:
     """Sorting the state's keys or entries is a step in searching it."""
     shadow, value = call.arguments.positional[0]
     if shadow.thing is None or not shadow.holds_state:

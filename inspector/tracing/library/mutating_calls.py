@@ -1,23 +1,20 @@
 """Calls that change their first argument in place."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ...model.values import MISSING
-from ..provenance import inert, lookups
+from ..provenance import lookups
+from ..provenance.containers import rearrange, spread_into, store
 from ..provenance.origins import Origin, join
 from ..provenance.shadows import NOTHING, Seen, Shadow, TrackedObject
-from ..runtime.assignment_sites import rearrange, store
-from ..runtime.sites import spread_into
-from . import known_code
-
-if TYPE_CHECKING:
-    from ..runtime.call_dispatch import DispatchedCall
+from ..static import inert, known_code
+from .observed_call import ObservedCall
 
 _SETS_ONE = ("setattr", "setitem")
 _DROPS_ONE = ("delattr", "delitem")
 
 
-def arrange(call: "DispatchedCall") -> None:
+def arrange(call: ObservedCall) -> None:
     """Look at the object before it changes, and leave the call a way to note the change afterwards."""
     owner, *rest = call.arguments.positional
     target, name = owner[1], call.identity.name.strip("_")
@@ -47,7 +44,7 @@ def arrange(call: "DispatchedCall") -> None:
     call.finish = finish
 
 
-def _apply(call: "DispatchedCall", name: str, owner: Seen, rest: list[Seen], found: Shadow | None) -> None:
+def _apply(call: ObservedCall, name: str, owner: Seen, rest: list[Seen], found: Shadow | None) -> None:
     frame, site, session = call.caller, call.site, call.session
     assert frame is not None
     shadow, target = owner
@@ -69,7 +66,7 @@ def _apply(call: "DispatchedCall", name: str, owner: Seen, rest: list[Seen], fou
             _grow(call, shadow.thing, name, target, rest)
 
 
-def _grow(call: "DispatchedCall", thing: TrackedObject, name: str, target: Any, rest: list[Seen]) -> None:
+def _grow(call: ObservedCall, thing: TrackedObject, name: str, target: Any, rest: list[Seen]) -> None:
     frame, session = call.caller, call.session
     assert frame is not None
     control: Origin | None = join(frame.control(call.site.controls), frame.context)

@@ -8,20 +8,18 @@ import re
 import string
 import types
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ...model.values import MISSING
-from ..provenance import inert, lookups
+from ..provenance import lookups
+from ..provenance.comparisons import absent, judged, presence
+from ..provenance.containers import merged
 from ..provenance.origins import join
 from ..provenance.shadows import NOTHING, Seen, Shadow, TrackedObject, copy_of, record_of
-from ..runtime.frames import HOOKS
-from ..runtime.logic_sites import judged, presence
-from ..runtime.sites import absent, merged
-from . import known_code
+from ..static import inert, known_code
+from ..static.known_code import HOOKS
 from .iteration_summaries import SUMMARIES, Summaries, dict_of_pairs
-
-if TYPE_CHECKING:
-    from ..runtime.call_dispatch import DispatchedCall
+from .observed_call import ObservedCall
 
 _SUMMARIES = Summaries(SUMMARIES)
 _WITHOUT_ARGUMENTS = (
@@ -30,7 +28,7 @@ _WITHOUT_ARGUMENTS = (
 )
 
 
-def summarise(call: "DispatchedCall", result: Any) -> Shadow | None:
+def summarise(call: ObservedCall, result: Any) -> Shadow | None:
     identity, function = call.identity, call.target.function
     name = f".{identity.name}" if identity.owner else f"{identity.package}.{identity.name}"
     if identity.name == "__call__":
@@ -40,7 +38,7 @@ def summarise(call: "DispatchedCall", result: Any) -> Shadow | None:
     return _record(call, function, result) if inert.is_a(function, type) else None
 
 
-def may_raise(call: "DispatchedCall") -> bool:
+def may_raise(call: ObservedCall) -> bool:
     """Whether it is fair to say that a `try` around the call tests its arguments."""
     harmless = ("len", "isinstance", "str", "bool", "get", "getattr", "hasattr", "any", "all", "Command", "Send")
     return call.identity.name not in harmless and not call.identity.owner.startswith(("str", "list"))
@@ -56,7 +54,7 @@ def builds_plain_value(function: Any) -> bool:
     )
 
 
-def failed_lookup(call: "DispatchedCall", error: BaseException) -> Shadow | None:
+def failed_lookup(call: ObservedCall, error: BaseException) -> Shadow | None:
     given = call.arguments.positional
     if isinstance(error, KeyError | AttributeError):
         if call.identity.name in ("getattr", "pop", "getitem", "__getitem__") and len(given) == 2:
@@ -66,7 +64,7 @@ def failed_lookup(call: "DispatchedCall", error: BaseException) -> Shadow | None
     return None
 
 
-def _record(call: "DispatchedCall", kind: type, result: Any) -> Shadow | None:
+def _record(call: ObservedCall, kind: type, result: Any) -> Shadow | None:
     """An object that keeps each argument as a field."""
     given = call.arguments
     if kind.__name__ == "Send":
@@ -106,7 +104,7 @@ def _defaults(kind: Any) -> dict[str, Any]:
 
 
 @_SUMMARIES.of(".get")
-def _get(call: "DispatchedCall", result: Any) -> Shadow | None:
+def _get(call: ObservedCall, result: Any) -> Shadow | None:
     given = call.arguments
     owner, index, default = given.positional[0], given.get(1, "key"), given.get(2, "default")
     if index is None or not inert.is_a(owner[1], Mapping):
@@ -121,13 +119,13 @@ def _get(call: "DispatchedCall", result: Any) -> Shadow | None:
 
 
 @_SUMMARIES.of("operator.getitem", ".__getitem__")
-def _getitem(call: "DispatchedCall", result: Any) -> Shadow:
+def _getitem(call: ObservedCall, result: Any) -> Shadow:
     owner, index = call.arguments.positional
     return lookups.item(call.session, owner, index, result, call.site.source)
 
 
 @_SUMMARIES.of("operator.itemgetter()", "operator.attrgetter()")
-def _getter(call: "DispatchedCall", result: Any) -> Shadow:
+def _getter(call: ObservedCall, result: Any) -> Shadow:
     keys = call.target.function.__reduce__()[1]
     found = []
     for key in keys:
@@ -140,7 +138,7 @@ def _getter(call: "DispatchedCall", result: Any) -> Shadow:
 
 
 @_SUMMARIES.of("builtins.getattr", "builtins.hasattr")
-def _getattr(call: "DispatchedCall", result: Any) -> Shadow:
+def _getattr(call: ObservedCall, result: Any) -> Shadow:
     owner, (name_shadow, name), *default = call.arguments.positional
     session, source, name = call.session, call.site.source, str.__str__(name)
     stored = inert.stored_attribute(owner[1], name)
@@ -159,44 +157,44 @@ def _getattr(call: "DispatchedCall", result: Any) -> Shadow:
 
 
 @_SUMMARIES.of("builtins.isinstance", "builtins.type", "builtins.id", "builtins.callable", "dataclasses.is_dataclass")
-def _kind(call: "DispatchedCall", result: Any) -> Shadow:
+def _kind(call: ObservedCall, result: Any) -> Shadow:
     first, *rest = call.arguments.positional
     origin = first[0].choice() if first[0].holds_state else first[0].whole()
     return Shadow(join(origin, *(shadow.whole() for shadow, _ in rest)))
 
 
 @_SUMMARIES.of("builtins.len")
-def _length(call: "DispatchedCall", result: Any) -> Shadow | None:
+def _length(call: ObservedCall, result: Any) -> Shadow | None:
     shadow, value = call.arguments.positional[0]
     return None if shadow.holds_state or inert.size(value) is None else Shadow(shadow.extent())
 
 
 @_SUMMARIES.of("builtins.bool", "operator.truth")
-def _bool(call: "DispatchedCall", result: Any) -> Shadow:
+def _bool(call: ObservedCall, result: Any) -> Shadow:
     return judged(call.site.source, call.arguments.positional[0], result)
 
 
 @_SUMMARIES.of("langgraph.interrupt")
-def _answer(call: "DispatchedCall", result: Any) -> Shadow:
+def _answer(call: ObservedCall, result: Any) -> Shadow:
     """The answer is given from outside, whatever state the question quoted."""
     lookups.consume(call.session, call.arguments.all(), call.site.source)  # which still counts as read
     return call.session.outside(call.site.source, result, shared=False)
 
 
 @_SUMMARIES.of("typing.cast")
-def _cast(call: "DispatchedCall", result: Any) -> Shadow:
+def _cast(call: ObservedCall, result: Any) -> Shadow:
     return (call.arguments.get(1, "val") or (NOTHING, None))[0]
 
 
 @_SUMMARIES.of("builtins.super")
-def _super(call: "DispatchedCall", result: Any) -> Shadow | None:
+def _super(call: ObservedCall, result: Any) -> Shadow | None:
     if (instance := call.arguments.get(1)) is not None:
         return instance[0]
     return call.caller.variable(call.caller.function.__code__.co_varnames[0]).shadow if call.caller else None
 
 
 @_SUMMARIES.of("builtins.locals", "builtins.vars", "builtins.dir", "builtins.eval", "builtins.exec")
-def _namespace(call: "DispatchedCall", result: Any) -> Shadow | None:
+def _namespace(call: ObservedCall, result: Any) -> Shadow | None:
     given, name = call.arguments.positional, call.identity.name
     if given and name == "vars":
         return given[0][0]
@@ -210,7 +208,7 @@ def _namespace(call: "DispatchedCall", result: Any) -> Shadow | None:
 
 
 @_SUMMARIES.of("builtins.dict", "collections.OrderedDict", "types.mappingproxy", "builtins.mappingproxy")
-def _dict(call: "DispatchedCall", result: Any) -> Shadow | None:
+def _dict(call: ObservedCall, result: Any) -> Shadow | None:
     given = call.arguments
     sources = given.positional
     if len(given.all()) == 1 and sources and (thing := sources[0][0].thing) and (thing.entries_of or thing.path == ()):
@@ -225,7 +223,7 @@ def _dict(call: "DispatchedCall", result: Any) -> Shadow | None:
 
 @_SUMMARIES.of(".copy", "copy.copy", "copy.deepcopy", "dataclasses.asdict", ".model_dump", ".dict", "._asdict")
 @_SUMMARIES.of(".model_copy", "dataclasses.replace", "._replace")
-def _copy(call: "DispatchedCall", result: Any) -> Shadow | None:
+def _copy(call: ObservedCall, result: Any) -> Shadow | None:
     shadow, value = call.arguments.positional[0]
     if shadow.thing is None or inert.is_atom(value) or "by_alias" in call.arguments.named:
         return None
@@ -241,13 +239,13 @@ def _copy(call: "DispatchedCall", result: Any) -> Shadow | None:
 
 
 @_SUMMARIES.of(".model_validate", ".parse_obj")
-def _validate(call: "DispatchedCall", result: Any) -> Shadow | None:
+def _validate(call: ObservedCall, result: Any) -> Shadow | None:
     source = call.arguments.get(1, "obj")
     return copy_of(source[0]) if source and source[0].thing is not None else None
 
 
 @_SUMMARIES.of(".format", ".format_map")
-def _format(call: "DispatchedCall", result: Any) -> Shadow | None:
+def _format(call: ObservedCall, result: Any) -> Shadow | None:
     """A template that is filled from the whole state uses only the fields that it names."""
     (template_shadow, template), *rest = call.arguments.positional
     given: list[Seen] = rest if call.identity.name == "format_map" else call.arguments.spreads
@@ -261,7 +259,7 @@ def _format(call: "DispatchedCall", result: Any) -> Shadow | None:
 
 
 @_SUMMARIES.of("functools.partial")
-def _partial(call: "DispatchedCall", result: Any) -> Shadow | None:
+def _partial(call: ObservedCall, result: Any) -> Shadow | None:
     given = call.arguments
     if given.spreads or type(given.positional[0][1]) is functools.partial:
         return None
@@ -269,7 +267,7 @@ def _partial(call: "DispatchedCall", result: Any) -> Shadow | None:
 
 
 @_SUMMARIES.of("collections.defaultdict", "collections.ChainMap")
-def _layered(call: "DispatchedCall", result: Any) -> Shadow | None:
+def _layered(call: ObservedCall, result: Any) -> Shadow | None:
     layers = call.arguments.positional[1:] if call.identity.name == "defaultdict" else call.arguments.positional[::-1]
     if not layers or call.target.kwargs or any(type(mapping) is not dict for _, mapping in layers):
         return None
@@ -277,13 +275,13 @@ def _layered(call: "DispatchedCall", result: Any) -> Shadow | None:
 
 
 @_SUMMARIES.of("asyncio.create_task", "asyncio.ensure_future", "asyncio.shield", "asyncio.wait_for")
-def _task(call: "DispatchedCall", result: Any) -> Shadow | None:
+def _task(call: ObservedCall, result: Any) -> Shadow | None:
     shadow = call.arguments.positional[0][0]
     return shadow if shadow.thing is not None and shadow.thing.frame is not None else None
 
 
 @_SUMMARIES.of("asyncio.gather")
-def _gather(call: "DispatchedCall", result: Any) -> Shadow:
+def _gather(call: ObservedCall, result: Any) -> Shadow:
     tasks = record_of(dict(enumerate(shadow for shadow, _ in call.arguments.positional)))
     assert tasks.thing is not None
     tasks.thing.gathers = True

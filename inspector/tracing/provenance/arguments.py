@@ -8,11 +8,12 @@ from types import BuiltinFunctionType, FunctionType, GenericAlias, MethodType, M
 from typing import Any
 
 from ...model.values import MISSING
-from ..provenance import inert, lookups
-from ..provenance.shadows import FROM_OUTSIDE, Seen, Shadow, Variable, record_of
-from ..provenance.trace_session import TraceSession
-from .frames import Frame
-from .sites import merged
+from ..static import inert
+from . import lookups
+from .activation import Activation
+from .containers import merged
+from .shadows import FROM_OUTSIDE, Seen, Shadow, Variable, record_of
+from .trace_session import TraceSession
 
 _MAX_LAYERS = 20
 
@@ -34,7 +35,7 @@ class Arguments:
         named = [((Shadow(), name), seen) for name, seen in self.named.items()]
         return merged(session, [*((None, spread) for spread in self.spreads), *named])
 
-    def bind(self, frame: Frame, values: tuple[Any, ...]) -> None:
+    def bind(self, frame: Activation, values: tuple[Any, ...]) -> None:
         """Give each parameter its shadow. `values` are the parameters, in the order that the code object names them."""
         code = frame.function.__code__
         plain_count = code.co_argcount + code.co_kwonlyargcount
@@ -51,7 +52,7 @@ class Arguments:
                 shadow = Arguments([], rest, self.spreads).keywords(frame.session)
             frame.variables[name] = Variable(frame.session.outside(name, value) if shadow is FROM_OUTSIDE else shadow)
 
-    def _by_name(self, frame: Frame, name: str, value: Any) -> Shadow:
+    def _by_name(self, frame: Activation, name: str, value: Any) -> Shadow:
         if name in self.named:
             return self.named[name][0]
         session = frame.session

@@ -6,7 +6,7 @@ from typing import Any
 
 from ...model.paths import format_path
 from ...model.values import MISSING
-from . import inert
+from ..static import inert
 from .origins import Key, Origin, join
 from .shadows import Elements, Seen, Shadow, TrackedObject, copy_of, record_of
 from .trace_session import TraceSession

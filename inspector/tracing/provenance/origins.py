@@ -1,15 +1,23 @@
 """Where values come from: a graph whose leaves are state reads and outside values, joined by operations and tests."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from ...model.paths import StatePath, format_path
 from ...model.previews import preview
 from ...model.values import MISSING, Json
-from . import inert
+from ..static import inert
+from ..static.function_source import Definition
 
-if TYPE_CHECKING:
-    from ..runtime.sites import Site
+
+class CodeLocation:
+    """An expression or statement in a watched function."""
+
+    source: str
+    file: str
+    line: int
+    definition: Definition
+    controls: tuple[int, ...] = ()  # the indexes of the tests that decide whether it is reached
 
 
 class Origin:
@@ -156,7 +164,7 @@ class Outcome(Origin):
 
     __slots__ = ("checks", "held", "result", "site", "time")
 
-    def __init__(self, site: "Site", origin: Origin | None, result: bool, checks: Checks, time: int) -> None:
+    def __init__(self, site: CodeLocation, origin: Origin | None, result: bool, checks: Checks, time: int) -> None:
         self.parts = (origin,) if origin else ()
         self.stateful = origin is not None and origin.stateful
         self.site = site

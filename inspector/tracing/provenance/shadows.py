@@ -1,20 +1,26 @@
 """What is known about a live value, kept beside it. The values themselves are never wrapped."""
 
 from collections.abc import Callable, Hashable, Iterable
-from typing import TYPE_CHECKING, Any, Final, TypeAlias
+from typing import Any, Final, Protocol, TypeAlias
 
 from ...model.paths import StatePath
 from ...model.values import MISSING
-from . import inert
+from ..static import inert
 from .origins import Checks, Origin, StateRead, join
-
-if TYPE_CHECKING:
-    from ..runtime.frames import Frame
 
 Elements: TypeAlias = Callable[[int, Any], "Shadow"]
 """Gives the shadow of an iterable's item from its position and its value."""
 
 _MAX_NESTING = 8
+
+
+class CoroutineFrame(Protocol):
+    """What an `await` needs from the frame of a watched coroutine."""
+
+    result: "Shadow | None"
+    passed: Origin | None
+
+    def failure(self, error: BaseException) -> "Shadow": ...
 
 
 class TrackedObject:
@@ -44,7 +50,7 @@ class TrackedObject:
     taken: int = 0  # by next()
     last: "Shadow | None" = None  # the newest item of a generator
     receiver: "Shadow | None" = None  # of a bound method
-    frame: "Frame | None" = None  # of a coroutine
+    frame: "CoroutineFrame | None" = None
     gathers: bool = False  # its parts are coroutines that are awaited together
 
     def __init__(self, origin: Origin | None = None, extent: Origin | None = None) -> None:

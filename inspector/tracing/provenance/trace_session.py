@@ -1,24 +1,18 @@
 """Everything that is collected during one watched call."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from itertools import count
 from types import FunctionType
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from ...model.paths import StatePath, format_path
 from ...model.trace import Effect, Mutation
 from ...model.values import MISSING
-from . import inert
-from .origins import Checks, Given, Origin, Outcome, Snapshot, StateRead, Unknown
+from ..effect_guard import EffectGuard
+from ..static import inert
+from .origins import Checks, CodeLocation, Given, Origin, Outcome, Snapshot, StateRead, Unknown
 from .shadows import NOTHING, Shadow, TrackedObject, Variable
-
-if TYPE_CHECKING:
-    from ..effect_guard import EffectGuard
-    from ..runtime.frames import Program
-    from ..runtime.sites import Site
-
-    Rewrite: TypeAlias = Callable[[FunctionType], Program | None]
 
 _EAGER_SNAPSHOTS = 24
 _MAX_REPORTS = 20
@@ -33,8 +27,7 @@ class Closure(NamedTuple):
 
 
 class TraceSession:
-    def __init__(self, state: Any, turns: int, rewrite: "Rewrite", guard: "EffectGuard | None") -> None:
-        self.rewrite = rewrite  # handed in because the rewriter makes the sites, and the sites make calls
+    def __init__(self, state: Any, turns: int, guard: EffectGuard | None) -> None:
         self.guard = guard
         self.turns = turns  # of loops, and calls, that may still be watched
         self.root = TrackedObject()
@@ -73,7 +66,7 @@ class TraceSession:
         self.reads_complete = False
         return Unknown(reason, everything=everything)
 
-    def test(self, site: "Site", origin: Origin | None, result: bool, checks: Checks = ()) -> Outcome:
+    def test(self, site: CodeLocation, origin: Origin | None, result: bool, checks: Checks = ()) -> Outcome:
         outcome = Outcome(site, origin, result, checks, next(self.clock))
         self.outcomes.append(outcome)
         return outcome
@@ -131,13 +124,13 @@ class TraceSession:
             return None
         return self.read(*place, value)
 
-    def before_change(self, target: Any, site: "Site") -> None:
+    def before_change(self, target: Any, site: CodeLocation) -> None:
         if self.guard:
             self.guard.check_change(target, site.source)
         while self._put_off:
             self._put_off.pop().take()
 
-    def changed(self, shadow: Shadow, target: Any, site: "Site", key: Hashable = inert.UNSEEN) -> None:
+    def changed(self, shadow: Shadow, target: Any, site: CodeLocation, key: Hashable = inert.UNSEEN) -> None:
         """Report a change in place, if it is certain that `target` is state or outlives the call."""
         thing = shadow.thing
         if thing is None or (thing.value is not target and thing.mark != inert.mark_of(target)):
@@ -150,7 +143,7 @@ class TraceSession:
             path = (*thing.path, key) if isinstance(key, str | int) else thing.path
             self.mutations[Mutation(path=format_path(path), file=site.file, line=site.line)] = None
 
-    def effect(self, site: "Site") -> None:
+    def effect(self, site: CodeLocation) -> None:
         if len(self.effects) < _MAX_REPORTS:
             self.effects[Effect(source=site.source, file=site.file, line=site.line)] = None
 

@@ -5,10 +5,10 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar, cast
 
-from ..runtime import assignment_sites, branch_sites, call_sites, logic_sites, loop_sites, sites
-from ..runtime.sites import Site
-from .control_flow import Flow
-from .function_source import Definition
+from ..runtime import assignment_sites, branch_sites, call_sites, logic_sites, loop_sites, value_sites
+from ..runtime.sites import Site, TrySite
+from ..static.control_flow import Flow
+from ..static.function_source import Definition
 from .syntax_builders import Placed, changed, current_value, hook, is_warm, literal, stops_on, words_in
 
 S = TypeVar("S", bound=Site)
@@ -33,9 +33,9 @@ def _site_for(node: ast.expr) -> Site:
         case ast.BinOp(op=operator):
             return logic_sites.Binary(stops_on(operator))
         case ast.Await():
-            return sites.Await()
+            return value_sites.Await()
         case ast.List() | ast.Tuple() | ast.Set():
-            return sites.Display()
+            return value_sites.Display()
     return Site()
 
 
@@ -50,7 +50,7 @@ class ExpressionRewriter:
         self.flow = flow
         self.sites: list[Site] = []
         self.controls: tuple[int, ...] = ()
-        self.attempt: branch_sites.TrySite | None = None
+        self.attempt: TrySite | None = None
         self._scope: dict[str, str] = {}
         classes = [name.lstrip("_") for name, is_class in definition.scopes() if is_class]
         self._private = f"_{classes[-1]}" if classes and classes[-1] else ""
@@ -91,16 +91,16 @@ class ExpressionRewriter:
 
     def value(self, node: ast.expr, *, always_hooked: bool = False) -> Hooked:
         if (constant := literal(node)) is not None:
-            site = sites.Constant(constant.value, always_hooked)
+            site = value_sites.Constant(constant.value, always_hooked)
             return self.report(site, node, node) if always_hooked else Hooked(node, self.add(site, node))
         match node:
             case ast.Name(name):
-                return self.report(sites.NameSite(self.variable(name)), node, node)
+                return self.report(value_sites.NameSite(self.variable(name)), node, node)
             case ast.Attribute():
                 return self._attribute(node, self.value(node.value), may_be_property=True)
             case ast.Subscript(owner, index):
                 first, second = self.value(owner), self.value(index)
-                item = self.add(sites.ItemSite(), node, first.site, second.site)
+                item = self.add(value_sites.ItemSite(), node, first.site, second.site)
                 new = changed(node, value=hook("swap", item, owner, first.node), slice=second.node)
                 return Hooked(hook("see", item, node, new), item)
             case ast.Call():
@@ -122,7 +122,7 @@ class ExpressionRewriter:
                 return self.report(walrus, node, changed(node, value=inner.node), inner.site)
             case ast.Starred(operand):
                 inner = self.value(operand)
-                return Hooked(changed(node, value=inner.node), self.add(sites.SpreadSite(), node, inner.site))
+                return Hooked(changed(node, value=inner.node), self.add(value_sites.SpreadSite(), node, inner.site))
             case ast.Dict(keys, items):
                 return self._dict(node, keys, items)
             case ast.Lambda():
@@ -132,7 +132,7 @@ class ExpressionRewriter:
                 return self._comprehension(node)
             case ast.Yield(operand) | ast.YieldFrom(operand):
                 given = operand or ast.copy_location(ast.Constant(None), node)
-                inner = self.through(sites.Yield(isinstance(node, ast.YieldFrom)), given)
+                inner = self.through(value_sites.Yield(isinstance(node, ast.YieldFrom)), given)
                 return self.report(Site(), node, changed(node, value=inner.node))
         operands_found: list[Site] = []
         return self.report(_site_for(node), node, self._children(node, operands_found), *operands_found)
@@ -262,7 +262,7 @@ class ExpressionRewriter:
 
     def _dict(self, node: ast.Dict, keys: Sequence[ast.expr | None], items: Sequence[ast.expr]) -> Hooked:
         entries = [(key and self.value(key), self.value(item)) for key, item in zip(keys, items, strict=True)]
-        site = sites.Dictionary([(key.site if key else None, item.site) for key, item in entries])
+        site = value_sites.Dictionary([(key.site if key else None, item.site) for key, item in entries])
         new = changed(node, keys=[key.node if key else None for key, _ in entries], values=[v.node for _, v in entries])
         return self.report(site, node, new, *(part.site for entry in entries for part in entry if part))
 
@@ -274,7 +274,7 @@ class ExpressionRewriter:
         parameters = [*old.posonlyargs, *old.args]
         parameters = [*parameters[len(parameters) - len(positional) :], *old.kwonlyargs]
         given = {self.mangled(p.arg): d.site for p, d in zip(parameters, [*positional, *by_name], strict=True) if d}
-        site = self.add(sites.Function(dict(self._scope), list(given)), node, *given.values())
+        site = self.add(value_sites.Function(dict(self._scope), list(given)), node, *given.values())
         defaults = [default.node for default in positional]
         return changed(
             old, defaults=defaults, kw_defaults=[default.node if default else None for default in by_name]
@@ -287,7 +287,7 @@ class ExpressionRewriter:
             case ast.Attribute(owner, name):
                 holder = self.through(assignment_sites.Changing(), owner)
                 holder.site.source = self.definition.excerpt(node)
-                key = self.add(sites.Constant(self.mangled(name)), node)
+                key = self.add(value_sites.Constant(self.mangled(name)), node)
                 return changed(node, value=holder.node), assignment_sites.PartTarget(holder.site, key)
             case ast.Subscript(owner, index):
                 holder, position = self.through(assignment_sites.Changing(), owner), self.value(index)

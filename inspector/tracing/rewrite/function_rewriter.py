@@ -7,15 +7,16 @@ from collections.abc import Sequence
 from types import CodeType, FunctionType
 from typing import Any
 
-from ..runtime import assignment_sites, branch_sites, loop_sites, match_sites, sites
-from ..runtime.frames import HOOKS, Program
-from ..runtime.sites import Site
-from .control_flow import Flow, has_exit, jumps_in, only_logs
+from ..runtime import assignment_sites, branch_sites, loop_sites, match_sites, value_sites
+from ..runtime.frames import Program
+from ..runtime.sites import BranchPoint, Site, TrySite
+from ..static.control_flow import Flow, has_exit, jumps_in, only_logs
+from ..static.function_source import Definition, FunctionNode, definition_of, walk_scope
+from ..static.known_code import HOOKS
+from ..static.known_syntax import unknown_syntax
+from ..static.named_constants import Constants
+from ..static.static_writes import StaticWrite
 from .expression_rewriter import ExpressionRewriter
-from .function_source import Definition, FunctionNode, definition_of, walk_scope
-from .known_syntax import unknown_syntax
-from .named_constants import Constants
-from .static_writes import StaticWrite
 from .syntax_builders import changed, current_value, hook, hooks_attribute, is_warm, stops_on, words_in
 
 _MAX_CACHED = 4096
@@ -176,7 +177,7 @@ class _Rewriter(ExpressionRewriter):
         return [node]
 
     def _discarded(self, node: ast.expr) -> ast.expr:
-        return self.through(sites.Discard(), node).node
+        return self.through(value_sites.Discard(), node).node
 
     def _affected(self, node: ast.stmt) -> list[StaticWrite]:
         """What is written, or not, depending on the way through `node`."""
@@ -261,7 +262,7 @@ class _Rewriter(ExpressionRewriter):
             getattr(part, "id", getattr(part, "attr", "")) for kind in kinds if kind for part in ast.walk(kind)
         } - {""}
         caught |= {"Exception"} if None in kinds else set()
-        attempt = branch_sites.TrySite(self.flow.steers(node), self._affected(node) if node.handlers else ())
+        attempt = TrySite(self.flow.steers(node), self._affected(node) if node.handlers else ())
         attempt.catches_lookups = bool(caught & _LOOKUP_ERRORS)
         attempt.catches_arithmetic = bool(caught & _ARITHMETIC_ERRORS)
         attempt.catches_others = bool(caught - _LOOKUP_ERRORS)
@@ -283,7 +284,7 @@ class _Rewriter(ExpressionRewriter):
     def _heading(self, kinds: Sequence[ast.expr | None]) -> str:
         return " ".join(["except", ", ".join(self.definition.excerpt(kind) for kind in kinds if kind)]).strip()
 
-    def _handler(self, node: ast.ExceptHandler, attempt: branch_sites.TrySite) -> ast.ExceptHandler:
+    def _handler(self, node: ast.ExceptHandler, attempt: TrySite) -> ast.ExceptHandler:
         acts = has_exit(node.body) or bool(self.flow.writes(node.body)) or ast.Break in jumps_in(node.body)
         site = branch_sites.Handler(attempt, node.name and self.mangled(node.name), acts)
         self.add(site, node.body[0], source=self._heading([node.type])).line = node.lineno
@@ -298,7 +299,7 @@ class _Rewriter(ExpressionRewriter):
             items.append(changed(item, context_expr=manager.node, optional_vars=new))
             managers.append((manager.site, target))
         body = [self.mark(assignment_sites.Entered(managers), node), *self.block(node.body)]
-        fork = self.add(branch_sites.BranchPoint(self.flow.steers(node), self._affected(node)), node)
+        fork = self.add(BranchPoint(self.flow.steers(node), self._affected(node)), node)
         after = self.add(branch_sites.AfterWith(fork, acts=False), node, source=f"with {managers[0][0].source}")
         return [changed(node, items=items, body=body), self.mark(after, node)]
 

@@ -5,8 +5,8 @@ import copy
 from collections.abc import Sequence
 from typing import Any, TypeAlias, TypeVar
 
-from ..runtime.frames import HOOKS
 from ..runtime.sites import Site
+from ..static.known_code import HOOKS
 
 N = TypeVar("N", bound=ast.AST)
 Placed: TypeAlias = ast.expr | ast.stmt | ast.pattern

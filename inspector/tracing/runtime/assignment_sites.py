@@ -7,12 +7,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...model.values import MISSING
-from ..provenance import inert, lookups
-from ..provenance.origins import Origin, join
+from ..provenance import lookups
+from ..provenance.comparisons import bitwise
+from ..provenance.containers import rearrange, spread_into, store
+from ..provenance.origins import join
 from ..provenance.shadows import NOTHING, Seen, Shadow, TrackedObject
+from ..static import inert
 from .frames import Frame
-from .logic_sites import bitwise
-from .sites import Site, spread_into
+from .sites import Site
 
 
 class Target:
@@ -77,34 +79,6 @@ class Unpacking(Target):
                 continue
             index = position - len(self.targets) if self.star is not None and position > self.star else position
             target.assign(frame, site, lookups.part(session, shadow, index, items[index], "", len(items)), items[index])
-
-
-def store(frame: Frame, site: Site, owner: Seen, index: Seen, shadow: Shadow | None) -> None:
-    """Note that a part of an object was set, or deleted if `shadow` is None."""
-    (holder, target), key = owner, inert.key_of(index[1])
-    frame.session.changed(holder, target, site, key)
-    if (thing := holder.thing) is None:
-        return
-    control = join(frame.control(site.controls), frame.context, index[0].whole())
-    if inert.is_a(target, inert.SEQUENCES) and (shadow is None or type(key) is not int or key < 0):
-        rearrange(thing, join(control, (shadow or NOTHING).whole()))
-        return
-    if thing.path is None:
-        thing.resize(control)
-    if key is inert.UNSEEN:
-        thing.shift = join(thing.shift, control, (shadow or NOTHING).whole())
-    elif (chosen_by := index[0].whole()) is not None and chosen_by.stateful and not thing.holds_state:
-        thing.shift = join(thing.shift, chosen_by)
-    thing.put(key, (shadow or NOTHING).also(control))
-
-
-def rearrange(thing: TrackedObject, origin: Origin | None) -> None:
-    """Note a change after which it is not known which part is where."""
-    thing.resize(origin)
-    thing.shift = join(thing.shift, origin)
-    if not thing.holds_state:
-        thing.parts.clear()
-        thing.base = None
 
 
 class Changing(Site):

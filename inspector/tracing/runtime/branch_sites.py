@@ -1,29 +1,13 @@
 """Tests that choose between statements, and the ways out of a function."""
 
 import sys
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..provenance.origins import Origin, Outcome, join
+from ..provenance.origins import Outcome
 from ..provenance.shadows import NOTHING, Shadow
-from ..rewrite.static_writes import StaticWrite
 from .frames import Frame
-from .sites import Site
-
-
-@dataclass(eq=False)
-class BranchPoint(Site):
-    """A point where the code can go more than one way."""
-
-    steers: bool = False  # it can change which `return` or `raise` is reached
-    writes: Sequence[StaticWrite] = ()  # what one way changes and another may not
-
-    def decide(self, frame: Frame, outcome: Origin) -> None:
-        frame.latest[self.index] = outcome
-        if self.steers:
-            frame.passed = join(frame.passed, outcome)
-        frame.doubt(self.writes, outcome)
+from .sites import BranchPoint, Site
 
 
 @dataclass(eq=False)
@@ -40,23 +24,6 @@ class ConditionSite(BranchPoint):
             outcome.held = value != self.inverted
             self.decide(frame, outcome)
         return Shadow(outcome) if self.parent else None
-
-
-@dataclass(eq=False)
-class TrySite(BranchPoint):
-    """A `try`, whose test is whether its body raises."""
-
-    catches_lookups: bool = False
-    catches_arithmetic: bool = False
-    catches_others: bool = False
-
-    def survived(self, frame: Frame, origin: Origin | None) -> None:
-        """Note an operation that would have been caught, had the state been otherwise."""
-        if origin is not None and origin.stateful and (self.steers or self.writes):
-            outcome = frame.session.test(self, origin, False)
-            earlier = frame.latest.get(self.index)
-            self.decide(frame, outcome)
-            frame.latest[self.index] = join(earlier, outcome)
 
 
 @dataclass(eq=False)

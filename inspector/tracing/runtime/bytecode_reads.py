@@ -8,11 +8,11 @@ from collections.abc import Callable, Generator, Sequence
 from types import CodeType, FrameType, FunctionType
 from typing import Any, NamedTuple
 
-from ..library import known_code
-from ..provenance import inert, lookups
+from ..provenance import lookups
 from ..provenance.origins import Growing, Unknown
 from ..provenance.shadows import Seen, Shadow
 from ..provenance.trace_session import TraceSession
+from ..static import inert, known_code
 
 _MAX_EVENTS = 20_000
 _COUNT_REFERENCES = frozenset({"resize", "getrefcount"})

@@ -7,16 +7,18 @@ from collections.abc import Callable
 from types import FunctionType
 from typing import Any
 
-from ..library import callbacks, known_code, mutating_calls, summaries
-from ..provenance import inert, lookups
+from ..library import callbacks, mutating_calls, summaries
+from ..library.observed_call import ObservedCall
+from ..provenance import lookups
+from ..provenance.arguments import Arguments, Invocation
 from ..provenance.origins import Growing, Origin, join
 from ..provenance.shadows import NOTHING, Seen, Shadow, TrackedObject
 from ..provenance.trace_session import TraceSession
-from ..rewrite.function_source import definition_of
-from ..rewrite.known_syntax import unknown_syntax
+from ..static import inert, known_code
+from ..static.function_source import definition_of
+from ..static.known_syntax import unknown_syntax
 from . import bytecode_reads
-from .arguments import Arguments, Invocation
-from .frames import Frame, Program
+from .frames import Frame, Rewrite
 from .sites import Site
 
 _MAX_DEPTH = 40
@@ -24,9 +26,15 @@ _SPARE_CALLS = 500  # followed after loops have used up the budget
 _GENERATORS = inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
 
 
-class DispatchedCall:
-    def __init__(self, session: TraceSession, caller: Frame | None, site: Site, invocation: Invocation) -> None:
+class DispatchedCall(ObservedCall):
+    caller: Frame | None
+    site: Site
+
+    def __init__(
+        self, session: TraceSession, rewrite: Rewrite, caller: Frame | None, site: Site, invocation: Invocation
+    ) -> None:
         self.session = session
+        self.rewrite = rewrite
         self.caller = caller
         self.site = site
         self.written = invocation
@@ -35,7 +43,6 @@ class DispatchedCall:
         self.identity = known_code.identify(self.target.function)
         self.inner: Frame | None = None  # of the function that it was followed into
         self.nested: DispatchedCall | None = None  # the newest call that the callee made back to watched code
-        self.finish: Callable[[Any], Shadow] | None = None  # gives the result's shadow, in place of a summary
         self.is_unwatched = False  # the callee is the user's own code, and has no source
 
     def prepare(self) -> Callable[[], Any]:
@@ -53,7 +60,7 @@ class DispatchedCall:
         if (arranged := callbacks.arrange(self)) is not None:
             return arranged
         if guard:
-            guard.check_call(self.identity, self.target, self.site.source)
+            guard.check_call(self.identity, function, self.target.args, self.target.kwargs, self.site.source)
         if self.arguments.positional and known_code.changes_first_argument(self.identity):
             mutating_calls.arrange(self)
         return self.written.deferred()
@@ -84,7 +91,6 @@ class DispatchedCall:
         return Shadow(finish(None).whole() if finish and self.is_unwatched else self._opaque(None).whole())
 
     def call_back(self, callee: Seen, arguments: Arguments) -> Seen:
-        """Make a call on behalf of library code that was handed one of the user's functions."""
         args = tuple(value for _, value in arguments.positional)
         kwargs = {name: value for name, (_, value) in arguments.named.items()}
         invocation = Invocation(callee[0], callee[1], args, kwargs, arguments)
@@ -100,7 +106,7 @@ class DispatchedCall:
 
     def start(self, invocation: Invocation) -> tuple["DispatchedCall | None", Callable[[], Any]]:
         try:
-            self.nested = DispatchedCall(self.session, self.caller, self.site, invocation)
+            self.nested = DispatchedCall(self.session, self.rewrite, self.caller, self.site, invocation)
             return self.nested, self.nested.prepare()
         except Exception as error:
             self.session.fail(error)
@@ -130,10 +136,10 @@ class DispatchedCall:
         if not session.guard and (depth > _MAX_DEPTH or session.turns < -_SPARE_CALLS):
             self.finish = lambda _: Shadow(session.unknown(f"`{self.site.source}` was one call too many to watch."))
             return self.written.deferred()
-        program: Program | None = session.rewrite(function)
+        program = self.rewrite(function)
         if program is None:
             return None
-        self.inner = frame = Frame(session, program, function, depth)
+        self.inner = frame = Frame(session, self.rewrite, program, function, depth)
         frame.bind = self.arguments.bind
         if caller is not None:
             frame.context = join(caller.context, caller.control(self.site.controls))

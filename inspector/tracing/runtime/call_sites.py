@@ -7,22 +7,24 @@ from types import FunctionType, MethodDescriptorType
 from typing import Any
 
 from ...model.values import MISSING
-from ..library import known_code
-from ..provenance import inert, lookups
+from ..provenance import lookups
+from ..provenance.arguments import Arguments, Invocation
+from ..provenance.comparisons import absent
+from ..provenance.containers import rearrange
 from ..provenance.origins import join
 from ..provenance.shadows import NOTHING, Seen, Shadow
-from .arguments import Arguments, Invocation
-from .assignment_sites import rearrange
+from ..static import inert, known_code
 from .call_dispatch import DispatchedCall
 from .frames import Frame
-from .sites import Lookup, Site, SpreadSite, absent
+from .sites import Site
+from .value_sites import Lookup, SpreadSite
 
 
 class _Calling(Site):
     """While a call runs it waits in its site's slot, where the handler of an exception can find it."""
 
     def begin(self, frame: Frame, invocation: Invocation) -> Callable[[], Any]:
-        call = DispatchedCall(frame.session, frame, self, invocation)
+        call = DispatchedCall(frame.session, frame.rewrite, frame, self, invocation)
         run = call.prepare()
         frame.slots[self.index] = NOTHING, call
         return run

@@ -8,23 +8,42 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from types import CodeType, FunctionType
-from typing import TYPE_CHECKING, Any, Final, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
-from ..provenance import inert
-from ..provenance.origins import Growing, Origin, join
-from ..provenance.shadows import Seen, Shadow, TrackedObject, Variable
+from ..provenance.activation import Activation
+from ..provenance.origins import CodeLocation, Growing, Origin
+from ..provenance.shadows import Seen, Shadow, TrackedObject
 from ..provenance.trace_session import TraceSession
-from ..rewrite.static_writes import Handover, StaticWrite
-from .skipped_calls import places_changed
-
-if TYPE_CHECKING:
-    from ..rewrite.function_source import Definition
-    from .sites import Site
+from ..static import inert
+from ..static.function_source import Definition
+from ..static.known_code import HOOKS
+from ..static.skipped_calls import places_changed
+from ..static.static_writes import Handover, StaticWrite
 
 T = TypeVar("T")
 
-HOOKS: Final = "__inspector__"
-"""The keyword-only parameter through which a rewritten function reaches its frame."""
+
+class HookTarget(CodeLocation):
+    """What the hooks of a frame ask of a site."""
+
+    def observe(self, frame: "Frame", value: Any) -> Shadow | None:
+        """The shadow of `value`, or None if no other site will use it."""
+        raise NotImplementedError
+
+    def blame(self, frame: "Frame", error: BaseException) -> Shadow:
+        """What caused `error`, given that this was the last site to report."""
+        raise NotImplementedError
+
+    def stand_in(self, frame: "Frame", value: Any) -> Any:
+        raise NotImplementedError
+
+    def prepare(
+        self, frame: "Frame", function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Callable[[], Any]:
+        raise NotImplementedError
+
+    def turn(self, frame: "Frame", item: Any) -> bool:
+        raise NotImplementedError
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,27 +51,29 @@ class Program:
     """A function's rewritten code, and the places in it that report."""
 
     code: CodeType
-    sites: Sequence["Site"]
-    definition: "Definition"
+    sites: Sequence[HookTarget]
+    definition: Definition
     raises: bool  # it has a `raise` or an `assert`
     changes: Sequence[StaticWrite]  # that it may make to objects
 
 
-class Frame:
-    def __init__(self, session: TraceSession, program: Program, function: FunctionType, depth: int) -> None:
-        self.session = session
+Rewrite: TypeAlias = Callable[[FunctionType], Program | None]
+"""Rewrites a callee. It is handed in from above, since the rewriter makes the sites that make the calls."""
+
+
+class Frame(Activation):
+    def __init__(
+        self, session: TraceSession, rewrite: Rewrite, program: Program, function: FunctionType, depth: int
+    ) -> None:
+        super().__init__(session, function)
+        self.rewrite = rewrite
         self.program = program
         self.sites = program.sites
-        self.function = function
         self.depth = depth
-        self.closure = session.closure(function)
-        self.variables: dict[str, Variable] = dict(self.closure.variables) if self.closure else {}
         self.slots: dict[int, Seen] = {}  # values that have been computed and not yet used
         self.scratch: dict[int, Any] = {}  # what a site must remember between two of its hooks
-        self.latest: dict[int, Origin | None] = {}  # the newest outcome of each test
         self.cold: set[int] = set()  # loops that have outrun the budget and run unwatched
         self.passed: Origin | None = None  # the tests so far that could have changed the result
-        self.context: Origin | None = None  # the tests under which the caller made this call
         self.result: Shadow | None = None
         self.stream: TrackedObject | None = None  # what a generator has yielded
         self.later: Growing | None = None  # the result, for a caller that was handed it before it was known
@@ -128,24 +149,6 @@ class Frame:
     def kept(self, index: int) -> Any:
         return self._kept.pop(index)
 
-    def control(self, tests: Iterable[int]) -> Origin | None:
-        return join(*map(self.latest.get, tests)) if tests else None
-
-    def variable(self, name: str) -> Variable:
-        if (variable := self.variables.get(name)) is None:
-            variable = self.variables[name] = self._find(name)
-        return variable
-
-    def _find(self, name: str) -> Variable:
-        code = self.function.__code__
-        if name in code.co_freevars and self.function.__closure__:
-            key: Any = id(self.function.__closure__[code.co_freevars.index(name)])
-        elif name in code.co_varnames or name in code.co_cellvars or " " in name:
-            return Variable()
-        else:
-            key = id(self.function.__globals__), name
-        return self.session.shared.setdefault(key, Variable(shared=True))
-
     def doubt(self, writes: Iterable[StaticWrite], origin: Origin) -> None:
         """Make whatever a branch would write depend on its test, since a write that is not made matters too."""
         for write in writes:
@@ -164,11 +167,18 @@ class Frame:
     def _doubt_handed(self, thing: TrackedObject, keys: tuple[Hashable, ...], call: Handover, origin: Origin) -> None:
         handed = thing.at(keys)
         owner = handed if call.place is None else self._thing_named(call.callee[:-1])
-        for inner in places_changed(self.session, self.function, call, owner.kind if owner else None):
+        kind, cache = owner.kind if owner else None, self.session.handovers
+        if (key := (id(self.function), id(self.function.__code__), call, kind)) not in cache:
+            cache[key] = frozenset(places_changed(self._changes_of, self.function, call, kind))
+        for inner in cache[key]:
             if handed is not None and handed.path is None:
                 handed.doubt(inner, origin)  # so that it is seen through the part's other names too
             else:
                 thing.doubt((*keys, *inner), origin)
+
+    def _changes_of(self, callee: FunctionType) -> Sequence[StaticWrite]:
+        program = self.rewrite(callee)
+        return program.changes if program else ()
 
     def _thing_named(self, names: Sequence[str]) -> TrackedObject | None:
         variable = self.variables.get(names[0]) if names else None

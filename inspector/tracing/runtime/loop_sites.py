@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..provenance import inert, lookups
+from ..provenance import lookups
 from ..provenance.origins import Growing, Origin, Outcome, join
 from ..provenance.shadows import NOTHING, Elements, Shadow, TrackedObject
+from ..static import inert
 from .assignment_sites import Target
-from .branch_sites import BranchPoint
 from .frames import Frame
-from .sites import Site
+from .sites import BranchPoint, Site
 
 _FREE_TURNS = 12  # a short loop is watched even after a long one has used up the budget
 

@@ -7,14 +7,15 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ...model.values import MISSING
-from ..provenance import inert, lookups
+from ..provenance import lookups
+from ..provenance.comparisons import MAX_CHECKS, side
 from ..provenance.origins import ComparisonOrigin, Given, OperandOrigin, Snapshot, join
 from ..provenance.shadows import NOTHING, Seen, Shadow, copy_of
-from ..rewrite.named_constants import static_value
-from .branch_sites import BranchPoint
+from ..static import inert
+from ..static.named_constants import static_value
 from .frames import Frame
-from .logic_sites import MAX_CHECKS, side
-from .sites import Display, Site
+from .sites import BranchPoint, Site
+from .value_sites import Display
 
 _SELF_MATCHING = (bool, bytearray, bytes, dict, float, frozenset, int, list, set, str, tuple)
 

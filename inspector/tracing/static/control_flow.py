@@ -3,8 +3,8 @@
 import ast
 from collections.abc import Hashable, Iterator, Sequence
 
-from ..library.known_code import LOG_METHODS
 from .function_source import walk_scope
+from .known_code import LOG_METHODS
 from .named_constants import Constants
 from .static_writes import StaticWrite, changed_by, dotted, handed_on, through_aliases, through_parameters
 

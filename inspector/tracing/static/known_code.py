@@ -17,12 +17,15 @@ from types import (
 )
 from typing import Any, Final, NamedTuple
 
-from ..provenance import inert
+from . import inert
 
 
 def words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
+
+HOOKS: Final = "__inspector__"
+"""The keyword-only parameter through which a rewritten function reaches its frame."""
 
 MUTATORS: Final = words(
     "append appendleft extend extendleft insert add update pop popleft popitem remove discard clear setdefault sort "

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from types import FunctionType
 from typing import Any
 
-from ..provenance import inert
+from . import inert
 
 
 class Constants:

@@ -1,31 +1,26 @@
 """What a call that was never made would have changed in an object that it was to be handed."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from types import FunctionType
 from typing import Any
 
-from ..library import known_code
-from ..provenance import inert
-from ..provenance.trace_session import TraceSession
-from ..rewrite.named_constants import static_value
-from ..rewrite.static_writes import Handover
+from . import inert, known_code
+from .named_constants import static_value
+from .static_writes import Handover, StaticWrite
 
 _MAX_DEPTH = 4
 
 Keys = tuple[Hashable, ...]
 
 
-def places_changed(session: TraceSession, caller: FunctionType, call: Handover, kind: type | None) -> frozenset[Keys]:
-    """Read from the callee's text, and that of its own callees. `kind` is the class that a method is looked up in."""
-    key = id(caller), id(caller.__code__), call, kind
-    if key not in session.handovers:
-        session.handovers[key] = frozenset(_places(session, caller, call, kind, _MAX_DEPTH))
-    return session.handovers[key]
-
-
-def _places(
-    session: TraceSession, caller: FunctionType, call: Handover, kind: type | None, depth: int
+def places_changed(
+    changes_of: Callable[[FunctionType], Sequence[StaticWrite]],
+    caller: FunctionType,
+    call: Handover,
+    kind: type | None,
+    depth: int = _MAX_DEPTH,
 ) -> Iterator[Keys]:
+    """Read from the callee's text, and that of its own callees. `kind` is the class that a method is looked up in."""
     callee, owner = _callee(caller, call.callee, kind)
     if call.place == 0 and owner is None and inert.is_a(callee, inert.CODE) and _is_known_mutator(callee):
         yield ()
@@ -36,15 +31,14 @@ def _places(
     parameters = callee.__code__.co_varnames[: callee.__code__.co_argcount]
     place = 0 if call.place is None else call.place + bool(owner) if isinstance(call.place, int) else call.place
     parameter = parameters[place] if isinstance(place, int) and place < len(parameters) else place
-    program = session.rewrite(callee)
-    for write in program.changes if program else ():
+    for write in changes_of(callee):
         if write.name != parameter:
             continue
         if write.helper is None:
             yield write.keys or ()
         else:
             on_self = write.helper.callee[:-1] == parameters[:1]
-            inner = _places(session, callee, write.helper, owner if on_self else None, depth - 1)
+            inner = places_changed(changes_of, callee, write.helper, owner if on_self else None, depth - 1)
             yield from {(*(write.keys or ()), *keys) for keys in inner}
 
 

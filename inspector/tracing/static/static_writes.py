@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
-from ..library.known_code import MUTATORS
 from .function_source import walk_scope
+from .known_code import MUTATORS
 
 
 class Handover(NamedTuple):

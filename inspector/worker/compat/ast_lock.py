@@ -2,7 +2,7 @@
 
 from contextlib import AbstractContextManager
 
-from ...tracing.rewrite import function_source
+from ...tracing.static import function_source
 
 
 def parser_lock() -> AbstractContextManager[bool]:

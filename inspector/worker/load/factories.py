@@ -11,7 +11,7 @@ from langgraph.runtime import Runtime
 from langgraph.store.base import BaseStore
 from pydantic import BaseModel
 
-from ...tracing.library.signatures import signature_of
+from ...tracing.static.signatures import signature_of
 from ..compat.server_runtime import server_runtime
 
 Role = Literal["config", "assumed config", "server", "runtime"]

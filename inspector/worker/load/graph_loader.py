@@ -19,7 +19,7 @@ from langgraph.pregel import Pregel
 from langgraph.store.memory import InMemoryStore
 
 from ...errors import LoadError, suggestion
-from ...tracing.library.signatures import signature_of
+from ...tracing.static.signatures import signature_of
 from ..compat import graph_parts
 from ..compat.graph_parts import Graph
 from ..failures import is_users

@@ -13,7 +13,7 @@ from langgraph.checkpoint.base import (
     get_checkpoint_metadata,
 )
 
-from ....tracing.library.signatures import signature_of
+from ....tracing.static.signatures import signature_of
 from ...compat.channel_ops import Writes
 from ...compat.run_loop import hide_checkpointers
 from ..recorder import Recorder
