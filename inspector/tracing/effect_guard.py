@@ -46,7 +46,7 @@ class EffectGuard:
         self._rehearse = rehearse
         self._rehearsing = False
         self._steps = 0
-        self._outside = _Reach()
+        self._outside = _ReachableObjects()
         self._cleared: FrameType | None = None  # has been rehearsed, with all that it calls
 
     def refuse(self, reason: str) -> NoReturn:
@@ -200,7 +200,7 @@ class EffectGuard:
         args += values[parameters.varargs] if parameters.varargs else ()
         kwargs |= values[parameters.keywords] if parameters.keywords else {}
         saved = self._outside, self._rehearsing
-        self._outside, self._rehearsing = _Reach(), True
+        self._outside, self._rehearsing = _ReachableObjects(), True
         try:
             own = None
             if code.co_name in _SETS_UP and args:
@@ -216,7 +216,7 @@ def _is_model_base(kind: type) -> bool:
     return kind.__name__ in ("Serializable", "ToolOutputMixin", "BaseMedia")
 
 
-class _Reach:
+class _ReachableObjects:
     """The objects that can be reached from some roots, worked out only when it is asked."""
 
     def __init__(self) -> None:

@@ -12,7 +12,7 @@ from ..model.topology import END
 from ..model.values import Json
 from .provenance import lookups
 from .provenance.blame import Blame, blame
-from .provenance.origins import ComparisonOrigin, Given, OperandOrigin, Origin, Outcome, Snapshot, StateRead
+from .provenance.origins import ComparisonOrigin, OperandOrigin, Origin, Outcome, OutsideValue, StateRead, ValueSnapshot
 from .provenance.shadows import Shadow
 from .provenance.trace_session import TraceSession
 from .static import inert
@@ -122,14 +122,14 @@ def _cause(read: StateRead, budget: int) -> Cause:
     )
 
 
-def _shown(snapshot: Snapshot, budget: int, source: str = "") -> Json:
+def _shown(snapshot: ValueSnapshot, budget: int, source: str = "") -> Json:
     value = snapshot.take()
     if isinstance(value, str) and value and names_secret(source):
         return MASK
     return value if budget >= 600 else preview(value, budget)
 
 
-def _outside(given: Sequence[Given]) -> tuple[Outside, ...]:
+def _outside(given: Sequence[OutsideValue]) -> tuple[Outside, ...]:
     found: dict[str, Outside] = {}
     for item in given:
         value = _shown(item.snapshot, 300, item.source)

@@ -31,7 +31,7 @@ TURNS = 4_000
 _OUR_FOLDER = str(Path(__file__).parent)
 
 
-class _Entry(Site):
+class _EntrySite(Site):
     """Stands for the place where the watched function is called."""
 
     file, line, index = "", 0, -1
@@ -130,7 +130,7 @@ class Watch:
         try:
             if self._guard:
                 self._guard.admit([function, *args, *kwargs.values()])
-            self._call = call = DispatchedCall(session, _rewriter(self._guard), None, _Entry(function), invocation)
+            self._call = call = DispatchedCall(session, _rewriter(self._guard), None, _EntrySite(function), invocation)
             run = call.prepare()
         except Exception as error:
             session.fail(error)
@@ -157,8 +157,8 @@ class Watch:
         if type(result) is str or type(result) is dict:
             return shadow.whole()
         if (goto := _goto(result)) is not MISSING:
-            thing = shadow.thing
-            if thing is not None and "goto" in thing.parts and "graph" not in thing.parts:
+            tracked = shadow.tracked
+            if tracked is not None and "goto" in tracked.parts and "graph" not in tracked.parts:
                 return lookups.part(self._session, shadow, "goto", goto).whole()
         elif type(result) in (list, tuple) and any(_goto(item) is not MISSING for item in result):
             items = lookups.elements(self._session, shadow, result)
@@ -195,7 +195,9 @@ def _rehearse(guard: EffectGuard, function: FunctionType, args: list[Any], kwarg
     arguments = Arguments(positional, {name: (FROM_OUTSIDE, value) for name, value in kwargs.items()})
     guard.admit([value for value in (*args, *kwargs.values()) if value is not own])
     invocation = Invocation(NOTHING, function, tuple(args), kwargs, arguments)
-    run = DispatchedCall(TraceSession(None, TURNS, guard), program_for, None, _Entry(function), invocation).prepare()
+    run = DispatchedCall(
+        TraceSession(None, TURNS, guard), program_for, None, _EntrySite(function), invocation
+    ).prepare()
     try:
         run()
     except Exception:

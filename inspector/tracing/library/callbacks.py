@@ -10,7 +10,7 @@ from typing import Any
 from ..provenance import lookups
 from ..provenance.arguments import Arguments
 from ..provenance.comparisons import judged
-from ..provenance.origins import Growing, join
+from ..provenance.origins import GrowingOrigin, join
 from ..provenance.shadows import FROM_OUTSIDE, NOTHING, Seen, Shadow, TrackedObject, awaited
 from ..static import inert
 from ..static.signatures import signature_of
@@ -73,7 +73,7 @@ def _keyed(call: ObservedCall) -> Callable[[], Any]:
     given, written = call.arguments, call.written
     callee = given.named.pop("key")
     items = given.positional[_KEYED[call.identity.name] :]
-    keys = Growing(any(shadow.stateful for shadow, _ in (callee, *items)))
+    keys = GrowingOrigin(any(shadow.stateful for shadow, _ in (callee, *items)))
     given.named["key"] = Shadow(keys), None
     if call.identity.name == "sort":
         mutating_calls.arrange(call)
@@ -88,11 +88,11 @@ def _lazy(call: ObservedCall) -> Callable[[], Any]:
     callee, *sources = call.arguments.positional
     name, session = call.identity.name, call.session
     stateful = any(shadow.stateful for shadow, _ in call.arguments.positional)
-    content, extent = Growing(stateful), Growing(stateful)
+    content, extent = GrowingOrigin(stateful), GrowingOrigin(stateful)
     content.add(extent)
     extent.add(join(*(shadow.extent() for shadow, _ in sources)))
-    thing = TrackedObject(content, extent)
-    thing.last = Shadow(content)
+    tracked = TrackedObject(content, extent)
+    tracked.last = Shadow(content)
 
     def note(item: Seen, result: Seen) -> None:
         truth = inert.truth(result[1])
@@ -107,10 +107,10 @@ def _lazy(call: ObservedCall) -> Callable[[], Any]:
             extent.add(join(item[0].whole(), result[0].whole()))
             return
         content.add(result[0].whole())
-        thing.last = thing.parts[len(thing.parts)] = result[0]
+        tracked.last = tracked.parts[len(tracked.parts)] = result[0]
 
     watched = _watched(call, callee, sources if name not in ("reduce", "starmap") else [], note)
-    call.finish = lambda _: Shadow(content) if name == "reduce" else Shadow(None, thing)
+    call.finish = lambda _: Shadow(content) if name == "reduce" else Shadow(None, tracked)
     if name == "reduce":
         content.add(join(*(shadow.whole() for shadow, _ in sources)))
     target = call.target
@@ -123,7 +123,7 @@ def _asynchronous(call: ObservedCall) -> Callable[[], Any] | None:
         return functools.partial(_at_once, lambda: target.args[1] if len(target.args) > 1 else None)
     if call.identity.name != "to_thread" or not given.positional or given.spreads:
         return None
-    result = Growing(any(shadow.stateful for shadow, _ in given.all()))
+    result = GrowingOrigin(any(shadow.stateful for shadow, _ in given.all()))
     call.finish = lambda _: Shadow(result)
 
     def run() -> Any:
@@ -165,7 +165,7 @@ def _is_plain(runnable: Any) -> bool:
 
 def _runnable(call: ObservedCall) -> Callable[[], Any]:
     """Invoke a copy of the Runnable whose functions are watched, so that its callbacks fire as they would have."""
-    relay = _Relay(call)
+    relay = _RunnableRelay(call)
     target = call.target
     call.finish = lambda _: (
         Shadow(relay.result) if call.identity.name == "ainvoke" else relay.current.also(relay.passed)
@@ -176,14 +176,14 @@ def _runnable(call: ObservedCall) -> Callable[[], Any]:
     return functools.partial(target.function, relay.watched(target.args[0]), *target.args[1:], **target.kwargs)
 
 
-class _Relay:
+class _RunnableRelay:
     """Carries the shadow of a Runnable's input from each of its functions to the next."""
 
     def __init__(self, call: ObservedCall) -> None:
         self.call = call
         self.current = call.arguments.positional[1][0]
         self.passed: Any = None  # the conditions of a RunnableBranch
-        self.result = Growing(self.current.stateful)
+        self.result = GrowingOrigin(self.current.stateful)
 
     def watched(self, runnable: Any, is_condition: bool = False) -> Any:
         twin, fields = copy.copy(runnable), inert.attributes(runnable)

@@ -18,7 +18,7 @@ Summary: TypeAlias = Callable[[ObservedCall, Any], Shadow | None]
 _MAX_ITEMS = 200
 
 
-class Summaries(dict[str, Summary]):
+class SummaryTable(dict[str, Summary]):
     def of(self, *names: str) -> Callable[[Summary], Summary]:
         """Register a summary for functions, named with their package, and for methods, named with a leading dot."""
 
@@ -29,7 +29,7 @@ class Summaries(dict[str, Summary]):
         return register
 
 
-SUMMARIES = Summaries()
+SUMMARIES = SummaryTable()
 
 
 @SUMMARIES.of(
@@ -38,40 +38,44 @@ SUMMARIES = Summaries()
 def _sequence(call: ObservedCall, result: Any) -> Shadow | None:
     (shadow, value), *rest = call.arguments.positional
     name, size = call.identity.name, inert.size(value)
-    if rest or shadow.thing is None:
+    if rest or shadow.tracked is None:
         return None
-    if shadow.holds_state and (inert.is_a(value, dict) or shadow.thing.is_keys):
+    if shadow.holds_state and (inert.is_a(value, dict) or shadow.tracked.is_keys):
         return _keys(call, result)
-    if name.endswith("set") or not (inert.is_a(value, inert.SEQUENCES) or shadow.thing.elements or shadow.thing.last):
+    if name.endswith("set") or not (
+        inert.is_a(value, inert.SEQUENCES) or shadow.tracked.elements or shadow.tracked.last
+    ):
         return None
     if size is None:
-        return None if name == "reversed" or shadow.thing.taken else shadow if name == "iter" else copy_of(shadow)
+        return None if name == "reversed" or shadow.tracked.taken else shadow if name == "iter" else copy_of(shadow)
     if name == "reversed":
         return copy_of(shadow, range(-1, -size - 1, -1), size)
     return copy_of(shadow, range(size), size) if name == "iter" else copy_of(shadow)
 
 
 def iterator(elements: Elements, *sources: Shadow) -> Shadow:
-    thing = TrackedObject(join(*(source.whole() for source in sources)), join(*(source.extent() for source in sources)))
-    thing.elements, thing.holds_state = elements, any(source.holds_state for source in sources)
-    return Shadow(None, thing)
+    tracked = TrackedObject(
+        join(*(source.whole() for source in sources)), join(*(source.extent() for source in sources))
+    )
+    tracked.elements, tracked.holds_state = elements, any(source.holds_state for source in sources)
+    return Shadow(None, tracked)
 
 
 @SUMMARIES.of(".keys")
 def _keys(call: ObservedCall, result: Any) -> Shadow | None:
     shadow, session = call.arguments.positional[0][0], call.session
-    if shadow.thing is None:
+    if shadow.tracked is None:
         return None
     keys = iterator(lambda _, key: lookups.key_shadow(session, shadow, key), shadow)
-    assert keys.thing is not None
-    keys.thing.is_keys, keys.thing.base = True, shadow
+    assert keys.tracked is not None
+    keys.tracked.is_keys, keys.tracked.base = True, shadow
     return keys
 
 
 @SUMMARIES.of(".items", ".values")
 def _entries(call: ObservedCall, result: Any) -> Shadow | None:
     (shadow, mapping), session = call.arguments.positional[0], call.session
-    if not inert.is_a(mapping, dict) or shadow.thing is None:
+    if not inert.is_a(mapping, dict) or shadow.tracked is None:
         return None
     keys = list(map(inert.key_of, islice(dict.keys(mapping), _MAX_ITEMS)))
 
@@ -84,8 +88,8 @@ def _entries(call: ObservedCall, result: Any) -> Shadow | None:
         return lookups.entry(session, shadow, *entry)
 
     view = iterator(value_at if call.identity.name == "values" else entry_at, shadow)
-    if view.thing is not None and call.identity.name == "items":
-        view.thing.entries_of = shadow
+    if view.tracked is not None and call.identity.name == "items":
+        view.tracked.entries_of = shadow
     return view
 
 
@@ -104,17 +108,21 @@ def _in_step(call: ObservedCall, result: Any) -> Shadow:
 
     rows = iterator(row_at, *(shadow for shadow, _ in sources))
     sizes = [len(value) if type(value) is str else inert.size(value) for _, value in sources]
-    if rows.thing is not None and None not in sizes:
-        rows.thing.length = min(size or 0 for size in sizes)
+    if rows.tracked is not None and None not in sizes:
+        rows.tracked.length = min(size or 0 for size in sizes)
     return rows
 
 
 def dict_of_pairs(call: ObservedCall, pairs: Seen, result: dict[Any, Any]) -> Shadow | None:
     """Each entry comes from the pair in the same position, provided that no key came twice."""
     shadow, value = pairs
-    if (thing := shadow.thing) is None or thing.taken or len(result) > _MAX_ITEMS:
+    if (tracked := shadow.tracked) is None or tracked.taken or len(result) > _MAX_ITEMS:
         return None
-    length = len(thing.parts) if thing.last is not None and thing.shift is None else thing.length or inert.size(value)
+    length = (
+        len(tracked.parts)
+        if tracked.last is not None and tracked.shift is None
+        else tracked.length or inert.size(value)
+    )
     if length != len(result):
         return None
     session, nth = call.session, lookups.elements(call.session, shadow, value, start=0)
@@ -123,43 +131,43 @@ def dict_of_pairs(call: ObservedCall, pairs: Seen, result: dict[Any, Any]) -> Sh
         pair = nth(position, (key, item))
         entries.append(((lookups.part(session, pair, 0, key), key), (lookups.part(session, pair, 1, item), item)))
     table = merged(session, entries)
-    assert table.thing is not None
-    table.thing.resize(shadow.extent())
+    assert table.tracked is not None
+    table.tracked.resize(shadow.extent())
     return table
 
 
 @SUMMARIES.of("builtins.next")
 def _next(call: ObservedCall, result: Any) -> Shadow | None:
     (shadow, source), *default = call.arguments.positional
-    thing = shadow.thing
-    if thing is not None and thing.label is not None:
+    tracked = shadow.tracked
+    if tracked is not None and tracked.label is not None:
         call.session.changed(shadow, source, call.site)
         return call.session.outside(call.site.source, result, shared=False).also(shadow.via)
-    if thing is None:
+    if tracked is None:
         return None
     ended = bool(default) and result is default[0][1]
     if ended and (type(source) is not types.GeneratorType or source.gi_frame is None):
         return default[0][0].also(shadow.extent())
-    if thing.last is not None:
-        return thing.last.also(join(shadow.via, thing.extent))
+    if tracked.last is not None:
+        return tracked.last.also(join(shadow.via, tracked.extent))
     found = lookups.elements(call.session, shadow, source)(0, result)
-    thing.taken += 1
+    tracked.taken += 1
     return found
 
 
 @SUMMARIES.of("builtins.any", "builtins.all")
 def _any_or_all(call: ObservedCall, result: Any) -> Shadow | None:
     shadow, items = call.arguments.positional[0]
-    thing, source = shadow.thing, call.site.source
+    tracked, source = shadow.tracked, call.site.source
     stops_on = call.identity.name == "any"
     stopped = result == stops_on
-    if thing is None:
+    if tracked is None:
         return None
-    if thing.last is not None:
+    if tracked.last is not None:
         if stopped:
-            return _truth(thing.last, result).also(shadow.via)
-        parts = [_truth(part, result) for part in thing.parts.values()]
-        return settle(parts[:-1], parts[-1] if parts else NOTHING, False).also(join(shadow.extent(), thing.shift))
+            return _truth(tracked.last, result).also(shadow.via)
+        parts = [_truth(part, result) for part in tracked.parts.values()]
+        return settle(parts[:-1], parts[-1] if parts else NOTHING, False).also(join(shadow.extent(), tracked.shift))
     if not (type(items) in (list, tuple) or type(items).__name__ == "dict_values") or len(items) > _MAX_ITEMS:
         return None
     nth, judgements = lookups.elements(call.session, shadow, items), []
@@ -174,7 +182,7 @@ def _any_or_all(call: ObservedCall, result: Any) -> Shadow | None:
 
 
 def _truth(shadow: Shadow, result: bool) -> Shadow:
-    read = shadow.thing.read if shadow.thing else None
+    read = shadow.tracked.read if shadow.tracked else None
     if read is None:
         return Shadow(shadow.truth(), None, shadow.checks)
     return judged(read.source(), (shadow, result), result)
@@ -184,8 +192,8 @@ def _truth(shadow: Shadow, result: bool) -> Shadow:
 def _sorted(call: ObservedCall, result: Any) -> Shadow | None:
     """Sorting the state's keys or entries is a step in searching it."""
     shadow, value = call.arguments.positional[0]
-    if shadow.thing is None or not shadow.holds_state:
+    if shadow.tracked is None or not shadow.holds_state:
         return None
-    if shadow.thing.entries_of is not None:
+    if shadow.tracked.entries_of is not None:
         return shadow
-    return _keys(call, result) if inert.is_a(value, dict) or shadow.thing.is_keys else None
+    return _keys(call, result) if inert.is_a(value, dict) or shadow.tracked.is_keys else None

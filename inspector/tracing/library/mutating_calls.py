@@ -56,32 +56,32 @@ def _apply(call: ObservedCall, name: str, owner: Seen, rest: list[Seen], found: 
         store(frame, site, owner, rest[0], found if shadow.holds_state else default)
     elif name in _DROPS_ONE or (name == "pop" and is_dict):
         store(frame, site, owner, rest[0], None)
-    elif name == "update" and is_dict and shadow.thing is not None and shadow.thing.path is not None:
+    elif name == "update" and is_dict and shadow.tracked is not None and shadow.tracked.path is not None:
         for key in [*call.target.kwargs, *(key for _, given in rest if type(given) is dict for key in given)] or [None]:
             session.changed(shadow, target, site, key)
-        _grow(call, shadow.thing, name, target, rest)
+        _grow(call, shadow.tracked, name, target, rest)
     else:
         session.changed(shadow, target, site)
-        if shadow.thing is not None:
-            _grow(call, shadow.thing, name, target, rest)
+        if shadow.tracked is not None:
+            _grow(call, shadow.tracked, name, target, rest)
 
 
-def _grow(call: ObservedCall, thing: TrackedObject, name: str, target: Any, rest: list[Seen]) -> None:
+def _grow(call: ObservedCall, tracked: TrackedObject, name: str, target: Any, rest: list[Seen]) -> None:
     frame, session = call.caller, call.session
     assert frame is not None
     control: Origin | None = join(frame.control(call.site.controls), frame.context)
-    if name == "append" and thing.path is None:
-        thing.resize(control)
-        thing.base = None
-        thing.put((inert.size(target) or 0) - 1, rest[0][0].also(control))
+    if name == "append" and tracked.path is None:
+        tracked.resize(control)
+        tracked.base = None
+        tracked.put((inert.size(target) or 0) - 1, rest[0][0].also(control))
     elif name == "update" and type(target) is dict and all(type(value) is dict for _, value in rest):
         keywords = call.arguments.keywords(session), call.target.kwargs
         for shadow, value in (*rest, keywords):
-            spread_into(session, thing, (shadow.also(control), value))
-    elif name == "extend" and thing.path is None:
-        rearrange(thing, join(control, rest[0][0].extent()))
-        thing.absorb(rest[0][0].whole())
+            spread_into(session, tracked, (shadow.also(control), value))
+    elif name == "extend" and tracked.path is None:
+        rearrange(tracked, join(control, rest[0][0].extent()))
+        tracked.absorb(rest[0][0].whole())
     else:
         chance = None if known_code.is_pure(call.identity) else session.outside(call.site.source, target, shared=False)
         given = lookups.consume(session, call.arguments.all()[1:], call.site.source)
-        rearrange(thing, join(control, given, chance.whole() if chance else None))
+        rearrange(tracked, join(control, given, chance.whole() if chance else None))

@@ -18,10 +18,10 @@ from ..provenance.origins import join
 from ..provenance.shadows import NOTHING, Seen, Shadow, TrackedObject, copy_of, record_of
 from ..static import inert, known_code
 from ..static.known_code import HOOKS
-from .iteration_summaries import SUMMARIES, Summaries, dict_of_pairs
+from .iteration_summaries import SUMMARIES, SummaryTable, dict_of_pairs
 from .observed_call import ObservedCall
 
-_SUMMARIES = Summaries(SUMMARIES)
+_SUMMARIES = SummaryTable(SUMMARIES)
 _WITHOUT_ARGUMENTS = (
     *("builtins.super", "builtins.locals", "builtins.vars", "builtins.dir", "builtins.dict"),
     "langgraph.interrupt",
@@ -77,19 +77,19 @@ def _record(call: ObservedCall, kind: type, result: Any) -> Shadow | None:
     if len(given.positional) > len(names) or hasattr(kind, "__post_init__"):
         return None
     shadow = given.keywords(call.session)
-    thing = shadow.thing
-    assert thing is not None
+    tracked = shadow.tracked
+    assert tracked is not None
     for name, (part, _) in zip(names, given.positional, strict=False):
-        thing.put(name, part)
+        tracked.put(name, part)
     if issubclass(kind, tuple):
-        thing.parts.update({at: thing.parts[name] for at, name in enumerate(names) if name in thing.parts})
-    if thing.base is None and not known_code.is_installed_class(kind):
+        tracked.parts.update({at: tracked.parts[name] for at, name in enumerate(names) if name in tracked.parts})
+    if tracked.base is None and not known_code.is_installed_class(kind):
         for name, default in _defaults(kind).items():
-            if name not in thing.parts and inert.is_atom(default) and inert.peek(result, name) is default:
-                thing.parts[name] = call.session.outside(f"{kind.__name__}.{name}", default, shared=False)
+            if name not in tracked.parts and inert.is_atom(default) and inert.peek(result, name) is default:
+                tracked.parts[name] = call.session.outside(f"{kind.__name__}.{name}", default, shared=False)
     if "goto" in names:
         route = (lookups.part(call.session, shadow, name, MISSING).whole() for name in ("goto", "graph"))
-        thing.origin, thing.holds_state = join(*route), False
+        tracked.origin, tracked.holds_state = join(*route), False
     return shadow
 
 
@@ -110,7 +110,7 @@ def _get(call: ObservedCall, result: Any) -> Shadow | None:
     if index is None or not inert.is_a(owner[1], Mapping):
         return None
     stored = inert.peek(owner[1], inert.key_of(index[1]))
-    is_outside = owner[0].thing is not None and owner[0].thing.label is not None
+    is_outside = owner[0].tracked is not None and owner[0].tracked.label is not None
     if stored is not MISSING or is_outside:
         found = lookups.item(call.session, owner, index, result, call.site.source)
         return found.also(default[0].whole()) if stored is not result and default else found
@@ -146,7 +146,7 @@ def _getattr(call: ObservedCall, result: Any) -> Shadow:
         if stored is inert.UNSEEN or (stored is MISSING and inert.is_a(owner[1], dict)):
             return Shadow(join(presence(owner[0]), name_shadow.whole()))
         return Shadow(join(lookups.part(session, owner[0], name, stored, source).truth(), name_shadow.whole()))
-    is_outside = owner[0].thing is not None and owner[0].thing.label is not None
+    is_outside = owner[0].tracked is not None and owner[0].tracked.label is not None
     if default and not is_outside and inert.is_a(owner[1], dict) and result is default[0][1]:
         return default[0][0].also(presence(owner[0]))  # a dict's keys are not its attributes
     if stored is MISSING and default and not is_outside:
@@ -211,8 +211,13 @@ def _namespace(call: ObservedCall, result: Any) -> Shadow | None:
 def _dict(call: ObservedCall, result: Any) -> Shadow | None:
     given = call.arguments
     sources = given.positional
-    if len(given.all()) == 1 and sources and (thing := sources[0][0].thing) and (thing.entries_of or thing.path == ()):
-        return copy_of(thing.entries_of or sources[0][0])
+    if (
+        len(given.all()) == 1
+        and sources
+        and (tracked := sources[0][0].tracked)
+        and (tracked.entries_of or tracked.path == ())
+    ):
+        return copy_of(tracked.entries_of or sources[0][0])
     if any(not inert.is_a(value, Mapping) for _, value in sources):
         return dict_of_pairs(call, sources[0], result) if len(given.all()) == 1 else None
     if len(given.all()) == 1 and sources:
@@ -225,23 +230,23 @@ def _dict(call: ObservedCall, result: Any) -> Shadow | None:
 @_SUMMARIES.of(".model_copy", "dataclasses.replace", "._replace")
 def _copy(call: ObservedCall, result: Any) -> Shadow | None:
     shadow, value = call.arguments.positional[0]
-    if shadow.thing is None or inert.is_atom(value) or "by_alias" in call.arguments.named:
+    if shadow.tracked is None or inert.is_atom(value) or "by_alias" in call.arguments.named:
         return None
     copied = copy_of(shadow)
-    assert copied.thing is not None
+    assert copied.tracked is not None
     if call.identity.name.endswith("replace"):
         for name, (part, _) in call.arguments.named.items():
-            copied.thing.put(name, part)
+            copied.tracked.put(name, part)
     elif (update := call.arguments.named.get("update")) is not None and type(update[1]) is dict:
         for name, item in update[1].items():
-            copied.thing.put(name, lookups.part(call.session, update[0], name, item))
+            copied.tracked.put(name, lookups.part(call.session, update[0], name, item))
     return copied
 
 
 @_SUMMARIES.of(".model_validate", ".parse_obj")
 def _validate(call: ObservedCall, result: Any) -> Shadow | None:
     source = call.arguments.get(1, "obj")
-    return copy_of(source[0]) if source and source[0].thing is not None else None
+    return copy_of(source[0]) if source and source[0].tracked is not None else None
 
 
 @_SUMMARIES.of(".format", ".format_map")
@@ -277,12 +282,12 @@ def _layered(call: ObservedCall, result: Any) -> Shadow | None:
 @_SUMMARIES.of("asyncio.create_task", "asyncio.ensure_future", "asyncio.shield", "asyncio.wait_for")
 def _task(call: ObservedCall, result: Any) -> Shadow | None:
     shadow = call.arguments.positional[0][0]
-    return shadow if shadow.thing is not None and shadow.thing.frame is not None else None
+    return shadow if shadow.tracked is not None and shadow.tracked.frame is not None else None
 
 
 @_SUMMARIES.of("asyncio.gather")
 def _gather(call: ObservedCall, result: Any) -> Shadow:
     tasks = record_of(dict(enumerate(shadow for shadow, _ in call.arguments.positional)))
-    assert tasks.thing is not None
-    tasks.thing.gathers = True
+    assert tasks.tracked is not None
+    tasks.tracked.gathers = True
     return tasks

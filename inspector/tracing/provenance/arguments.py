@@ -59,7 +59,7 @@ class Arguments:
         for shadow, mapping in self.spreads:
             if inert.peek(mapping, name) is not MISSING:
                 found = lookups.part(session, shadow, name, value, name)
-                return FROM_OUTSIDE if found.thing is None and found.via is None else found
+                return FROM_OUTSIDE if found.tracked is None and found.via is None else found
         default = frame.closure.defaults[name] if frame.closure else session.outside(name, value)
         for shadow, _ in self.spreads:
             if shadow.stateful:
@@ -107,9 +107,9 @@ class Invocation:
         return call
 
     def _receiver(self, session: TraceSession, value: Any, label: str) -> Seen:
-        thing = self.callee.thing
-        if thing is not None and thing.receiver is not None:
-            return thing.receiver, value
+        tracked = self.callee.tracked
+        if tracked is not None and tracked.receiver is not None:
+            return tracked.receiver, value
         known = session.recognise(value) if self.callee.stateful else None
         return Shadow(None, known) if known else session.outside(label, value), value
 
@@ -120,7 +120,7 @@ class Invocation:
 
     def _without_partial(self, session: TraceSession, label: str) -> "Invocation":
         partial, given = self.function, self.arguments
-        parts = self.callee.thing.parts if self.callee.thing else {}
+        parts = self.callee.tracked.parts if self.callee.tracked else {}
         fixed = [(parts.get(at, FROM_OUTSIDE), value) for at, value in enumerate(partial.args, 1)]
         named = {
             name: (parts.get(name, FROM_OUTSIDE), value)

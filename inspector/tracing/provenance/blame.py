@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from .origins import ComparisonOrigin, Given, Key, Origin, Outcome, StateRead, Unknown
+from .origins import ComparisonOrigin, KeyOrigin, Origin, Outcome, OutsideValue, StateRead, UnknownOrigin
 
 _NEVER = 1 << 62
 
@@ -10,8 +10,8 @@ _NEVER = 1 << 62
 @dataclass(slots=True)
 class Blame:
     reads: list[StateRead] = field(default_factory=list)
-    given: list[Given] = field(default_factory=list)
-    unknown: list[Unknown] = field(default_factory=list)
+    given: list[OutsideValue] = field(default_factory=list)
+    unknown: list[UnknownOrigin] = field(default_factory=list)
     outcomes: set[Outcome] = field(default_factory=set)
     comparisons: list[ComparisonOrigin] = field(default_factory=list)
 
@@ -52,13 +52,13 @@ def blame(start: Origin | None) -> Blame:
                     held = last_held.get(side.origin, 0)
                     _reach(since, wanted, side.origin, _NEVER if origin.filled and held else held, is_wanted)
             continue
-        elif isinstance(origin, Key) and not is_wanted:
+        elif isinstance(origin, KeyOrigin) and not is_wanted:
             continue
         elif isinstance(origin, StateRead):
             found.reads.append(origin)
-        elif isinstance(origin, Given):
+        elif isinstance(origin, OutsideValue):
             found.given.append(origin)
-        elif isinstance(origin, Unknown):
+        elif isinstance(origin, UnknownOrigin):
             found.unknown.append(origin)
         for part in origin.parts:
             _reach(since, wanted, part, limit, is_wanted)

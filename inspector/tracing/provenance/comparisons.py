@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ..static import inert
-from .origins import Checks, ComparisonOrigin, Given, OperandOrigin, Origin, Snapshot, join
+from .origins import Checks, ComparisonOrigin, OperandOrigin, Origin, OutsideValue, ValueSnapshot, join
 from .shadows import Seen, Shadow
 
 MAX_CHECKS = 8
@@ -11,18 +11,18 @@ MAX_CHECKS = 8
 
 def side(source: str, seen: Seen, origin: Origin | None, *, constant: bool = False) -> OperandOrigin:
     shadow, value = seen
-    thing = shadow.thing
-    if thing is not None and thing.read is not None:
-        thing.read.used = True
-        if thing.read.missing:
-            return OperandOrigin(source, Snapshot(value), origin, thing.read)
-        if thing.origin is thing.read or inert.is_atom(value):
-            return OperandOrigin(source, thing.read.snapshot, origin, thing.read)
-    if thing is not None and thing.path == ():
+    tracked = shadow.tracked
+    if tracked is not None and tracked.read is not None:
+        tracked.read.used = True
+        if tracked.read.missing:
+            return OperandOrigin(source, ValueSnapshot(value), origin, tracked.read)
+        if tracked.origin is tracked.read or inert.is_atom(value):
+            return OperandOrigin(source, tracked.read.snapshot, origin, tracked.read)
+    if tracked is not None and tracked.path == ():
         value = inert.fields(value) or value  # a state need not have fields
-    elif thing is not None and isinstance(thing.origin, Given):
-        return OperandOrigin(source, thing.origin.snapshot, origin)
-    return OperandOrigin(source, Snapshot(value), origin, None, constant)
+    elif tracked is not None and isinstance(tracked.origin, OutsideValue):
+        return OperandOrigin(source, tracked.origin.snapshot, origin)
+    return OperandOrigin(source, ValueSnapshot(value), origin, None, constant)
 
 
 def checked(comparison: ComparisonOrigin) -> Shadow:
@@ -59,13 +59,13 @@ def bitwise(operands: Sequence[tuple[str, Seen]], stops_on: bool | None) -> Shad
 
 def presence(shadow: Shadow) -> Origin | None:
     """What decided that a value is there, which for an object built in the call is not what was put into it."""
-    thing = shadow.thing
-    built = thing is not None and thing.read is None and thing.label is None
+    tracked = shadow.tracked
+    built = tracked is not None and tracked.read is None and tracked.label is None
     return shadow.choice() if built else shadow.whole()
 
 
 def absent(source: str, shadow: Shadow) -> Shadow:
     """The test that a failed lookup amounts to."""
-    read = shadow.thing.read if shadow.thing else None
-    check = ComparisonOrigin(OperandOrigin(source, Snapshot(None), shadow.whole(), read), "", None, False)
+    read = shadow.tracked.read if shadow.tracked else None
+    check = ComparisonOrigin(OperandOrigin(source, ValueSnapshot(None), shadow.whole(), read), "", None, False)
     return Shadow(check, None, ((check, True),))

@@ -7,7 +7,7 @@ from typing import Any
 from ...model.paths import format_path
 from ...model.values import MISSING
 from ..static import inert
-from .origins import Key, Origin, join
+from .origins import KeyOrigin, Origin, join
 from .shadows import Elements, Seen, Shadow, TrackedObject, copy_of, record_of
 from .trace_session import TraceSession
 
@@ -19,67 +19,67 @@ def part(
     session: TraceSession, owner: Shadow, key: Hashable, value: Any, label: str = "", size: int | None = None
 ) -> Shadow:
     """The shadow of `value`, found at a plain `key` in `owner`. `value` is MISSING if nothing was there."""
-    thing = owner.thing
-    found = None if thing is None else _known_part(session, thing, key, value, label, size)
-    if thing is None or found is None:
+    tracked = owner.tracked
+    found = None if tracked is None else _known_part(session, tracked, key, value, label, size)
+    if tracked is None or found is None:
         return derived(session, consume(session, [(owner, None)], label or "a lookup"), value)
-    for keys, origin in (thing.doubts or {}).items():
-        if keys[0] == key and len(keys) > 1 and found.thing is not None:
-            found.thing.doubt(keys[1:], origin)
+    for keys, origin in (tracked.doubts or {}).items():
+        if keys[0] == key and len(keys) > 1 and found.tracked is not None:
+            found.tracked.doubt(keys[1:], origin)
         elif keys[0] == key:
             found = found.also(origin)
-    return found.also(join(owner.via, owner.spare, thing.shift))
+    return found.also(join(owner.via, owner.spare, tracked.shift))
 
 
 def _known_part(
-    session: TraceSession, thing: TrackedObject, key: Any, value: Any, label: str, size: int | None
+    session: TraceSession, tracked: TrackedObject, key: Any, value: Any, label: str, size: int | None
 ) -> Shadow | None:
-    if thing.path is not None:
-        return _state_part(session, thing, key, value, label)
+    if tracked.path is not None:
+        return _state_part(session, tracked, key, value, label)
     position = key + size if size is not None and type(key) is int and key < 0 else key
-    if (known := thing.parts.get(position)) is not None and not _is_stale(known, thing, value):
+    if (known := tracked.parts.get(position)) is not None and not _is_stale(known, tracked, value):
         return known
-    if thing.label is not None:
-        label = label or thing.label + (format_path(("_", key))[1:] if type(key) in (str, int) else "[…]")
-        found = session.outside(label, None if value is MISSING else value, shared=thing.shared)
-        if key is not inert.UNSEEN and thing.shared and not inert.is_atom(value):
-            thing.parts[position] = found
+    if tracked.label is not None:
+        label = label or tracked.label + (format_path(("_", key))[1:] if type(key) in (str, int) else "[…]")
+        found = session.outside(label, None if value is MISSING else value, shared=tracked.shared)
+        if key is not inert.UNSEEN and tracked.shared and not inert.is_atom(value):
+            tracked.parts[position] = found
         return found
-    if thing.elements is not None and type(position) is int and position >= 0:
-        return thing.elements(position, value)
-    if thing.base is None:
-        return Shadow(thing.extent) if value is MISSING else None
-    if thing.positions is None:
-        return part(session, thing.base, key, value, label, size)
-    if type(key) is int and -len(thing.positions) <= key < len(thing.positions):
-        at = thing.positions[key]
-        return part(session, thing.base, at, value, label, thing.base_size)
+    if tracked.elements is not None and type(position) is int and position >= 0:
+        return tracked.elements(position, value)
+    if tracked.base is None:
+        return Shadow(tracked.extent) if value is MISSING else None
+    if tracked.positions is None:
+        return part(session, tracked.base, key, value, label, size)
+    if type(key) is int and -len(tracked.positions) <= key < len(tracked.positions):
+        at = tracked.positions[key]
+        return part(session, tracked.base, at, value, label, tracked.base_size)
     return None
 
 
 def _is_stale(known: Shadow, holder: TrackedObject, value: Any) -> bool:
-    thing = known.thing
-    return holder.shared and thing is not None and thing.shared and thing.mark != inert.mark_of(value)
+    tracked = known.tracked
+    return holder.shared and tracked is not None and tracked.shared and tracked.mark != inert.mark_of(value)
 
 
-def _state_part(session: TraceSession, thing: TrackedObject, key: Any, value: Any, label: str) -> Shadow | None:
-    if type(key) not in (str, int) or (thing.value is not MISSING and inert.is_atom(thing.value)):
+def _state_part(session: TraceSession, tracked: TrackedObject, key: Any, value: Any, label: str) -> Shadow | None:
+    if type(key) not in (str, int) or (tracked.value is not MISSING and inert.is_atom(tracked.value)):
         return None
-    if thing.value is MISSING and value is not MISSING:
-        return part(session, thing.base, key, value, label).also(thing.read) if thing.base else None
-    known = thing.parts.get(key)
-    if known is not None and (known.thing is None or known.thing.holder is not thing or known.thing.key != key):
+    if tracked.value is MISSING and value is not MISSING:
+        return part(session, tracked.base, key, value, label).also(tracked.read) if tracked.base else None
+    known = tracked.parts.get(key)
+    if known is not None and (known.tracked is None or known.tracked.holder is not tracked or known.tracked.key != key):
         return known  # stored during this call
     # `value` may belong to a copy, so the state itself is asked what it holds.
-    stored = inert.peek(thing.value, key)
+    stored = inert.peek(tracked.value, key)
     if stored is inert.UNSEEN:
-        if not inert.is_a(thing.value, Mapping):
+        if not inert.is_a(tracked.value, Mapping):
             return None
         stored = value
-    elif stored is MISSING and value is not MISSING and not inert.is_a(thing.value, dict):
+    elif stored is MISSING and value is not MISSING and not inert.is_a(tracked.value, dict):
         return None
-    if known is None or known.thing is None or known.thing.value is not stored:
-        known = thing.parts[key] = Shadow(None, session.read(thing, key, stored))
+    if known is None or known.tracked is None or known.tracked.value is not stored:
+        known = tracked.parts[key] = Shadow(None, session.read(tracked, key, stored))
     return known
 
 
@@ -92,12 +92,12 @@ def item(session: TraceSession, owner: Seen, index: Seen, value: Any, label: str
     size = inert.size(holder) if inert.is_a(holder, inert.SEQUENCES) else None
     if type(key) is slice:
         return _slice(shadow, key, size).also(chosen_by)
-    thing = shadow.thing
-    if thing is not None and thing.path is None and not thing.holds_state:
-        if thing.label is not None and chosen_by is not None and chosen_by.stateful:
-            chosen_by = join(chosen_by, thing.origin)  # the table as well as the entry
-        elif thing.label is None and size is not None:
-            chosen_by = join(chosen_by, thing.extent)
+    tracked = shadow.tracked
+    if tracked is not None and tracked.path is None and not tracked.holds_state:
+        if tracked.label is not None and chosen_by is not None and chosen_by.stateful:
+            chosen_by = join(chosen_by, tracked.origin)  # the table as well as the entry
+        elif tracked.label is None and size is not None:
+            chosen_by = join(chosen_by, tracked.extent)
     key = int(key) if type(key) is bool and size is not None else inert.key_of(key)
     return part(session, shadow, key, value, label, size).also(chosen_by)
 
@@ -111,52 +111,52 @@ def _slice(shadow: Shadow, key: slice, size: int | None) -> Shadow:
 
 def with_default(found: Shadow, default: Shadow) -> Shadow:
     """The shadow of a default that stood in for an absent part."""
-    absent = found.thing
+    absent = found.tracked
     if absent is None or absent.read is None:
         return default.also(found.whole())
-    thing = TrackedObject(join(absent.read, default.whole()), join(absent.read, default.extent()))
-    thing.path, thing.read, thing.base = absent.path, absent.read, default
-    return Shadow(found.via, thing)
+    tracked = TrackedObject(join(absent.read, default.whole()), join(absent.read, default.extent()))
+    tracked.path, tracked.read, tracked.base = absent.path, absent.read, default
+    return Shadow(found.via, tracked)
 
 
 def attribute(session: TraceSession, owner: Seen, name: str, value: Any, label: str) -> Shadow:
     """The shadow of `owner.name`, where that is not a watched property."""
     shadow, holder = owner
-    thing = shadow.thing
+    tracked = shadow.tracked
     if inert.is_a(value, _BOUND) and (value.__self__ is holder or type(holder) is super):
         method = TrackedObject()
         method.receiver, method.holds_state = shadow, shadow.holds_state
         return Shadow(None, method)
     if name in ("__dict__", "model_extra") or (name in ("value", "_value_") and inert.is_atom(holder)):
         return shadow
-    if thing is not None and thing.label is not None and (thing.shared or name in inert.attributes(holder)):
+    if tracked is not None and tracked.label is not None and (tracked.shared or name in inert.attributes(holder)):
         return part(session, shadow, name, value, label)
     if inert.is_a(holder, inert.NAMESPACES) and not name.startswith("__"):
         return session.outside(label, value).also(shadow.whole())
     if name == "__class__":
         return Shadow(shadow.whole())
-    if inert.stored_attribute(holder, name) is inert.UNSEEN and (thing is None or name not in thing.parts):
+    if inert.stored_attribute(holder, name) is inert.UNSEEN and (tracked is None or name not in tracked.parts):
         declared = inert.class_attribute(type(holder), name)
         if declared is value or type(declared) in (classmethod, staticmethod):
             return session.outside(label, value).also(shadow.choice())
         if name == "text" and (content := inert.stored_attribute(holder, "content")) not in (MISSING, inert.UNSEEN):
             return Shadow(part(session, shadow, "content", content).whole())  # of a chat message
-        if declared is not MISSING and (thing is None or thing.label is None):
+        if declared is not MISSING and (tracked is None or tracked.label is None):
             return Shadow(consume(session, [owner], label))
     return part(session, shadow, name, value, label)
 
 
 def elements(session: TraceSession, shadow: Shadow, iterable: Any, start: int | None = None) -> Elements:
     """How to find the shadows of the items of `iterable`, which is not kept."""
-    thing = shadow.thing
-    if thing is not None and inert.is_a(iterable, dict) and (thing.holds_state or thing.path is not None):
+    tracked = shadow.tracked
+    if tracked is not None and inert.is_a(iterable, dict) and (tracked.holds_state or tracked.path is not None):
         return lambda _, key: key_shadow(session, shadow, key)
-    is_iterator = thing is not None and (thing.elements or thing.last or thing.positions) is not None
-    if thing is not None and (is_iterator or inert.is_a(iterable, inert.SEQUENCES)):
-        first = start if start is not None else len(thing.parts) if thing.last is not None else thing.taken
+    is_iterator = tracked is not None and (tracked.elements or tracked.last or tracked.positions) is not None
+    if tracked is not None and (is_iterator or inert.is_a(iterable, inert.SEQUENCES)):
+        first = start if start is not None else len(tracked.parts) if tracked.last is not None else tracked.taken
         return lambda position, value: part(session, shadow, first + position, value)
     if (
-        thing is not None
+        tracked is not None
         and hasattr(type(iterable), "__pydantic_root_model__")
         and not iterable.__pydantic_root_model__
     ):
@@ -170,7 +170,7 @@ def key_shadow(session: TraceSession, owner: Shadow, key: Any) -> Shadow:
     if not owner.holds_state or type(key) is not str:
         return Shadow(owner.extent())
     field = part(session, owner, key, inert.peek(session.root.value, key)).truth()
-    return Shadow(Key((field,), True) if field else None)
+    return Shadow(KeyOrigin((field,), True) if field else None)
 
 
 def entry(session: TraceSession, owner: Shadow, key: Any, value: Any) -> Shadow:
@@ -190,8 +190,8 @@ def consume(session: TraceSession, operands: Iterable[Seen], source: str) -> Ori
     operands = list(operands)
     origins = []
     for shadow, _ in operands:
-        if (thing := shadow.thing) is not None and thing.receiver is not None:
-            shadow = thing.receiver
+        if (tracked := shadow.tracked) is not None and tracked.receiver is not None:
+            shadow = tracked.receiver
         origins.append(shadow.whole())
         if shadow.holds_state:
             origins.append(_searched(session, shadow, operands, source))
@@ -201,7 +201,7 @@ def consume(session: TraceSession, operands: Iterable[Seen], source: str) -> Ori
 def _searched(session: TraceSession, state: Shadow, operands: list[Seen], source: str) -> Origin | None:
     """A set operation on the state's keys looks only at the keys in its other operand."""
     for other, keys in operands:
-        comparable = type(keys) in (set, frozenset) or (state.thing is not None and state.thing.is_keys)
+        comparable = type(keys) in (set, frozenset) or (state.tracked is not None and state.tracked.is_keys)
         if comparable and not other.holds_state and type(keys) in inert.COLLECTIONS and len(keys) <= _MAX_KEYS:
             root = Shadow(None, session.root)
             names = sorted(key for key in keys if type(key) is str)

@@ -42,7 +42,7 @@ def join(*origins: Origin | None) -> Origin | None:
     return parts[0] if parts else None
 
 
-class Growing(Origin):
+class GrowingOrigin(Origin):
     """The origin of a generator or coroutine, which is handed on before its code has run."""
 
     __slots__ = ("_found",)
@@ -61,7 +61,7 @@ class Growing(Origin):
         self.add(origin)
 
 
-class Snapshot:
+class ValueSnapshot:
     """A bounded view of a value as it was. One that is put off is taken before the first change that is seen."""
 
     __slots__ = ("_live", "_shown", "size")
@@ -87,7 +87,7 @@ class StateRead(Origin):
 
     __slots__ = ("missing", "path", "snapshot", "used")
 
-    def __init__(self, path: StatePath, snapshot: Snapshot, missing: bool) -> None:
+    def __init__(self, path: StatePath, snapshot: ValueSnapshot, missing: bool) -> None:
         self.parts = ()
         self.stateful = True
         self.path = path
@@ -99,25 +99,25 @@ class StateRead(Origin):
         return format_path(self.path)
 
 
-class Key(Origin):
+class KeyOrigin(Origin):
     """A field's name, met in a search of the whole state. It counts only where it was what the search was for."""
 
     __slots__ = ()
 
 
-class Given(Origin):
+class OutsideValue(Origin):
     """A value from outside the state."""
 
     __slots__ = ("snapshot", "source")
 
-    def __init__(self, source: str, snapshot: Snapshot) -> None:
+    def __init__(self, source: str, snapshot: ValueSnapshot) -> None:
         self.parts = ()
         self.stateful = False
         self.source = source
         self.snapshot = snapshot
 
 
-class Unknown(Origin):
+class UnknownOrigin(Origin):
     """The work of code that was not watched. An explanation that reaches one is not exact."""
 
     __slots__ = ("everything", "reason")
@@ -132,7 +132,7 @@ class OperandOrigin(NamedTuple):
     """One operand of a comparison."""
 
     source: str
-    snapshot: Snapshot
+    snapshot: ValueSnapshot
     origin: Origin | None = None
     read: StateRead | None = None  # if the operand is exactly that piece of state
     constant: bool = False

@@ -63,7 +63,7 @@ class TrackedObject:
             self.parts[key] = part
         if self.doubts:
             self.doubts.pop((key,), None)
-        if (inner := part.thing) is not None:
+        if (inner := part.tracked) is not None:
             self.holds_state = self.holds_state or inner.holds_state
             if inner.path is None:
                 inner.holder = self
@@ -71,19 +71,19 @@ class TrackedObject:
 
     def at(self, keys: Iterable[Hashable]) -> "TrackedObject | None":
         """The object at `keys` inside it, if that has been seen."""
-        thing: TrackedObject | None = self
+        tracked: TrackedObject | None = self
         for key in keys:
-            thing = thing.parts[key].thing if thing and key in thing.parts else None
-        return thing
+            tracked = tracked.parts[key].tracked if tracked and key in tracked.parts else None
+        return tracked
 
     def absorb(self, origin: Origin | None) -> None:
         """Note that its content, and so that of whatever holds it, also depends on `origin`."""
-        thing: TrackedObject | None = self
+        tracked: TrackedObject | None = self
         for _ in range(_MAX_NESTING):
-            if thing is None or origin is None or thing.path == ():
+            if tracked is None or origin is None or tracked.path == ():
                 return
-            thing.origin = join(thing.origin, origin)
-            thing = thing.holder
+            tracked.origin = join(tracked.origin, origin)
+            tracked = tracked.holder
 
     def resize(self, origin: Origin | None) -> None:
         self.extent = join(self.extent, origin)
@@ -106,56 +106,58 @@ class TrackedObject:
 class Shadow:
     """One value as one expression reached it."""
 
-    __slots__ = ("checks", "spare", "spelling", "thing", "via")
+    __slots__ = ("checks", "spare", "spelling", "tracked", "via")
 
     def __init__(
         self,
         via: Origin | None = None,
-        thing: TrackedObject | None = None,
+        tracked: TrackedObject | None = None,
         checks: Checks = (),
         spare: Origin | None = None,
     ) -> None:
         self.via = via  # what computed the value, or chose the object
-        self.thing = thing
+        self.tracked = tracked
         self.checks = checks
         self.spare = spare  # operands that chose the value without settling its truth, as `a` in `a or b`
         self.spelling: str | None = None  # set on a variable that was given a fixed value
 
     def also(self, origin: Origin | None) -> "Shadow":
-        return self if origin is None else Shadow(join(self.via, origin), self.thing, self.checks, self.spare)
+        return self if origin is None else Shadow(join(self.via, origin), self.tracked, self.checks, self.spare)
 
     def choice(self) -> Origin | None:
         """What led to this object rather than another."""
         return self.via if self.spare is None else join(self.via, self.spare)
 
     def whole(self) -> Origin | None:
-        if (thing := self.thing) is None:
+        if (tracked := self.tracked) is None:
             return self.choice()
-        if thing.read is not None:
-            thing.read.used = True
+        if tracked.read is not None:
+            tracked.read.used = True
         if self.via is None and self.spare is None:
-            return thing.origin
-        return join(self.via, self.spare, thing.origin)
+            return tracked.origin
+        return join(self.via, self.spare, tracked.origin)
 
     def content(self) -> Origin | None:
         """As `whole`, for a value that may turn out not to be used."""
-        return join(self.via, self.spare, self.thing.origin if self.thing else None)
+        return join(self.via, self.spare, self.tracked.origin if self.tracked else None)
 
     def truth(self) -> Origin | None:
-        return self.via if self.thing is None else join(self.via, self.thing.extent)
+        return self.via if self.tracked is None else join(self.via, self.tracked.extent)
 
     def extent(self) -> Origin | None:
-        if self.thing is not None and self.thing.read is not None:
-            self.thing.read.used = True
+        if self.tracked is not None and self.tracked.read is not None:
+            self.tracked.read.used = True
         return join(self.truth(), self.spare)
 
     @property
     def holds_state(self) -> bool:
-        return self.thing is not None and self.thing.holds_state
+        return self.tracked is not None and self.tracked.holds_state
 
     @property
     def stateful(self) -> bool:
-        if self.thing is not None and (self.thing.holds_state or (self.thing.origin and self.thing.origin.stateful)):
+        if self.tracked is not None and (
+            self.tracked.holds_state or (self.tracked.origin and self.tracked.origin.stateful)
+        ):
             return True
         return any(origin is not None and origin.stateful for origin in (self.via, self.spare))
 
@@ -181,28 +183,28 @@ class Variable:
 
 def copy_of(shadow: Shadow, positions: range | None = None, size: int | None = None) -> Shadow:
     """The shadow of a new object with the same parts as another."""
-    source = shadow.thing
+    source = shadow.tracked
     if source is None:
         return Shadow(shadow.via, TrackedObject(), (), shadow.spare)
-    thing = TrackedObject(source.origin, source.extent)
-    thing.base, thing.positions, thing.holds_state = Shadow(None, source), positions, source.holds_state
-    thing.is_keys, thing.base_size = source.is_keys, size
+    tracked = TrackedObject(source.origin, source.extent)
+    tracked.base, tracked.positions, tracked.holds_state = Shadow(None, source), positions, source.holds_state
+    tracked.is_keys, tracked.base_size = source.is_keys, size
     if source.read is not None:
         source.read.used = True
-    return Shadow(shadow.via, thing, (), shadow.spare)
+    return Shadow(shadow.via, tracked, (), shadow.spare)
 
 
 def awaited(shadow: Shadow) -> Shadow | None:
     """The shadow of what a watched coroutine returned."""
-    thing = shadow.thing
-    if thing is not None and thing.gathers:
-        return record_of({key: awaited(part) or Shadow(part.whole()) for key, part in thing.parts.items()})
-    result = thing.frame.result if thing is not None and thing.frame is not None else None
+    tracked = shadow.tracked
+    if tracked is not None and tracked.gathers:
+        return record_of({key: awaited(part) or Shadow(part.whole()) for key, part in tracked.parts.items()})
+    result = tracked.frame.result if tracked is not None and tracked.frame is not None else None
     return result.also(shadow.via) if result else None
 
 
 def record_of(parts: dict[Any, Shadow]) -> Shadow:
-    thing = TrackedObject()
+    tracked = TrackedObject()
     for key, part in parts.items():
-        thing.put(key, part)
-    return Shadow(None, thing)
+        tracked.put(key, part)
+    return Shadow(None, tracked)

@@ -11,7 +11,7 @@ from ...model.trace import Effect, Mutation
 from ...model.values import MISSING
 from ..effect_guard import EffectGuard
 from ..static import inert
-from .origins import Checks, CodeLocation, Given, Origin, Outcome, Snapshot, StateRead, Unknown
+from .origins import Checks, CodeLocation, Origin, Outcome, OutsideValue, StateRead, UnknownOrigin, ValueSnapshot
 from .shadows import NOTHING, Shadow, TrackedObject, Variable
 
 _EAGER_SNAPSHOTS = 24
@@ -40,10 +40,10 @@ class TraceSession:
         self.fault = ""  # the tracer's own failure
         self.shared: dict[Hashable, Variable] = {}
         self.exit_lines: dict[int, int] = {}  # where each function last returned, by the id of its definition
-        self.handovers: dict[Hashable, frozenset[tuple[Hashable, ...]]] = {}  # what calls not made would change
+        self.skipped_calls: dict[Hashable, frozenset[tuple[Hashable, ...]]] = {}  # what calls not made would change
         self.clock = count(1)
         self._closures: WeakKeyDictionary[FunctionType, Closure] | None = None
-        self._put_off: list[Snapshot] = []
+        self._put_off: list[ValueSnapshot] = []
         self._known: dict[int, TrackedObject] = {id(state): self.root}
         self._pieces = [self.root]  # of state
         self._unindexed: list[TrackedObject] = []
@@ -57,14 +57,14 @@ class TraceSession:
 
     def release_state(self) -> None:
         """Things refer to each other, so what they hold would otherwise live until the garbage collector ran."""
-        for thing in self._pieces:
-            thing.value = MISSING
+        for tracked in self._pieces:
+            tracked.value = MISSING
         for snapshot in self._put_off:
             snapshot.forget()
 
-    def unknown(self, reason: str, *, everything: bool = False) -> Unknown:
+    def unknown(self, reason: str, *, everything: bool = False) -> UnknownOrigin:
         self.reads_complete = False
-        return Unknown(reason, everything=everything)
+        return UnknownOrigin(reason, everything=everything)
 
     def test(self, site: CodeLocation, origin: Origin | None, result: bool, checks: Checks = ()) -> Outcome:
         outcome = Outcome(site, origin, result, checks, next(self.clock))
@@ -77,18 +77,18 @@ class TraceSession:
         atom = value is MISSING or inert.is_atom(value)
         # A scan of a long list would spend most of its time on previews that are never shown.
         put_off = not atom and len(path) > 1 and len(self._known) > _EAGER_SNAPSHOTS
-        read = StateRead(path, Snapshot(value, put_off=put_off), value is MISSING)
+        read = StateRead(path, ValueSnapshot(value, put_off=put_off), value is MISSING)
         self.reads.setdefault(path, read)
-        thing = TrackedObject(read, read)
-        thing.path, thing.key, thing.read, thing.value, thing.holder = path, key, read, value, holder
+        tracked = TrackedObject(read, read)
+        tracked.path, tracked.key, tracked.read, tracked.value, tracked.holder = path, key, read, value, holder
         if not atom:
-            self._pieces.append(thing)
+            self._pieces.append(tracked)
         if put_off:
             self._put_off.append(read.snapshot)
         if not atom and inert.size(value) != 0:
-            self._known[id(value)] = thing
-            self._unindexed.append(thing)
-        return thing
+            self._known[id(value)] = tracked
+            self._unindexed.append(tracked)
+        return tracked
 
     def outside(self, label: str, value: Any, *, shared: bool = True) -> Shadow:
         """The shadow of a value that does not come from state."""
@@ -98,22 +98,22 @@ class TraceSession:
             return Shadow(None, self.root)
         given = None
         if not inert.is_a(value, inert.CODE):
-            given = Given(label, Snapshot(value))
+            given = OutsideValue(label, ValueSnapshot(value))
         elif not inert.is_a(value, inert.NAMESPACES):
             return NOTHING
-        thing = TrackedObject(given, given)
-        thing.label, thing.shared = label, shared
-        thing.kind = None if given is None else type(value)
+        tracked = TrackedObject(given, given)
+        tracked.label, tracked.shared = label, shared
+        tracked.kind = None if given is None else type(value)
         if shared:
-            thing.mark = inert.mark_of(value)
-        return Shadow(None, thing)
+            tracked.mark = inert.mark_of(value)
+        return Shadow(None, tracked)
 
     def recognise(self, value: Any) -> TrackedObject | None:
         """The piece of state that `value` is, after code that was not watched has handed it on."""
         if inert.is_atom(value):
             return None
-        if (thing := self._known.get(id(value))) is not None:
-            return thing
+        if (tracked := self._known.get(id(value))) is not None:
+            return tracked
         while self._unindexed:
             holder = self._unindexed.pop()
             if type(holder.value) in (list, tuple, dict) and len(holder.value) <= _MAX_INDEXED:
@@ -132,15 +132,15 @@ class TraceSession:
 
     def changed(self, shadow: Shadow, target: Any, site: CodeLocation, key: Hashable = inert.UNSEEN) -> None:
         """Report a change in place, if it is certain that `target` is state or outlives the call."""
-        thing = shadow.thing
-        if thing is None or (thing.value is not target and thing.mark != inert.mark_of(target)):
-            thing = self._known.get(id(target))
-        if thing is None:
+        tracked = shadow.tracked
+        if tracked is None or (tracked.value is not target and tracked.mark != inert.mark_of(target)):
+            tracked = self._known.get(id(target))
+        if tracked is None:
             return
-        if thing.path is None:
+        if tracked.path is None:
             self.effect(site)
         elif len(self.mutations) < _MAX_REPORTS:
-            path = (*thing.path, key) if isinstance(key, str | int) else thing.path
+            path = (*tracked.path, key) if isinstance(key, str | int) else tracked.path
             self.mutations[Mutation(path=format_path(path), file=site.file, line=site.line)] = None
 
     def effect(self, site: CodeLocation) -> None:

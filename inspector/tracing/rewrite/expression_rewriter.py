@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 from ..runtime import assignment_sites, branch_sites, call_sites, logic_sites, loop_sites, value_sites
 from ..runtime.sites import Site, TrySite
-from ..static.control_flow import Flow
+from ..static.control_flow import ControlFlow
 from ..static.function_source import Definition
 from .syntax_builders import Placed, changed, current_value, hook, is_warm, literal, stops_on, words_in
 
@@ -31,21 +31,21 @@ _STRINGS = ("JoinedStr", "TemplateStr")  # f"" and t"", whose parts are not valu
 def _site_for(node: ast.expr) -> Site:
     match node:
         case ast.BinOp(op=operator):
-            return logic_sites.Binary(stops_on(operator))
+            return logic_sites.BinarySite(stops_on(operator))
         case ast.Await():
-            return value_sites.Await()
+            return value_sites.AwaitSite()
         case ast.List() | ast.Tuple() | ast.Set():
-            return value_sites.Display()
+            return value_sites.DisplaySite()
     return Site()
 
 
-class Hooked(NamedTuple):
+class HookedNode(NamedTuple):
     node: ast.expr
     site: Site
 
 
 class ExpressionRewriter:
-    def __init__(self, definition: Definition, flow: Flow) -> None:
+    def __init__(self, definition: Definition, flow: ControlFlow) -> None:
         self.definition = definition
         self.flow = flow
         self.sites: list[Site] = []
@@ -68,10 +68,10 @@ class ExpressionRewriter:
         for operand in operands:
             operand.parent = site
 
-    def report(self, site: Site, node: Placed, new: ast.expr, *operands: Site) -> Hooked:
-        return Hooked(hook("see", self.add(site, node, *operands), node, new), site)
+    def report(self, site: Site, node: Placed, new: ast.expr, *operands: Site) -> HookedNode:
+        return HookedNode(hook("see", self.add(site, node, *operands), node, new), site)
 
-    def through(self, site: Site, node: ast.expr) -> Hooked:
+    def through(self, site: Site, node: ast.expr) -> HookedNode:
         """`node`, with its value handed to `site`."""
         inner = self.value(node)
         return self.report(site, node, inner.node, inner.site)
@@ -89,10 +89,10 @@ class ExpressionRewriter:
         name = self.mangled(name)
         return self._scope.get(name, name)
 
-    def value(self, node: ast.expr, *, always_hooked: bool = False) -> Hooked:
+    def value(self, node: ast.expr, *, always_hooked: bool = False) -> HookedNode:
         if (constant := literal(node)) is not None:
-            site = value_sites.Constant(constant.value, always_hooked)
-            return self.report(site, node, node) if always_hooked else Hooked(node, self.add(site, node))
+            site = value_sites.ConstantSite(constant.value, always_hooked)
+            return self.report(site, node, node) if always_hooked else HookedNode(node, self.add(site, node))
         match node:
             case ast.Name(name):
                 return self.report(value_sites.NameSite(self.variable(name)), node, node)
@@ -102,7 +102,7 @@ class ExpressionRewriter:
                 first, second = self.value(owner), self.value(index)
                 item = self.add(value_sites.ItemSite(), node, first.site, second.site)
                 new = changed(node, value=hook("swap", item, owner, first.node), slice=second.node)
-                return Hooked(hook("see", item, node, new), item)
+                return HookedNode(hook("see", item, node, new), item)
             case ast.Call():
                 return self._call(node)
             case ast.BoolOp(operator, operands):
@@ -113,26 +113,26 @@ class ExpressionRewriter:
                 return self._choice(node, as_condition=False)
             case ast.UnaryOp(ast.Not(), operand):
                 inner = self.value(operand)
-                return self.report(logic_sites.Not(), node, changed(node, operand=inner.node), inner.site)
+                return self.report(logic_sites.NotSite(), node, changed(node, operand=inner.node), inner.site)
             case ast.NamedExpr(target, operand):
                 inner = self.value(operand)
-                walrus = assignment_sites.Walrus(
+                walrus = assignment_sites.WalrusSite(
                     assignment_sites.NameTarget(self.variable(target.id), self.flow.spelling(operand))
                 )
                 return self.report(walrus, node, changed(node, value=inner.node), inner.site)
             case ast.Starred(operand):
                 inner = self.value(operand)
-                return Hooked(changed(node, value=inner.node), self.add(value_sites.SpreadSite(), node, inner.site))
+                return HookedNode(changed(node, value=inner.node), self.add(value_sites.SpreadSite(), node, inner.site))
             case ast.Dict(keys, items):
                 return self._dict(node, keys, items)
             case ast.Lambda():
                 arguments, function = self.function(node)
-                return Hooked(hook("see", function, node, changed(node, args=arguments)), function)
+                return HookedNode(hook("see", function, node, changed(node, args=arguments)), function)
             case ast.ListComp() | ast.SetComp() | ast.GeneratorExp() | ast.DictComp():
                 return self._comprehension(node)
             case ast.Yield(operand) | ast.YieldFrom(operand):
                 given = operand or ast.copy_location(ast.Constant(None), node)
-                inner = self.through(value_sites.Yield(isinstance(node, ast.YieldFrom)), given)
+                inner = self.through(value_sites.YieldSite(isinstance(node, ast.YieldFrom)), given)
                 return self.report(Site(), node, changed(node, value=inner.node))
         operands_found: list[Site] = []
         return self.report(_site_for(node), node, self._children(node, operands_found), *operands_found)
@@ -151,67 +151,67 @@ class ExpressionRewriter:
 
         return changed(node, **{name: rewrite(child) for name, child in ast.iter_fields(node)})
 
-    def condition(self, node: ast.expr) -> Hooked:
+    def condition(self, node: ast.expr) -> HookedNode:
         """`node` as a plain bool. Each operand's truth is asked for once, as it is in the original."""
         match node:
             case ast.BoolOp(operator, operands):
                 return self._either(node, operator, [self.condition(operand) for operand in operands])
             case ast.UnaryOp(ast.Not(), operand):
                 inner = self.condition(operand)
-                return self.report(logic_sites.Not(), node, changed(node, operand=inner.node), inner.site)
+                return self.report(logic_sites.NotSite(), node, changed(node, operand=inner.node), inner.site)
             case ast.IfExp():
                 return self._choice(node, as_condition=True)
             case ast.Compare():
                 return self._either(node, ast.And(), [self._truth(node, link) for link in self._links(node)])
         return self._truth(node, self.value(node))
 
-    def _truth(self, node: ast.expr, inner: Hooked) -> Hooked:
+    def _truth(self, node: ast.expr, inner: HookedNode) -> HookedNode:
         as_bool = ast.copy_location(ast.IfExp(inner.node, ast.Constant(True), ast.Constant(False)), node)
-        return self.report(logic_sites.Truth(), node, as_bool, inner.site)
+        return self.report(logic_sites.TruthSite(), node, as_bool, inner.site)
 
-    def test(self, site: branch_sites.ConditionSite, node: ast.expr) -> Hooked:
+    def test(self, site: branch_sites.ConditionSite, node: ast.expr) -> HookedNode:
         inner = self.condition(node)
         return self.report(site, node, inner.node, inner.site)
 
-    def _either(self, node: ast.expr, operator: ast.boolop, operands: list[Hooked]) -> Hooked:
+    def _either(self, node: ast.expr, operator: ast.boolop, operands: list[HookedNode]) -> HookedNode:
         if len(operands) == 1:
             return operands[0]
         writes = [write for write in self.flow.changes(getattr(node, "values", [])[1:]) if write.keys is not None]
         site = self.add(
-            logic_sites.Either(isinstance(operator, ast.Or), writes), node, *(operand.site for operand in operands)
+            logic_sites.BoolOpSite(isinstance(operator, ast.Or), writes), node, *(operand.site for operand in operands)
         )
-        return Hooked(ast.copy_location(ast.BoolOp(operator, [operand.node for operand in operands]), node), site)
+        return HookedNode(ast.copy_location(ast.BoolOp(operator, [operand.node for operand in operands]), node), site)
 
-    def _links(self, node: ast.Compare) -> list[Hooked]:
-        links: list[Hooked] = []
+    def _links(self, node: ast.Compare) -> list[HookedNode]:
+        links: list[HookedNode] = []
         left = self.value(node.left)
         for position, (operator, operand) in enumerate(zip(node.ops, node.comparators, strict=True), 1):
-            right, site = self.value(operand), logic_sites.Compare(_OPERATORS[type(operator)])
+            right, site = self.value(operand), logic_sites.CompareSite(_OPERATORS[type(operator)])
             compare, operands = changed(node, left=left.node, ops=[operator], comparators=[right.node]), (left, right)
             if position < len(node.ops):
-                again = self.add(logic_sites.Again(), operand)
+                again = self.add(logic_sites.ChainLinkSite(), operand)
                 again.literal, site.passes_on = right.site.literal, again.index
                 compare.comparators = [hook("keep", again, operand, right.node)]
-                left = Hooked(hook("see", again, operand, hook("kept", again, operand)), again)
+                left = HookedNode(hook("see", again, operand, hook("kept", again, operand)), again)
             links.append(self.report(site, node, compare, *(side.site for side in operands)))
         return links
 
-    def _choice(self, node: ast.IfExp, *, as_condition: bool) -> Hooked:
+    def _choice(self, node: ast.IfExp, *, as_condition: bool) -> HookedNode:
         test = self.test(branch_sites.ConditionSite(writes=self.flow.changes([node.body, node.orelse])), node.test)
         with self.under(test.site):
             first, second = (
                 self.condition(side) if as_condition else self.value(side) for side in (node.body, node.orelse)
             )
-        choice = logic_sites.Choice(self.flow.route(node.body) != self.flow.route(node.orelse))
+        choice = logic_sites.IfExpSite(self.flow.route(node.body) != self.flow.route(node.orelse))
         self.add(choice, node, test.site, first.site, second.site)
-        return Hooked(changed(node, test=test.node, body=first.node, orelse=second.node), choice)
+        return HookedNode(changed(node, test=test.node, body=first.node, orelse=second.node), choice)
 
-    def _attribute(self, node: ast.Attribute, owner: Hooked, *, may_be_property: bool) -> Hooked:
-        site = self.add(call_sites.Attribute(self.mangled(node.attr)), node, owner.site)
+    def _attribute(self, node: ast.Attribute, owner: HookedNode, *, may_be_property: bool) -> HookedNode:
+        site = self.add(call_sites.AttributeSite(self.mangled(node.attr)), node, owner.site)
         holder = hook("swap", site, node.value, owner.node) if may_be_property else owner.node
-        return Hooked(hook("see", site, node, changed(node, value=holder)), site)
+        return HookedNode(hook("see", site, node, changed(node, value=holder)), site)
 
-    def _call(self, node: ast.Call) -> Hooked:
+    def _call(self, node: ast.Call) -> HookedNode:
         match node:
             case ast.Call(ast.Attribute(ast.Name(), "getrefcount") | ast.Name("getrefcount"), [ast.Name()], []):
                 return self.report(Site(), node, node)  # to be handed the argument would be to add to its count
@@ -221,11 +221,11 @@ class ExpressionRewriter:
                 return self._calling(node, self._attribute(method, self.value(owner), may_be_property=False))[0]
         return self._calling(node, self.value(node.func))[0]
 
-    def _calling(self, node: ast.Call, callee: Hooked) -> tuple[Hooked, ast.Call]:
+    def _calling(self, node: ast.Call, callee: HookedNode) -> tuple[HookedNode, ast.Call]:
         """The watched call, and the call as it was written with only its arguments watched."""
         is_method = isinstance(node.func, ast.Attribute)
         given = [self.value(argument) for argument in (*node.args, *(keyword.value for keyword in node.keywords))]
-        site = call_sites.Calling([keyword.arg for keyword in node.keywords])
+        site = call_sites.CallSite([keyword.arg for keyword in node.keywords])
         self.add(site, node, callee.site, *(argument.site for argument in given))
         site.callee_source = callee.site.operands[0].source if is_method else callee.site.source
         args = [argument.node for argument in given[: len(node.args)]]
@@ -239,30 +239,30 @@ class ExpressionRewriter:
         if isinstance(node.func, ast.Attribute) and not spreads and self._is_reported_at_its_name(node.func):
             call.lineno = node.func.end_lineno or node.lineno
             call.col_offset = max((node.func.end_col_offset or 0) - len(node.func.attr), 0)
-        return Hooked(hook("see", site, node, call), site), changed(node, args=args, keywords=keywords)
+        return HookedNode(hook("see", site, node, call), site), changed(node, args=args, keywords=keywords)
 
-    def _resize(self, node: ast.Call, method: ast.Attribute) -> Hooked:
+    def _resize(self, node: ast.Call, method: ast.Attribute) -> HookedNode:
         """`ndarray.resize` counts references to the array, so a built-in `resize` is called just as it was written."""
-        owner, site = self.value(method.value), self.add(call_sites.Resizing(), node)
+        owner, site = self.value(method.value), self.add(call_sites.ResizeSite(), node)
         if isinstance(method.value, ast.Name):
             first, again = owner.node, cast(ast.expr, method.value)
         else:
             first, again = hook("keep", site, method, owner.node), hook("kept", site, method)
-        callee = self._attribute(method, Hooked(again, owner.site), may_be_property=False)
+        callee = self._attribute(method, HookedNode(again, owner.site), may_be_property=False)
         watched, written = self._calling(node, callee)
         site.owner, site.call = owner.site, watched.site
         direct = hook("see", site, node, changed(written, func=changed(method, value=again)))
         choice = ast.IfExp(hook("turn", site, node, first), direct, watched.node)
-        return Hooked(ast.copy_location(choice, node), watched.site)
+        return HookedNode(ast.copy_location(choice, node), watched.site)
 
     def _is_reported_at_its_name(self, method: ast.Attribute) -> bool:
         """Whether a traceback gives the line of a method's name, and not the earlier one where its call begins."""
         on_import = isinstance(method.value, ast.Name) and method.value.id in self.definition.imports
         return method.end_lineno != method.lineno and not on_import
 
-    def _dict(self, node: ast.Dict, keys: Sequence[ast.expr | None], items: Sequence[ast.expr]) -> Hooked:
+    def _dict(self, node: ast.Dict, keys: Sequence[ast.expr | None], items: Sequence[ast.expr]) -> HookedNode:
         entries = [(key and self.value(key), self.value(item)) for key, item in zip(keys, items, strict=True)]
-        site = value_sites.Dictionary([(key.site if key else None, item.site) for key, item in entries])
+        site = value_sites.DictSite([(key.site if key else None, item.site) for key, item in entries])
         new = changed(node, keys=[key.node if key else None for key, _ in entries], values=[v.node for _, v in entries])
         return self.report(site, node, new, *(part.site for entry in entries for part in entry if part))
 
@@ -274,7 +274,7 @@ class ExpressionRewriter:
         parameters = [*old.posonlyargs, *old.args]
         parameters = [*parameters[len(parameters) - len(positional) :], *old.kwonlyargs]
         given = {self.mangled(p.arg): d.site for p, d in zip(parameters, [*positional, *by_name], strict=True) if d}
-        site = self.add(value_sites.Function(dict(self._scope), list(given)), node, *given.values())
+        site = self.add(value_sites.FunctionSite(dict(self._scope), list(given)), node, *given.values())
         defaults = [default.node for default in positional]
         return changed(
             old, defaults=defaults, kw_defaults=[default.node if default else None for default in by_name]
@@ -285,12 +285,12 @@ class ExpressionRewriter:
             case ast.Name(name):
                 return node, assignment_sites.NameTarget(self.variable(name), spelling)
             case ast.Attribute(owner, name):
-                holder = self.through(assignment_sites.Changing(), owner)
+                holder = self.through(assignment_sites.ChangedObjectSite(), owner)
                 holder.site.source = self.definition.excerpt(node)
-                key = self.add(value_sites.Constant(self.mangled(name)), node)
+                key = self.add(value_sites.ConstantSite(self.mangled(name)), node)
                 return changed(node, value=holder.node), assignment_sites.PartTarget(holder.site, key)
             case ast.Subscript(owner, index):
-                holder, position = self.through(assignment_sites.Changing(), owner), self.value(index)
+                holder, position = self.through(assignment_sites.ChangedObjectSite(), owner), self.value(index)
                 holder.site.source = self.definition.excerpt(node)
                 return changed(node, value=holder.node, slice=position.node), assignment_sites.PartTarget(
                     holder.site, position.site
@@ -301,12 +301,12 @@ class ExpressionRewriter:
         assert isinstance(node, ast.Tuple | ast.List)
         parts = [self.target(item) for item in node.elts]
         star = next((at for at, item in enumerate(node.elts) if isinstance(item, ast.Starred)), None)
-        return changed(node, elts=[new for new, _ in parts]), assignment_sites.Unpacking(
+        return changed(node, elts=[new for new, _ in parts]), assignment_sites.UnpackingTarget(
             [target for _, target in parts], star
         )
 
-    def _comprehension(self, node: ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp) -> Hooked:
-        owner, outer_scope = self.add(loop_sites.Comprehension(), node), self._scope
+    def _comprehension(self, node: ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp) -> HookedNode:
+        owner, outer_scope = self.add(loop_sites.ComprehensionSite(), node), self._scope
 
         def while_warm(hooked: ast.expr, original: ast.expr) -> ast.expr:
             return ast.copy_location(ast.IfExp(is_warm(owner, original), hooked, original), original)
@@ -314,7 +314,7 @@ class ExpressionRewriter:
         generators: list[ast.comprehension] = []
         filters: list[int] = []
         for old in node.generators:
-            clause = loop_sites.Clause(
+            clause = loop_sites.ClauseSite(
                 owner=owner, first=not generators, words=words_in(node), writes=self.flow.changes([node])
             )
             if isinstance(node, ast.DictComp) and isinstance(old.target, ast.Tuple) and old.target.elts:
@@ -328,7 +328,7 @@ class ExpressionRewriter:
             tests: list[ast.expr] = [ast.BoolOp(ast.Or(), [is_cold, turn, ast.Constant(True)])]
             for condition in old.ifs:
                 test = self.test(branch_sites.ConditionSite(), condition)
-                kept = self.report(loop_sites.Filter(owner), condition, test.node, test.site)
+                kept = self.report(loop_sites.FilterSite(owner), condition, test.node, test.site)
                 filters.append(kept.site.index)
                 tests.append(while_warm(kept.node, condition))
             iterable = while_warm(iterable, old.iter) if generators else iterable
@@ -337,7 +337,9 @@ class ExpressionRewriter:
         parts = {name: self.value(getattr(node, name)) for name in names}
         last = names[-1]
         operands = (part.site for part in parts.values())
-        parts[last] = self.report(loop_sites.Element(owner, filters), getattr(node, last), parts[last].node, *operands)
+        parts[last] = self.report(
+            loop_sites.ElementSite(owner, filters), getattr(node, last), parts[last].node, *operands
+        )
         self._scope = outer_scope
         fields = {name: while_warm(part.node, getattr(node, name)) for name, part in parts.items()}
-        return Hooked(hook("see", owner, node, changed(node, generators=generators, **fields)), owner)
+        return HookedNode(hook("see", owner, node, changed(node, generators=generators, **fields)), owner)

@@ -10,11 +10,11 @@ from typing import Any
 from ..runtime import assignment_sites, branch_sites, loop_sites, match_sites, value_sites
 from ..runtime.frames import Program
 from ..runtime.sites import BranchPoint, Site, TrySite
-from ..static.control_flow import Flow, has_exit, jumps_in, only_logs
+from ..static.control_flow import ControlFlow, has_exit, jumps_in, only_logs
 from ..static.function_source import Definition, FunctionNode, definition_of, walk_scope
 from ..static.known_code import HOOKS
 from ..static.known_syntax import unknown_syntax
-from ..static.named_constants import Constants
+from ..static.named_constants import NamedConstants
 from ..static.static_writes import StaticWrite
 from .expression_rewriter import ExpressionRewriter
 from .syntax_builders import changed, current_value, hook, hooks_attribute, is_warm, stops_on, words_in
@@ -23,32 +23,32 @@ _MAX_CACHED = 4096
 _LOOKUP_ERRORS = {"KeyError", "IndexError", "LookupError", "AttributeError"}
 _ARITHMETIC_ERRORS = {"ZeroDivisionError", "ArithmeticError", "OverflowError", "TypeError"}
 
-_programs: dict[int, tuple[CodeType, Constants, Program | None]] = {}
+_programs: dict[int, tuple[CodeType, NamedConstants, Program | None]] = {}
 
 
 def program_for(function: FunctionType) -> Program | None:
     """None if the function has no source that matches it, or has syntax that is not known."""
     code = function.__code__
     if (known := _programs.get(id(code))) is None or not known[1].hold_for(function):
-        definition, constants = definition_of(function), Constants(function)
+        definition, constants = definition_of(function), NamedConstants(function)
         if len(_programs) >= _MAX_CACHED:
             _programs.clear()
         known = _programs[id(code)] = code, constants, _rewrite(definition, constants) if definition else None
     return known[2]
 
 
-def _rewrite(definition: Definition, constants: Constants) -> Program | None:
+def _rewrite(definition: Definition, constants: NamedConstants) -> Program | None:
     if unknown_syntax(definition.node):
         return None
     function, original = _as_statement(definition.node), definition.code
     declarations, body = _without_declarations(function.body)
-    rewriter = _Rewriter(definition, Flow([*declarations, *body], constants))
+    rewriter = _StatementRewriter(definition, ControlFlow([*declarations, *body], constants))
     count = original.co_argcount + original.co_kwonlyargcount
     count += bool(original.co_flags & inspect.CO_VARARGS) + bool(original.co_flags & inspect.CO_VARKEYWORDS)
     parameters: list[ast.expr] = [ast.Name(name, ast.Load()) for name in original.co_varnames[:count]]
     enter = ast.copy_location(ast.Expr(ast.Call(hooks_attribute("enter", body[0]), parameters, [])), body[0])
     statements = [*declarations, enter, *rewriter.block(body)]
-    end = branch_sites.Return()
+    end = branch_sites.ReturnSite()
     statements.append(rewriter.mark(end, body[-1]))
     end.line = body[-1].end_lineno or end.line
     arguments = changed(function.args, kwonlyargs=[*function.args.kwonlyargs, ast.arg(HOOKS)])
@@ -80,8 +80,8 @@ def _without_declarations(body: list[ast.stmt]) -> tuple[list[ast.stmt], list[as
     return list(declarations), body
 
 
-class _Rewriter(ExpressionRewriter):
-    def __init__(self, definition: Definition, flow: Flow) -> None:
+class _StatementRewriter(ExpressionRewriter):
+    def __init__(self, definition: Definition, flow: ControlFlow) -> None:
         super().__init__(definition, flow)
         self._loop: ast.stmt | None = None
         self._jumps: list[Site] = []  # the tests so far in this loop that may `break` or `continue`
@@ -117,7 +117,9 @@ class _Rewriter(ExpressionRewriter):
         names |= {getattr(part, "asname", None) or getattr(part, "name", None) or "" for part in others}
         declared = sorted(names & self.flow.declared)
         return (
-            [self.mark(assignment_sites.Rebinding([self.mangled(name) for name in declared]), node)] if declared else []
+            [self.mark(assignment_sites.RebindingSite([self.mangled(name) for name in declared]), node)]
+            if declared
+            else []
         )
 
     def _statement(self, node: ast.stmt) -> list[ast.stmt]:
@@ -128,9 +130,9 @@ class _Rewriter(ExpressionRewriter):
                 statement, self.attempt = changed(node, value=self._discarded(value)), attempt
                 return [statement]
             case ast.Return(None):
-                return [self.mark(branch_sites.Return(), node), node]
+                return [self.mark(branch_sites.ReturnSite(), node), node]
             case ast.Return(ast.expr() as value):
-                return [changed(node, value=self.through(branch_sites.Return(), value).node)]
+                return [changed(node, value=self.through(branch_sites.ReturnSite(), value).node)]
             case ast.Assign(targets, value):
                 inner, new, after = self._assign(node, targets, value)
                 return [changed(node, targets=new, value=inner), after]
@@ -141,7 +143,7 @@ class _Rewriter(ExpressionRewriter):
                 return self._update(node)
             case ast.Delete(targets):
                 parts = [self.target(target) for target in _flattened(targets)]
-                site = assignment_sites.Delete(
+                site = assignment_sites.DeleteSite(
                     [target for _, target in parts if isinstance(target, assignment_sites.PartTarget)]
                 )
                 return [changed(node, targets=[new for new, _ in parts]), self.mark(site, node)]
@@ -157,7 +159,7 @@ class _Rewriter(ExpressionRewriter):
                 hooked = self.test(branch_sites.ConditionSite(steers=True, inverted=True), test).node
                 return [changed(node, test=hooked, msg=message and self._discarded(message))]
             case ast.Raise(error, cause):
-                raised = error and self.through(branch_sites.Raise(), error).node
+                raised = error and self.through(branch_sites.RaiseSite(), error).node
                 return [changed(node, exc=raised, cause=cause and self._discarded(cause))]
             case ast.For() | ast.AsyncFor() | ast.While():
                 return self._repeat(node)
@@ -170,14 +172,14 @@ class _Rewriter(ExpressionRewriter):
             case ast.FunctionDef() | ast.AsyncFunctionDef():
                 return self._define(node)
             case ast.Import(aliases):
-                return [*(self.mark(assignment_sites.Import(alias.name), node) for alias in aliases), node]
+                return [*(self.mark(assignment_sites.ImportSite(alias.name), node) for alias in aliases), node]
             case ast.ImportFrom(module, aliases, level):
-                imported = assignment_sites.Import("." * level + (module or ""), [alias.name for alias in aliases])
+                imported = assignment_sites.ImportSite("." * level + (module or ""), [alias.name for alias in aliases])
                 return [self.mark(imported, node), node]
         return [node]
 
     def _discarded(self, node: ast.expr) -> ast.expr:
-        return self.through(value_sites.Discard(), node).node
+        return self.through(value_sites.DiscardSite(), node).node
 
     def _affected(self, node: ast.stmt) -> list[StaticWrite]:
         """What is written, or not, depending on the way through `node`."""
@@ -204,7 +206,7 @@ class _Rewriter(ExpressionRewriter):
         unpacked = (
             current_value(targets[0]) if len(targets) == 1 and isinstance(targets[0], ast.Tuple | ast.List) else None
         )
-        site = self.add(assignment_sites.Assign([target for _, target in parts]), node, inner.site)
+        site = self.add(assignment_sites.AssignSite([target for _, target in parts]), node, inner.site)
         name = targets[0].id if len(targets) == 1 and isinstance(targets[0], ast.Name) else None
         site.controls = tuple(test for test in site.controls if name not in self._agreed.get(test, ()))
         if node in self.flow.returned:
@@ -218,7 +220,9 @@ class _Rewriter(ExpressionRewriter):
         current = self.value(changed(node.target, ctx=ast.Load())) if isinstance(node.target, ast.Name) else None
         inner = self.value(node.value)
         site = self.add(
-            assignment_sites.Update(target, current.site if current else None, stops_on(node.op)), node, inner.site
+            assignment_sites.AugAssignSite(target, current.site if current else None, stops_on(node.op)),
+            node,
+            inner.site,
         )
         if isinstance(target, assignment_sites.PartTarget):
             target.owner.parent = target.key.parent = site
@@ -241,7 +245,7 @@ class _Rewriter(ExpressionRewriter):
             iterable = self.through(loop, node.iter).node
             loop.source = f"for {self.definition.excerpt(node.target)} in {loop.source}"
             target, loop.target = self.target(node.target)
-            before, after, tests = [], [self.mark(loop_sites.Exhausted(loop), node)], []
+            before, after, tests = [], [self.mark(loop_sites.LoopEndSite(loop), node)], []
             turn = hook("turn", loop, node.iter, current_value(node.target))
             new, switch = (
                 changed(node, target=target, iter=iterable),
@@ -286,7 +290,7 @@ class _Rewriter(ExpressionRewriter):
 
     def _handler(self, node: ast.ExceptHandler, attempt: TrySite) -> ast.ExceptHandler:
         acts = has_exit(node.body) or bool(self.flow.writes(node.body)) or ast.Break in jumps_in(node.body)
-        site = branch_sites.Handler(attempt, node.name and self.mangled(node.name), acts)
+        site = branch_sites.HandlerSite(attempt, node.name and self.mangled(node.name), acts)
         self.add(site, node.body[0], source=self._heading([node.type])).line = node.lineno
         body = [self.mark(site, node.body[0]), *self.block(node.body)]
         return changed(node, type=node.type and self._discarded(node.type), body=body)
@@ -294,17 +298,17 @@ class _Rewriter(ExpressionRewriter):
     def _with(self, node: ast.With | ast.AsyncWith) -> list[ast.stmt]:
         items, managers = [], []
         for item in node.items:
-            manager = self.through(assignment_sites.Entering(), item.context_expr)
+            manager = self.through(assignment_sites.WithItemSite(), item.context_expr)
             new, target = self.target(item.optional_vars) if item.optional_vars else (None, None)
             items.append(changed(item, context_expr=manager.node, optional_vars=new))
             managers.append((manager.site, target))
-        body = [self.mark(assignment_sites.Entered(managers), node), *self.block(node.body)]
+        body = [self.mark(assignment_sites.WithBodySite(managers), node), *self.block(node.body)]
         fork = self.add(BranchPoint(self.flow.steers(node), self._affected(node)), node)
-        after = self.add(branch_sites.AfterWith(fork, acts=False), node, source=f"with {managers[0][0].source}")
+        after = self.add(branch_sites.AfterWithSite(fork, acts=False), node, source=f"with {managers[0][0].source}")
         return [changed(node, items=items, body=body), self.mark(after, node)]
 
     def _match(self, node: ast.Match) -> list[ast.stmt]:
-        subject = match_sites.Subject()
+        subject = match_sites.SubjectSite()
         hooked = self.through(subject, node.subject).node
         steers, writes = self.flow.steers(node), self._affected(node)
         # A last case that takes anything tells that none of the real ones matched.
@@ -325,17 +329,19 @@ class _Rewriter(ExpressionRewriter):
                 guard = ast.copy_location(ast.BoolOp(ast.And(), [guard, test.node]), old.guard)
                 tests.append(test.site)
             with self.under(*tests):
-                chosen = self.mark(match_sites.Chosen(subject), old.body[0])
+                chosen = self.mark(match_sites.CaseBodySite(subject), old.body[0])
                 rewritten.append(changed(old, guard=guard, body=[chosen, *self.block(old.body)]))
         self._passed(node, *tests)
         return [changed(node, subject=hooked, cases=rewritten)]
 
     def _define(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> list[ast.stmt]:
-        decorators = [self.through(assignment_sites.Decorator(), decorator).node for decorator in node.decorator_list]
+        decorators = [
+            self.through(assignment_sites.DecoratorSite(), decorator).node for decorator in node.decorator_list
+        ]
         arguments, function = self.function(node)
         marker = hook("marker", function, node)
         after = self.mark(
-            assignment_sites.Assign([assignment_sites.NameTarget(self.mangled(node.name))]), node, None, function
+            assignment_sites.AssignSite([assignment_sites.NameTarget(self.mangled(node.name))]), node, None, function
         )
         return [changed(node, args=arguments, decorator_list=[*decorators, marker]), after]
 

@@ -42,7 +42,7 @@ class NameTarget(Target):
             if old.via is None:
                 return  # it had this value whatever the tests said
             control = join(old.via, control)
-        variable.shadow = Shadow(join(shadow.via, control), shadow.thing, shadow.checks, shadow.spare)
+        variable.shadow = Shadow(join(shadow.via, control), shadow.tracked, shadow.checks, shadow.spare)
         variable.shadow.spelling = self.spelling
 
 
@@ -58,14 +58,14 @@ class PartTarget(Target):
 
 
 @dataclass
-class Unpacking(Target):
+class UnpackingTarget(Target):
     targets: Sequence[Target]
     star: int | None
 
     def assign(self, frame: Frame, site: Site, shadow: Shadow, value: Any) -> None:
         session = frame.session
         items = value if type(value) in (tuple, list) else None
-        if items is None or shadow.thing is None:
+        if items is None or shadow.tracked is None:
             whole = Shadow(lookups.consume(session, [(shadow, None)], site.source))
             for target in self.targets:
                 target.assign(frame, site, whole, inert.UNSEEN)
@@ -81,7 +81,7 @@ class Unpacking(Target):
             target.assign(frame, site, lookups.part(session, shadow, index, items[index], "", len(items)), items[index])
 
 
-class Changing(Site):
+class ChangedObjectSite(Site):
     """An object that is about to be changed."""
 
     def observe(self, frame: Frame, value: Any) -> Shadow:
@@ -90,7 +90,7 @@ class Changing(Site):
 
 
 @dataclass(eq=False)
-class Assign(Site):
+class AssignSite(Site):
     """Reports after the assignment. For unpacking it is given the names' new values."""
 
     targets: Sequence[Target]
@@ -99,16 +99,16 @@ class Assign(Site):
         shadow, assigned = self.operands[0].take(frame)
         if type(assigned) not in (tuple, list) and value is not None:
             nth = lookups.elements(frame.session, shadow, assigned)
-            thing = TrackedObject(shadow.whole())
-            thing.elements = nth if shadow.thing is None or shadow.thing.last is None else None
-            thing.base = shadow
-            shadow, assigned = Shadow(None, thing), value
+            tracked = TrackedObject(shadow.whole())
+            tracked.elements = nth if shadow.tracked is None or shadow.tracked.last is None else None
+            tracked.base = shadow
+            shadow, assigned = Shadow(None, tracked), value
         for target in self.targets:
             target.assign(frame, self, shadow, assigned)
 
 
 @dataclass(eq=False)
-class Walrus(Site):
+class WalrusSite(Site):
     target: Target
 
     def observe(self, frame: Frame, value: Any) -> Shadow:
@@ -118,7 +118,7 @@ class Walrus(Site):
 
 
 @dataclass(eq=False)
-class Update(Site):
+class AugAssignSite(Site):
     """The right side of `+=` and the like. It reports just before the change, while the old value is there."""
 
     target: NameTarget | PartTarget
@@ -144,20 +144,20 @@ class Update(Site):
         if value is MISSING or inert.is_atom(value) or type(value) in (tuple, frozenset):
             return Shadow(lookups.consume(frame.session, (old, operand), self.source))
         frame.session.before_change(value, self)
-        if inert.size(value) is None or shadow.thing is None:
+        if inert.size(value) is None or shadow.tracked is None:
             return Shadow(lookups.consume(frame.session, (old, operand), self.source), TrackedObject())
         frame.session.changed(shadow, value, self)
         control = join(frame.control(self.controls), frame.context)
         if inert.is_a(value, dict):
-            spread_into(frame.session, shadow.thing, (operand[0].also(control), operand[1]))
+            spread_into(frame.session, shadow.tracked, (operand[0].also(control), operand[1]))
         else:
-            rearrange(shadow.thing, join(control, operand[0].extent() if type(value) is list else operand[0].whole()))
-            shadow.thing.absorb(operand[0].whole())
+            rearrange(shadow.tracked, join(control, operand[0].extent() if type(value) is list else operand[0].whole()))
+            shadow.tracked.absorb(operand[0].whole())
         return shadow
 
 
 @dataclass(eq=False)
-class Delete(Site):
+class DeleteSite(Site):
     targets: Sequence[PartTarget]
 
     def observe(self, frame: Frame, value: Any) -> None:
@@ -166,7 +166,7 @@ class Delete(Site):
 
 
 @dataclass(eq=False)
-class Rebinding(Site):
+class RebindingSite(Site):
     """Comes before a statement that binds a name declared `global` or `nonlocal`."""
 
     names: Sequence[str]
@@ -179,7 +179,7 @@ class Rebinding(Site):
 
 
 @dataclass(eq=False)
-class Import(Site):
+class ImportSite(Site):
     """Comes before an import, which runs a module's code unless that has been done already."""
 
     module: str
@@ -194,7 +194,7 @@ class Import(Site):
 
 
 @dataclass(eq=False)
-class Entering(Site):
+class WithItemSite(Site):
     """A context manager, before it is entered."""
 
     def observe(self, frame: Frame, value: Any) -> None:
@@ -205,7 +205,7 @@ class Entering(Site):
 
 
 @dataclass(eq=False)
-class Entered(Site):
+class WithBodySite(Site):
     """The start of a `with` block."""
 
     managers: Sequence[tuple[Site, Target | None]]
@@ -217,7 +217,7 @@ class Entered(Site):
                 target.assign(frame, self, shadow, inert.UNSEEN)
 
 
-class Decorator(Site):
+class DecoratorSite(Site):
     """The decorator of a nested function, before Python calls it."""
 
     def observe(self, frame: Frame, value: Any) -> None:

@@ -27,7 +27,7 @@ class ConditionSite(BranchPoint):
 
 
 @dataclass(eq=False)
-class Handler(Site):
+class HandlerSite(Site):
     """The start of an `except` block."""
 
     fork: BranchPoint
@@ -46,7 +46,7 @@ class Handler(Site):
             frame.variable(self.name).shadow = Shadow(cause.via)
 
 
-class AfterWith(Handler):
+class AfterWithSite(HandlerSite):
     """The end of a `with` block. Operands that were never used mean that it swallowed an exception."""
 
     def observe(self, frame: Frame, value: Any) -> None:
@@ -61,13 +61,13 @@ class FinallySite(Site):
         return None
 
 
-class Raise(Site):
+class RaiseSite(Site):
     def observe(self, frame: Frame, value: Any) -> Shadow:
         self.take_all(frame)
         return Shadow(frame.control(self.controls))
 
 
-class Return(Site):
+class ReturnSite(Site):
     def observe(self, frame: Frame, value: Any) -> None:
         shadow = self.operands[0].take(frame)[0] if self.operands else NOTHING
         if shadow.checks:

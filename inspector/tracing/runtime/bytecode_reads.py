@@ -9,7 +9,7 @@ from types import CodeType, FrameType, FunctionType
 from typing import Any, NamedTuple
 
 from ..provenance import lookups
-from ..provenance.origins import Growing, Unknown
+from ..provenance.origins import GrowingOrigin, UnknownOrigin
 from ..provenance.shadows import Seen, Shadow
 from ..provenance.trace_session import TraceSession
 from ..static import inert, known_code
@@ -37,8 +37,8 @@ class BytecodeObserver:
     def __init__(self, session: TraceSession, function: FunctionType, reason: str, given: Sequence[Seen]) -> None:
         self.session = session
         self.function = function
-        self.origin = Growing(True)
-        self.origin.add(Unknown(reason))
+        self.origin = GrowingOrigin(True)
+        self.origin.add(UnknownOrigin(reason))
         session.reads_complete = False
         for shadow, _ in given:
             self.origin.add(shadow.whole())
@@ -49,7 +49,7 @@ class BytecodeObserver:
         return self._await(result) if inspect.iscoroutine(result) else result
 
     async def _await(self, coroutine: Any) -> Any:
-        return await _Stepped(coroutine, self._traced)
+        return await _TracedAwaitable(coroutine, self._traced)
 
     def _traced(self, call: Callable[[], Any]) -> Any:
         if sys.gettrace() is not None or self._events > _MAX_EVENTS:
@@ -110,7 +110,7 @@ class BytecodeObserver:
             self.origin.add(lookups.part(self.session, Shadow(None, root), key, value).whole())
 
 
-class _Stepped:
+class _TracedAwaitable:
     """Awaits a coroutine with the trace function on only while it runs, and not while other tasks do."""
 
     def __init__(self, coroutine: Any, traced: Callable[[Callable[[], Any]], Any]) -> None:

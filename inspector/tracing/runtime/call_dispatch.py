@@ -11,7 +11,7 @@ from ..library import callbacks, mutating_calls, summaries
 from ..library.observed_call import ObservedCall
 from ..provenance import lookups
 from ..provenance.arguments import Arguments, Invocation
-from ..provenance.origins import Growing, Origin, join
+from ..provenance.origins import GrowingOrigin, Origin, join
 from ..provenance.shadows import NOTHING, Seen, Shadow, TrackedObject
 from ..provenance.trace_session import TraceSession
 from ..static import inert, known_code
@@ -69,8 +69,8 @@ class DispatchedCall(ObservedCall):
         # `finish` may refer back to this call, and a cycle would keep the arguments alive.
         finish, self.finish = self.finish or (self._followed if self.inner else self._summarise), None
         shadow = finish(value).also(self.written.callee.via)
-        if shadow.thing is not None and type(value) is self.target.function:
-            shadow.thing.kind = type(value)
+        if shadow.tracked is not None and type(value) is self.target.function:
+            shadow.tracked.kind = type(value)
         attempt = self.site.attempt
         if attempt is not None and attempt.catches_others and self.caller is not None:
             if self.inner is not None:
@@ -151,19 +151,19 @@ class DispatchedCall(ObservedCall):
         given_state = any(shadow.stateful for shadow, _ in self.arguments.all())
         flags = frame.function.__code__.co_flags
         if flags & (_GENERATORS | inspect.CO_COROUTINE):
-            frame.later = Growing(given_state or frame.closure is not None)
-            thing = TrackedObject(frame.later, frame.later)
+            frame.later = GrowingOrigin(given_state or frame.closure is not None)
+            tracked = TrackedObject(frame.later, frame.later)
             if flags & _GENERATORS:
-                frame.stream, thing.last = thing, Shadow(frame.later)
+                frame.stream, tracked.last = tracked, Shadow(frame.later)
             else:
-                thing.frame = frame
-            return Shadow(None, thing)
+                tracked.frame = frame
+            return Shadow(None, tracked)
         result = frame.result or Shadow(frame.passed)
         if self.caller is None or given_state or result.stateful or frame.closure is not None:
             return result
         # How a function that never saw state came to its answer is not part of the route's story.
-        if result.thing is not None and result.thing.shared:
-            return Shadow(None, result.thing)
+        if result.tracked is not None and result.tracked.shared:
+            return Shadow(None, result.tracked)
         return self.session.outside(self.site.source, value, shared=False)
 
     def _unwatched(self, function: FunctionType) -> Callable[[], Any]:
@@ -220,8 +220,10 @@ class DispatchedCall(ObservedCall):
             session.guard.admit(value)
         origins: list[Origin | None] = []
         for position, (shadow, _) in enumerate(operands):
-            thing = shadow.thing
-            is_receiver = position == 0 and bool(self.identity.owner) and thing is not None and thing.label is not None
+            tracked = shadow.tracked
+            is_receiver = (
+                position == 0 and bool(self.identity.owner) and tracked is not None and tracked.label is not None
+            )
             origins.append(shadow.choice() if is_receiver and not shadow.stateful else shadow.whole())
             if shadow.holds_state:
                 origins.append(session.unknown(f"`{source}` hands the whole state to code that was not watched."))

@@ -17,10 +17,10 @@ from ..static import inert, known_code
 from .call_dispatch import DispatchedCall
 from .frames import Frame
 from .sites import Site
-from .value_sites import Lookup, SpreadSite
+from .value_sites import LookupSite, SpreadSite
 
 
-class _Calling(Site):
+class _DispatchingSite(Site):
     """While a call runs it waits in its site's slot, where the handler of an exception can find it."""
 
     def begin(self, frame: Frame, invocation: Invocation) -> Callable[[], Any]:
@@ -71,7 +71,7 @@ class _PropertyOwner:
 
 
 @dataclass(eq=False)
-class Attribute(_Calling, Lookup):
+class AttributeSite(_DispatchingSite, LookupSite):
     name: str
 
     def stand_in(self, frame: Frame, value: Any) -> Any:
@@ -97,7 +97,7 @@ class Attribute(_Calling, Lookup):
 
 
 @dataclass(eq=False)
-class Calling(_Calling):
+class CallSite(_DispatchingSite):
     """Its operands are the callee, the positional arguments and then one for each of `keywords`."""
 
     keywords: Sequence[str | None]
@@ -145,7 +145,7 @@ class Calling(_Calling):
         return call.result(value)
 
 
-class Resizing(Site):
+class ResizeSite(Site):
     """Stands in for `call` where that is to a built-in `resize`, and holds no reference to the object meanwhile."""
 
     owner: Site
@@ -163,6 +163,6 @@ class Resizing(Site):
     def observe(self, frame: Frame, value: Any) -> None:
         owner: Shadow = frame.scratch.pop(self.index)
         given = lookups.consume(frame.session, [site.take(frame) for site in self.call.operands[1:]], self.source)
-        if owner.thing is not None:
-            rearrange(owner.thing, join(given, frame.control(self.controls), frame.context))
+        if owner.tracked is not None:
+            rearrange(owner.tracked, join(given, frame.control(self.controls), frame.context))
         frame.slots[self.call.index] = lookups.derived(frame.session, join(owner.whole(), given), value), value

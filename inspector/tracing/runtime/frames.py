@@ -11,14 +11,14 @@ from types import CodeType, FunctionType
 from typing import Any, TypeAlias, TypeVar
 
 from ..provenance.activation import Activation
-from ..provenance.origins import CodeLocation, Growing, Origin
+from ..provenance.origins import CodeLocation, GrowingOrigin, Origin
 from ..provenance.shadows import Seen, Shadow, TrackedObject
 from ..provenance.trace_session import TraceSession
 from ..static import inert
 from ..static.function_source import Definition
 from ..static.known_code import HOOKS
 from ..static.skipped_calls import places_changed
-from ..static.static_writes import Handover, StaticWrite
+from ..static.static_writes import PassedArgument, StaticWrite
 
 T = TypeVar("T")
 
@@ -76,7 +76,7 @@ class Frame(Activation):
         self.passed: Origin | None = None  # the tests so far that could have changed the result
         self.result: Shadow | None = None
         self.stream: TrackedObject | None = None  # what a generator has yielded
-        self.later: Growing | None = None  # the result, for a caller that was handed it before it was known
+        self.later: GrowingOrigin | None = None  # the result, for a caller that was handed it before it was known
         self.bind: Callable[[Frame, tuple[Any, ...]], None] | None = None
         self._kept: dict[int, Any] = {}
 
@@ -156,33 +156,37 @@ class Frame(Activation):
             if (shadow := variable.shadow) is None:
                 continue
             if write.helper is not None:
-                if shadow.thing is not None and shadow.thing.path is None:
-                    self._doubt_handed(shadow.thing, write.keys or (), write.helper, origin)
-            elif write.keys is not None and shadow.thing is not None:
-                shadow.thing.doubt(write.keys, origin)
+                if shadow.tracked is not None and shadow.tracked.path is None:
+                    self._doubt_passed(shadow.tracked, write.keys or (), write.helper, origin)
+            elif write.keys is not None and shadow.tracked is not None:
+                shadow.tracked.doubt(write.keys, origin)
             elif write.spelling is None or write.spelling != shadow.spelling:
                 variable.shadow = shadow.also(origin)
                 variable.shadow.spelling = shadow.spelling
 
-    def _doubt_handed(self, thing: TrackedObject, keys: tuple[Hashable, ...], call: Handover, origin: Origin) -> None:
-        handed = thing.at(keys)
-        owner = handed if call.place is None else self._thing_named(call.callee[:-1])
-        kind, cache = owner.kind if owner else None, self.session.handovers
+    def _doubt_passed(
+        self, tracked: TrackedObject, keys: tuple[Hashable, ...], call: PassedArgument, origin: Origin
+    ) -> None:
+        handed = tracked.at(keys)
+        owner = handed if call.place is None else self._object_named(call.callee[:-1])
+        kind, cache = owner.kind if owner else None, self.session.skipped_calls
         if (key := (id(self.function), id(self.function.__code__), call, kind)) not in cache:
             cache[key] = frozenset(places_changed(self._changes_of, self.function, call, kind))
         for inner in cache[key]:
             if handed is not None and handed.path is None:
                 handed.doubt(inner, origin)  # so that it is seen through the part's other names too
             else:
-                thing.doubt((*keys, *inner), origin)
+                tracked.doubt((*keys, *inner), origin)
 
     def _changes_of(self, callee: FunctionType) -> Sequence[StaticWrite]:
         program = self.rewrite(callee)
         return program.changes if program else ()
 
-    def _thing_named(self, names: Sequence[str]) -> TrackedObject | None:
+    def _object_named(self, names: Sequence[str]) -> TrackedObject | None:
         variable = self.variables.get(names[0]) if names else None
-        return variable.shadow.thing.at(names[1:]) if variable and variable.shadow and variable.shadow.thing else None
+        return (
+            variable.shadow.tracked.at(names[1:]) if variable and variable.shadow and variable.shadow.tracked else None
+        )
 
     def failure(self, error: BaseException) -> Shadow:
         """What led to `error`. The operands of the operation that raised it are the ones still waiting to be used."""

@@ -7,17 +7,17 @@ from typing import Any
 from ...model.values import MISSING
 from ..provenance import lookups
 from ..provenance.comparisons import bitwise, checked, judged, presence, settle, side
-from ..provenance.origins import ComparisonOrigin, Given, Origin, Snapshot, join
+from ..provenance.origins import ComparisonOrigin, Origin, OutsideValue, ValueSnapshot, join
 from ..provenance.shadows import NOTHING, Seen, Shadow
 from ..static import inert
 from ..static.static_writes import StaticWrite
 from .frames import Frame
-from .sites import Site, Transparent
-from .value_sites import Arithmetic, NameSite
+from .sites import Site, TransparentSite
+from .value_sites import ArithmeticSite, NameSite
 
 
 @dataclass(eq=False)
-class Binary(Arithmetic):
+class BinarySite(ArithmeticSite):
     stops_on: bool | None  # True for `|` and False for `&`
 
     def combine(self, frame: Frame, operands: list[Seen], value: Any) -> Shadow:
@@ -25,7 +25,7 @@ class Binary(Arithmetic):
         return bitwise(named, self.stops_on) or super().combine(frame, operands, value)
 
 
-class Truth(Site):
+class TruthSite(Site):
     """An operand of a condition. It reports the bool that Python made of it, so `__bool__` is called only once."""
 
     def observe(self, frame: Frame, value: Any) -> Shadow:
@@ -34,13 +34,13 @@ class Truth(Site):
         return NOTHING if operand.literal else judged(operand.source, seen, value)
 
 
-class Not(Site):
+class NotSite(Site):
     def observe(self, frame: Frame, value: Any) -> Shadow:
         return judged(self.operands[0].source, self.operands[0].take(frame), not value)
 
 
 @dataclass(eq=False)
-class Either(Transparent):
+class BoolOpSite(TransparentSite):
     """`or` when `stops_on` is True, `and` when it is False."""
 
     stops_on: bool
@@ -62,11 +62,11 @@ class Either(Transparent):
         by_last = result == self.stops_on and not site.literal
         via = shadow.via if by_last else join(shadow.via, passed_over)
         spare = join(shadow.spare, passed_over if reached_end else None)
-        return Shadow(via, shadow.thing, settle(earlier, last, by_last).checks, spare), value
+        return Shadow(via, shadow.tracked, settle(earlier, last, by_last).checks, spare), value
 
 
 @dataclass(eq=False)
-class Choice(Transparent):
+class IfExpSite(TransparentSite):
     """`a if test else b`"""
 
     matters: bool  # False if both sides are the same route
@@ -80,7 +80,7 @@ class Choice(Transparent):
 
 
 @dataclass(eq=False)
-class Compare(Site):
+class CompareSite(Site):
     operator: str
     passes_on: int | None = None  # in a chain, the site that uses the right operand again
 
@@ -114,28 +114,28 @@ class Compare(Site):
         shadow, value = seen
         origin = shadow.whole()
         if origin is None and isinstance(site, NameSite) and shadow.spelling and type(value) in (int, float, str):
-            return Given(site.source, Snapshot(value))  # a constant that was named in the function itself
+            return OutsideValue(site.source, ValueSnapshot(value))  # a constant that was named in the function itself
         return origin
 
     def _membership(self, frame: Frame, left: Seen, right: Seen, result: bool) -> Origin | None:
         """Looking for a key blames that key and not the whole mapping."""
         (shadow, holder), key = right, inert.key_of(left[1])
-        thing = shadow.thing
-        if thing is None or type(key) not in (str, int) or not (thing.is_keys or inert.is_a(holder, Mapping)):
+        tracked = shadow.tracked
+        if tracked is None or type(key) not in (str, int) or not (tracked.is_keys or inert.is_a(holder, Mapping)):
             return None
-        if thing.label is not None and not thing.parts and inert.size(holder) is not None:
+        if tracked.label is not None and not tracked.parts and inert.size(holder) is not None:
             return None
-        if thing.is_keys:
-            while thing.is_keys and thing.base is not None and thing.base.thing is not None:
-                thing = thing.base.thing
-            shadow, holder = Shadow(shadow.choice(), thing), thing.value
+        if tracked.is_keys:
+            while tracked.is_keys and tracked.base is not None and tracked.base.tracked is not None:
+                tracked = tracked.base.tracked
+            shadow, holder = Shadow(shadow.choice(), tracked), tracked.value
         value = inert.peek(holder, key) if result == (self.operator == "in") else MISSING
-        if thing.label is not None:
+        if tracked.label is not None:
             return frame.session.outside(self.source, result).whole()
         return presence(lookups.part(frame.session, shadow, key, None if value is inert.UNSEEN else value)) or Origin()
 
 
-class Again(Site):
+class ChainLinkSite(Site):
     """The middle of a chained comparison, as the left operand of the next link."""
 
     def observe(self, frame: Frame, value: Any) -> Shadow:

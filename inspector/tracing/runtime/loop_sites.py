@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..provenance import lookups
-from ..provenance.origins import Growing, Origin, Outcome, join
+from ..provenance.origins import GrowingOrigin, Origin, Outcome, join
 from ..provenance.shadows import NOTHING, Elements, Shadow, TrackedObject
 from ..static import inert
 from .assignment_sites import Target
@@ -81,7 +81,7 @@ class LoopSite(BranchPoint):
 
 
 @dataclass(eq=False)
-class Exhausted(Site):
+class LoopEndSite(Site):
     """A `for` loop ran out of items, which is a test that failed."""
 
     loop: LoopSite
@@ -94,85 +94,85 @@ class Exhausted(Site):
 
 
 @dataclass(slots=True)
-class Output:
-    thing: TrackedObject
-    content: Growing
-    extent: Growing
+class ComprehensionResult:
+    tracked: TrackedObject
+    content: GrowingOrigin
+    extent: GrowingOrigin
 
 
-class Comprehension(Site):
+class ComprehensionSite(Site):
     """Reports the finished collection, or the generator before it has run."""
 
     def observe(self, frame: Frame, value: Any) -> Shadow:
-        output: Output = frame.scratch[self.index]
+        output: ComprehensionResult = frame.scratch[self.index]
         if type(value) is set:
-            output.thing.extent = output.content
+            output.tracked.extent = output.content
         if type(value) in (list, set, dict):
-            output.thing.last = None
-        return Shadow(None, output.thing)
+            output.tracked.last = None
+        return Shadow(None, output.tracked)
 
 
 @dataclass(eq=False, kw_only=True)
-class Clause(LoopSite):
+class ClauseSite(LoopSite):
     """One `for` of a comprehension."""
 
-    owner: Comprehension
+    owner: ComprehensionSite
     first: bool
     keeps_keys: bool = False  # as in {key: ... for key, value in mapping.items()}
 
     def observe(self, frame: Frame, value: Any) -> None:
         if self.first:
-            content, extent = Growing(False), Growing(False)
+            content, extent = GrowingOrigin(False), GrowingOrigin(False)
             content.add(extent)
-            frame.scratch[self.owner.index] = Output(TrackedObject(content, extent), content, extent)
-            frame.scratch[self.owner.index].thing.last = Shadow(content)
+            frame.scratch[self.owner.index] = ComprehensionResult(TrackedObject(content, extent), content, extent)
+            frame.scratch[self.owner.index].tracked.last = Shadow(content)
             frame.cold.discard(self.owner.index)
-        output: Output = frame.scratch[self.owner.index]
+        output: ComprehensionResult = frame.scratch[self.owner.index]
         source = self.operands[0].take(frame)[0]
-        if self.keeps_keys and source.thing is not None and source.holds_state:
-            output.thing.base = source.thing.entries_of  # a key that is not in the copy is down to that field alone
+        if self.keeps_keys and source.tracked is not None and source.holds_state:
+            output.tracked.base = source.tracked.entries_of  # a key that is not in the copy is down to that field alone
         output.extent.add(self.begin(frame, source, value).extent)
         output.content.stateful = output.content.stateful or output.extent.stateful
 
     def cool(self, frame: Frame, rest: Origin) -> None:
         frame.cold.add(self.owner.index)
         frame.doubt(self.writes, rest)
-        output: Output = frame.scratch[self.owner.index]
+        output: ComprehensionResult = frame.scratch[self.owner.index]
         output.extent.add(rest)
         output.content.add(rest)
-        output.thing.shift, output.thing.last = rest, Shadow(output.content)
+        output.tracked.shift, output.tracked.last = rest, Shadow(output.content)
 
 
 @dataclass(eq=False)
-class Filter(Site):
+class FilterSite(Site):
     """One `if` of a comprehension."""
 
-    owner: Comprehension
+    owner: ComprehensionSite
 
     def observe(self, frame: Frame, value: Any) -> None:
         outcome = frame.latest[self.index] = self.operands[0].take(frame)[0].via
-        output: Output = frame.scratch[self.owner.index]
+        output: ComprehensionResult = frame.scratch[self.owner.index]
         output.extent.add(outcome)
         output.content.stateful = output.content.stateful or output.extent.stateful
 
 
 @dataclass(eq=False)
-class Element(Site):
+class ElementSite(Site):
     """One item of a comprehension. Its operands are the key, if it has one, and the value."""
 
-    owner: Comprehension
+    owner: ComprehensionSite
     filters: Sequence[int]
 
     def observe(self, frame: Frame, value: Any) -> None:
         *keys, (shadow, _) = self.take_all(frame)
-        output: Output = frame.scratch[self.owner.index]
-        thing = output.thing
+        output: ComprehensionResult = frame.scratch[self.owner.index]
+        tracked = output.tracked
         shadow = shadow.also(frame.control(self.filters))
         output.content.add(shadow.whole())
-        thing.holds_state = thing.holds_state or shadow.holds_state
+        tracked.holds_state = tracked.holds_state or shadow.holds_state
         for key_shadow, key in keys:
             output.extent.add(key_shadow.whole())
-            thing.parts[inert.key_of(key)] = shadow
-            thing.parts.pop(inert.UNSEEN, None)
+            tracked.parts[inert.key_of(key)] = shadow
+            tracked.parts.pop(inert.UNSEEN, None)
         if not keys:
-            thing.last = thing.parts[len(thing.parts)] = shadow
+            tracked.last = tracked.parts[len(tracked.parts)] = shadow

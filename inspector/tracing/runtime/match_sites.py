@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 from ...model.values import MISSING
 from ..provenance import lookups
 from ..provenance.comparisons import MAX_CHECKS, side
-from ..provenance.origins import ComparisonOrigin, Given, OperandOrigin, Snapshot, join
+from ..provenance.origins import ComparisonOrigin, OperandOrigin, OutsideValue, ValueSnapshot, join
 from ..provenance.shadows import NOTHING, Seen, Shadow, copy_of
 from ..static import inert
 from ..static.named_constants import static_value
 from .frames import Frame
 from .sites import BranchPoint, Site
-from .value_sites import Display
+from .value_sites import DisplaySite
 
 _SELF_MATCHING = (bool, bytearray, bytes, dict, float, frozenset, int, list, set, str, tuple)
 
@@ -29,16 +29,16 @@ class PatternEvidence(NamedTuple):
     result: bool | None
 
 
-class Subject(Site):
+class SubjectSite(Site):
     def observe(self, frame: Frame, value: Any) -> None:
         frame.scratch[self.index] = self.operands[0].take(frame), 0
 
 
 @dataclass(eq=False)
-class Chosen(Site):
+class CaseBodySite(Site):
     """The start of a case's body, where Python lets go of the subject."""
 
-    subject: Subject
+    subject: SubjectSite
 
     def observe(self, frame: Frame, value: Any) -> None:
         frame.scratch.pop(self.subject.index, None)
@@ -48,7 +48,7 @@ class Chosen(Site):
 class CaseSite(BranchPoint):
     """Reports when its pattern has matched, which means that those before it did not."""
 
-    subject: Subject
+    subject: SubjectSite
     cases: Sequence["CaseSite"]
     pattern: ast.pattern
     position: int
@@ -60,7 +60,7 @@ class CaseSite(BranchPoint):
             case._judge(frame, seen, case is self)
 
     def _judge(self, frame: Frame, seen: Seen, matched: bool) -> None:
-        overlay = _Overlay(frame, self)
+        overlay = _PatternMatcher(frame, self)
         findings = list(overlay.match(self.pattern, seen, self.subject.source))
         if not matched:
             failed = [finding for finding in findings if finding.result is False]
@@ -74,7 +74,7 @@ class CaseSite(BranchPoint):
                 frame.variable(name).shadow = shadow.also(frame.control(self.controls))
 
 
-class _Overlay:
+class _PatternMatcher:
     def __init__(self, frame: Frame, case: CaseSite) -> None:
         self.frame = frame
         self.case = case
@@ -104,7 +104,7 @@ class _Overlay:
             case ast.MatchOr(alternatives):
                 yield from self._alternatives(alternatives, seen, source)
             case ast.MatchSingleton(constant):
-                right = OperandOrigin(repr(constant), Snapshot(constant), constant=True)
+                right = OperandOrigin(repr(constant), ValueSnapshot(constant), constant=True)
                 yield PatternEvidence(
                     _side(source, seen), "is", right, None if seen[1] is inert.UNSEEN else seen[1] is constant
                 )
@@ -134,16 +134,16 @@ class _Overlay:
 
     def _equals(self, node: ast.expr, seen: Seen, source: str) -> PatternEvidence:
         expected, text = self._constant(node), self.case.definition.excerpt(node)
-        snapshot = Snapshot(text if expected is inert.UNSEEN else expected)
+        snapshot = ValueSnapshot(text if expected is inert.UNSEEN else expected)
         named = isinstance(node, ast.Attribute)
-        right = OperandOrigin(text, snapshot, Given(text, snapshot) if named else None, constant=not named)
+        right = OperandOrigin(text, snapshot, OutsideValue(text, snapshot) if named else None, constant=not named)
         comparable = all(type(value) in inert.SCALARS or inert.is_a(value, enum.Enum) for value in (expected, seen[1]))
         return PatternEvidence(_side(source, seen), "==", right, seen[1] == expected if comparable else None)
 
     def _shape(self, pattern: ast.pattern, seen: Seen, source: str, result: bool | None) -> PatternEvidence:
         text = self.case.definition.excerpt(pattern)
         return PatternEvidence(
-            side(source, seen, seen[0].extent()), "matches", OperandOrigin(text, Snapshot(text)), result
+            side(source, seen, seen[0].extent()), "matches", OperandOrigin(text, ValueSnapshot(text)), result
         )
 
     def _part(self, pattern: ast.pattern, owner: Seen, key: Any, source: str) -> Iterator[PatternEvidence]:
@@ -169,7 +169,7 @@ class _Overlay:
             return
         size = inert.size(seen[1]) or 0
         written = self.case.subject.operands[0]
-        parts = written.operands if isinstance(written, Display) and source == self.case.subject.source else ()
+        parts = written.operands if isinstance(written, DisplaySite) and source == self.case.subject.source else ()
         fits = size == len(patterns) if star is None else size >= len(patterns) - 1
         if not fits or len(parts) != size or not parts:
             yield self._shape(whole, seen, source, fits)

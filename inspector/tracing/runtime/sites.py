@@ -44,7 +44,7 @@ class Site(HookTarget):
         return Shadow(join(*(operand.take(frame)[0].whole() for operand in self.operands if operand.ran(frame))))
 
 
-class Transparent(Site):
+class TransparentSite(Site):
     """An expression that has no hook of its own, and is worked out from its operands when its value is used."""
 
     def ran(self, frame: Frame) -> bool:

@@ -15,11 +15,11 @@ from ..provenance.shadows import NOTHING, Seen, Shadow, TrackedObject, awaited
 from ..provenance.trace_session import Closure
 from ..static import inert
 from .frames import Frame
-from .sites import Site, Transparent
+from .sites import Site, TransparentSite
 
 
 @dataclass(eq=False)
-class Constant(Site):
+class ConstantSite(Site):
     """Needs no hook, unless it matters whether it was reached."""
 
     value: Any
@@ -50,7 +50,7 @@ class NameSite(Site):
         return variable.shadow
 
 
-class Arithmetic(Site):
+class ArithmeticSite(Site):
     def observe(self, frame: Frame, value: Any) -> Shadow:
         return self.combine(frame, self.take_all(frame), value)
 
@@ -65,14 +65,14 @@ class Arithmetic(Site):
         return Shadow(origin, None if inert.is_atom(value) else TrackedObject())
 
 
-class Lookup(Site):
+class LookupSite(Site):
     def found(self, frame: Frame, shadow: Shadow) -> Shadow:
-        if self.attempt and self.attempt.catches_lookups and shadow.thing and shadow.thing.read:
+        if self.attempt and self.attempt.catches_lookups and shadow.tracked and shadow.tracked.read:
             self.attempt.survived(frame, shadow.truth())
         return shadow
 
 
-class ItemSite(Lookup):
+class ItemSite(LookupSite):
     def observe(self, frame: Frame, value: Any) -> Shadow:
         owner, index = self.take_all(frame)
         return self.found(frame, lookups.item(frame.session, owner, index, value, self.source))
@@ -92,24 +92,24 @@ class ItemSite(Lookup):
         return absent(self.source, lookups.item(frame.session, owner, index, MISSING, self.source))
 
 
-class Display(Site):
+class DisplaySite(Site):
     """A list, tuple or set written out."""
 
     def observe(self, frame: Frame, value: Any) -> Shadow:
-        thing = TrackedObject()
+        tracked = TrackedObject()
         in_place = type(value) is not set
         for position, operand in enumerate(self.operands):
             shadow, _ = operand.take(frame)
             if isinstance(operand, SpreadSite):
                 in_place = False
-                thing.resize(shadow.extent())
-            thing.put(position if in_place else inert.UNSEEN, shadow)
+                tracked.resize(shadow.extent())
+            tracked.put(position if in_place else inert.UNSEEN, shadow)
         if type(value) is set:
-            thing.extent = thing.origin
-        return Shadow(None, thing)
+            tracked.extent = tracked.origin
+        return Shadow(None, tracked)
 
 
-class SpreadSite(Transparent):
+class SpreadSite(TransparentSite):
     """`*items`"""
 
     def take(self, frame: Frame) -> Seen:
@@ -117,7 +117,7 @@ class SpreadSite(Transparent):
 
 
 @dataclass(eq=False)
-class Dictionary(Site):
+class DictSite(Site):
     entries: Sequence[tuple[Site | None, Site]]
 
     def observe(self, frame: Frame, value: Any) -> Shadow:
@@ -127,7 +127,7 @@ class Dictionary(Site):
 
 
 @dataclass(eq=False)
-class Function(Site):
+class FunctionSite(Site):
     """A lambda or nested function. It is left as written, and rewritten in its turn if it is called."""
 
     scope: dict[str, str]  # the comprehension variables in sight
@@ -139,29 +139,29 @@ class Function(Site):
         variables = {name: frame.variable(self.scope.get(name, name)) for name in value.__code__.co_freevars}
         frame.session.made(value, Closure(variables, defaults))
         captured = [*defaults.values(), *(variable.shadow for variable in variables.values() if variable.shadow)]
-        thing = TrackedObject(join(*(shadow.content() for shadow in captured)))
-        thing.holds_state = any(shadow.holds_state for shadow in captured)
-        return Shadow(None, thing)
+        tracked = TrackedObject(join(*(shadow.content() for shadow in captured)))
+        tracked.holds_state = any(shadow.holds_state for shadow in captured)
+        return Shadow(None, tracked)
 
 
-class Await(Site):
+class AwaitSite(Site):
     def observe(self, frame: Frame, value: Any) -> Shadow:
         shadow, _ = self.operands[0].take(frame)
         if (result := awaited(shadow)) is not None:
             return result
-        if shadow.thing is not None and shadow.thing.label is not None:
+        if shadow.tracked is not None and shadow.tracked.label is not None:
             return frame.session.outside(self.source, value, shared=False).also(shadow.via)
         return lookups.derived(frame.session, shadow.whole(), value)
 
     def failure(self, frame: Frame, error: BaseException) -> Shadow:
         shadow, _ = self.operands[0].take(frame)
-        if (inner := shadow.thing.frame if shadow.thing else None) is None:
+        if (inner := shadow.tracked.frame if shadow.tracked else None) is None:
             return Shadow(shadow.whole())
         return inner.failure(error).also(inner.passed)
 
 
 @dataclass(eq=False)
-class Yield(Site):
+class YieldSite(Site):
     delegates: bool  # `yield from`
 
     def observe(self, frame: Frame, value: Any) -> None:
@@ -177,7 +177,7 @@ class Yield(Site):
             frame.stream.last = frame.stream.parts[len(frame.stream.parts)] = shadow.also(origin)
 
 
-class Discard(Site):
+class DiscardSite(Site):
     """A value that nothing uses."""
 
     def observe(self, frame: Frame, value: Any) -> None:

@@ -5,8 +5,8 @@ from collections.abc import Hashable, Iterator, Sequence
 
 from .function_source import walk_scope
 from .known_code import LOG_METHODS
-from .named_constants import Constants
-from .static_writes import StaticWrite, changed_by, dotted, handed_on, through_aliases, through_parameters
+from .named_constants import NamedConstants
+from .static_writes import StaticWrite, changed_by, dotted, passed_arguments, through_aliases, through_parameters
 
 _EXITS = (ast.Return, ast.Raise, ast.Yield, ast.YieldFrom)
 _LOOPS = (ast.For, ast.AsyncFor, ast.While)
@@ -57,10 +57,10 @@ def _nested_functions(nodes: Sequence[ast.AST]) -> Iterator[tuple[str, tuple[lis
                 yield name, ([argument.arg for argument in arguments.args], [ast.Expr(result)])
 
 
-class Flow:
+class ControlFlow:
     """The facts about one function's body."""
 
-    def __init__(self, body: Sequence[ast.stmt], constants: Constants | None = None) -> None:
+    def __init__(self, body: Sequence[ast.stmt], constants: NamedConstants | None = None) -> None:
         nodes = list(walk_scope(body))
         self._constants = constants
         self.declared = {name for node in nodes if isinstance(node, ast.Global | ast.Nonlocal) for name in node.names}
@@ -118,7 +118,7 @@ class Flow:
         for node in walk_scope(nodes):
             if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id in self._helpers:
                 parameters, body = self._helpers[node.func.id]
-                inner = Flow(body)
+                inner = ControlFlow(body)
                 own = inner._bound.union(parameters) - inner.declared
                 found += [write._replace(line=node.lineno) for write in inner.lasting if write.name not in own]
                 found += [given for write in inner.lasting for given in through_parameters(write, parameters, node)]
@@ -127,7 +127,7 @@ class Flow:
     def changes(self, nodes: Sequence[ast.AST]) -> list[StaticWrite]:
         """The writes of `nodes`, and the objects that they hand to a function or method, which may change them."""
         calls = (node for node in walk_scope(nodes) if isinstance(node, ast.Call))
-        found = [*self.writes(nodes), *(write for call in calls for write in handed_on(call))]
+        found = [*self.writes(nodes), *(write for call in calls for write in passed_arguments(call))]
         return [*found, *through_aliases(found, nodes)]
 
     def _direct_writes(self, nodes: Sequence[ast.AST]) -> Iterator[StaticWrite]:

@@ -8,7 +8,7 @@ from typing import Any
 from . import inert
 
 
-class Constants:
+class NamedConstants:
     """Remembers what it was asked, since code that was rewritten on those answers is good only while they hold."""
 
     def __init__(self, function: FunctionType) -> None:

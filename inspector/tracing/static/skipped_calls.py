@@ -6,7 +6,7 @@ from typing import Any
 
 from . import inert, known_code
 from .named_constants import static_value
-from .static_writes import Handover, StaticWrite
+from .static_writes import PassedArgument, StaticWrite
 
 _MAX_DEPTH = 4
 
@@ -16,7 +16,7 @@ Keys = tuple[Hashable, ...]
 def places_changed(
     changes_of: Callable[[FunctionType], Sequence[StaticWrite]],
     caller: FunctionType,
-    call: Handover,
+    call: PassedArgument,
     kind: type | None,
     depth: int = _MAX_DEPTH,
 ) -> Iterator[Keys]:

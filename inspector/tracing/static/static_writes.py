@@ -9,7 +9,7 @@ from .function_source import walk_scope
 from .known_code import MUTATORS
 
 
-class Handover(NamedTuple):
+class PassedArgument(NamedTuple):
     """A call that is handed an object, and may change it."""
 
     callee: tuple[str, ...]  # a dotted name
@@ -23,7 +23,7 @@ class StaticWrite(NamedTuple):
     keys: tuple[Hashable, ...] | None  # None binds the name; otherwise the place inside it, as far as it is constant
     line: int
     spelling: str | None = None  # of the value bound, if that is always the same
-    helper: Handover | None = None  # only as far as that call would make a change
+    helper: PassedArgument | None = None  # only as far as that call would make a change
 
 
 def dotted(node: ast.expr, *, with_keys: bool = False) -> tuple[str, ...]:
@@ -65,16 +65,16 @@ def through_parameters(write: StaticWrite, parameters: Sequence[str], call: ast.
         yield from _place(given[write.name], write.keys)
 
 
-def handed_on(call: ast.Call) -> Iterator[StaticWrite]:
+def passed_arguments(call: ast.Call) -> Iterator[StaticWrite]:
     if not (callee := dotted(call.func)):
         return
     if len(callee) > 1:
-        yield StaticWrite(callee[0], callee[1:-1], call.lineno, helper=Handover(callee, None))
+        yield StaticWrite(callee[0], callee[1:-1], call.lineno, helper=PassedArgument(callee, None))
     given: dict[int | str, ast.expr] = dict(enumerate(call.args))
     given.update({word.arg: word.value for word in call.keywords if word.arg})
     for place, value in given.items():
         if names := dotted(value, with_keys=True):
-            yield StaticWrite(names[0], names[1:], call.lineno, helper=Handover(callee, place))
+            yield StaticWrite(names[0], names[1:], call.lineno, helper=PassedArgument(callee, place))
 
 
 def _keys_changed(method: str, call: ast.Call) -> list[tuple[Hashable, ...]]:
