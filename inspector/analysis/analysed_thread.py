@@ -12,7 +12,6 @@ from ..model.findings import Finding
 from ..model.recording import Recording
 from ..model.runs import EDIT, Step, Task
 from ..model.topology import Topology
-from ..model.trace import Launch
 from ..store import Database
 from .routing.decision_evidence import Decisions
 from .routing.taken_edges import drawn_topology
@@ -70,11 +69,6 @@ class AnalysedThread:
             if step := next((step for step in reversed(self.timeline.steps) if step.id.endswith(ending)), None):
                 return self.timeline.leaf_of(step)
         return self.timeline.leaves[-1] if self.timeline.leaves else None
-
-    def launch_of(self, step: Step) -> Launch | None:
-        launches = self.recording.launches
-        ran = {attempt.launch for task in step.tasks for attempt in self.recording.attempts(task.id)}
-        return next((launch for launch in reversed(launches) if launch.id in ran or not ran), None)
 
     def stored_decisions(self, task_id: str) -> Sequence[Decision]:
         """Those recorded or reproduced, without the look-up of who set each value. For a pass over every task."""

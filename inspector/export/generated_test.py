@@ -92,13 +92,13 @@ class _Test:
             yield f"inside={self.speller.of(list(self.step.scope))}"
         if update:
             yield f"update={self._spelled('the update', self.shown.masker.value(update))}"
-        if (launch := self.shown.analysed.launch_of(self.step)) and launch.context is not None:
+        if (launch := self.shown.analysed.recording.launch_of(self.step)) and launch.context is not None:
             yield f"context={self.speller.of(self.shown.masker.value(launch.context))}"
         if self._read_fields() & {"remaining_steps", "is_last_step"}:
             yield f"step={self.step.number}"
 
     def _call(self, function: str, arguments: list[str], *, config: bool = False) -> str:
-        if config and (launch := self.shown.analysed.launch_of(self.step)) and launch.config:
+        if config and (launch := self.shown.analysed.recording.launch_of(self.step)) and launch.config:
             arguments = [*arguments, f"config={self.speller.of(self.shown.masker.value(launch.config))}"]
         return bracketed(f"{function}(", arguments, ")")
 

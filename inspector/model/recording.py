@@ -24,8 +24,11 @@ class Recording(Protocol):
     def launches(self) -> Sequence[Launch]:
         """Oldest first. Empty for a stock thread."""
 
+    def launch_of(self, step: Step) -> Launch | None:
+        """The launch that made `step`, or last tried to. None for a step that ran without the recorder."""
+
     def topology(self, step: Step | None = None) -> Topology | None:
-        """The root graph as it was when `step` ran, or at the newest launch. None for a stock thread."""
+        """The root graph as the launch of `step` had it, or else the newest launch. None for a stock thread."""
 
     def state(self, step: Step) -> State:
         """The state after `step`. A pending step has changed nothing yet."""

@@ -53,6 +53,10 @@ class MaskedRecording:
     def launches(self) -> Sequence[Launch]:
         return self._each(self._stored.launches)
 
+    def launch_of(self, step: Step) -> Launch | None:
+        launch = self._stored.launch_of(self._stored_step(step))
+        return launch and self._masker().record(launch)
+
     def topology(self, step: Step | None = None) -> Topology | None:
         graph = self._stored.topology(step and self._stored_step(step))
         if graph and id(graph) not in self._topologies:  # the entry keeps the graph alive, and so its id unique

@@ -181,8 +181,7 @@ class MaskedThread:
         return self.timeline.step(self._analysed.step_numbered(number).id)
 
     def launch_of(self, step: Step) -> Launch | None:
-        launch = self._analysed.launch_of(step)
-        return launch and self._masker.record(launch)
+        return self.recording.launch_of(step)
 
     def state(self, step: Step | None = None) -> State:
         """By default, at the end of the newest branch."""

@@ -1,5 +1,6 @@
 """One stored thread, as analysis sees it."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
 from functools import lru_cache
@@ -7,7 +8,7 @@ from functools import lru_cache
 from ..model.decisions import Decision
 from ..model.runs import State, Step, Task, Write
 from ..model.topology import Topology
-from ..model.trace import Attempt
+from ..model.trace import Attempt, Launch
 from ..model.values import Value
 from .checkpoints.saver_queries import Saver
 from .checkpoints.state_reader import States
@@ -28,7 +29,7 @@ class StoredRecording:
         self.launches = tuple(stored.launch for stored in thread.launches)
         self._connections = connections
         self._layout = layout
-        self._stored_launches = thread.launches
+        self._topology_keys = {stored.launch.id: stored.topology for stored in thread.launches}
         self._states = States(thread, self._saver)
         self._topology = lru_cache(None)(self._read_topology)
         self._attempts = lru_cache(_CACHED_TASKS)(self._read_attempts)
@@ -37,13 +38,24 @@ class StoredRecording:
         self._all_decisions: Mapping[str, Sequence[Decision]] | None = None if self.launches else {}
         self._deciding: Set[str] | None = None if self.launches else frozenset()
 
+    def launch_of(self, step: Step) -> Launch | None:
+        """A checkpoint is timed by the clock of its own launch, so attempts are read only where launches overlap."""
+        running = [it for it in self.launches if not step.time or it.started <= step.time <= (it.ended or math.inf)]
+        if step.time and len(running) < 2:
+            return running[0] if running else None
+        tried = {attempt.launch for task in step.tasks for attempt in self.attempts(task.id)}
+        if named := [launch for launch in running if launch.id in tried]:
+            return named[-1]
+        parent = self.timeline.parent(step)
+        if step.source == "pending" and parent:
+            return self.launch_of(parent)
+        return running[-1] if running else None
+
     def topology(self, step: Step | None = None) -> Topology | None:
         if not self.launches:
             return None
-        key = self._stored_launches[-1].topology
-        if step and any(stored.topology != key for stored in self._stored_launches):
-            key = self._topology_key(step)
-        return self._topology(key)
+        launch = self.launch_of(step) if step and len(set(self._topology_keys.values())) > 1 else None
+        return self._topology(self._topology_keys[(launch or self.launches[-1]).id])
 
     def state(self, step: Step) -> State:
         return self._states.after(step)
@@ -80,15 +92,6 @@ class StoredRecording:
             with self._trace() as trace:
                 self._deciding = trace.deciding_tasks(self.run.thread)
         return self._deciding
-
-    def _topology_key(self, step: Step) -> str:
-        by_launch = {stored.launch.id: stored.topology for stored in self._stored_launches}
-        for task in step.tasks:
-            if (attempts := self.attempts(task.id)) and attempts[-1].launch in by_launch:
-                return by_launch[attempts[-1].launch]
-        time = step.time or (self.timeline.parent(step) or step).time or 0
-        begun = [stored for stored in self._stored_launches if stored.launch.started <= time]
-        return (begun[-1] if begun else self._stored_launches[0]).topology
 
     def _read_topology(self, key: str) -> Topology | None:
         with self._trace() as trace:

@@ -92,9 +92,7 @@ def _is_unfinished(visits: Sequence[Visit]) -> bool:
 
 def _hit_limit(case: CheckInput, visits: Sequence[Visit]) -> bool:
     """Whether the launch that ran this branch's last task ended at a limit on steps."""
-    attempts = (attempt for visit in reversed(visits) for attempt in case.attempts(visit.task))
-    last = next((attempt.launch for attempt in attempts), None)
-    launch = next((one for one in case.recording.launches if one.id == last), None)
+    launch = case.recording.launch_of(visits[-1].step) if visits else None
     if launch is None:
         return False
     return "limit of" in launch.reason or bool(launch.error and launch.error.kind == "GraphRecursionError")

@@ -128,16 +128,12 @@ class Decisions:
 
     def _was_watched(self, step: Step) -> bool:
         """A stock thread that was later resumed or forked here has steps of both kinds."""
-        return self._first_launch is not None and (step.time is None or step.time >= self._first_launch)
+        return self._recording.launch_of(step) is not None
 
     def _has_routers(self, step: Step, task: Task) -> bool:
         graph = graph_of(self._recording, step)
         node = graph.node(task.node) if graph else None
         return bool(node and node.routers)
-
-    @cached_property
-    def _first_launch(self) -> float | None:
-        return self._recording.launches[0].started if self._recording.launches else None
 
     @cached_property
     def _recorded(self) -> Set[str]:

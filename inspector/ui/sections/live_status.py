@@ -61,7 +61,7 @@ def notices(run: RunRef, outline: Outline, cursor: Cursor, status: Status) -> No
         with notice("This is a fork. The original branch is unchanged.", buttons=True):
             if st.button("Compare with the original"):
                 compare_runs((run, cursor.forked_from), (run, outline.leaf.id))
-    launch = analysed.launch_of(outline.leaf)
+    launch = analysed.recording.launch_of(outline.leaf)
     if launch and not workspace().read_only and (files := changed_files(launch)):
         notice(
             f"{', '.join(map(place, files))} changed after this ran. The source shown is the one that ran; "

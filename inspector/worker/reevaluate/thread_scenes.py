@@ -1,6 +1,5 @@
 """One stored thread beside today's code: it sets up the scene of any task."""
 
-import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from typing import Any
@@ -12,7 +11,6 @@ from ...errors import NotFoundError
 from ...model.previews import CUT
 from ...model.recording import Recording
 from ...model.runs import EDIT, Step, Task
-from ...model.trace import Launch
 from ...store import Database
 from ..run.plans import Plan
 from .current_graph import CurrentGraph, Exits
@@ -31,6 +29,7 @@ class ThreadScenes:
         self.thread = recording.run.thread
         self.recording = recording
         self.timeline = self.recording.timeline
+        self.launch_of = recording.launch_of
         self.lineage = Lineage(recording)
         self._rows = Rows(database, self.thread)
         self._rebuilder = Rebuilder(self.recording, self._rows, code.reviver)
@@ -70,11 +69,6 @@ class ThreadScenes:
     def scene(self, step: Step, task: Task, exits: Exits) -> RouterScene:
         """Raises NotEvaluatedError."""
         return self._scenes(step.id, task.id, exits)
-
-    def launch_of(self, step: Step) -> Launch | None:
-        """None for a step that ran without us."""
-        begun = [launch for launch in self.recording.launches if step.time is None or launch.started <= step.time]
-        return begun[-1] if begun and (step.time or 0) <= (begun[-1].ended or math.inf) else None
 
     def _set_up(self, step_id: str, task_id: str, exits: Exits) -> RouterScene:
         step = self.timeline.step(step_id)

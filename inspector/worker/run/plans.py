@@ -110,11 +110,8 @@ def plan_again(
     order: Resume | Fork, recording: Recording, kind: Literal["resume", "fork"], step: Step, input: Json
 ) -> Plan:
     """Load the graph as the launch that made `step` did: its target, folder, config and context."""
-    stored = step if step.time else recording.timeline.parent(step)
-    moment = (stored and stored.time) or float("inf")
-    launches = [it for it in recording.launches if it.started <= moment] or list(recording.launches)
-    last = launches[-1] if launches else None
-    target = order.target or next((it.target for it in (*launches[::-1], *recording.launches) if it.target), "")
+    last = recording.launch_of(step) or next(reversed(recording.launches), None)
+    target = order.target or next((it.target for it in (last, *recording.launches[::-1]) if it and it.target), "")
     if not target:
         raise LoadError("This thread does not say which graph ran it.", "Name the graph, as file.py:name.")
     config, context = (last.config, last.context) if last else ({}, None)

@@ -7,10 +7,10 @@ import pytest
 from langgraph.checkpoint.sqlite import SqliteSaver
 
 from inspector.errors import InputError, LoadError
-from inspector.model.protocol.control import Breakpoint, Edit
+from inspector.model.protocol.control import Breakpoint, Edit, Resume
 from inspector.model.runs import EDIT
 from inspector.workspace.workers.worker_process import preview_fork
-from tests.worker.helpers import CASES
+from tests.worker.helpers import CASES, WAIT
 
 BUSY_STEP = """
     graph = StateGraph(State)
@@ -152,3 +152,30 @@ def test_a_fork_keeps_a_numpy_scalar_and_warns_of_what_was_not_stored(thread_of)
     )
     assert thread.preview("a", box={}).warnings == ()
     assert (thread.fork("a").status, thread.state["n"], thread.state["box"]["frozenset({1})"]) == ("finished", 2, 1)
+
+
+def launch_numbers(thread):
+    """For each step with tasks, oldest first: its node, and which of the thread's launches made it."""
+
+    def numbers(recording):
+        ids = [launch.id for launch in recording.launches]
+        made = ((step, recording.launch_of(step)) for step in recording.timeline.steps if step.source != "input")
+        return [(step.tasks[0].node, launch and ids.index(launch.id)) for step, launch in made]
+
+    return thread.read(numbers)
+
+
+def test_each_step_knows_its_launch_though_two_overlap_and_some_ran_without_us(thread_of):
+    thread = thread_of("graph = chain('a', 'b', 'z')")
+    with SqliteSaver.from_conn_string(thread.db) as saver:
+        stock = runpy.run_path(thread.target)["graph"].compile(saver, interrupt_before=["a"])
+        stock.invoke({}, {"configurable": {"thread_id": "t"}})
+    order = Resume(db=thread.db, thread="t", target=thread.target)
+    held = thread.launch(order, hold=True, breakpoints=(Breakpoint(kind="before", subject="b"),))
+    held.wait(WAIT)
+    assert launch_numbers(thread) == [("__start__", None), ("a", 0), ("b", 0)]
+    waiting = thread.launch(thread.fork_order("a", n=1), hold=True, paused=True)
+    waiting.wait(WAIT)
+    held.proceed()  # the older launch goes on while the newer is still open
+    assert held.wait(WAIT).status == "finished"
+    assert launch_numbers(thread) == [("__start__", None), ("a", 0), (EDIT, 1), ("b", 1), ("b", 0), ("z", 0)]
