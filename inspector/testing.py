@@ -11,13 +11,13 @@ from pydantic import BaseModel
 from .errors import NotFoundError
 from .model.topology import END
 from .worker.compat import channel_ops, graph_parts, task_config
+from .worker.compat.async_detection import is_async_only
 from .worker.compat.graph_parts import Graph
+from .worker.compat.runnable_parts import AnyRunnable
 from .worker.load import graph_loader
-from .worker.load.async_detection import is_async_only
 from .worker.load.graph_shape import label
-from .worker.load.runnable_parts import AnyRunnable
+from .worker.rebuild.field_types import classes_within, fields_of, is_enum, options, options_at
 from .worker.record.decision_capture import routers_of
-from .worker.reevaluate.field_types import classes_within, fields_of, is_enum, options, options_at
 
 __all__ = ["GraphUnderTest", "load"]
 

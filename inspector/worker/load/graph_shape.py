@@ -15,7 +15,7 @@ from ...tracing import name_of, source_of
 from ..compat import channel_ops, graph_parts, node_parts
 from ..compat.graph_parts import Graph
 from ..compat.node_parts import Branch
-from .runnable_parts import AnyRunnable, first_function
+from ..compat.runnable_parts import AnyRunnable, first_function
 
 _MODULE_PREFIX = re.compile(r"\b(?:\w+\.|<locals>\.)+(?=\w)")
 

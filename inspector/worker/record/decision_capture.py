@@ -16,9 +16,9 @@ from ...model.values import MISSING, Json
 from ..compat import node_parts
 from ..compat.graph_parts import Graph
 from ..compat.node_parts import Branch
+from ..compat.runnable_parts import AnyRunnable
 from ..failures import summary
 from ..load.graph_shape import label, router_names
-from ..load.runnable_parts import AnyRunnable
 from .attempt_draft import Draft
 from .task_observer import OBSERVER, Observer, watched
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from ...model.decisions import Check, Explanation, Operand, Test
 from ...model.values import MISSING
 from ...tracing import Watch
-from ..load.runnable_parts import AnyRunnable, Function, functions_of, parts_of, wrapped
+from ..compat.runnable_parts import AnyRunnable, Function, functions_of, parts_of, wrapped
 
 _SCALARS = (str, int, float, bool, type(None))
 

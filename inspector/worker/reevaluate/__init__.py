@@ -12,6 +12,7 @@ from ...model.protocol.evaluation import CheckReport
 from ...store import open_database, open_for_writing
 from ...tracing import Refused
 from ..load.graph_loader import LoadedGraph
+from ..warm_cache import bench_for
 from .current_graph import CurrentGraph
 from .route_check import Tally
 from .thread_pass import (
@@ -21,7 +22,6 @@ from .thread_pass import (
     reproduced_with_alternatives,
 )
 from .thread_scenes import ThreadScenes
-from .warm_cache import bench_for
 from .what_if import suppose
 
 

@@ -13,10 +13,10 @@ from ...model.topology import Scope
 from ...tracing import Refused, source_of
 from ..compat import graph_parts, node_parts
 from ..compat.graph_parts import Graph
+from ..compat.runnable_parts import Function, first_function, wrapped
 from ..load.graph_loader import LoadedGraph
-from ..load.runnable_parts import Function, first_function, wrapped
+from ..rebuild.reviver import Reviver
 from ..record.decision_capture import WatchedRouter, routers_of
-from .reviver import Reviver
 
 
 @dataclass(eq=False)

@@ -12,9 +12,9 @@ from ...model.decisions import Decision
 from ...model.runs import EDIT, UNKNOWN, Step, Task
 from ...model.topology import END, START
 from ..compat import graph_parts
+from ..rebuild.rebuilder import spans_several
 from ..record.decision_capture import WatchedRouter
 from .current_graph import Exits
-from .router_input import spans_several
 from .router_scene import NotEvaluatedError, RouterScene, fields_read
 from .thread_scenes import ThreadScenes
 

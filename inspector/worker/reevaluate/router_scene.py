@@ -20,15 +20,15 @@ from ...model.protocol.control import Edit
 from ...model.runs import Step, Task
 from ...tracing import Refused
 from ..compat import channel_ops, graph_parts, task_config
+from ..compat.async_detection import is_async_only
 from ..failures import summary
-from ..load.async_detection import is_async_only
 from ..load.state_edits import apply_edits
+from ..rebuild.effect_fence import sealed
+from ..rebuild.rebuilder import CHANGED_IN_PLACE, View
 from ..record.attempt_draft import Draft
 from ..record.decision_capture import WatchedRouter
 from ..record.task_observer import is_watchable
 from .current_graph import Exits
-from .effect_fence import sealed
-from .router_input import CHANGED_IN_PLACE, View
 
 ASSUMED_LIMIT = "recursion_limit (assumed, since checkpoints do not store it)"
 

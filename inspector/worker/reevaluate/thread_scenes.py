@@ -12,12 +12,12 @@ from ...model.previews import CUT
 from ...model.recording import Recording
 from ...model.runs import EDIT, Step, Task
 from ...store import Database
+from ..rebuild.rebuilder import Rebuilder, View
+from ..rebuild.reviver import UnreadableError
+from ..rebuild.stored_bytes import Rows
 from ..run.plans import Plan
 from .current_graph import CurrentGraph, Exits
-from .reviver import UnreadableError
-from .router_input import Rebuilder, View
 from .router_scene import NotEvaluatedError, RouterScene, Setting
-from .stored_bytes import Rows
 
 _BATCH = 50
 _KEPT_SCENES = 4  # so that a what-if reads nothing

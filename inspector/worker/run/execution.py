@@ -13,8 +13,8 @@ from ...model.protocol.wire import Report, Signal
 from ...model.trace import Failure, Status
 from ...store import locate, open_database
 from ...store.trace.claims import launches_of, refuse_rivals, settled
+from ..compat.async_detection import needs_async
 from ..failures import failure_of, summary
-from ..load.async_detection import needs_async
 from ..load.graph_loader import run_async
 from ..load.graph_shape import topology_of
 from ..record.instrumented_graph import instrument_nodes, recording_copy
@@ -139,7 +139,7 @@ class _Run:
             async for _ in self.graph.astream(input, config, **options):
                 pass
 
-        if needs_async(self.plan.loaded):
+        if self.plan.loaded.from_async or needs_async(self.plan.loaded.graph):
             run_async(consume())
         else:
             for _ in self.graph.stream(input, config, **options):

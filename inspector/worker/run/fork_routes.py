@@ -16,10 +16,10 @@ from ...model.runs import Step, Task
 from ...model.topology import END
 from ...tracing import Refused
 from ..compat import channel_ops, graph_parts, task_config
+from ..compat.async_detection import is_async_only
 from ..compat.channel_ops import SENDS, TRIGGER, Channels, Writes
 from ..compat.graph_parts import Graph
 from ..failures import failure_of, summary
-from ..load.async_detection import is_async_only
 from ..load.graph_loader import run_async
 from ..record.attempt_draft import Draft
 from ..record.decision_capture import WatchedRouter, routers_of

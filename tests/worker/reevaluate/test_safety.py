@@ -10,7 +10,7 @@ from langchain_core.language_models import FakeListChatModel
 from langchain_core.output_parsers import StrOutputParser
 from langchain_core.runnables import RunnableLambda
 
-from inspector.worker.reevaluate.reviver import Reviver, UnreadableError
+from inspector.worker.rebuild.reviver import Reviver, UnreadableError
 from tests.worker.reevaluate.helpers import causes, one_router, reproduced, run
 
 

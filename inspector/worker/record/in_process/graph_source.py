@@ -15,9 +15,9 @@ from ....model.topology import Topology
 from ...compat import graph_parts
 from ...compat.ast_lock import parser_lock
 from ...compat.graph_parts import Graph
+from ...compat.runnable_parts import first_function
 from ...failures import is_users
 from ...load.module_import import digest
-from ...load.runnable_parts import first_function
 
 
 class GraphSource:

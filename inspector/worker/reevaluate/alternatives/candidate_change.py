@@ -12,7 +12,7 @@ from ....model.record import Record
 from ....model.values import MISSING, Json, same
 from ...compat import graph_parts
 from ...load.state_edits import value_at
-from .. import field_types
+from ...rebuild import field_types
 from ..router_scene import RouterScene
 
 MAX_SIZE = 6000

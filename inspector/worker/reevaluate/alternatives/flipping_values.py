@@ -10,7 +10,7 @@ from typing import Any
 
 from ....model.previews import CUT
 from ....model.values import MISSING, Json, same
-from .. import field_types
+from ...rebuild import field_types
 from .candidate_change import ChangeSite
 from .number_scales import beside, is_number
 

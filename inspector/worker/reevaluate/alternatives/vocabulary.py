@@ -13,8 +13,8 @@ from itertools import islice
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
+from ...compat.runnable_parts import functions_of, parts_of
 from ...failures import is_users
-from ...load.runnable_parts import functions_of, parts_of
 from ...record.decision_capture import WatchedRouter
 from .number_scales import is_number
 

@@ -4,13 +4,13 @@ import json
 from collections.abc import Hashable, Iterator, Sequence
 from functools import cache, lru_cache
 
-from ...store import Database, open_database
-from ..load.graph_loader import load
-from ..load.module_import import digest, import_place, loaded_files
-from ..load.targets import locate
-from ..request_loop import cleanup
-from .current_graph import CurrentGraph
-from .thread_scenes import ThreadScenes
+from ..store import Database, open_database
+from .load.graph_loader import load
+from .load.module_import import digest, import_place, loaded_files
+from .load.targets import locate
+from .reevaluate.current_graph import CurrentGraph
+from .reevaluate.thread_scenes import ThreadScenes
+from .request_loop import cleanup
 
 
 class WarmCache:

@@ -4,16 +4,15 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from ..compat import graph_parts, node_parts
-from ..compat.graph_parts import Graph
-from .graph_loader import LoadedGraph
+from . import graph_parts, node_parts
+from .graph_parts import Graph
 from .runnable_parts import AnyRunnable, functions_of, parts_of
 
 _WRAPPING_HOOKS = ("wrap_model_call", "wrap_tool_call")
 
 
-def needs_async(loaded: LoadedGraph) -> bool:
-    return loaded.from_async or _has_async_part(loaded.graph, ()) or _has_async_middleware()
+def needs_async(graph: Graph) -> bool:
+    return _has_async_part(graph, ()) or _has_async_middleware()
 
 
 def is_async_only(runnable: AnyRunnable) -> bool:

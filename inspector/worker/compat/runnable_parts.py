@@ -10,7 +10,7 @@ from langchain_core.runnables import Runnable, RunnableBranch, RunnableLambda, R
 from langchain_core.runnables.base import RunnableBindingBase
 from langchain_core.runnables.config import run_in_executor
 
-from ..compat.node_parts import RunnableCallable, wraps_sync
+from .node_parts import RunnableCallable, wraps_sync
 
 Function: TypeAlias = Callable[..., Any]
 AnyRunnable: TypeAlias = Runnable[Any, Any]
