@@ -10,8 +10,9 @@ import pytest
 from langgraph.graph import START, StateGraph
 
 from inspector.store import open_database
+from inspector.worker.record import RecordingWarning
 from inspector.worker.record.in_process import recorded_graph as recording
-from inspector.worker.record.in_process.recorded_graph import RecordingWarning, last_run, record
+from inspector.worker.record.in_process.recorded_graph import last_run, record
 from inspector.worker.record.saving import outbox
 from inspector.worker.record.saving.destination import Destination
 from tests.worker.helpers import CASES, WAIT, Thread, eventually, write

@@ -18,8 +18,9 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.types import Command, interrupt
 
 from inspector.store import open_database
+from inspector.worker.record import RecordingWarning
 from inspector.worker.record.in_process import recorded_graph as recording
-from inspector.worker.record.in_process.recorded_graph import RecordingWarning, last_run, record
+from inspector.worker.record.in_process.recorded_graph import last_run, record
 from tests.worker.helpers import CASES, Thread, write
 
 THREAD = {"configurable": {"thread_id": "t"}}

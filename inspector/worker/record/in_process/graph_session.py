@@ -15,6 +15,7 @@ from ...compat.graph_parts import Graph
 from ...compat.node_parts import PregelNode
 from ...failures import summary
 from ...load.graph_shape import topology_of
+from .. import RecordingWarning
 from ..instrumented_graph import instrument_nodes
 from ..saving.delivery import Delivery
 from ..saving.outbox import Outbox, outbox_for
@@ -25,10 +26,6 @@ from .graph_source import GraphSource
 class RecordedRun:
     db: str
     thread: str
-
-
-class RecordingWarning(UserWarning):
-    """A run went on, but was not recorded in full."""
 
 
 class Outlet:

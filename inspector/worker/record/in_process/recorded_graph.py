@@ -16,11 +16,11 @@ from ....locations import workspace_database
 from ...compat import graph_parts, task_config
 from ...compat.graph_parts import Graph
 from ..recorder import RECORDER_PREFIX
-from .graph_session import GraphSession, Outlet, RecordedRun, RecordingWarning
+from .graph_session import GraphSession, Outlet, RecordedRun
 from .graph_source import GraphSource
 from .recorded_call import RecordedCall, config_of_call
 
-__all__ = ["RecordedRun", "RecordingWarning", "last_run", "on_finished", "record", "record_every_graph"]
+__all__ = ["RecordedRun", "last_run", "on_finished", "record", "record_every_graph"]
 
 G = TypeVar("G", bound=Graph)
 
