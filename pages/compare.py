@@ -4,11 +4,11 @@ import streamlit as st
 
 from inspector.analysis.routing.route_statistics import merged
 from inspector.analysis.run_comparison import Side, compare
+from inspector.present.graph_drawing import Drawing
 from inspector.present.html.comparison_html import alignment_html, changes_html, divergence_html
 from inspector.ui.board.outline import Outline
 from inspector.ui.chrome import notice
-from inspector.ui.components import panel
-from inspector.ui.graph_drawing import Drawing, picture
+from inspector.ui.components import panel, picture
 from inspector.ui.sections.compare_sides import SIDES, Branch, compared, pick_sides
 from inspector.ui.session import masker, open_in_debugger, workspace
 

@@ -10,14 +10,13 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from ..analysis.loop_folding import Loop, fold
-from ..analysis.routing.sentences import edge_label
-from ..analysis.routing.taken_edges import hops_of
 from ..analysis.state.task_input import dropped_by
 from ..model.decisions import Decision
 from ..model.previews import clean_text
 from ..model.runs import Step
 from ..model.timeline import Visit
 from ..model.topology import START, Topology
+from ..present.graph_drawing import STYLESHEET
 from ..present.html.details_html import calls_html, state_html
 from ..present.html.diff_html import diff_html
 from ..present.html.environment import stylesheet
@@ -25,9 +24,10 @@ from ..present.html.value_html import value_html
 from ..present.html.why_html import sentence_html, why_html
 from ..present.labels import counted, node_label, targets_label
 from ..privacy.masked_thread import MaskedThread, Pending, Unmasked
-from .picture import Journey, draw
+from .picture import path_picture
 
 _TEMPLATES = Path(__file__).parent / "templates"
+_STYLES = (STYLESHEET, _TEMPLATES / "report.css")
 _TURNS_UNFOLDED = 5
 
 
@@ -71,12 +71,12 @@ def report_html(shown: MaskedThread, leaf: Step | None = None, *, framed: bool =
             failure=shown.failure if is_newest else None,
             explained=any(decision.evidence != "edge_only" for decision in decisions) or not decisions,
             outline=list(_outline(shown, decisions)),
-            picture=draw(topology, _journey(shown, visits, topology)),
+            picture=path_picture(shown, visits, topology),
             entries=_entries(shown, visits, topology),
             state=state_html(shown.state(leaf), (), interactive=False),
             masked=not isinstance(shown.masker, Unmasked),
             framed=framed,
-            styles=Markup(stylesheet() + (_TEMPLATES / "report.css").read_text(encoding="utf-8")),
+            styles=Markup(stylesheet() + "".join(sheet.read_text(encoding="utf-8") for sheet in _STYLES)),
         )
     )
     return clean_text(page)
@@ -117,20 +117,6 @@ def _outline(shown: MaskedThread, decisions: Sequence[Decision]) -> Iterator[tup
         if decision.evidence != "edge_only" and (found := shown.timeline.find_task(decision.task_id)):
             source = "/".join([*found[0].scope, node_label(decision.node)])
             yield found[0], f"{source} → {targets_label(decision.targets)}", sentence_html(decision)
-
-
-def _journey(shown: MaskedThread, visits: Sequence[Visit], topology: Topology) -> Journey:
-    journey = Journey()
-    for visit in visits:
-        node = visit.step.scope, visit.task.node
-        journey.visits[node] += 1
-        journey.statuses[node] = visit.task.status
-        journey.anchors.setdefault(node, f"step-{visit.step.id}")
-        decisions = shown.decisions_of(visit.step, visit.task)
-        for taken in hops_of(visit, decisions, topology):
-            labels = (edge_label(one) for one in decisions if taken.target in one.targets and taken.kind != "static")
-            journey.causes[taken].append(next(labels, ""))
-    return journey
 
 
 def _entries(shown: MaskedThread, visits: Sequence[Visit], topology: Topology) -> Iterator[Card | Fold]:

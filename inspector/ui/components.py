@@ -1,12 +1,13 @@
 """Our browser components, assembled from the files in `assets`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import streamlit as st
 
+from ..present.graph_drawing import STYLESHEET, Drawing
 from ..present.html.environment import stylesheet
 
 ASSETS = Path(__file__).parent / "assets"
@@ -28,7 +29,9 @@ def component(
     return st.components.v2.component(
         f"inspector_{name}",
         html=f'<div class="views {name}">{html}</div>',
-        css="\n".join([stylesheet(), *(asset(f"{style}.css") for style in styles)]),
+        css="\n".join(
+            [stylesheet(), STYLESHEET.read_text(encoding="utf-8"), *(asset(f"{style}.css") for style in styles)]
+        ),
         js="\n".join(asset(f"{script}.js") for script in ("dom", *scripts, name)),
     )
 
@@ -39,7 +42,24 @@ def panel(html: str, key: str) -> Action | None:
     return action
 
 
+def picture(
+    drawing: Drawing,
+    key: str,
+    *,
+    marks: Mapping[str, str],
+    badges: Mapping[str, int] | None = None,
+    legend: Sequence[tuple[str, str]] = (),
+    height: int = 480,
+) -> str | None:
+    """Shows the graph with `marks` on its parts, and returns the id of the part that was just clicked."""
+    graph = {"key": drawing.key, "svg": drawing.svg()}
+    data = {**graph, "classes": marks, "badges": badges or {}, "legend": legend, "height": height}
+    mount = component("picture", asset("canvas.html"), scripts=("canvas",), styles=("canvas",))
+    picked: str | None = mount(data=data, key=key, on_pick_change=lambda: None).pick
+    return picked
+
+
 def name_in_url(parameters: dict[str, str]) -> None:
     """Unlike `st.query_params`, this adds nothing to the browser's history."""
-    with st.container(key="offstage-link"):
+    with st.container(key="offstage"):
         component("link")(data=parameters, key="link")

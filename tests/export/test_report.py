@@ -1,13 +1,8 @@
-import random
 import shutil
 from html.parser import HTMLParser
-from itertools import combinations
-
-import pytest
 
 import inspector
 from inspector.analysis.analysed_thread import AnalysedThread
-from inspector.export.layered_layout import Link, Size, lay_out
 from inspector.export.run_file import export_run
 from inspector.store import open_database
 from tests.cli.helpers import CASES, GRAPHS, STOCK, ask
@@ -44,7 +39,8 @@ def report(folder, tmp_path):
 def test_a_report_has_the_graph_the_diffs_the_decisions_and_the_failure(leaky, tmp_path):
     page = report(leaky, tmp_path)
     page.assert_self_contained()
-    assert {"node plain failed", "node subgraph finished", "node terminal unvisited"} <= set(page.all("class"))
+    marks = {(attributes["class"], attributes.get("data-mark")) for tag, attributes in page.elements if tag == "g"}
+    assert {("node plain", "failed"), ("cluster", "visited"), ("node terminal", None)} <= marks
     for expected in ("Why greet → inner", "customer.email", "no reply from", "alert(1)</script>"):
         assert expected in page.text
 
@@ -96,24 +92,3 @@ def test_a_notebook_gets_the_report_in_a_sandbox(leaky):
         ((tag, attributes),) = Page(runs.run("t")._repr_html_()).elements
     assert (tag, attributes["sandbox"]) == ("iframe", "")
     assert "Why greet → inner" in Page(attributes["srcdoc"]).text
-
-
-@pytest.mark.parametrize("seed", range(25))
-def test_no_two_nodes_overlap_and_edges_meet_their_nodes(seed):
-    chance = random.Random(seed)
-    nodes = {f"n{n}": Size(chance.randint(40, 200), chance.choice([32, 32, 150])) for n in range(chance.randint(2, 25))}
-    links = [
-        Link(*chance.sample(list(nodes), 2), Size(chance.randint(0, 90), 14)) for _ in range(chance.randint(0, 40))
-    ]
-    layout = lay_out(nodes, links)
-
-    def gaps(name, point, size=(0, 0)):
-        centre, (width, height) = layout.centres[name], nodes[name]
-        return abs(centre.x - point.x) - (width + size[0]) / 2, abs(centre.y - point.y) - (height + size[1]) / 2
-
-    for one, other in combinations(nodes, 2):
-        assert max(gaps(one, layout.centres[other], nodes[other])) > 0
-    for link, route in zip(links, layout.routes, strict=True):
-        assert max(gaps(link.source, route.points[0])) == pytest.approx(0)
-        assert max(gaps(link.target, route.points[-1])) == pytest.approx(0)
-        assert all(max(gaps(name, point)) > -1e-6 for name in nodes for point in route.points)

@@ -11,7 +11,7 @@ class Board {
     Object.assign(this, { root, actions: [], labels: {} });
     this.find = (selector) => root.querySelector(selector);
     this.list = new StepList(this.find(".steps"), (index) => this.go(index));
-    this.canvas = new Canvas(this.find(".canvas"), { onPick: (id) => this.pick(id), onDrawn: () => this.sync() });
+    this.canvas = new Canvas(this.find(".canvas"), (id) => this.pick(id));
     this.scrubber = this.find(".scrubber input");
     this.scrubber.oninput = () => this.go(Number(this.scrubber.value));
     onAction(root, (action) => this.act(action));
@@ -54,7 +54,7 @@ class Board {
     this.outline = outline;
     this.root.classList.toggle("edges-only", !outline.explained);
     this.list.load(outline);
-    this.canvas.load(outline.graph);
+    this.canvas.load(outline.graph, outline.svg);
     const { visits } = outline;
     this.scrubber.max = visits.length - 1;
     const places = new Map();
@@ -129,12 +129,10 @@ class Board {
   sync() {
     const { data, index, tab } = this;
     if (!data || !this.root.isConnected) return;
-    const drawn = this.canvas.svg ? this.canvas.key : "";
     const isCurrent = this.outline?.key === data.key && index === data.index && tab === data.tab;
-    const lacksDrawing = !drawn && !data.drawing;
-    if (this.asked || (isCurrent && !lacksDrawing && !this.actions.length)) return;
+    if (this.asked || (isCurrent && !this.actions.length)) return;
     const id = (this.asked = `${Date.now()}-${Math.random()}`);
-    const request = { id, epoch: this.epoch, index, tab, drawn, has: this.outline?.key, action: this.actions.shift() };
+    const request = { id, epoch: this.epoch, index, tab, has: this.outline?.key, action: this.actions.shift() };
     this.component.setStateValue("request", { ...request, ahead: this.ahead });
     setTimeout(() => {
       if (this.asked !== id) return;
@@ -195,7 +193,7 @@ class Board {
       first: () => this.go(0, 1),
       last: () => this.go(last, last - 1),
       play: () => this.play(!this.player),
-      fit: () => this.canvas.svg && this.canvas.fit(),
+      fit: () => this.canvas.fit(),
       where: () => this.find(".where").focus(),
       help: () => (this.find(".help").hidden = !this.find(".help").hidden),
     };

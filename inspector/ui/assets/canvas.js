@@ -1,9 +1,8 @@
-// The drawn graph. It copies the SVG that Streamlit's Graphviz laid out, once, and from then on only toggles classes.
+// The graph that the server drew, with pan and zoom. A step only changes its marks and the tags on top of it.
 
 const SVG = "http://www.w3.org/2000/svg";
 const MAX_FIT_SCALE = 1.2;
 const READABLE_SCALE = 0.6;
-const laidOut = new Map();
 
 function svgElement(tag, attributes, parent) {
   const made = document.createElementNS(SVG, tag);
@@ -13,55 +12,32 @@ function svgElement(tag, attributes, parent) {
 }
 
 class Canvas {
-  constructor(frame, { onPick, onDrawn }) {
-    Object.assign(this, { frame, onPick, onDrawn, view: { x: 0, y: 0, scale: 1 }, marks: null, marked: new Map() });
+  constructor(frame, onPick) {
+    Object.assign(this, { frame, onPick, view: { x: 0, y: 0, scale: 1 } });
     this.stage = frame.querySelector(".stage");
     this.listen();
     new ResizeObserver(() => this.svg && !this.moved && this.fit(READABLE_SCALE)).observe(frame);
   }
 
-  load(key) {
+  /** `markup` is SVG that the server has escaped. The same graph keeps its pan and zoom. */
+  load(key, markup) {
     if (this.key === key) return;
-    this.key = key;
-    this.watcher?.disconnect();
-    const copy = () => {
-      const drawn = laidOut.get(key) ?? document.getElementById(key)?.closest("svg");
-      if (!drawn) return false;
-      this.watcher?.disconnect();
-      if (laidOut.size > 16) laidOut.clear();
-      laidOut.set(key, drawn.cloneNode(true));
-      this.adopt(drawn.cloneNode(true));
-      return true;
-    };
-    if (copy()) return;
-    this.svg = null;
-    this.stage.replaceChildren(element("p", "empty", "Drawing the graph…"));
-    this.watcher = new MutationObserver(copy);
-    this.watcher.observe(document.body, { childList: true, subtree: true });
-  }
-
-  adopt(svg) {
-    const [, , width, height] = svg.getAttribute("viewBox").split(/\s+/).map(Number);
-    Object.assign(this, { svg, width, height, moved: false, boxes: null, marked: new Map(), parts: new Map() });
-    svg.setAttribute("width", width);
-    svg.setAttribute("height", height);
-    svg.removeAttribute("style");
-    svg.querySelectorAll("title").forEach((title) => title.remove());
+    this.stage.innerHTML = markup;
+    const svg = this.stage.firstElementChild;
+    const { width, height } = svg.viewBox.baseVal;
+    Object.assign(this, { key, svg, width, height, moved: false, boxes: null, marks: null });
+    Object.assign(this, { marked: new Map(), parts: new Map() });
     for (const part of svg.querySelectorAll(".node, .edge, .cluster")) this.parts.set(part.id, part);
     for (const line of svg.querySelectorAll(".edge > path")) {
       svgElement("path", { d: line.getAttribute("d"), class: "grip" }, line.parentNode);
     }
-    this.overlay = svgElement("g", { class: "overlay" }, svg.querySelector(".graph"));
-    this.stage.replaceChildren(svg);
+    this.overlay = svgElement("g", { class: "overlay" }, svg);
     this.fit(READABLE_SCALE);
-    if (this.marks) this.paint(this.marks);
-    this.onDrawn?.();
   }
 
   /** `classes`, `badges` and `labels` are maps from a part's id; `focus` is kept in view. */
   paint(marks) {
     this.marks = marks;
-    if (!this.svg) return;
     for (const [id, names] of this.marked) {
       if (marks.classes.get(id) !== names) this.parts.get(id)?.removeAttribute("data-mark");
     }
@@ -78,7 +54,7 @@ class Canvas {
   /** Where a part's tag goes: a node's corner or an edge's middle. Measured once, since measuring forces a layout. */
   anchor(part) {
     if (part.anchor) return part.anchor;
-    const shape = part.querySelector("path, polygon, ellipse");
+    const shape = part.querySelector("path, rect");
     if (part.classList.contains("edge")) return (part.anchor = shape.getPointAtLength(shape.getTotalLength() / 2));
     const box = shape.getBBox();
     return (part.anchor = { x: box.x + box.width - 2, y: box.y + 1, box });
@@ -86,7 +62,7 @@ class Canvas {
 
   tag(id, text, kind) {
     const part = this.parts.get(id);
-    if (!part?.querySelector("path, polygon, ellipse")) return;
+    if (!part?.querySelector("path, rect")) return;
     const lines = text.split("\n");
     const columns = (line) => [...line].reduce((sum, char) => sum + (char.codePointAt(0) > 0x2e7f ? 1.7 : 1), 0);
     const width = Math.max(16, Math.max(...lines.map(columns)) * 6.3 + (kind === "cause" ? 12 : 7));
@@ -94,7 +70,7 @@ class Canvas {
     const { x, y } = kind === "cause" ? this.clearSpot(part, width, height) : this.anchor(part);
     const group = svgElement("g", { class: kind, transform: `translate(${x} ${y - height / 2})` }, this.overlay);
     svgElement("rect", { x: -width / 2, width, height, rx: kind === "count" ? 8 : 4 }, group);
-    lines.forEach((line, row) => (svgElement("text", { y: 11.5 + row * 13 }, group).textContent = line));
+    lines.forEach((line, row) => (svgElement("text", { y: 8 + row * 13 }, group).textContent = line));
   }
 
   /** The place on or beside an edge where a label covers least of the rest. */
@@ -134,8 +110,7 @@ class Canvas {
     const { box } = this.anchor(part);
     if (!box) return;
     const { x, y, scale } = this.view;
-    // Graphviz puts the origin at the bottom left.
-    const centre = { x: (box.x + box.width / 2) * scale, y: (this.height + box.y + box.height / 2) * scale };
+    const centre = { x: (box.x + box.width / 2) * scale, y: (box.y + box.height / 2) * scale };
     const hidden = (at, size) => at < 24 || at > size - 24;
     this.move({
       x: hidden(x + centre.x, this.size.width) ? this.size.width / 2 - centre.x : x,

@@ -3,16 +3,16 @@
 class Picture {
   constructor(root) {
     this.frame = root.querySelector(".canvas");
-    this.canvas = new Canvas(this.frame, { onPick: (id) => id && this.component.setTriggerValue("pick", id) });
+    this.canvas = new Canvas(this.frame, (id) => id && this.component.setTriggerValue("pick", id));
   }
 }
 
 export default function (component) {
   const { frame, canvas } = instanceOf(Picture, component);
-  const { key, height, classes, badges, legend } = component.data;
+  const { key, svg, height, classes, badges, legend } = component.data;
   const asMap = (object) => new Map(Object.entries(object));
   frame.style.height = `${height}px`;
   frame.querySelector(".legend").replaceChildren(...legend.map(([kind, text]) => element("span", kind, text)));
-  canvas.load(key);
+  canvas.load(key, svg);
   canvas.paint({ classes: asMap(classes), badges: asMap(badges), labels: new Map() });
 }

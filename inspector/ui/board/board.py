@@ -33,12 +33,10 @@ def board(outline: Outline, cursor: Cursor, *, key: str = "board", height: int =
     wanted = [(visit, cursor.focus)]
     if request.get("has") == outline.key and request.get("ahead") in range(len(outline.visits)):
         wanted.append((outline.visits[request["ahead"]], ""))
-    needs_drawing = request.get("drawn") != outline.drawing.key
     data = {
         "answered": request.get("id"),
         "key": outline.key,
         "outline": None if request.get("has") == outline.key else outline.packed,
-        "drawing": needs_drawing,
         "epoch": cursor.epoch,
         "index": visit.index,
         "tab": cursor.tab,
@@ -56,8 +54,6 @@ def board(outline: Outline, cursor: Cursor, *, key: str = "board", height: int =
     }
     # In a list, since Streamlit imports pandas to search a dict for tables.
     _component()(data=[data], key=key, on_request_change=lambda: None)
-    if needs_drawing:
-        outline.drawing.lay_out(key)
 
 
 def _follow(request: dict[str, Any], outline: Outline, cursor: Cursor) -> None:

@@ -10,8 +10,8 @@ from ...analysis.routing.taken_edges import hops_of
 from ...model.runs import EDIT, Step
 from ...model.timeline import Visit
 from ...model.topology import END
+from ...present.graph_drawing import Drawing
 from ...present.labels import node_label, task_label
-from ..graph_drawing import Drawing
 from ..session import Cursor
 
 
@@ -96,6 +96,7 @@ class Outline:
             "key": self.key,
             "run": self.analysed.thread,
             "graph": drawing.key,
+            "svg": drawing.svg(),
             "explained": self.analysed.recording.run.recorded or bool(self.analysed.reproduced),
             "nodes": list(nodes),
             "visits": rows,

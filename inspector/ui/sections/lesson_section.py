@@ -18,8 +18,7 @@ from ...workspace.typed_values import parse_value_or_text
 from ..board.board import board
 from ..board.outline import Outline, outline_of
 from ..chrome import as_label, notice, reporting
-from ..components import panel
-from ..graph_drawing import picture
+from ..components import panel, picture
 from ..session import Cursor, masker, open_in_debugger, workspace
 
 _BOARD_HEIGHT = 680

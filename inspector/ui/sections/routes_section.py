@@ -10,11 +10,12 @@ from ...analysis.routing.route_statistics import EdgeUse, GraphRoutes, Occasion,
 from ...model.previews import literal
 from ...model.recording import Recording
 from ...model.values import Json
+from ...present.graph_drawing import Drawing
 from ...present.labels import counted, node_label, targets_label
 from ...workspace.facade import RunRef
 from ..charts import chart_of, clickable, is_number, show, threshold_lines
 from ..chrome import notice
-from ..graph_drawing import Drawing, picture
+from ..components import picture
 from ..session import masker, open_in_debugger, workspace
 
 FIRST_BATCH = 200  # of the newest runs; a button surveys the rest

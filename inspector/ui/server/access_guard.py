@@ -11,11 +11,11 @@ from starlette.websockets import WebSocketClose
 
 from .settings import Settings, is_loopback
 
-# Whatever a state value holds, the page can load nothing from another origin. Graphviz needs WebAssembly.
+# Whatever a state value holds, the page can load nothing from another origin.
 POLICY = "; ".join(
     [
         "default-src 'self' data: blob:",
-        "script-src 'self' blob: 'unsafe-inline' 'wasm-unsafe-eval'",
+        "script-src 'self' blob: 'unsafe-inline'",
         "style-src 'self' 'unsafe-inline'",
         "form-action 'self'",
         "base-uri 'self'",
