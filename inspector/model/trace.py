@@ -1,12 +1,23 @@
 """What checkpoints lack and the recorder adds: launches, attempts and the calls made inside a node."""
 
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 from .decisions import Decision
 from .record import Record
 from .values import Json
 
 Status: TypeAlias = Literal["running", "paused", "interrupted", "failed", "finished", "unfinished"]
+StopCode: TypeAlias = Literal["step_limit", "breakpoint", "static_interrupt", "request"]
+
+
+class Stop(NamedTuple):
+    """Why a run paused: a code to act on, and a sentence to show."""
+
+    code: StopCode | None = None
+    reason: str = ""
+
+
+NO_STOP = Stop()
 
 
 class Failure(Record, frozen=True, kw_only=True):
@@ -130,7 +141,8 @@ class Launch(Record, frozen=True, kw_only=True):
     started: float
     ended: float | None = None
     status: Status = "running"
-    reason: str = ""  # why it paused or stopped
+    stop: StopCode | None = None
+    reason: str = ""  # why it paused or stopped, in words
     error: Failure | None = None
     input: Json = None
     config: dict[str, Json] = {}  # the `configurable` values

@@ -39,7 +39,7 @@ _NAMING_FIELDS = frozenset(
     {"id", "parent", "parent_id", "parent_task", "task_id", "launch", "thread", "namespace", "node", "nodes", "router"}
     | {"path", "paths", "field", "reads", "also_read", "wrote", "untouched", "inferred", "targets", "target"}
     | {"kind", "evidence", "status", "outcome", "precision", "fault", "operator", "by", "via", "role", "code"}
-    | {"severity"}
+    | {"severity", "stop"}
 )
 
 

@@ -95,7 +95,7 @@ def _hit_limit(case: CheckInput, visits: Sequence[Visit]) -> bool:
     launch = case.recording.launch_of(visits[-1].step) if visits else None
     if launch is None:
         return False
-    return "limit of" in launch.reason or bool(launch.error and launch.error.kind == "GraphRecursionError")
+    return launch.stop == "step_limit" or bool(launch.error and launch.error.kind == "GraphRecursionError")
 
 
 def _without_progress(case: CheckInput, routers: list[Series], at_limit: bool) -> Iterator[Fault]:

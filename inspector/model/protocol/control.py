@@ -5,13 +5,13 @@ from typing import Literal, TypeAlias
 from ..decisions import Decision
 from ..record import Record
 from ..topology import Topology
-from ..trace import Failure, Status
+from ..trace import Failure, Status, Stop
 from ..values import Json
 
 DEFAULT_MAX_STEPS = 500
 
-STOPPED = "Stopped on request."
-"""The reason of a run that was stopped. Its status is `paused`, since it can be resumed."""
+STOPPED = Stop("request", "Stopped on request.")
+"""The status of a run that was stopped is `paused`, since it can be resumed."""
 
 
 class GraphInfo(Record, frozen=True, kw_only=True):

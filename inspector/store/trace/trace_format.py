@@ -1,4 +1,8 @@
-"""How trace records are spelled in their tables: as JSON, with each source text replaced by its hash."""
+"""How trace records are spelled in their tables: as JSON, with each source text replaced by its hash.
+
+A row names its edition. Later editions only add fields, so rows of all editions share a database, and an older row is
+upgraded as it is read.
+"""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
@@ -9,32 +13,43 @@ from msgspec.structs import replace
 
 from ...model.decisions import Decision
 from ...model.record import Record
-from ...model.topology import Source
+from ...model.topology import Source, Topology
+from ...model.trace import Attempt, Launch
 from ...model.values import to_json
 from ..checkpoints.decoding import DAMAGE
+from .upgrade import upgraded
 
 T = TypeVar("T")
 
+_EDITION = 2
+_STAMPED = (Launch, Attempt, Topology)
 _encode = msgspec.json.Encoder(enc_hook=to_json).encode
 
 
-class _StoredDecision(Record, frozen=True, kw_only=True):
+class _Stamp(Record, frozen=True, kw_only=True):
+    edition: int = 1
+
+
+class _StoredDecision(_Stamp, frozen=True, kw_only=True):
     decision: Decision
     sources: tuple[str, ...] = ()
 
 
 def dump(record: object) -> str:
     try:
-        return _encode(record).decode()
+        text = _encode(record).decode()
     except (UnicodeError, TypeError):  # a lone surrogate, or a key that JSON lacks
         plain = to_json(msgspec.to_builtins(record, enc_hook=to_json))
-        return json.dumps(plain, ensure_ascii=False).encode(errors="replace").decode()
+        text = json.dumps(plain, ensure_ascii=False).encode(errors="replace").decode()
+    return f'{text[:-1]},"edition":{_EDITION}}}' if isinstance(record, _STAMPED) else text
 
 
 def load(text: Any, kind: type[T]) -> T | None:
     """None for a damaged row."""
     try:
-        return msgspec.json.decode(text, type=kind)
+        record = msgspec.json.decode(text, type=kind)
+        is_old = kind in _STAMPED and msgspec.json.decode(text, type=_Stamp).edition < _EDITION
+        return upgraded(record) if is_old else record
     except DAMAGE:
         return None
 

@@ -19,7 +19,7 @@ from msgspec.structs import replace
 from ...errors import DatabaseError
 from ...model.decisions import Decision
 from ...model.topology import Topology
-from ...model.trace import Failure, Launch, Mutation, Status
+from ...model.trace import NO_STOP, Failure, Launch, Mutation, Status, Stop
 from ...privacy import environment_secrets
 from ...store import TraceWriter
 from ..compat import channel_ops, checkpoint_ops, task_config
@@ -108,7 +108,7 @@ class Recorder:
         self._writer.begin(self.launch, self._topology)
         threading.Thread(target=self._store_leftovers, name="graph-inspector", daemon=True).start()
 
-    def set_status(self, status: Status, reason: str = "", error: Failure | None = None, *, ended: bool) -> None:
+    def set_status(self, status: Status, stop: Stop = NO_STOP, error: Failure | None = None, *, ended: bool) -> None:
         """Everything recorded so far is stored first, so that a status is never ahead of its steps."""
         if ended:
             self._ended.set()
@@ -120,8 +120,9 @@ class Recorder:
                 self._unwritten.clear()
         self.fault = None
         self.flush()
+        ended_at = time.time() if ended else None
         self.launch = replace(
-            self.launch, status=status, reason=reason, error=error, ended=time.time() if ended else None
+            self.launch, status=status, stop=stop.code, reason=stop.reason, error=error, ended=ended_at
         )
         self._store(lambda: self._writer.update(self.launch))
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from ...model.previews import clean_text
 from ...model.protocol.control import STOPPED, Fork, Order, Pace, Progress, Resume, Start
 from ...model.protocol.wire import Report, Signal
-from ...model.trace import Failure, Status
+from ...model.trace import NO_STOP, Failure, Status, Stop
 from ...store import locate, open_database
 from ...store.trace.claims import launches_of, refuse_rivals, settled
 from ..compat.async_detection import needs_async
@@ -30,6 +30,7 @@ from .plans import Plan, plan_resume, plan_start
 
 _REPORT_EVERY = 0.05
 _STREAMED = 20_000
+_STATIC_INTERRUPT = Stop("static_interrupt", "At one of the graph's own interrupt_before or interrupt_after.")
 
 
 def execute(order: Order, pace: Pace, parent: Parent) -> Progress:
@@ -109,24 +110,23 @@ class _Run:
                 branching.store(self.saver)
             threading.Thread(target=self._keep_reporting, daemon=True).start()
             with capturing_output():
-                status, reason, nodes = self._run_to_a_stop()
+                status, stop, nodes = self._run_to_a_stop()
         except BaseException as error:
             return self._end("failed", error=failure_of(error))
-        return self._end(status, reason, nodes)
+        return self._end(status, stop, nodes)
 
-    def _run_to_a_stop(self) -> tuple[Status, str, Sequence[str]]:
+    def _run_to_a_stop(self) -> tuple[Status, Stop, Sequence[str]]:
         input = self.plan.input
         while True:
             self._invoke(input)
             status, nodes = self.recorder.outcome(self.graph)
             if status != "paused":
-                return status, "", nodes
+                return status, NO_STOP, nodes
             if standstill := self.gate.standstill([]):
-                return status, standstill.reason, standstill.nodes
-            reason = "At one of the graph's own interrupt_before or interrupt_after."
+                return status, standstill.stop, standstill.nodes
             if not self.pace.hold:
-                return status, reason, nodes
-            self.gate.hold(reason, tuple(nodes))
+                return status, _STATIC_INTERRUPT, nodes
+            self.gate.hold(_STATIC_INTERRUPT, tuple(nodes))
             input = None
 
     def _invoke(self, input: Any) -> None:
@@ -158,12 +158,13 @@ class _Run:
             self._end("paused", STOPPED, running or self._reported.progress.nodes)
 
     def _end(
-        self, status: Status, reason: str = "", nodes: Sequence[str] = (), error: Failure | None = None
+        self, status: Status, stop: Stop = NO_STOP, nodes: Sequence[str] = (), error: Failure | None = None
     ) -> Progress:
         with self._reporting:
             if not self._over.is_set():
                 self._over.set()
-                self.recorder.set_status(status, reason, error, ended=True)
+                self.recorder.set_status(status, stop, error, ended=True)
+                reason = stop.reason
                 if self.recorder.fault and not error:
                     reason = f"{reason} The end of its trace could not be stored: {self.recorder.fault}".strip()
                 progress = Progress(
@@ -190,14 +191,13 @@ class _Run:
         with self.gate.lock:
             running, releases = self.recorder.running(), self.gate.releases
             standstill = self.gate.standstill(running) if self.pace.hold and self.recorder.settled else None
-        stored = ("paused", standstill.reason) if standstill else ("running", "")
-        if stored != (self.recorder.launch.status, self.recorder.launch.reason) or releases != self._reported.releases:
-            self.recorder.set_status("paused" if standstill else "running", stored[1], ended=False)
+        status: Status = "paused" if standstill else "running"
+        stop, stored = standstill.stop if standstill else NO_STOP, self.recorder.launch
+        if (status, stop.reason) != (stored.status, stored.reason) or releases != self._reported.releases:
+            self.recorder.set_status(status, stop, ended=False)
         revision = self.recorder.revision if self.recorder.has_checkpoint else 0
         if standstill:
-            progress = Progress(
-                status="paused", held=True, revision=revision, reason=standstill.reason, nodes=standstill.nodes
-            )
+            progress = Progress(status=status, held=True, revision=revision, reason=stop.reason, nodes=standstill.nodes)
         else:
             streamed = "\n".join(filter(None, ("".join(draft.streamed) for draft in running)))
             nodes = tuple(draft.node for draft in running)

@@ -11,6 +11,7 @@ from langgraph.errors import GraphInterrupt
 from ...model.protocol.control import Pace
 from ...model.protocol.wire import Signal
 from ...model.runs import scope_of
+from ...model.trace import NO_STOP, Stop
 from ..compat import channel_ops, task_config
 from ..compat.graph_parts import Graph
 from ..compat.timeouts import exclude_held_time
@@ -34,12 +35,12 @@ class Ticket:
 
 @dataclass(frozen=True)
 class Standstill:
-    reason: str
+    stop: Stop
     nodes: tuple[str, ...]
 
 
-def _limit_reached(steps: int) -> str:
-    return f"Reached the limit of {steps} {'step' if steps == 1 else 'steps'}."
+def _limit_reached(steps: int) -> Stop:
+    return Stop("step_limit", f"Reached the limit of {steps} {'step' if steps == 1 else 'steps'}.")
 
 
 class Gate:
@@ -53,7 +54,7 @@ class Gate:
         self._pace = pace
         self._tripwires = Tripwires(pace.breakpoints)
         self._skip_breakpoints = resuming  # or it would stop again at the one that it is resumed from
-        self._reason = "Started paused." if pace.paused else ""
+        self._stop = Stop("request", "Started paused.") if pace.paused else None
         self._steps = 0
         self._owed = 0  # steps asked for while one was still running
         self._held_since: float | None = None
@@ -82,29 +83,29 @@ class Gate:
             if self._waiting:
                 self.stirred.set()
 
-    def hold(self, reason: str, nodes: tuple[str, ...]) -> None:
+    def hold(self, stop: Stop, nodes: tuple[str, ...]) -> None:
         """Wait at a pause that LangGraph itself has made."""
         ticket = Ticket(0, nodes=nodes)
         with self.lock:
-            self._reason = reason
+            self._stop = stop
             self._wait(ticket)
         ticket.opened.wait()
         with self.lock:
             self._tickets.clear()
             self._skip_breakpoints, self._steps = True, 0
-            self._owed += bool(self._reason)  # the step that was asked for has not been taken yet
+            self._owed += bool(self._stop)  # the step that was asked for has not been taken yet
 
     def hear(self, signal: Signal) -> None:
         with self.lock:
             if signal.action == "breakpoints":
                 self._tripwires.set(signal.breakpoints)
             elif signal.action == "pause":
-                self._reason, self._owed = self._reason or "Paused on request.", 0
+                self._stop, self._owed = self._stop or Stop("request", "Paused on request."), 0
             elif signal.action in ("step", "proceed"):
                 self.releases += 1
                 stepping = signal.action == "step"
-                self._owed = self._owed + bool(self._reason and not self._waiting) if stepping else 0
-                self._reason = "Stepped." if stepping else ""
+                self._owed = self._owed + bool(self._stop and not self._waiting) if stepping else 0
+                self._stop = Stop("request", "Stepped.") if stepping else None
                 self._steps = len(self._waiting)
                 self._release()
             self.stirred.set()
@@ -121,7 +122,7 @@ class Gate:
             if not self._waiting or not blocked.issuperset(running):
                 return None
             self._held_since = self._held_since or time.perf_counter()
-            return Standstill(self._reason, tuple(node for ticket in self._waiting for node in ticket.nodes))
+            return Standstill(self._stop or NO_STOP, tuple(node for ticket in self._waiting for node in ticket.nodes))
 
     def _ticket(self, graph: Graph, config: RunnableConfig) -> Ticket:
         _, namespace, step = task_config.task_address(config)
@@ -146,8 +147,8 @@ class Gate:
             hit = ""
         if counted and not hit and self._owed:
             self._owed -= 1
-        elif hit or (counted and (self._reason or self._steps >= self._pace.max_steps)):
-            self._reason = hit or self._reason or _limit_reached(self._pace.max_steps)
+        elif hit or (counted and (self._stop or self._steps >= self._pace.max_steps)):
+            self._stop = Stop("breakpoint", hit) if hit else self._stop or _limit_reached(self._pace.max_steps)
             self._owed = 0
             ticket.nodes = tuple(channel_ops.triggered(graph, channels))
             self._wait(ticket)

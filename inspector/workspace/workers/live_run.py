@@ -125,7 +125,7 @@ class LiveRun:
         if self._launch and self._launch.ended:
             return self.progress
         if self._stopping:
-            last = Progress(status="paused", reason=STOPPED, nodes=self.progress.nodes)
+            last = Progress(status="paused", reason=STOPPED.reason, nodes=self.progress.nodes)
         else:
             failure = Failure(kind=type(error).__name__, message=str(error), traceback=error.detail)
             last = Progress(status="failed", error=failure)
@@ -134,7 +134,7 @@ class LiveRun:
         if self._launch:
             ended = replace(self._launch, status=last.status, reason=last.reason, error=last.error, ended=time.time())
             with contextlib.suppress(InspectorError), contextlib.closing(open_for_writing(self.order.db)) as writer:
-                writer.update(ended)
+                writer.update(replace(ended, stop=STOPPED.code if self._stopping else None))
         return last
 
 

@@ -11,7 +11,9 @@ import pytest
 
 from inspector.analysis.routing.blockers import blocking_tests
 from inspector.analysis.routing.sentences import edge_label
+from inspector.model.protocol.control import Breakpoint, Pace, Start
 from inspector.store import open_database
+from inspector.workspace.workers.live_run import LiveRun
 from tests.cli.helpers import ask, call
 
 KEPT = Path(__file__).with_name("released")
@@ -74,6 +76,12 @@ def test_reading_lists_the_same_runs_and_changes_no_byte(copied):
     assert (copied / DB).read_bytes() == (KEPT / "runs.sqlite").read_bytes()
 
 
+def test_a_stop_gets_its_code(copied):
+    with open_database(copied / DB) as database:
+        codes = [database.recording(thread).launches[-1].stop for thread in ("finished", "limited", "tripped")]
+    assert codes == [None, "step_limit", "breakpoint"]
+
+
 def test_its_export_opens(tmp_path):
     shutil.copy(KEPT / "export.sqlite", tmp_path)
     assert_as_released(tmp_path, "finished", "export.sqlite")
@@ -117,3 +125,10 @@ def test_a_fork_takes_the_other_route_and_leaves_the_old_runs_as_they_were(proje
     assert ask(project, "fork", "finished", "--step", "2", "--set", "score=95")["status"] == "finished"
     assert sentences(project, "finished")[-1] == "score was 95 and passed >= 80."
     assert_as_released(project, "stuck")
+
+
+def test_a_breakpoint_that_speaks_of_a_limit_is_not_the_step_limit(project):
+    point = Breakpoint(kind="condition", subject='tries > 4 or text == "limit of"')
+    order = Start(target=f"{project}/graphs.py:endless", db=str(project / DB), thread="new", input={"approved": False})
+    assert "limit of" in LiveRun(order, Pace(breakpoints=(point,))).wait().reason
+    assert "stuck-loop" not in [one["code"] for one in ask(project, "lint", "new")["findings"]]

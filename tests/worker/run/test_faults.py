@@ -39,7 +39,7 @@ def test_stop_ends_a_hanging_node_and_its_children(thread_of):
     run = thread.live({})
     eventually(Path("child").exists)
     run.stop()
-    assert (run.progress.status, run.progress.reason, thread.status) == ("paused", STOPPED, "paused")
+    assert (run.progress.status, run.progress.reason, thread.status) == ("paused", STOPPED.reason, "paused")
     assert thread.attempts("hang")[0].outcome == "stopped"
     eventually(lambda: is_gone(int(Path("child").read_text())))
     assert (thread.resume().status, thread.state["log"]) == ("finished", ["a", "z"])

@@ -19,6 +19,7 @@ from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command
 
 from ....model.previews import preview
+from ....model.trace import Stop
 from ...compat import task_config
 from ...compat.graph_parts import Graph
 from ...compat.run_loop import outside_its_task
@@ -160,7 +161,7 @@ class RecordedCall:
                 elif isinstance(ending, GeneratorExit) and recorder.outcome(self.graph)[0] != "paused":
                     recorder.set_status(recorder.outcome(self.graph)[0], ended=True)
                 else:
-                    recorder.set_status("paused", "The program stopped the run.", ended=True)
+                    recorder.set_status("paused", Stop("request", "The program stopped the run."), ended=True)
             except Exception as error:
                 self._fail(error)
 
