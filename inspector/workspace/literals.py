@@ -1,7 +1,7 @@
 """A reader for JSON and for the Python literals that people paste instead, which says where a fault is.
 
-`ast.literal_eval` will not do: it joins two strings that lack a comma, keeps the last of two equal keys, and reads
-JSON's escapes differently.
+No library reads a mixture such as `{'a': None, "b": true}`, and each misreads some input silently. `json5` drops the
+backslashes of a Windows path. `ast.literal_eval` joins strings that lack a comma, and keeps the last of two equal keys.
 """
 
 import ast

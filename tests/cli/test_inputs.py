@@ -31,6 +31,7 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, encoding, newline)
     ("text", "value"),
     [
         ("{'a': (1, 2), 'b': True, 'c': None}", {"a": [1, 2], "b": True, "c": None}),
+        ("{'a': None, \"b\": true}", {"a": None, "b": True}),
         ('{"a": [1, 2,],}', {"a": [1, 2]}),
         ("{'messages': [('user', \"it's\")]}", {"messages": [["user", "it's"]]}),
         ('```json\n{"a": "```"}\n```\n', {"a": "```"}),

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...errors import InputError
+from ...text_files import EncodingError, decode_text
 from .registry import CODES
 
 _EXAMPLE = 'Write it like: silence = ["large-field", "unused-field:debug_log"]'
@@ -36,8 +37,8 @@ def read_silenced(folder: str | Path) -> tuple[Silence, ...]:
 
 def _settings(file: Path) -> Any:
     try:
-        tools = tomllib.loads(file.read_text(encoding="utf-8-sig")).get("tool", {})
-    except (OSError, UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
+        tools = tomllib.loads(decode_text(file.read_bytes())).get("tool", {})
+    except (OSError, EncodingError, tomllib.TOMLDecodeError) as error:
         raise InputError(f"{file} cannot be read: {error}.", "Mend it, or run from another folder.") from None
     return tools.get("graph-inspector", {}) if isinstance(tools, dict) else {}
 

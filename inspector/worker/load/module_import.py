@@ -188,7 +188,11 @@ def _prepare(place: TargetPlace, folders: list[Path], home: Path) -> None:
 def _set_variables(variables: dict[str, str]) -> None:
     environment_secrets.announce(variables)
     for name, value in variables.items():
-        os.environ.setdefault(name, value)
+        try:
+            os.environ.setdefault(name, value)
+        except (OSError, ValueError) as error:  # a NUL, an = in the name, or a letter that the locale lacks
+            cause = f"The environment variable {name!r} cannot be set: {error}."
+            raise LoadError(cause, "Check it in .env or in the `env` of langgraph.json.") from None
 
 
 def _read_env(place: TargetPlace, home: Path) -> None:

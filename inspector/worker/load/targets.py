@@ -8,6 +8,7 @@ from typing import Any
 
 from ...errors import LoadError, suggestion
 from ...locations import SAMPLES, sample_names
+from ...text_files import decode_text
 
 MANIFEST = "langgraph.json"
 _FORMS = "A target is file.py[:name], module:name, langgraph.json[:graph], a folder that holds one, or a sample's name."
@@ -88,7 +89,7 @@ def _from_file(path: Path, name: str) -> TargetPlace:
 
 def _from_manifest(path: Path, name: str) -> list[TargetPlace]:
     try:
-        manifest = json.loads(path.read_bytes())
+        manifest = json.loads(decode_text(path.read_bytes()))
     except (OSError, ValueError) as error:
         raise LoadError(f"{path} cannot be read: {error}.", "Mend it, or name the graph's file instead.") from None
     graphs = manifest.get("graphs") if isinstance(manifest, dict) else None
@@ -122,6 +123,6 @@ def _from_entry(path: Path, manifest: dict[str, Any], title: str) -> TargetPlace
         description=str(details.get("description", "")),
         folders=tuple(folder.resolve() for folder in (*dependencies, root) if _existing(str(folder))),
         env_file=root / env if isinstance(env, str) else None,
-        env={str(key): str(value) for key, value in env.items()} if isinstance(env, dict) else {},
+        env={key: str(value) for key, value in env.items() if value is not None} if isinstance(env, dict) else {},
         store_index=index if isinstance(index, dict) else {},
     )

@@ -139,6 +139,12 @@ def test_a_bad_setting_is_named(tmp_path, settings, says):
         read_silenced(tmp_path)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_settings_are_read_as_windows_saves_them(tmp_path, encoding):
+    (tmp_path / "pyproject.toml").write_text('[tool.graph-inspector]\r\nsilence = ["unused-field"]', encoding=encoding)
+    assert read_silenced(tmp_path) == (Silence("unused-field"),)
+
+
 def test_the_docs_have_a_row_for_every_code():
     page = (Path(__file__).parents[3] / "docs" / "findings.md").read_text(encoding="utf-8")
     assert sorted(re.findall(r"^\| `([a-z-]+)` \|", page, re.MULTILINE)) == sorted(CODES)

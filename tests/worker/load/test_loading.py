@@ -108,6 +108,26 @@ def test_a_project_with_a_manifest_a_src_layout_and_names_like_ours(describe, tm
     assert "Did you mean 'shop'" in str(refusal(describe, f"{tmp_path}:shops"))
 
 
+def with_manifest(folder, env, encoding):
+    write(folder / "flow.py", "graph = chain(os.environ.get('SHOP_CITY', 'unset'))")
+    manifest = json.dumps({"graphs": {"shop": "./flow.py:graph"}, "env": env}, ensure_ascii=False)
+    (folder / "langgraph.json").write_text(manifest, encoding=encoding)
+    return folder
+
+
+def test_a_null_in_the_env_of_a_manifest_sets_nothing(describe, tmp_path):
+    (info,) = describe(with_manifest(tmp_path, {"SHOP_CITY": None}, "utf-16"))
+    assert nodes(info) == ["unset"]
+
+
+@pytest.mark.parametrize(
+    ("city", "encoding", "cause"),
+    [("Bern\0", "utf-8", "variable 'SHOP_CITY' cannot be set"), ("Zürich", "cp1252", "line 1 is not UTF-8 text")],
+)
+def test_a_fault_in_a_manifest_is_named(describe, tmp_path, city, encoding, cause):
+    assert cause in refusal(describe, with_manifest(tmp_path, {"SHOP_CITY": city}, encoding)).cause
+
+
 def test_a_module_is_found_from_the_folder_with_its_env(tmp_path):
     write(tmp_path / "pkg/flow.py", "graph = chain(os.environ['NODE_NAME'], os.environ['LANGSMITH_TRACING'])")
     (tmp_path / ".env").write_text("NODE_NAME=dotenv")
