@@ -14,6 +14,7 @@ from .worker.compat import channel_ops, graph_parts, task_config
 from .worker.compat.async_detection import is_async_only
 from .worker.compat.graph_parts import Graph
 from .worker.compat.runnable_parts import AnyRunnable
+from .worker.lifetime import run_async
 from .worker.load import graph_loader
 from .worker.load.graph_shape import label
 from .worker.rebuild.field_types import classes_within, fields_of, is_enum, options, options_at
@@ -120,7 +121,7 @@ class _StandIn:
 
 def _call(runnable: AnyRunnable, state: Any, config: Any) -> Any:
     if is_async_only(runnable):
-        return graph_loader.run_async(runnable.ainvoke(state, config))
+        return run_async(runnable.ainvoke(state, config))
     return runnable.invoke(state, config)
 
 

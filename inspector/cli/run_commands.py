@@ -16,8 +16,9 @@ from ..present.text.terminal import DONE, FOUND, STOPPED, Relay
 from ..privacy.masked_thread import masker_for
 from ..store.trace.claims import launches_of, settled
 from ..workspace.typed_values import parse_edit, parse_value_or_text
+from ..workspace.workers.evaluator import Evaluator
 from ..workspace.workers.interpreters import Interpreter
-from ..workspace.workers.live_run import LiveRun, preview_fork
+from ..workspace.workers.live_run import LiveRun
 from .options import (
     Common,
     branch_option,
@@ -160,7 +161,8 @@ def fork_command(
     order = Fork(db=common.location, thread=thread, target=target, step_id=chosen.id, edits=edits, rerun=rerun)
     interpreter = chosen_interpreter(target, python, None if graph else analysed)
     if preview:
-        planned = common.shown(analysed).preview(preview_fork(order, interpreter))
+        with Evaluator(target, order.db, interpreter) as evaluator:
+            planned = common.shown(analysed).preview(evaluator.preview(order))
         common.present(lambda: preview_document(planned), preview_lines(planned))
         return DONE
     edited = {edit.path: edit.value for edit in edits}

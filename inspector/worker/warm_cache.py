@@ -1,59 +1,57 @@
 """What a waiting worker keeps between requests, and lets go of when the source or the thread changes."""
 
 import json
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import cache, lru_cache
 
-from ..store import Database, open_database
-from .load.graph_loader import load
-from .load.module_import import digest, import_place, loaded_files
-from .load.targets import locate
+from ..model.values import Json
+from ..store import open_database
+from .lifetime import cleanup
+from .load.graph_loader import LoadedGraph, load
+from .load.module_import import digest, loaded_files
 from .reevaluate.current_graph import CurrentGraph
 from .reevaluate.thread_scenes import ThreadScenes
-from .request_loop import cleanup
+from .run.lasting_store import load_with_store
 
 
 class WarmCache:
-    def __init__(self, target: str, db: str) -> None:
-        self.database: Database = cleanup.enter_context(open_database(db))
-        self._target = target
+    def __init__(self) -> None:
         self._files: dict[str, str] = {}
+        self._database = cache(lambda db: cleanup.enter_context(open_database(db)))
         self._code = lru_cache(maxsize=8)(self._load)
-        self._history = lru_cache(maxsize=2)(self._open)
+        self._thread = lru_cache(maxsize=2)(self._open)
 
-    def import_target(self) -> None:
-        for place in locate(self._target)[:1]:
-            import_place(place)
-
-    def history(self, thread: str) -> ThreadScenes:
-        self._forget_if_edited()
-        return self._history(thread, self.database.revision(thread))
-
-    def histories(self, threads: Sequence[str]) -> Iterator[ThreadScenes]:
-        """One at a time, and none is kept."""
-        self._forget_if_edited()
-        if not threads:
-            self._code("[{}, null]")  # a target that names no graph is still an error
-        return (self._open(thread, None) for thread in threads)
-
-    def _forget_if_edited(self) -> None:
+    def forget_if_edited(self) -> None:
         if any(digest(file) != known for file, known in self._files.items()):
             self._files = {}
             self._code.cache_clear()
-            self._history.cache_clear()
+            self._thread.cache_clear()
 
-    def _open(self, thread: str, _revision: Hashable) -> ThreadScenes:
-        """A graph that a factory makes is made with the config and context that the thread was run with."""
-        recording = self.database.recording(thread)
+    def graph_to_run(self, target: str, config: Mapping[str, Json], context: Json, db: str) -> LoadedGraph:
+        """As `load_with_store`, but a factory is called only once."""
+        return self._code(target, json.dumps([config, context], sort_keys=True), db).loaded
+
+    def thread(self, target: str, db: str, thread: str) -> ThreadScenes:
+        return self._thread(target, db, thread, self._database(db).revision(thread))
+
+    def threads(self, target: str, db: str, threads: Sequence[str] | None) -> Iterator[ThreadScenes]:
+        """One at a time, and none is kept."""
+        names = dict.fromkeys(self._database(db).threads() if threads is None else threads)
+        if not names:
+            self._code(target, "[{}, null]", "")  # a target that names no graph is still an error
+        return (self._open(target, db, thread, None) for thread in names)
+
+    def _open(self, target: str, db: str, thread: str, _revision: Hashable) -> ThreadScenes:
+        """A graph that a factory makes is made with the config and context that the thread was last run with."""
+        database = self._database(db)
+        recording = database.recording(thread)
         last = recording.launches[-1] if recording.launches else None
         given = (last.config, last.context) if last else ({}, None)
-        return ThreadScenes(self._code(json.dumps(given, sort_keys=True)), self.database, recording)
+        return ThreadScenes(self._code(target, json.dumps(given, sort_keys=True), ""), database, recording)
 
-    def _load(self, given: str) -> CurrentGraph:
+    def _load(self, target: str, given: str, store_db: str) -> CurrentGraph:
         config, context = json.loads(given)
-        code = CurrentGraph(load(self._target, {"thread_id": "", **config}, context))
+        config = {"thread_id": "", **config}
+        loaded = load_with_store(target, config, context, store_db) if store_db else load(target, config, context)
         self._files |= loaded_files()
-        return code
-
-
-bench_for = cache(WarmCache)
+        return CurrentGraph(loaded)

@@ -20,7 +20,6 @@ from .workers.evaluator import Evaluator
 from .workers.interpreters import recorded_python
 from .workers.live_run import LiveRun
 from .workers.live_runs import Driver
-from .workers.worker_process import preview_fork
 
 _THREADS_KEPT = 4
 _RECENT = 50
@@ -157,8 +156,7 @@ class Workspace:
         return self._launch(RunRef(thread=order.thread), order, pace)
 
     def preview(self, ref: RunRef, step_id: str, edits: Sequence[Edit], *, rerun: bool) -> ForkPreview:
-        order = self._fork_order(ref, step_id, edits, rerun)
-        return preview_fork(order, self.code.interpreter(order.target))
+        return self.evaluator(ref).preview(self._fork_order(ref, step_id, edits, rerun))
 
     # Housekeeping
 

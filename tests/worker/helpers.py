@@ -4,7 +4,8 @@ import textwrap
 import time
 from pathlib import Path
 
-from inspector.model.protocol.control import Edit, Fork, ForkPreview, Pace, Progress, Resume, Start
+from inspector.model.protocol.control import Edit, Fork, Pace, Resume, Start
+from inspector.model.protocol.requests import Execute, PreviewFork
 from inspector.model.topology import START
 from inspector.model.values import to_json
 from inspector.store import open_database
@@ -77,14 +78,10 @@ class Thread:
     def carry_out(self, order, **pace):
         if self.worker is None or pace.get("hold"):
             return self.launch(order, **pace).wait(WAIT)
-        return self._ask("run.execution:execute", Progress, order=order, pace=Pace(**pace))
+        return self.worker.ask(Execute(order=order, pace=Pace(**pace)), timeout=WAIT)
 
     def preview(self, node, **values):
-        return self._ask("run.fork_plan:preview_fork", ForkPreview, order=self.fork_order(node, **values))
-
-    def _ask(self, handler, reply, **arguments):
-        self.worker.ask("run.plans:_enter", type(None), folder=str(Path.cwd()))
-        return self.worker.ask(handler, reply, timeout=WAIT, **arguments)
+        return self.worker.ask(PreviewFork(order=self.fork_order(node, **values)), timeout=WAIT)
 
     def live(self, input, **pace):
         return self.launch(Start(target=self.target, db=self.db, thread=self.name, input=input), **pace)

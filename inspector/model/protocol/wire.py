@@ -9,15 +9,11 @@ from ... import errors
 from ..record import Record
 from ..trace import Launch
 from .control import Breakpoint, Progress
+from .requests import AnyRequest
 
 _MARK: Final = b"\x1einspector "
 GREETING: Final = b"graph-inspector worker"
 """The first line from a worker. `worker/boot/launcher.py` spells it and a Refusal itself, before it can import us."""
-
-
-class Request(Record, frozen=True, kw_only=True, tag=True):
-    handler: str  # module:function, inside the worker package
-    arguments: dict[str, Any]
 
 
 class Signal(Record, frozen=True, kw_only=True, tag=True):
@@ -57,11 +53,11 @@ class Report(Record, frozen=True, kw_only=True, tag=True):
     releases: int = 0  # the step and proceed signals acted on so far
 
 
-ToWorker: TypeAlias = Request | Signal
+ToWorker: TypeAlias = AnyRequest | Signal
 ToParent: TypeAlias = Reply | Refusal | Report
 
 
-def encode(message: ToWorker | ToParent) -> bytes:
+def encode(message: Record) -> bytes:
     # The standard encoder, unlike msgspec's, carries NaN and lone surrogates, which inputs do hold.
     return _MARK + json.dumps(msgspec.to_builtins(message, enc_hook=str)).encode() + b"\n"
 

@@ -1,21 +1,20 @@
 """From a TARGET to a compiled graph."""
 
 import ast
-import asyncio
 import copy
 import inspect
 import re
 import textwrap
-from collections.abc import Callable, Coroutine, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import Any
 
 from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
+from langgraph.store.base import BaseStore
 from langgraph.store.memory import InMemoryStore
 
 from ...errors import LoadError, suggestion
@@ -23,14 +22,13 @@ from ...tracing.static.signatures import signature_of
 from ..compat import graph_parts
 from ..compat.graph_parts import Graph
 from ..failures import is_users
-from ..request_loop import cleanup
-from ..run.lasting_store import make_lasting
+from ..lifetime import cleanup, run_async
 from .factories import Provisions, call_factory, roles_of
 from .module_import import import_place, user_errors
 from .semantic_index import index_of
 from .targets import TargetPlace, locate
 
-T = TypeVar("T")
+StoreHook = Callable[[BaseStore], None]
 
 _PLAIN_NAMES = ("graph", "app", "agent", "workflow", "builder", "graph_builder", "make_graph", "build_graph")
 _GRAPH_TYPE = re.compile(r"\b(StateGraph|CompiledStateGraph|CompiledGraph|Pregel)\b")
@@ -65,15 +63,20 @@ class _Offer:
         return f"{file if is_local else self.place.prefix}:{self.place.title or self.attribute}"
 
 
-def load(target: str, config: Mapping[str, Any] | None = None, context: Any = None, db: str = "") -> LoadedGraph:
-    """Exactly one graph. A factory is given the `configurable` values and the context. Its store lasts in `db`."""
+def load(
+    target: str, config: Mapping[str, Any] | None = None, context: Any = None, on_store: StoreHook | None = None
+) -> LoadedGraph:
+    """Exactly one graph. A factory is given the `configurable` values and the context.
+
+    `on_store` is called with the store that we provide, before a factory can use it, and with the graph's own.
+    """
     places = locate(target)
     if len(places) > 1:
         raise _choose(target, [f"{place.prefix}:{place.title}" for place in places])
     offers = _offers(places[0])
     if len(offers) > 1:
         raise _choose(target, [offer.target for offer in offers])
-    return _build(offers[0], config or {}, context, db)
+    return _build(offers[0], config or {}, context, on_store)
 
 
 def load_all(target: str) -> list[LoadedGraph]:
@@ -92,16 +95,6 @@ def load_all(target: str) -> list[LoadedGraph]:
     if not graphs:
         raise errors[0]
     return graphs
-
-
-def run_async(work: Coroutine[Any, Any, T]) -> T:
-    """One event loop serves the whole worker, since what a factory opens is tied to the loop that opened it."""
-    return _event_loop().run_until_complete(work)
-
-
-@cache
-def _event_loop() -> asyncio.AbstractEventLoop:
-    return asyncio.new_event_loop()
 
 
 def _choose(target: str, choices: list[str]) -> LoadError:
@@ -208,12 +201,17 @@ def _makes_graph(function: Callable[..., Any]) -> bool:
 
 
 def _build(
-    offer: _Offer, config: Mapping[str, Any], context: Any = None, db: str = "", *, to_run: bool = True
+    offer: _Offer,
+    config: Mapping[str, Any],
+    context: Any = None,
+    on_store: StoreHook | None = None,
+    *,
+    to_run: bool = True,
 ) -> LoadedGraph:
     value, from_async = offer.value, False
     store = InMemoryStore(index=index_of(offer.place))
-    if db:
-        make_lasting(store, db)
+    if on_store:
+        on_store(store)
     with user_errors(f"Building {offer.attribute}"):
         if callable(value) and not isinstance(value, Pregel | StateGraph):
             value, from_async = _manufacture(offer, Provisions(config, context, store, to_run))
@@ -229,8 +227,8 @@ def _build(
     if graph.store is None:
         graph = copy.copy(graph)
         graph.store = store
-    elif db:
-        make_lasting(graph.store, db)
+    elif on_store:
+        on_store(graph.store)
     return LoadedGraph(
         graph=graph,
         name=_name(offer, graph),

@@ -1,7 +1,7 @@
 """Today's routers on stored decisions: which of them would now go elsewhere."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -78,8 +78,17 @@ def _require_same_input(was: Decision, today: Decision) -> None:
             )
 
 
+def check_threads(threads: Iterable[ThreadScenes]) -> CheckReport:
+    tally = _Tally()
+    for history in threads:
+        tally.add(history)
+    return CheckReport(
+        same=tally.same, changed=(*tally.changed,), unjudged=(*tally.unjudged,), skipped_threads=(*tally.skipped,)
+    )
+
+
 @dataclass
-class Tally:
+class _Tally:
     same: int = 0
     changed: list[RouteChange] = field(default_factory=list)
     unjudged: list[Unjudged] = field(default_factory=list)
@@ -95,14 +104,6 @@ class Tally:
                 self._add_recorded(history, step, task, recorded)
             else:
                 self._add_stock(history, step, task)
-
-    def report(self) -> CheckReport:
-        return CheckReport(
-            same=self.same,
-            changed=tuple(self.changed),
-            unjudged=tuple(self.unjudged),
-            skipped_threads=tuple(self.skipped),
-        )
 
     def _add_recorded(self, history: ThreadScenes, step: Step, task: Task, recorded: Sequence[Decision]) -> None:
         for was in recorded:

@@ -3,11 +3,16 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
+from ...debug_log import carrying_on
 from ...model.decisions import Decision
 from ...model.runs import Step, Task
+from ...store import open_database, open_for_writing
+from ...tracing import Refused
+from ..load.graph_loader import LoadedGraph
 from .alternatives.search import MAX_TRIES, Budget, with_alternatives, without_alternatives
+from .current_graph import CurrentGraph
 from .reproduction import reproduce_task
 from .route_check import retry, same_route
 from .router_scene import NotEvaluatedError
@@ -52,13 +57,31 @@ def reproduce_thread(
     for step, task in history.in_batches(tasks):
         if allowance.covers(task):
             with allowance.spending() as budget:
-                decisions[task.id] = reproduced_with_alternatives(history, step, task, budget)
+                decisions[task.id] = _reproduced_with_alternatives(history, step, task, budget)
         else:
             decisions[task.id] = tuple(finding.decision for finding in reproduce_task(history, step, task))
     return decisions
 
 
-def reproduced_with_alternatives(
+def task_alternatives(history: ThreadScenes, task_id: str) -> tuple[Decision, ...]:
+    step, task = history.find(task_id)
+    if recorded := history.recording.decisions(task_id):
+        return _recorded_with_alternatives(history, step, task, recorded)
+    return _reproduced_with_alternatives(history, step, task)
+
+
+def store_alternatives(loaded: LoadedGraph, db: str, thread: str) -> None:
+    """For the end of a launch. It never raises: what it leaves unsearched is searched on demand."""
+    found: list[tuple[str, tuple[Decision, ...]]] = []
+    with carrying_on("searching for alternatives"), suppress(Refused), open_database(db) as database:
+        found.extend(_missing_alternatives(ThreadScenes(CurrentGraph(loaded), database, database.recording(thread))))
+    if found:
+        with carrying_on("storing alternatives"), open_for_writing(db) as writer:
+            for task_id, decisions in found:
+                writer.add_alternatives(thread, task_id, decisions)
+
+
+def _reproduced_with_alternatives(
     history: ThreadScenes, step: Step, task: Task, budget: Budget | None = None
 ) -> tuple[Decision, ...]:
     return tuple(
@@ -69,7 +92,7 @@ def reproduced_with_alternatives(
     )
 
 
-def recorded_with_alternatives(
+def _recorded_with_alternatives(
     history: ThreadScenes, step: Step, task: Task, recorded: Sequence[Decision], budget: Budget | None = None
 ) -> tuple[Decision, ...]:
     def searched(was: Decision) -> Decision:
@@ -84,7 +107,7 @@ def recorded_with_alternatives(
     return tuple(map(searched, recorded))
 
 
-def missing_alternatives(history: ThreadScenes) -> Iterator[tuple[str, tuple[Decision, ...]]]:
+def _missing_alternatives(history: ThreadScenes) -> Iterator[tuple[str, tuple[Decision, ...]]]:
     """By task, the recorded decisions that had not been searched, now with their alternatives."""
     deciding = history.recording.deciding_tasks()
     tasks = [(step, task) for step, task in history.tasks() if task.id in deciding]
@@ -93,7 +116,7 @@ def missing_alternatives(history: ThreadScenes) -> Iterator[tuple[str, tuple[Dec
         recorded = history.recording.decisions(task.id) if allowance.covers(task) else ()
         if any(decision.alternatives is None for decision in recorded):
             with allowance.spending() as budget:
-                yield task.id, recorded_with_alternatives(history, step, task, recorded, budget)
+                yield task.id, _recorded_with_alternatives(history, step, task, recorded, budget)
 
 
 def _has_routers(history: ThreadScenes, step: Step, task: Task) -> bool:

@@ -6,7 +6,6 @@ from msgspec.structs import replace
 
 from ...model.decisions import Decision
 from ...model.protocol.control import Edit
-from ...model.runs import Step, Task
 from ..record.decision_capture import WatchedRouter
 from .current_graph import Exits
 from .reproduction import COMMAND, GONE, reproduce_task
@@ -14,8 +13,9 @@ from .router_scene import NotEvaluatedError
 from .thread_scenes import ThreadScenes
 
 
-def suppose(history: ThreadScenes, step: Step, task: Task, edits: Sequence[Edit]) -> tuple[Decision, ...]:
+def what_if(history: ThreadScenes, task_id: str, edits: Sequence[Edit]) -> tuple[Decision, ...]:
     """What cannot be evaluated comes back as `edge_only` with no targets. A bad edit raises InputError."""
+    step, task = history.find(task_id)
     blank = Decision(
         step=step.number, namespace=step.namespace, task_id=task.id, node=task.node, router="", evidence="edge_only"
     )

@@ -15,15 +15,15 @@ from ...store import locate, open_database
 from ...store.trace.claims import launches_of, refuse_rivals, settled
 from ..compat.async_detection import needs_async
 from ..failures import failure_of, summary
-from ..load.graph_loader import run_async
+from ..lifetime import run_async
 from ..load.graph_shape import topology_of
+from ..parent_line import ParentLine
 from ..record.instrumented_graph import instrument_nodes, recording_copy
 from ..record.output_capture import capturing_output
 from ..record.recorder import RECORDER, Recorder
 from ..record.saving.destination import Destination
 from ..record.saving.recording_saver import WorkerSaver
-from ..reevaluate import store_alternatives
-from ..request_loop import Parent
+from ..reevaluate.thread_pass import store_alternatives
 from .fork_plan import Branching, plan_fork
 from .gate import Gate
 from .plans import Plan, plan_resume, plan_start
@@ -33,7 +33,7 @@ _STREAMED = 20_000
 _STATIC_INTERRUPT = Stop("static_interrupt", "At one of the graph's own interrupt_before or interrupt_after.")
 
 
-def execute(order: Order, pace: Pace, parent: Parent) -> Progress:
+def execute(order: Order, pace: Pace, parent: ParentLine) -> Progress:
     order = replace(order, db=locate(order.db).address)  # a resume changes folder
     seen = None if isinstance(order, Fork) else _seen(order)  # a fork has a branch to itself
     branching: Branching | None = None
@@ -84,7 +84,7 @@ class _BranchSaver(WorkerSaver):
 
 
 class _Run:
-    def __init__(self, plan: Plan, pace: Pace, parent: Parent, destination: Destination) -> None:
+    def __init__(self, plan: Plan, pace: Pace, parent: ParentLine, destination: Destination) -> None:
         graph = plan.loaded.graph
         self.plan = plan
         self.pace = pace

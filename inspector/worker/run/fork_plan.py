@@ -2,7 +2,6 @@
 
 import copy
 import re
-from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -28,8 +27,8 @@ from ..record.attempt_draft import Draft
 from ..record.saving.destination import explained, read_only_saver
 from ..record.saving.recording_saver import WorkerSaver
 from .fork_routes import Rerouting
-from .lasting_store import discarding_writes
-from .plans import Plan, heads_of, lost_values, plan_again
+from .lasting_store import discarding_writes, load_with_store
+from .plans import Loader, Plan, heads_of, lost_values, plan_again
 
 _EDITED = "edited_fields"  # in a fork's metadata: all that was edited since a node last ran
 _PREVIEW_BUDGET = 4000
@@ -65,10 +64,10 @@ class Branching:
             saver.put(parent, it.checkpoint, it.metadata, it.versions)
 
 
-def preview_fork(order: Fork) -> ForkPreview:
+def preview_fork(order: Fork, load: Loader) -> ForkPreview:
     order = replace(order, db=locate(order.db).address)
     with open_database(order.db) as database:
-        branching = plan_fork(order, database.recording(order.thread), guarded=True)
+        branching = plan_fork(order, database.recording(order.thread), load, guarded=True)
     last = branching.copies[-1]
     return ForkPreview(
         before=branching.before,
@@ -80,7 +79,7 @@ def preview_fork(order: Fork) -> ForkPreview:
     )
 
 
-def plan_fork(order: Fork, recording: Recording, *, guarded: bool) -> Branching:
+def plan_fork(order: Fork, recording: Recording, load: Loader = load_with_store, *, guarded: bool) -> Branching:
     step = recording.timeline.step(order.step_id)
     # The input is no node: running it again would only undo the edits.
     is_input = [task.node for task in step.tasks] == [START]
@@ -89,8 +88,7 @@ def plan_fork(order: Fork, recording: Recording, *, guarded: bool) -> Branching:
     if base.source == "input" and order.edits:
         raise InputError("This checkpoint comes before the input has become state.", "Fork from the step after it.")
     edits = {edit.path: edit.value for edit in order.edits}
-    with discarding_writes() if guarded else nullcontext():  # a preview writes nothing, whatever the factory does
-        plan = plan_again(order, recording, "fork", step, edits or None)
+    plan = plan_again(order, recording, "fork", step, edits or None, load)
     with read_only_saver(order.db) as saver, explained(locate(order.db)), discarding_writes():
         forker = _Forker(recording, saver, Branching(plan), guarded)
         forker.branch(base, order.edits, reroute=not rerun)

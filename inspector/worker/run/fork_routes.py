@@ -20,7 +20,7 @@ from ..compat.async_detection import is_async_only
 from ..compat.channel_ops import SENDS, TRIGGER, Channels, Writes
 from ..compat.graph_parts import Graph
 from ..failures import failure_of, summary
-from ..load.graph_loader import run_async
+from ..lifetime import run_async
 from ..record.attempt_draft import Draft
 from ..record.decision_capture import WatchedRouter, routers_of
 from ..record.task_observer import is_watchable

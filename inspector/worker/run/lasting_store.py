@@ -23,13 +23,15 @@ from langgraph.store.memory import InMemoryStore
 
 from ...errors import postgres_missing
 from ...model.memories import StoredItem
+from ...model.values import Json
 from ...store import Connections, locate
 from ...store.long_term import NOTES, read_items
 from ..compat import memory_store
 from ..compat.memory_store import Address, Places
+from ..lifetime import cleanup
+from ..load.graph_loader import LoadedGraph, load
 from ..record.attempt_draft import CURRENT
 from ..record.saving.destination import explained
-from ..request_loop import cleanup
 
 _SETUP_LOCK = 0x6C677374
 _SETUP_SECONDS = 2.0
@@ -58,7 +60,12 @@ class LastingStore(InMemoryStore):
         return results
 
 
-def make_lasting(store: BaseStore, db: str) -> None:
+def load_with_store(target: str, config: Mapping[str, Json], context: Json, db: str) -> LoadedGraph:
+    """The graph, with a store whose items last in `db`."""
+    return load(target, config, context, lambda store: _make_lasting(store, db))
+
+
+def _make_lasting(store: BaseStore, db: str) -> None:
     """In place, since nodes may also reach it through their module. Any other kind of store is left alone."""
     if type(store) is InMemoryStore:
         _LEDGERS[store] = _Ledger(db, memory_store.addresses_in(store))

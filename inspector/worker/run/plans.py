@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -26,14 +26,17 @@ from ...model.values import Json
 from ...store import open_database, placeholders
 from ..compat.graph_parts import builder_of
 from ..load.factories import default_context
-from ..load.graph_loader import LoadedGraph, load
+from ..load.graph_loader import LoadedGraph
 from ..load.input_checks import as_json, checked_context, checked_input, first_example
 from ..load.module_import import loaded_files
 from ..record.recorder import new_launch
+from .lasting_store import load_with_store
 
 _LIMITS = ("recursion_limit", "max_concurrency")  # config values that are not `configurable`
 _NAMED = 5
 _INTERRUPT_ID = re.compile(r"[0-9a-f]{32}")
+
+Loader = Callable[[str, Mapping[str, Json], Json, str], LoadedGraph]
 
 
 @dataclass
@@ -63,7 +66,7 @@ def plan_start(order: Start) -> Plan:
     for key in _LIMITS:
         if key in config and (type(config[key]) is not int or config[key] < 1):
             raise InputError(f"{key} is {literal(config[key])}.", "Give a whole number above 0.")
-    loaded = load(order.target, {**config, "thread_id": order.thread}, order.context, order.db)
+    loaded = load_with_store(order.target, {**config, "thread_id": order.thread}, order.context, order.db)
     earlier = None
     with suppress(DatabaseError, NotFoundError), open_database(order.db) as database:
         earlier = database.recording(order.thread)
@@ -107,7 +110,12 @@ def plan_resume(order: Resume, recording: Recording) -> Plan:
 
 
 def plan_again(
-    order: Resume | Fork, recording: Recording, kind: Literal["resume", "fork"], step: Step, input: Json
+    order: Resume | Fork,
+    recording: Recording,
+    kind: Literal["resume", "fork"],
+    step: Step,
+    input: Json,
+    load: Loader = load_with_store,
 ) -> Plan:
     """Load the graph as the launch that made `step` did: its target, folder, config and context."""
     last = recording.launch_of(step) or next(reversed(recording.launches), None)

@@ -3,17 +3,16 @@
 import threading
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Self, TypeVar
 
-from ...model.decisions import Decision
-from ...model.protocol.control import Edit
+from ...model.protocol import requests
+from ...model.protocol.control import Edit, Fork, ForkPreview
 from ...model.protocol.evaluation import CheckReport
+from ...model.protocol.requests import Decisions
 from .interpreters import OURS, Interpreter
 from .worker_process import LOAD_TIMEOUT, Worker
 
 T = TypeVar("T")
-
-_Decisions = tuple[Decision, ...]
 
 
 class Evaluator:
@@ -35,22 +34,32 @@ class Evaluator:
 
     def reproduce(
         self, thread: str, *, alternatives: bool = True, task_ids: Sequence[str] | None = None
-    ) -> dict[str, _Decisions]:
+    ) -> dict[str, Decisions]:
         """The decisions of every branch, by task id. A task with only static edges has none."""
-        tasks = None if task_ids is None else list(task_ids)
-        return self._ask("reproduce", dict[str, _Decisions], None, thread=thread, search=alternatives, task_ids=tasks)
+        tasks = None if task_ids is None else tuple(task_ids)
+        return self._ask_at_length(
+            requests.Reproduce(
+                target=self._target, db=self._db, thread=thread, task_ids=tasks, alternatives=alternatives
+            )
+        )
 
-    def alternatives(self, thread: str, task_id: str) -> _Decisions:
+    def alternatives(self, thread: str, task_id: str) -> Decisions:
         """The task's decisions, recorded or reproduced, with the changes that lead elsewhere."""
-        return self._ask("alternatives", _Decisions, LOAD_TIMEOUT, thread=thread, task_id=task_id)
+        return self._ask(requests.FindAlternatives(target=self._target, db=self._db, thread=thread, task_id=task_id))
 
-    def what_if(self, thread: str, task_id: str, edits: Sequence[Edit]) -> _Decisions:
+    def what_if(self, thread: str, task_id: str, edits: Sequence[Edit]) -> Decisions:
         """What the task's routers decide today, once `edits` are made to their input."""
-        return self._ask("what_if", _Decisions, LOAD_TIMEOUT, thread=thread, task_id=task_id, edits=list(edits))
+        return self._ask(
+            requests.WhatIf(target=self._target, db=self._db, thread=thread, task_id=task_id, edits=tuple(edits))
+        )
+
+    def preview(self, order: Fork) -> ForkPreview:
+        return self._ask(requests.PreviewFork(order=order))
 
     def check(self, threads: Sequence[str] | None = None) -> CheckReport:
         """Today's routers on every stored decision of these threads. By default, of all."""
-        return self._ask("check", CheckReport, None, threads=None if threads is None else list(threads))
+        names = None if threads is None else tuple(threads)
+        return self._ask_at_length(requests.Check(target=self._target, db=self._db, threads=names))
 
     def close(self) -> None:
         with self._lock:
@@ -58,13 +67,14 @@ class Evaluator:
         if worker:
             worker.close()
 
-    def _ask(self, handler: str, reply: type[T], timeout: float | None, **arguments: Any) -> T:
+    def _ask_at_length(self, request: requests.Request[T]) -> T:
+        """The work grows with the database, so only the import is timed."""
+        self._ask(requests.Import(target=self._target))
+        return self._ask(request, None)
+
+    def _ask(self, request: requests.Request[T], timeout: float | None = LOAD_TIMEOUT) -> T:
         with self._lock:
             if self._worker is None or not self._worker.alive:
                 self._worker = Worker(self._folder, interpreter=self._interpreter)
             worker = self._worker
-        if timeout is None:  # the work grows with the database, but an import that hangs must still be reported
-            worker.ask("reevaluate:prepare", bool, timeout=LOAD_TIMEOUT, target=self._target, db=self._db)
-        return worker.ask(
-            f"reevaluate:{handler}", reply, timeout=timeout, target=self._target, db=self._db, **arguments
-        )
+        return worker.ask(request, timeout=timeout)

@@ -11,14 +11,13 @@ from ...analysis.state.conditions import Condition
 from ...errors import InspectorError, WorkerError
 from ...model.paths import parse_path
 from ...model.protocol.control import STOPPED, Breakpoint, Fork, Order, Pace, Progress
+from ...model.protocol.requests import Execute
 from ...model.protocol.wire import Report, Signal
 from ...model.trace import Failure, Launch
 from ...store import open_for_writing
 from ...store.trace.claims import launches_of, settled
 from .interpreters import OURS, Interpreter
-from .worker_process import Worker, describe, preview_fork
-
-__all__ = ["LiveRun", "describe", "preview_fork"]
+from .worker_process import Worker
 
 _STOP_GRACE = 3.0
 _UNBROKEN = Pace()
@@ -111,7 +110,7 @@ class LiveRun:
         try:
             if not isinstance(order, Fork) and order.seen is None:  # now: a rival may be done before the worker is up
                 order = replace(order, seen=settled(launches_of(order.db, order.thread)))
-            last = self._worker.ask("run.execution:execute", Progress, order=order, pace=pace)
+            last = self._worker.ask(Execute(order=order, pace=pace))
         except InspectorError as error:
             self._worker.close()
             last = self._cut_short(error)

@@ -11,15 +11,18 @@ import threading
 from collections import deque
 from collections.abc import Callable
 from pathlib import Path
-from typing import IO, Any, Self, TypeVar, cast
+from typing import IO, Any, Self, TypeVar, cast, get_args
 
 import msgspec
 import psutil
+from msgspec.structs import replace
 
+from ...debug_log import carrying_on
 from ...errors import WorkerError
 from ...locations import PACKAGE
 from ...model.protocol import wire
-from ...model.protocol.control import Fork, ForkPreview, GraphInfo
+from ...model.protocol.control import GraphInfo
+from ...model.protocol.requests import Describe, Request
 from ...privacy.environment_secrets import without_announcements
 from .interpreters import OURS, Interpreter
 from .lending import loan_variables
@@ -42,6 +45,7 @@ class Worker:
         on_output: Callable[[str], None] | None = None,
         on_report: Callable[[wire.Report], None] | None = None,
     ) -> None:
+        self._folder = folder
         self._interpreter = interpreter
         self._is_python = False  # until the process has answered as a worker does
         self._on_output = on_output
@@ -77,10 +81,11 @@ class Worker:
     def alive(self) -> bool:
         return not self._ended.is_set()
 
-    def ask(self, handler: str, reply: type[T], /, *, timeout: float | None = None, **arguments: Any) -> T:
-        """Call `module:function` of the worker package. Its type hints convert the arguments."""
+    def ask(self, request: Request[T], *, timeout: float | None = None) -> T:
+        with contextlib.suppress(OSError):  # our own folder may have been deleted
+            request = replace(request, folder=str(self._folder or Path.cwd()))
         with self._asking:
-            self.send(wire.Request(handler=handler, arguments=arguments))
+            self.send(request)
             try:
                 answer = self._answers.get(timeout=timeout)
             except queue.Empty:
@@ -95,9 +100,10 @@ class Worker:
                 raise self._death()
         if isinstance(answer, wire.Refusal):
             raise answer.error()
-        return msgspec.convert(answer.value, reply)
+        (reply_type,) = get_args(vars(type(request))["__orig_bases__"][0])
+        return cast(T, msgspec.convert(answer.value, reply_type))
 
-    def send(self, message: wire.ToWorker) -> None:
+    def send(self, message: Request[Any] | wire.Signal) -> None:
         """A dead worker is reported by `ask`, not here."""
         line = wire.encode(message)
         stdin = cast(IO[bytes], self._process.stdin)
@@ -142,7 +148,9 @@ class Worker:
                 text = decoder.decode(chunk)
                 self._output.extend(text[-_KEPT_OUTPUT:])
                 if self._on_output:
-                    with contextlib.suppress(Exception):  # a pipe that is not drained would block the graph
+                    with carrying_on(
+                        "passing on the worker's output"
+                    ):  # a pipe that is not drained would block the graph
                         self._on_output(text)
 
     def _watch(self) -> None:
@@ -184,9 +192,4 @@ def _in_background(work: Callable[[], None]) -> threading.Thread:
 def describe(target: str, interpreter: Interpreter = OURS) -> tuple[GraphInfo, ...]:
     """The graphs that a target offers. This imports the user's code, in a worker."""
     with Worker(interpreter=interpreter) as worker:
-        return worker.ask("load.graph_info:describe", tuple[GraphInfo, ...], timeout=LOAD_TIMEOUT, target=target)
-
-
-def preview_fork(order: Fork, interpreter: Interpreter = OURS) -> ForkPreview:
-    with Worker(interpreter=interpreter) as worker:
-        return worker.ask("run.fork_plan:preview_fork", ForkPreview, timeout=LOAD_TIMEOUT, order=order)
+        return worker.ask(Describe(target=target), timeout=LOAD_TIMEOUT)

@@ -7,7 +7,7 @@ import pytest
 
 from inspector.errors import LoadError, WorkerError
 from inspector.locations import sample_names
-from inspector.model.protocol.control import GraphInfo
+from inspector.model.protocol.requests import Describe
 from inspector.worker.load.targets import locate
 from inspector.workspace.workers.worker_process import Worker
 from tests.worker.helpers import write
@@ -18,7 +18,7 @@ GRAPH = "graph = chain('a').compile()\n"
 @pytest.fixture(scope="module")
 def describe(tmp_path_factory):
     with Worker(tmp_path_factory.mktemp("elsewhere")) as worker:
-        yield lambda target: worker.ask("load.graph_info:describe", tuple[GraphInfo, ...], target=str(target))
+        yield lambda target: worker.ask(Describe(target=str(target)))
 
 
 def nodes(info):
@@ -132,7 +132,7 @@ def test_a_module_is_found_from_the_folder_with_its_env(tmp_path):
     write(tmp_path / "pkg/flow.py", "graph = chain(os.environ['NODE_NAME'], os.environ['LANGSMITH_TRACING'])")
     (tmp_path / ".env").write_text("NODE_NAME=dotenv")
     with Worker(tmp_path) as worker:
-        (info,) = worker.ask("load.graph_info:describe", tuple[GraphInfo, ...], target="pkg.flow:graph")
+        (info,) = worker.ask(Describe(target="pkg.flow:graph"))
     assert nodes(info) == ["dotenv", os.environ.get("LANGSMITH_TRACING", "false")]
     assert info.target == f"{tmp_path / 'pkg/flow.py'}:graph"
 
@@ -190,11 +190,15 @@ def test_noise_on_any_descriptor_leaves_the_protocol_whole(describe, tmp_path):
     assert nodes(describe(write(tmp_path / "noisy.py", noise + GRAPH))[0]) == ["a"]
 
 
+def test_a_malformed_request_is_refused_and_the_worker_goes_on(shared_worker):
+    with pytest.raises(WorkerError, match="malformed request"):
+        shared_worker.ask(Describe(target=7), timeout=60)
+    assert shared_worker.alive
+
+
 def test_an_import_that_hangs_is_ended(tmp_path):
     with Worker() as worker, pytest.raises(WorkerError, match="did not answer"):
-        worker.ask(
-            "load.graph_info:describe", object, timeout=0.2, target=write(tmp_path / "slow.py", "time.sleep(600)")
-        )
+        worker.ask(Describe(target=write(tmp_path / "slow.py", "time.sleep(600)")), timeout=0.2)
     assert not worker.alive
 
 

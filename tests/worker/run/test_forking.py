@@ -9,8 +9,8 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from inspector.errors import InputError, LoadError
 from inspector.model.protocol.control import Breakpoint, Edit, Resume
 from inspector.model.runs import EDIT
-from inspector.workspace.workers.worker_process import preview_fork
-from tests.worker.helpers import CASES, WAIT
+from inspector.workspace.workers.evaluator import Evaluator
+from tests.worker.helpers import CASES, WAIT, write
 
 BUSY_STEP = """
     graph = StateGraph(State)
@@ -61,7 +61,7 @@ def test_setting_a_reducer_field_sets_it_and_the_old_branch_can_go_on(thread_of)
     run.wait(30)
     old = thread.visits()[-1].step
     before = rows(thread.db)
-    preview = preview_fork(thread.fork_order("check", problems=[]))
+    preview = thread.preview("check", problems=[])
     assert (preview.before, preview.after) == ({"problems": ["lower-case postcode"]}, {"problems": []})
     assert (preview.next_nodes, rows(thread.db)) == (("print_label",), before)
     assert thread.fork("check", problems=[]).status == "finished"
@@ -124,6 +124,33 @@ def test_a_preview_runs_no_effect_and_a_failing_router_refuses_the_fork(thread_o
     with pytest.raises(InputError, match="ZeroDivisionError"):
         thread.fork("a", n=0)
     assert rows(thread.db) == before
+
+
+def test_the_worker_of_a_what_if_serves_previews_sees_an_edit_and_writes_nothing(thread_of, tmp_path, monkeypatch):
+    source = """
+        print(os.getpid(), file=open({log!r}, "a"), flush=True)
+        def graph(runtime):
+            runtime.store.put(("built",), str(time.time()), {{}})
+            builder = chain("a").add_node("z", logs("z"))
+            return builder.add_conditional_edges("a", lambda state: "z" if state["n"] > {limit} else END)
+    """
+    log = tmp_path / "imports.txt"
+    thread = thread_of(target=write(tmp_path / "flow.py", source.format(log=str(log), limit=5)) + ":graph")
+    thread.start({"n": 1})
+    order, task = thread.fork_order("a", n=9), thread.visits("a")[0].task.id
+    with closing(sqlite3.connect(thread.db)) as connection:
+        before = list(connection.iterdump())
+    log.write_text("")
+    monkeypatch.chdir(tmp_path.parent)  # a preview enters the run's folder, and this target is relative
+    with Evaluator(f"{tmp_path.name}/flow.py:graph", thread.db) as evaluator:
+        assert evaluator.what_if("t", task, order.edits)[0].targets == ("z",)
+        assert [evaluator.preview(order).next_nodes for _ in range(2)] == [("z",), ("z",)]
+        write(tmp_path / "flow.py", source.format(log=str(log), limit=50))
+        assert evaluator.preview(order).next_nodes == ()
+        assert evaluator.what_if("t", task, order.edits)[0].targets == ("__end__",)
+    assert len(set(log.read_text().split())) == 1
+    with closing(sqlite3.connect(thread.db)) as connection:
+        assert list(connection.iterdump()) == before
 
 
 def test_a_delta_field_does_not_replay_the_other_branch(thread_of):

@@ -6,6 +6,7 @@ import pytest
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.store.memory import InMemoryStore
 
+from inspector.model.protocol.requests import Check
 from inspector.store import open_database, open_for_writing
 from inspector.store.long_term import count_items, read_items
 from tests.worker.helpers import write
@@ -111,8 +112,8 @@ def test_a_router_that_reads_the_store_is_not_judged_on_other_contents(thread_of
     (decision,) = (it for it in thread.decisions if it.kind == "router")
     assert [cause.path for cause in decision.explanation.driven_by] == ["n"]
     assert [effect.source for effect in thread.attempts("keep")[0].effects]
-    report = thread.worker.ask("reevaluate:check", dict, target=thread.target, db=thread.db, threads=None)
-    assert (report.get("same", 0), report.get("changed", []), len(report["unjudged"])) == (0, [], 1)
+    report = thread.worker.ask(Check(target=thread.target, db=thread.db, threads=None))
+    assert (report.same, report.changed, len(report.unjudged)) == (0, (), 1)
 
 
 def test_a_memory_agent_searches_by_the_index_of_its_manifest(thread_of, tmp_path):
