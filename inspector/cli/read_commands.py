@@ -100,8 +100,7 @@ def why_command(
     decisions = shown.decisions_in(chosen) if chosen else shown.decisions()
     nothing = f"No routing decision was made in {'this step' if chosen else 'this run'}."
     leaf = analysed.timeline.leaf_of(chosen) if chosen else None
-    overruled = () if common.as_json else analysed.overruled(leaf)  # only the text marks them
-    common.present(lambda: decisions_document(decisions), decisions_lines(decisions, nothing, overruled))
+    common.present(lambda: decisions_document(decisions), decisions_lines(shown, leaf, decisions, nothing))
     if decisions and graph is None and not analysed.recording.launches and not common.as_json:
         tell("\nAdd --graph TARGET to explain these from the graph's code.\n")
 

@@ -1,29 +1,26 @@
 """One branch of a run as a single HTML file, which needs no script and makes no request."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from ..analysis.loop_folding import Loop, fold
-from ..analysis.state.task_input import dropped_by
-from ..model.decisions import Decision
 from ..model.previews import clean_text
-from ..model.runs import Step
+from ..model.runs import EDIT, Step
 from ..model.timeline import Visit
-from ..model.topology import START, Topology
+from ..present.decision_view import BranchContext, route_view
+from ..present.diff_view import diff_view
 from ..present.graph_drawing import STYLESHEET
 from ..present.html.details_html import calls_html, state_html
 from ..present.html.diff_html import diff_html
-from ..present.html.environment import stylesheet
-from ..present.html.value_html import value_html
-from ..present.html.why_html import sentence_html, why_html
-from ..present.labels import counted, node_label, targets_label
-from ..privacy.masked_thread import MaskedThread, Pending, Unmasked
+from ..present.html.environment import render_file, stylesheet
+from ..present.html.why_html import visit_html
+from ..present.labels import counted, node_label, step_label
+from ..present.visit_view import visit_view
+from ..privacy.masked_thread import MaskedThread
 from .picture import path_picture
 
 _TEMPLATES = Path(__file__).parent / "templates"
@@ -31,21 +28,18 @@ _STYLES = (STYLESHEET, _TEMPLATES / "report.css")
 _TURNS_UNFOLDED = 5
 
 
-@dataclass(frozen=True)
-class Card:
+class Card(NamedTuple):
     """One step."""
 
     step: Step
     title: str
     depth: int
-    pending: Sequence[Pending]
-    why: Markup
     diff: Markup
     calls: Markup
+    visits: Sequence[Markup]
 
 
-@dataclass(frozen=True)
-class Fold:
+class Fold(NamedTuple):
     """The middle turns of a long loop."""
 
     title: str
@@ -54,30 +48,25 @@ class Fold:
 
 def report_html(shown: MaskedThread, leaf: Step | None = None, *, framed: bool = False) -> str:
     """`framed` is for an iframe's `srcdoc`, where links within the page need a base of their own."""
-    leaf = leaf or shown.analysed.leaf()
-    topology = shown.masker.record(shown.analysed.topology(leaf))
-    visits = shown.timeline.walk(leaf)
-    shown.analysed.recording.all_attempts()  # one query instead of one for each task
-    decisions = shown.decisions(leaf)
-    is_newest = leaf is shown.analysed.leaf()
-    page = (
-        _environment()
-        .get_template("report.html")
-        .render(
-            run=shown.run,
-            losses=shown.analysed.losses,
-            is_newest=is_newest,
-            facts=_facts(shown, leaf, decisions),
-            failure=shown.failure if is_newest else None,
-            explained=any(decision.evidence != "edge_only" for decision in decisions) or not decisions,
-            outline=list(_outline(shown, decisions)),
-            picture=path_picture(shown, visits, topology),
-            entries=_entries(shown, visits, topology),
-            state=state_html(shown.state(leaf), (), interactive=False),
-            masked=not isinstance(shown.masker, Unmasked),
-            framed=framed,
-            styles=Markup(stylesheet() + "".join(sheet.read_text(encoding="utf-8") for sheet in _STYLES)),
-        )
+    leaf = shown.timeline.step(leaf.id) if leaf else shown.branch_end()
+    branch, visits, decisions = BranchContext(shown, leaf), shown.timeline.walk(leaf), shown.decisions(leaf)
+    explained = [decision for decision in decisions if decision.evidence != "edge_only"]
+    is_newest = leaf is shown.branch_end()
+    page = render_file(
+        _TEMPLATES / "report.html",
+        run=shown.run,
+        losses=shown.losses,
+        is_newest=is_newest,
+        facts=_facts(shown, leaf, len(explained)),
+        failure=shown.failure if is_newest else None,
+        explained=explained or not decisions,
+        outline=[(found[0], route_view(one)) for one in explained if (found := shown.timeline.find_task(one.task_id))],
+        picture=path_picture(shown, visits, branch.topology),
+        entries=_entries(branch, visits),
+        state=state_html(shown.state(leaf), (), interactive=False),
+        masked=shown.is_masked,
+        framed=framed,
+        styles=Markup(stylesheet() + "".join(sheet.read_text(encoding="utf-8") for sheet in _STYLES)),
     )
     return clean_text(page)
 
@@ -88,46 +77,27 @@ def inline_html(shown: MaskedThread) -> str:
     return str(frame.format(f"Run {shown.run.thread}", report_html(shown, framed=True)))
 
 
-@cache
-def _environment() -> Environment:
-    environment = Environment(
-        loader=FileSystemLoader(_TEMPLATES), autoescape=True, undefined=StrictUndefined, trim_blocks=True
-    )
-    environment.globals.update(value_html=value_html)
-    environment.filters.update(node=node_label)
-    return environment
-
-
-def _facts(shown: MaskedThread, leaf: Step | None, decisions: Sequence[Decision]) -> Iterator[str]:
+def _facts(shown: MaskedThread, leaf: Step | None, decisions: int) -> Iterator[str]:
     run, leaves = shown.run, shown.timeline.leaves
     yield f"thread {run.thread}"
-    if leaf is shown.analysed.leaf():
+    if leaf is shown.branch_end():
         yield counted(run.steps or 0, "step")
-    if known := sum(decision.evidence != "edge_only" for decision in decisions):
-        yield counted(known, "decision")
+    if decisions:
+        yield counted(decisions, "decision")
     if len(leaves) > 1 and leaf in leaves:
         yield f"branch {leaves.index(leaf) + 1} of {len(leaves)}"
     if run.started:
         yield f"{datetime.fromtimestamp(run.started, UTC):%Y-%m-%d %H:%M} UTC"
 
 
-def _outline(shown: MaskedThread, decisions: Sequence[Decision]) -> Iterator[tuple[Step, str, Markup]]:
-    """Each explained decision in a line, with the step to link to."""
-    for decision in decisions:
-        if decision.evidence != "edge_only" and (found := shown.timeline.find_task(decision.task_id)):
-            source = "/".join([*found[0].scope, node_label(decision.node)])
-            yield found[0], f"{source} → {targets_label(decision.targets)}", sentence_html(decision)
-
-
-def _entries(shown: MaskedThread, visits: Sequence[Visit], topology: Topology) -> Iterator[Card | Fold]:
+def _entries(branch: BranchContext, visits: Sequence[Visit]) -> Iterator[Card | Fold]:
     """Every step once, where its first task comes. Of a long loop, the first and last turns stay in view."""
-    seen: set[str] = set()
+    unwritten: dict[str, list[Visit]] = {}
+    for visit in visits:
+        unwritten.setdefault(visit.step.id, []).append(visit)
 
     def cards(some: Sequence[Visit]) -> Iterator[Card]:
-        for visit in some:
-            if visit.step.id not in seen:
-                seen.add(visit.step.id)
-                yield _card(shown, visit, topology)
+        return (_card(branch, unwritten.pop(visit.step.id)) for visit in some if visit.step.id in unwritten)
 
     for entry in fold(visits, _TURNS_UNFOLDED + 1):
         if not isinstance(entry, Loop):
@@ -142,30 +112,17 @@ def _entries(shown: MaskedThread, visits: Sequence[Visit], topology: Topology) -
         yield from turns[-kept:]
 
 
-def _card(shown: MaskedThread, visit: Visit, topology: Topology) -> Card:
-    step, recording = visit.step, shown.analysed.recording
-    graph = topology.inside(step.scope)
-    decisions = [
-        decision
-        for task in step.tasks
-        if shown.analysed.decisions.decides(step, task)
-        for decision in shown.decisions_of(step, task)
-    ]
-    attempts = [shown.masker.record(one) for task in step.tasks for one in recording.attempts(task.id)]
-    eventful = [attempt for attempt in attempts if attempt.calls or attempt.output]
+def _card(branch: BranchContext, visits: Sequence[Visit]) -> Card:
+    """A task that finished and only followed fixed edges is left to the picture."""
+    shown, step = branch.shown, visits[0].step
+    attempts = shown.recording.all_attempts()
+    eventful = [one for task in step.tasks for one in attempts.get(task.id, ()) if one.calls or one.output]
+    told = (one for one in visits if step.source == "pending" or one.task.node == EDIT or shown.decides(step, one.task))
     return Card(
         step=step,
-        title=" / ".join([*step.scope, targets_label([task.node for task in step.tasks or (visit.task,)])]),
-        depth=visit.depth,
-        pending=shown.pending_in([step]),
-        why=why_html(decisions, graph),
-        diff=diff_html(
-            shown.diff(step),
-            shown.driving_changes(step),
-            reducers={field.name: field.reducer for field in graph.fields} if graph else None,
-            dropped={key: value for attempt in attempts for key, value in dropped_by(step, attempt).items()},
-            is_input=visit.task.node == START,
-            name_writers=len(step.tasks) > 1,
-        ),
+        title=step_label(step),
+        depth=visits[0].depth,
+        diff=diff_html(diff_view(shown, step)),
         calls=calls_html(eventful) if eventful else Markup(),
+        visits=[visit_html(visit_view(branch, visit, in_list=True)) for visit in told],
     )

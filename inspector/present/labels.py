@@ -4,14 +4,24 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import PureWindowsPath
 
-from ..model.runs import EDIT, UNKNOWN, Task
-from ..model.topology import END, START
+from ..model.runs import EDIT, UNKNOWN, Step, Task
+from ..model.topology import END, START, Scope
+from ..model.trace import Call
 
 _SPECIAL_NODES = {START: "START", END: "END", EDIT: "edit", UNKNOWN: "unknown node"}
 
 
 def node_label(node: str) -> str:
     return _SPECIAL_NODES.get(node, node)
+
+
+def node_in(scope: Scope, node: str) -> str:
+    return "/".join([*scope, node_label(node)])
+
+
+def step_label(step: Step) -> str:
+    nodes = targets_label([task.node for task in step.tasks]) if step.tasks else "nodes not stored"
+    return "/".join([*step.scope, "input" if step.source == "input" else nodes])
 
 
 def task_label(task: Task) -> str:
@@ -34,6 +44,13 @@ def path_label(nodes: Sequence[str], limit: int = 12) -> str:
     if len(names) > limit:
         names[limit // 2 : -limit // 2] = [f"({len(names) - limit:,} more)"]
     return " → ".join(names)
+
+
+def store_address(call: Call) -> str:
+    """Where a store call read or wrote, as in memories/ada/likes."""
+    namespace = call.input.get("namespace", call.input.get("prefix"))
+    key = [call.input["key"]] if "key" in call.input else []
+    return "/".join(map(str, [*(namespace if isinstance(namespace, list) else ()), *key]))
 
 
 def counted(count: int, noun: str) -> str:

@@ -6,18 +6,15 @@ from markupsafe import Markup
 
 from ...analysis.run_comparison import Comparison, Divergence
 from ...model.changes import Change
-from ..labels import targets_label
+from ..result_words import agreement
 from .diff_html import change_html
 from .environment import render
-from .why_html import sentence_html
 
 _RUN_SHOWN_WHOLE = 8  # of a longer stretch of like rows, the middle is folded
 
 
 def divergence_html(divergence: Divergence | None, *, same_path: bool) -> Markup:
-    return render(
-        "divergence", divergence=divergence, same_path=same_path, label=targets_label, sentence_html=sentence_html
-    )
+    return render("divergence", divergence=divergence, agreement=agreement(same_path=same_path))
 
 
 def changes_html(title: str, changes: list[Change]) -> Markup:

@@ -6,9 +6,7 @@ from markupsafe import Markup
 
 from ...analysis.state.field_usage import Usage
 from ...model.protocol.evaluation import CheckReport
-from ..labels import targets_label
 from .environment import render
-from .why_html import sentence_html
 
 
 def matrix_html(usage: Usage, sizes: Mapping[str, int]) -> Markup:
@@ -17,4 +15,4 @@ def matrix_html(usage: Usage, sizes: Mapping[str, int]) -> Markup:
 
 
 def route_changes_html(report: CheckReport) -> Markup:
-    return render("route_changes", report=report, label=targets_label, sentence_html=sentence_html)
+    return render("route_changes", report=report)

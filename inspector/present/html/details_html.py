@@ -12,6 +12,7 @@ from ...model.runs import State
 from ...model.topology import Node
 from ...model.trace import Attempt, Call
 from ...model.values import MISSING, Value
+from ..labels import store_address
 from .environment import render
 from .listing_html import listing_html
 from .value_html import value_html
@@ -42,13 +43,6 @@ def calls_html(attempts: Sequence[Attempt]) -> Markup:
         store_address=store_address,
         store_writes=STORE_WRITES,
     )
-
-
-def store_address(call: Call) -> str:
-    """Where a store call read or wrote, as in memories/ada/likes."""
-    namespace = call.input.get("namespace", call.input.get("prefix"))
-    key = [call.input["key"]] if "key" in call.input else []
-    return "/".join(map(str, [*(namespace if isinstance(namespace, list) else ()), *key]))
 
 
 def memories_html(items: Sequence[StoredItem]) -> Markup:

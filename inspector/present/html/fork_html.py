@@ -6,16 +6,17 @@ from markupsafe import Markup
 
 from ...model.decisions import Decision
 from ...model.protocol.control import ForkPreview
-from ..labels import targets_label
+from ..result_words import preview_notes
 from .environment import render
-from .why_html import sentence_html
 
 
 def outcome_html(now: Sequence[Decision], before: Sequence[Decision]) -> Markup:
     """Each router's route on the changed state, beside the one that it took."""
     was = {(decision.node, decision.router): decision.targets for decision in before}
-    return render("outcome", decisions=now, was=was, label=targets_label, sentence_html=sentence_html)
+    return render("outcome", decisions=now, was=was)
 
 
 def preview_html(preview: ForkPreview, before: Sequence[Decision]) -> Markup:
-    return render("preview", preview=preview, outcome=outcome_html(preview.decisions, before), label=targets_label)
+    return render(
+        "preview", preview=preview, outcome=outcome_html(preview.decisions, before), notes=preview_notes(preview)
+    )

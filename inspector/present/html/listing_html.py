@@ -11,9 +11,9 @@ from markupsafe import Markup
 from pygments.lexers.python import PythonLexer
 from pygments.token import Comment, Keyword, Number, Operator, String, is_token_subtype
 
-from ...model.decisions import Check, Operand, Test
-from ...model.previews import literal
+from ...model.decisions import Operand, Test
 from ...model.topology import Source
+from ..decision_view import evaluated
 from .environment import render
 
 _STYLES = (
@@ -72,27 +72,6 @@ def listing_html(
         )
         lines.append(line)
     return render("listing", source=source, lines=lines, exit_note=exit_note, evaluated=evaluated)
-
-
-def evaluated(check: Check, test: Test) -> str:
-    """A comparison with its real values in place of its expressions, such as `0.95 >= 80`."""
-    left = _seen(check.left)
-    if check.right:
-        return f"{left} {check.operator} {_seen(check.right)}"
-    if (
-        isinstance(check.left.value, bool)
-        and not check.left.missing
-        and len(test.checks) == 1
-        and check.result == test.result
-    ):
-        return ""  # the result beside it says the same
-    return f"{check.left.path}: {left}" if check.left.path else left
-
-
-def _seen(operand: Operand) -> str:
-    if operand.missing:
-        return "not set" if operand.value is None else f"{literal(operand.value, 40)} (not set)"
-    return literal(operand.value, 40)
 
 
 def _operands(tests: Sequence[Test]) -> Iterator[Operand]:

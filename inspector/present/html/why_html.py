@@ -1,65 +1,30 @@
-"""A decision: one sentence, who set each deciding value, the router's source, and the other edges."""
+"""The Why panel: a task's visit and its decisions, each with the router's source."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable
 
 from markupsafe import Markup
 
-from ...analysis.routing.blockers import blocking_tests
-from ...analysis.routing.decision_evidence import Repeat
-from ...analysis.routing.sentences import describe_check, evidence_note, headline
-from ...model.decisions import Alternative, Decision
+from ...model.decisions import Decision
 from ...model.previews import literal
-from ...model.topology import Topology
-from ..labels import targets_label
+from ..decision_view import DecisionView
+from ..visit_view import VisitView
 from .environment import render
 from .listing_html import listing_html
-
-_EVIDENCE = {"recorded": "recorded", "reproduced": "reproduced", "edge_only": "edge only"}
-
-
-@dataclass(frozen=True)
-class OtherEdge:
-    """An edge that the decision did not take."""
-
-    target: str
-    blockers: Sequence[str]
-    alternative: Alternative | None
+from .value_html import value_html
 
 
-def why_html(
-    decisions: Sequence[Decision],
-    topology: Topology | None,
-    interactive: bool = False,
-    *,
-    repeats: Mapping[str, Repeat | None] | None = None,
-    focus: str = "",
-    can_run: bool = True,
-) -> Markup:
-    """`topology` is the graph that the decisions were made in, `repeats` is by router, and `focus` is a target."""
+def why_html(views: Iterable[DecisionView], *, interactive: bool = False, can_run: bool = False) -> Markup:
+    """`can_run` offers the buttons that load the user's code."""
     return Markup().join(
-        render(
-            "why",
-            decision=decision,
-            explanation=decision.explanation,
-            targets=targets_label(decision.targets),
-            sentence=sentence_html(decision),
-            evidence=_EVIDENCE[decision.evidence],
-            evidence_note=evidence_note(decision),
-            listings=_listings(decision),
-            others=_other_edges(decision, topology),
-            repeat=(repeats or {}).get(decision.router),
-            focus=focus,
-            interactive=interactive,
-            can_run=interactive and can_run,
-        )
-        for decision in decisions
+        render("why", view=view, listings=_listings(view.decision), interactive=interactive, can_run=can_run)
+        for view in views
     )
 
 
-def sentence_html(decision: Decision) -> Markup:
-    return Markup().join(
-        Markup('<span class="{}-phrase">{}</span>').format(phrase.role, phrase.text) for phrase in headline(decision)
+def visit_html(view: VisitView, *, interactive: bool = False, can_run: bool = False) -> Markup:
+    decisions = why_html(view.decisions, interactive=interactive, can_run=can_run)
+    return render(
+        "visit", view=view, decisions=decisions, interactive=interactive, can_run=can_run, value_html=value_html
     )
 
 
@@ -74,20 +39,3 @@ def _listings(decision: Decision) -> list[Markup]:
         if tests or index == 0:
             listings.append(listing_html(source, tests, driving=driving, exit_line=exit_line, exit_note=exit_note))
     return listings
-
-
-def _other_edges(decision: Decision, topology: Topology | None) -> list[OtherEdge]:
-    alternatives = {target: other for other in reversed(decision.alternatives or ()) for target in other.targets}
-    declared = [
-        edge.target
-        for edge in (topology.edges if topology else ())
-        if edge.source == decision.node
-        and (edge.kind == "command" if decision.kind == "command" else edge.router == decision.router)
-    ]
-    others = []
-    for target in dict.fromkeys([*declared, *alternatives]):
-        if target not in decision.targets and decision.evidence != "edge_only":
-            tests = blocking_tests(decision, target, topology) if topology else []
-            blockers = [describe_check(check) for test in tests for check in test.checks if check.settled]
-            others.append(OtherEdge(target, list(dict.fromkeys(blockers))[:3], alternatives.get(target)))
-    return others

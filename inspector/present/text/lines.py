@@ -39,6 +39,12 @@ def status(word: str) -> Span:
     return Span(word, _STATUS_STYLES.get(word, WAITING))
 
 
+def remarks(texts: Iterable[str], style: str = FAINT, indent: int = 2) -> Iterator[Line]:
+    """A line for each text that is not empty."""
+    for text in filter(None, texts):
+        yield [" " * indent, Span(text, style)]
+
+
 def block(text: str, indent: int, style: str = "") -> Iterator[Line]:
     """Text whose own line breaks are kept, such as a traceback."""
     for row in text.rstrip().splitlines():

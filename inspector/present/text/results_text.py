@@ -13,10 +13,12 @@ from ...model.protocol.evaluation import CheckReport
 from ...model.runs import scope_of
 from ...model.timeline import Visit
 from ...model.values import MISSING, Value
-from ..labels import counted, node_label, targets_label
+from ..decision_view import decision_view, route_view
+from ..labels import counted, node_in, node_label, targets_label
+from ..result_words import agreement
 from .lines import DROVE, WAITING, Line, Part, Span, columns, faint, status, strong
 from .steps_text import change_line
-from .why_text import cause_lines, destination, heading, node_in, sentence
+from .why_text import cause_lines, destination, heading, route_line, sentence
 
 _ROWS_AROUND = 3  # of a long stretch on which both sides agree
 _CHANGES_LISTED = 20
@@ -29,10 +31,7 @@ def comparison_lines(comparison: Comparison, left: str, right: str) -> Iterator[
     if comparison.divergence:
         yield from _divergence_lines(comparison.divergence)
     else:
-        same = comparison.parted_at is None
-        yield [
-            "Both took the same path." if same else "No decision differs, but one side has steps that the other lacks."
-        ]
+        yield [agreement(same_path=comparison.parted_at is None)]
     yield []
     yield from columns([[faint("LEFT"), "", faint("RIGHT")], *_path_rows(comparison.rows)], 2)
     yield from _changes_lines("Input, left to right", comparison.input_changes)
@@ -42,7 +41,7 @@ def comparison_lines(comparison: Comparison, left: str, right: str) -> Iterator[
 def _divergence_lines(divergence: Divergence) -> Iterator[Line]:
     yield [strong("First decision that differs")]
     for side, decision in (("Left   ", divergence.left), ("Right  ", divergence.right)):
-        yield ["  ", faint(side), *heading(decision), ": ", *sentence(decision)]
+        yield ["  ", faint(side), *route_line(route_view(decision))]
     if divergence.values:
         yield []
         rows: list[list[Part]] = [["", faint("LEFT"), faint("RIGHT")]]
@@ -140,11 +139,12 @@ def _range(values: Sequence[Value]) -> str:
 
 def check_lines(report: CheckReport) -> Iterator[Line]:
     for change in report.changed:
-        yield [faint(f"Thread {change.thread}, "), *heading(change.was), ", now ", destination(change.now)]
+        was, now = route_view(change.was), decision_view(change.now)
+        yield [faint(f"Thread {change.thread}, "), *heading(was), ", now ", destination(now.route)]
         if change.was.evidence != "edge_only":
-            yield ["  ", faint("Then: "), *sentence(change.was)]
-        yield ["  ", faint("Now:  "), *sentence(change.now)]
-        yield from cause_lines(change.now.explanation, 4)
+            yield ["  ", faint("Then: "), *sentence(was)]
+        yield ["  ", faint("Now:  "), *sentence(now.route)]
+        yield from cause_lines(now)
         yield []
     reasons = Counter(
         (node_in(scope_of(one.decision.namespace), one.decision.node), one.reason) for one in report.unjudged

@@ -11,10 +11,12 @@ from ...model.runs import Run
 from ...model.topology import START
 from ...model.values import MISSING
 from ...privacy.masked_thread import MaskedThread
+from ..decision_view import route_view
 from ..labels import counted, node_label
-from .lines import Line, Part, columns, faint, status, strong
+from ..result_words import preview_notes
+from .lines import Line, Part, columns, faint, remarks, status, strong
 from .steps_text import failure_lines, run_heading, spelled, state_lines
-from .why_text import heading, sentence
+from .why_text import route_line
 
 _DECISIONS_SHOWN = 8
 _PATH_ENDS = 12  # entries kept at each end of a long path
@@ -81,12 +83,8 @@ def preview_lines(preview: ForkPreview) -> Iterator[Line]:
     for path, value in preview.after.items():
         yield ["  ", strong(path), "  ", spelled(preview.before.get(path, MISSING)), " → ", spelled(value)]
     for decision in preview.decisions:
-        yield ["  ", *heading(decision), ": ", *sentence(decision)]
-    yield [f"Next: {', '.join(map(node_label, preview.next_nodes)) or 'nothing, so the run ends'}."]
-    if preview.run_again:
-        yield [f"These ran on the original branch and may run again: {', '.join(preview.run_again)}."]
-    for warning in preview.warnings:
-        yield [warning]
+        yield ["  ", *route_line(route_view(decision))]
+    yield from remarks((*preview_notes(preview), *preview.warnings), "", 0)
 
 
 def _path(shown: MaskedThread) -> str:
@@ -113,7 +111,7 @@ def _decisions(shown: MaskedThread) -> Iterator[Line]:
     if len(decisions) > _DECISIONS_SHOWN:
         yield ["  ", faint(f"{CUT} {counted(len(decisions) - _DECISIONS_SHOWN, 'earlier decision')}")]
     for decision in decisions[-_DECISIONS_SHOWN:]:
-        yield ["  ", *heading(decision), ": ", *sentence(decision)]
+        yield ["  ", *route_line(route_view(decision))]
 
 
 def _standstill(shown: MaskedThread) -> Iterator[Line]:

@@ -1,20 +1,22 @@
 """Steps with their changes, and the tasks that have not completed."""
 
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
-from ...analysis.routing.sentences import edge_label
 from ...analysis.state.word_diff import word_diff
-from ...model.changes import Change, StepDiff
+from ...model.changes import Change
 from ...model.memories import STORE_WRITES
 from ...model.previews import CUT, literal
 from ...model.runs import State, Step
 from ...model.trace import Call, Failure
 from ...model.values import Value, is_message
-from ...privacy.masked_thread import MaskedThread, Pending
-from ..html.details_html import store_address
-from ..labels import counted, node_label, targets_label
-from .lines import BAD, DROVE, GOOD, WAITING, Line, Span, block, columns, faint, status, strong
-from .why_text import destination, node_in
+from ...privacy.masked_thread import MaskedThread
+from ..decision_view import BranchContext, route_view
+from ..diff_view import DiffView, diff_view
+from ..labels import counted, node_label, step_label, store_address
+from ..visit_view import TaskView, VisitView, task_view, visit_view
+from .lines import BAD, DROVE, FAINT, GOOD, WAITING, Line, Span, block, columns, faint, remarks, status, strong
+from .why_text import destination, mention_span, sentence
 
 _SIGNS = {"added": Span("+", GOOD), "removed": Span("-", BAD), "changed": Span("~", "blue")}
 _WORD_MARKS = {"added": ("{{+{}+}}", GOOD), "removed": ("[-{}-]", BAD), "gap": ("{}", "dim"), "same": ("{}", "")}
@@ -40,7 +42,7 @@ def steps_lines(shown: MaskedThread, steps: Sequence[Step], *, with_state: bool)
     if shown.run.recorded and shown.run.status == "unfinished":
         yield ["  ", shown.run.reason]
     last_in: dict[str, str] = {}
-    for step in steps:
+    for step in (shown.timeline.step(one.id) for one in steps):
         yield []
         if step.parent_id and last_in.get(step.namespace, step.parent_id) != step.parent_id:
             yield [Span(f"Another branch, from checkpoint {short_id(step.parent_id)}", WAITING)]
@@ -96,39 +98,41 @@ def failure_lines(failure: Failure) -> Iterator[Line]:
 
 
 def _step_lines(shown: MaskedThread, step: Step, with_state: bool, *, alone: bool) -> Iterator[Line]:
-    nodes = "input" if step.source == "input" else targets_label([task.node for task in step.tasks])
-    title = "/".join([*step.scope, nodes if step.tasks or step.source == "input" else "nodes not stored"])
     identity = "not completed" if step.source == "pending" else step.id if alone else short_id(step.id)
-    yield [faint(f"Step {step.number}  "), strong(title), faint(f"   {identity}")]
-    for pending in shown.pending_in([step]):
-        yield from _pending_lines(pending)
-    decisions = [decision for decision in shown.decisions_in(step) if decision.evidence != "edge_only"]
-    yield from _diff_lines(shown.diff(step), shown.driving_changes(step), parallel=len(step.tasks) > 1, alone=alone)
-    yield from _store_lines(shown, step, alone=alone)
-    for decision in decisions:
-        source = f"{node_label(decision.node)} " if decision.node != nodes else ""
-        yield ["  ", faint(source), "→ ", destination(decision), "  ", Span(edge_label(decision), DROVE)]
+    yield [faint(f"Step {step.number}  "), strong(step_label(step)), faint(f"   {identity}")]
+    for task in step.tasks if step.source == "pending" else ():
+        yield from _task_lines(task_view(shown, step, task))
+    store_lines = list(_store_lines(shown, step, alone=alone))  # first, since it reads all attempts in one query
+    yield from _diff_lines(diff_view(shown, step), alone=alone)
+    yield from store_lines
+    for decision in shown.decisions_in(step):
+        if decision.evidence != "edge_only":
+            route = route_view(decision)
+            source = "" if route.source == step_label(step) else f"{route.source} "
+            yield ["  ", faint(source), "→ ", destination(route), "  ", Span(route.label, DROVE)]
+    if alone:
+        branch = BranchContext(shown, shown.timeline.leaf_of(step))
+        visits = [visit for visit in shown.timeline.walk(branch.leaf) if visit.step.id == step.id]
+        for visit in visits[:_CHANGES_LISTED]:
+            yield from _visit_lines(visit_view(branch, visit))
     if with_state:
         yield ["  ", faint("State")]
         yield from (["  ", *line] for line in state_lines(shown.state(step), _WIDTH_ALONE if alone else _WIDTH))
 
 
-def _diff_lines(diff: StepDiff, driving: Sequence[str], *, parallel: bool, alone: bool) -> Iterator[Line]:
-    if diff.unreadable:
-        yield ["  ", Span(f"This checkpoint cannot be read: {diff.unreadable}", BAD)]
-    changes = diff.changes
+def _diff_lines(view: DiffView, *, alone: bool) -> Iterator[Line]:
+    yield from remarks((view.unreadable, *view.dropped), BAD)
+    changes = [change for field in view.fields for change in field.changes]
     listed = changes if alone else changes[:_CHANGES_LISTED]
-    for change in listed:
-        drove = change.path in driving
-        writers = f"  by {', '.join(map(node_label, change.nodes))}" if parallel and change.nodes else ""
-        yield [*change_line(change, drove=drove, width=_WIDTH_ALONE if alone else _WIDTH), faint(writers)]
+    for change, drove, by in listed:
+        yield [*change_line(change, drove=drove, width=_WIDTH_ALONE if alone else _WIDTH), "  ", faint(by)]
     if len(changes) > len(listed):
         yield ["  ", faint(f"{CUT} {counted(len(changes) - len(listed), 'more change')}; --checkpoint shows them all")]
-    if unchanged := [field.field for field in diff.fields if not field.changes and not diff.unreadable]:
-        note = "written but unchanged" if diff.applied else "written, but not yet in the state"
-        yield ["  ", faint(f"= {', '.join(unchanged)}  {note}")]
-    if inferred := [field.field for field in diff.fields if field.inferred]:
-        yield ["  ", faint(f"Inferred from its writes, with a guessed reducer: {', '.join(inferred)}")]
+    unchanged = (field for field in view.fields if field.unchanged)
+    for (drove, note), fields in groupby(unchanged, lambda field: (field.drove, field.unchanged)):
+        names = Span(", ".join(field.name for field in fields), DROVE if drove else FAINT)
+        yield ["  ", faint("= "), names, faint(f"  {note}"), Span("  ◆" if drove else "", DROVE)]
+    yield from remarks(field.inferred for field in view.fields)
 
 
 def _store_lines(shown: MaskedThread, step: Step, *, alone: bool) -> Iterator[Line]:
@@ -152,10 +156,18 @@ def _store_outcome(call: Call, width: int) -> Span:
     return Span(f"found {literal(values[0] if call.name == 'get' else values, width) if values else 'nothing'}", "")
 
 
-def _pending_lines(pending: Pending) -> Iterator[Line]:
-    step, task, error = pending
-    yield ["  ", node_in(step.scope, task.node), " ", status(task.status)]
-    if error:
-        yield from (["  ", *line] for line in failure_lines(error))
-    for asked in task.interrupts if task.status == "interrupted" else ():
-        yield ["    asks ", literal(asked.value, _WIDTH_ALONE)]
+def _task_lines(task: TaskView) -> Iterator[Line]:
+    yield ["  ", task.name, " ", Span(task.outcome, status(task.status).style)]
+    if task.failure:
+        yield from (["  ", *line] for line in failure_lines(task.failure))
+    for question in task.questions:
+        yield ["    asks ", literal(question, _WIDTH_ALONE)]
+
+
+def _visit_lines(view: VisitView) -> Iterator[Line]:
+    yield from remarks(view.notes)
+    if view.arrival:
+        yield ["  ", mention_span(view.arrival[0]), faint(": "), *sentence(view.arrival[1])]
+    if view.reads:
+        yield ["  ", faint(f"What {view.task.name} read")]
+        yield from columns([[path, mention_span(origin) if origin else ""] for path, origin in view.reads], 4)

@@ -1,102 +1,92 @@
 """Decisions: the sentence, who set each value, the tests, and what would lead elsewhere."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 
-from ...analysis.routing.sentences import evidence_note, headline
-from ...model.decisions import Cause, Decision, Explanation, Test
-from ...model.previews import CUT, literal
-from ...model.runs import EDIT, scope_of
-from ...model.topology import START, Scope
-from ..labels import counted, node_label, place, targets_label
-from .lines import BAD, DROVE, STRONG, Line, Part, Span, columns, faint, strong
+from ...model.decisions import Decision, Explanation, Test
+from ...model.previews import CUT
+from ...model.runs import Step
+from ...privacy.masked_thread import MaskedThread
+from ..decision_view import BranchContext, DecisionView, Mention, RouteView, ValueView, decision_view, evaluated
+from ..labels import counted, place
+from .lines import BAD, DROVE, STRONG, Line, Part, Span, columns, faint, remarks, strong
 
 _PHRASE_STYLES = {"path": DROVE, "value": STRONG, "node": STRONG, "code": "cyan"}
-_WRITERS = {START: "the input", EDIT: "an edit"}
 _TESTS_SHOWN = 10
 _CAUSES_SHOWN = 12
 _SOURCE_WIDTH = 76
 
 
-def decisions_lines(decisions: Sequence[Decision], nothing: str, overruled: Collection[str]) -> Iterator[Line]:
+def decisions_lines(
+    shown: MaskedThread, leaf: Step | None, decisions: Sequence[Decision], nothing: str
+) -> Iterator[Line]:
     """Edges that are unexplained for the same reason take a line each, and the reason is given once."""
-    if not decisions:
+    branch = BranchContext(shown, leaf)
+    views = [decision_view(decision, branch) for decision in decisions]
+    if not views:
         yield [nothing]
-    for at, decision in enumerate(decisions):
-        following = decisions[at + 1] if at + 1 < len(decisions) else None
-        if decision.evidence != "edge_only":
-            yield from decision_lines(decision)
-            if decision.task_id in overruled and decision.kind == "router":
-                yield []
-                yield ["  ", faint("A fork edited the state here, so its branch follows the next decision instead.")]
+    for view, following in zip_longest(views, views[1:]):
+        if view.decision.evidence != "edge_only":
+            yield from _decision_lines(view)
         else:
-            yield heading(decision)
-            if following and (following.evidence, following.reason) == (decision.evidence, decision.reason):
+            yield heading(view.route)
+            if following and following.caveat == view.caveat:
                 continue
-            yield ["  ", faint(evidence_note(decision))]
+            yield ["  ", faint(view.caveat)]
         if following:
             yield []
 
 
-def decision_lines(decision: Decision) -> Iterator[Line]:
-    explanation = decision.explanation
+def heading(route: RouteView) -> Line:
+    return [faint(f"Step {route.step}  "), strong(f"{route.source} → "), destination(route)]
+
+
+def destination(route: RouteView) -> Span:
+    return Span(route.destination, BAD if route.failed else STRONG)
+
+
+def sentence(route: RouteView) -> Line:
+    return [Span(phrase.text, _PHRASE_STYLES.get(phrase.role, "")) for phrase in route.sentence]
+
+
+def route_line(route: RouteView) -> Line:
+    return [*heading(route), ": ", *sentence(route)]
+
+
+def cause_lines(view: DecisionView) -> Iterator[Line]:
+    rows = [_value_row(Span(f"◆ {one.name or 'the whole state'}", DROVE), one) for one in view.causes[:_CAUSES_SHOWN]]
+    if more := view.causes[_CAUSES_SHOWN:]:
+        rows.append([faint(f"{CUT} {len(more)} more"), "", "", ""])
+    yield from columns([*rows, *(_value_row(f"◇ {_one_line(one.name)}", one) for one in view.outside)], 4)
+    if also_read := view.decision.explanation.also_read:
+        yield ["    ", faint(f"Also read, without deciding: {', '.join(also_read)}")]
+
+
+def _decision_lines(view: DecisionView) -> Iterator[Line]:
+    decision, explanation = view.decision, view.decision.explanation
     source = explanation.sources[0] if explanation.sources else None
     where = f" at {place(source.file, source.line)}" if source and source.file else ""
     maker = "Command" if decision.kind == "command" else decision.router
-    yield [*heading(decision), faint(f"   {maker}{where}, {decision.evidence}")]
-    yield ["  ", *sentence(decision)]
-    if explanation.precision == "reads":
-        yield ["  ", faint(evidence_note(decision))]
-    for section in (cause_lines(explanation, 4), _test_lines(explanation), _other_edges(decision)):
+    yield [*heading(view.route), faint(f"   {maker}{where}, {view.evidence}")]
+    yield ["  ", *sentence(view.route)]
+    yield from remarks((view.caveat, view.overruled))
+    for section in (cause_lines(view), _test_lines(explanation), _other_edges(view)):
         if lines := list(section):
             yield []
             yield from lines
 
 
-def heading(decision: Decision) -> Line:
+def _value_row(name: Part, view: ValueView) -> list[Part]:
     return [
-        faint(f"Step {decision.step}  "),
-        strong(f"{node_in(scope_of(decision.namespace), decision.node)} → "),
-        destination(decision),
+        name,
+        "is not set" if view.value is None else f"= {view.value}",
+        faint(view.size),
+        mention_span(view.origin),
     ]
 
 
-def destination(decision: Decision) -> Span:
-    return Span("failed", BAD) if decision.fault and not decision.targets else strong(targets_label(decision.targets))
-
-
-def node_in(scope: Scope, node: str) -> str:
-    return "/".join([*scope, node_label(node)])
-
-
-def sentence(decision: Decision) -> Line:
-    return [Span(phrase.text, _PHRASE_STYLES.get(phrase.role, "")) for phrase in headline(decision)]
-
-
-def cause_lines(explanation: Explanation, indent: int) -> Iterator[Line]:
-    rows: list[list[Part]] = [
-        [Span(f"◆ {cause.path or 'the whole state'}", DROVE), _seen(cause), faint(_origin(cause))]
-        for cause in explanation.driven_by[:_CAUSES_SHOWN]
-    ]
-    if more := explanation.driven_by[_CAUSES_SHOWN:]:
-        rows.append([faint(f"{CUT} {len(more)} more"), "", ""])
-    rows += [
-        [f"◇ {_one_line(item.source)}", f"= {literal(item.value, 48)}", faint("not a state field")]
-        for item in explanation.outside
-    ]
-    yield from columns(rows, indent)
-    if explanation.also_read:
-        yield [" " * indent, faint(f"also read, without deciding: {', '.join(explanation.also_read)}")]
-
-
-def _seen(cause: Cause) -> str:
-    return "is not set" if cause.missing else f"= {literal(cause.value, 48)}"
-
-
-def _origin(cause: Cause) -> str:
-    if writer := cause.written_by:
-        who = _WRITERS.get(writer.node) or node_in(scope_of(writer.namespace), writer.node)
-        return f"{'last changed' if cause.missing else 'set'} by {who}, step {writer.step}"
-    return "" if cause.missing else "who set it is not known"
+def mention_span(mention: Mention) -> Span:
+    return faint(f"{mention.lead} {mention.words}")
 
 
 def _test_lines(explanation: Explanation) -> Iterator[Line]:
@@ -115,8 +105,6 @@ def _test_lines(explanation: Explanation) -> Iterator[Line]:
 
 
 def _values_in(test: Test) -> str:
-    from ..html.listing_html import evaluated  # it brings the highlighter and the templates, which --json does without
-
     return _one_line("; ".join(filter(None, (evaluated(check, test) for check in test.checks if check.settled))))
 
 
@@ -130,23 +118,19 @@ def _test_row(test: Test, explanation: Explanation) -> list[Part]:
     ]
 
 
-def _other_edges(decision: Decision) -> Iterator[Line]:
-    rows: list[list[Part]] = [
-        [
-            f"To reach {targets_label(other.targets)}:",
-            strong(" and ".join(f"{path} = {literal(value, 60)}" for path, value in other.change.items())),
-        ]
-        for other in decision.alternatives or ()
-    ]
+def _other_edges(view: DecisionView) -> Iterator[Line]:
+    if view.allowed:
+        yield ["    ", view.allowed]
+    if view.repeat:
+        yield ["    ", mention_span(view.repeat[0]), faint(f", {view.repeat[1]}")]
+    rows: list[list[Part]] = []
+    for other in view.others:
+        rows.append([other.title, (strong if other.alternative else faint)(other.text)])
+        if other.blocked:
+            rows.append(["", faint(other.blocked)])
     yield from columns(rows, 4)
-    if rows or decision.kind == "command":
-        return
-    if decision.no_alternative:
-        yield ["    ", faint(f"Other edges: {decision.no_alternative}")]
-    elif decision.alternatives is None:
+    if view.searchable:
         yield ["    ", faint("Add --graph TARGET to search for changes of state that lead elsewhere.")]
-    else:
-        yield ["    ", faint("No change of state was found that leads elsewhere.")]
 
 
 def _one_line(text: str) -> str:

@@ -46,7 +46,7 @@ def act(action: Action, outline: Outline, cursor: Cursor) -> None:
         case "search":
             with_code(run, lambda: workspace().search_alternatives(run, visit.task.id))
         case "fork_with":
-            edits = _edits_to_reach(outline, visit, action["router"], action["target"])
+            edits = _edits_to_reach(outline, visit, action["router"], action["targets"])
             with_code(run, lambda: start_fork(run, outline.leaf, visit.step, edits))
         case "keep_test":
             test_dialog(run, visit, action["router"])
@@ -98,9 +98,9 @@ def _toggle_breakpoint(outline: Outline, action: Action) -> None:
     st.rerun()
 
 
-def _edits_to_reach(outline: Outline, visit: Visit, router: str, target: str) -> list[Edit]:
+def _edits_to_reach(outline: Outline, visit: Visit, router: str, targets: list[str]) -> list[Edit]:
     for decision in outline.analysed.decisions_at(visit.step, visit.task):
         for alternative in decision.alternatives or ():
-            if decision.router == router and target in alternative.targets:
+            if decision.router == router and list(alternative.targets) == targets:
                 return [Edit(path=path, value=value) for path, value in alternative.change.items()]
     raise InputError("That alternative belongs to another step.", "Choose it again.")

@@ -4,12 +4,12 @@ import json
 
 import streamlit as st
 from markupsafe import Markup
-from msgspec.structs import replace
 
 from ...lessons.lesson_session import LessonSession
 from ...lessons.parts import ChangeField, Exercise, Find, Measure, Prose, Question, Scene, Show, Verdict
 from ...model.protocol.control import Edit
 from ...model.values import MISSING, to_json
+from ...present.decision_view import decision_view
 from ...present.html.details_html import findings_html, state_html
 from ...present.html.listing_html import listing_html
 from ...present.html.why_html import why_html
@@ -128,8 +128,8 @@ def _answer(part: Exercise, question: Question, key: str) -> str | Edit | None:
 
 def _verdict(verdict: Verdict, key: str) -> None:
     notice(f"{'✓' if verdict.correct else '✗'} {verdict.text}", "good" if verdict.correct else "bad", key=key)
-    # The alternatives would give a later exercise away.
-    html = why_html([masker().record(replace(decision, alternatives=None)) for decision in verdict.decisions], None)
+    # Without their branch they name no other edges, which would give a later exercise away.
+    html = why_html(decision_view(masker().record(decision)) for decision in verdict.decisions)
     if verdict.findings:
         html += findings_html([masker().record(finding) for finding in verdict.findings])
     with st.container(width=860):

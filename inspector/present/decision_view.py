@@ -1,0 +1,214 @@
+"""What is said of a decision: its sentence, who set each deciding value, and what would lead elsewhere."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from ..analysis.routing.blockers import blocking_tests
+from ..analysis.routing.sentences import Phrase, describe_check, edge_label, evidence_note, headline
+from ..model.decisions import Alternative, Cause, Check, Decision, Operand, Test, Writer
+from ..model.previews import literal
+from ..model.record import Record
+from ..model.runs import EDIT, Step, scope_of
+from ..model.topology import START, Topology
+from ..privacy.masked_thread import MaskedThread
+from .labels import counted, node_in, targets_label
+
+_WRITERS = {START: "the input", EDIT: "an edit"}
+_OVERRULED = "A fork edited the state here, so its branch follows the next decision instead."
+_VALUE_WIDTH = 60
+_BLOCKERS_NAMED = 3
+_CHANGES_NAMED = 4
+
+
+class BranchContext:
+    """The branch on show, since what is said of a decision depends on what came before and after it."""
+
+    def __init__(self, shown: MaskedThread, leaf: Step | None) -> None:
+        self.shown, self.leaf = shown, leaf
+        self.topology = shown.topology(leaf)
+        self.overruled = shown.overruled(leaf)
+
+
+class Mention(NamedTuple):
+    """Words that point at a task, such as "set by" and "grade, step 6". The page makes a link of the second."""
+
+    lead: str
+    words: str = ""
+    task_id: str = ""
+
+
+class RouteView(Record, frozen=True, kw_only=True):
+    """A decision in one line."""
+
+    step: int
+    source: str
+    destination: str
+    failed: bool
+    sentence: Sequence[Phrase]
+    label: str  # the cause in a few words
+
+
+class ValueView(Record, frozen=True, kw_only=True):
+    """A value that drove a route."""
+
+    name: str
+    value: str | None  # None when it was not set
+    size: str = ""
+    origin: Mention
+
+
+class OtherEdge(Record, frozen=True, kw_only=True):
+    """A way that the decision did not go."""
+
+    title: str
+    alternative: Alternative | None
+    text: str  # the change that leads there, or why none is known
+    blocked: str
+    focused: bool
+
+
+class DecisionView(Record, frozen=True, kw_only=True):
+    decision: Decision
+    route: RouteView
+    evidence: str
+    evidence_note: str
+    caveat: str  # what is not known
+    causes: Sequence[ValueView]
+    outside: Sequence[ValueView]
+    allowed: str
+    repeat: tuple[Mention, str] | None  # when the router last ran, and what has changed since
+    others: Sequence[OtherEdge]
+    searchable: bool  # no search for a change that leads elsewhere has been made yet
+    overruled: str
+
+
+def route_view(decision: Decision) -> RouteView:
+    failed = bool(decision.fault) and not decision.targets
+    return RouteView(
+        step=decision.step,
+        source=node_in(scope_of(decision.namespace), decision.node),
+        destination="failed" if failed else targets_label(decision.targets),
+        failed=failed,
+        sentence=headline(decision),
+        label=edge_label(decision),
+    )
+
+
+def decision_view(decision: Decision, branch: BranchContext | None = None, focus: str = "") -> DecisionView:
+    """Without a `branch`, nothing is said of other edges or steps. `focus` is a target that the user asked about."""
+    explanation, is_router = decision.explanation, decision.kind == "router"
+    if decision.evidence == "edge_only":
+        caveat, branch = evidence_note(decision), None
+    elif explanation.precision == "reads":
+        caveat = f"These are the fields that it read, not only those that decided. {explanation.note}".strip()
+    else:
+        caveat = ""
+    return DecisionView(
+        decision=decision,
+        route=route_view(decision),
+        evidence=decision.evidence.replace("_", " "),
+        evidence_note=evidence_note(decision),
+        caveat=caveat,
+        causes=[_cause(cause) for cause in explanation.driven_by],
+        outside=[
+            ValueView(name=item.source, value=literal(item.value, _VALUE_WIDTH), origin=Mention("not a state field"))
+            for item in explanation.outside
+        ],
+        allowed=f"Allowed: {', '.join(decision.allowed)}" if decision.allowed else "",
+        repeat=_repeat(decision, branch) if branch else None,
+        others=list(_other_edges(decision, branch.topology, focus)) if branch else (),
+        searchable=is_router and decision.alternatives is None and not decision.no_alternative,
+        overruled=_OVERRULED if branch and is_router and decision.task_id in branch.overruled else "",
+    )
+
+
+def mention(lead: str, task: Writer | Decision) -> Mention:
+    who = _WRITERS.get(task.node, "")
+    if task.namespace or not who:
+        who = node_in(scope_of(task.namespace), task.node)
+    return Mention(lead, f"{who}, step {task.step}", task.task_id)
+
+
+def evaluated(check: Check, test: Test) -> str:
+    """A comparison with its real values in place of its expressions, such as `0.95 >= 80`."""
+    left = _operand(check.left)
+    if check.right:
+        return f"{left} {check.operator} {_operand(check.right)}"
+    is_flag = isinstance(check.left.value, bool) and not check.left.missing
+    if is_flag and len(test.checks) == 1 and check.result == test.result:
+        return ""  # the result beside it says the same
+    return f"{check.left.path}: {left}" if check.left.path else left
+
+
+def _operand(operand: Operand) -> str:
+    if operand.missing:
+        return "not set" if operand.value is None else f"{literal(operand.value, 40)} (not set)"
+    return literal(operand.value, 40)
+
+
+def _cause(cause: Cause) -> ValueView:
+    origin = Mention("" if cause.missing else "who set it is not known")
+    if cause.written_by:
+        origin = mention("last changed by" if cause.missing else "set by", cause.written_by)
+    return ValueView(
+        name=cause.path,
+        value=None if cause.missing else literal(cause.value, _VALUE_WIDTH),
+        size=counted(cause.size, "item") if cause.size and cause.size > 3 else "",
+        origin=origin,
+    )
+
+
+def _repeat(decision: Decision, branch: BranchContext) -> tuple[Mention, str] | None:
+    found = branch.shown.timeline.find_task(decision.task_id)
+    repeat = branch.shown.repeats(*found, branch.leaf).get(decision.router) if found else None
+    if repeat is None:
+        return None
+    named, more = repeat.changes[:_CHANGES_NAMED], repeat.changes[_CHANGES_NAMED:]
+    changes = [f"{change.path} {literal(change.before, 24)} → {literal(change.after, 24)}" for change in named]
+    summary = "; ".join([*changes, f"and {len(more)} more"] if more else changes)
+    since = Mention("Since", f"step {repeat.previous.step}", repeat.previous.task_id)
+    return since, f"when this router last ran: {summary or 'nothing that it tests has changed.'}"
+
+
+def _other_edges(decision: Decision, root: Topology, focus: str) -> Iterator[OtherEdge]:
+    """In the order in which the graph declares them. One alternative may lead to several nodes at once."""
+    graph = root.inside(scope_of(decision.namespace))
+    alternatives = decision.alternatives or ()
+    declared = (
+        edge.target
+        for edge in (graph.edges if graph else ())
+        if edge.source == decision.node and edge.target not in decision.targets
+        if (edge.kind == "command" if decision.kind == "command" else edge.router == decision.router)
+    )
+    ways = [next((one.targets for one in alternatives if target in one.targets), (target,)) for target in declared]
+    ways += [one.targets for one in alternatives]
+    for targets in dict.fromkeys(ways):
+        found = next((one for one in alternatives if one.targets == targets), None)
+        changes = [f"{path} = {literal(value, _VALUE_WIDTH)}" for path, value in found.change.items()] if found else []
+        focused = focus in targets
+        yield OtherEdge(
+            title=f"{'To reach' if found else 'Not'} {targets_label(targets)}:",
+            alternative=found,
+            text=" and ".join(changes) or _unreached(decision, "there"),
+            blocked=_blocked(decision, focus if focused else targets[0], root) if focused or not found else "",
+            focused=focused,
+        )
+    if not ways and decision.kind == "router":
+        text = _unreached(decision, "elsewhere")
+        yield OtherEdge(title="Other edges:", alternative=None, text=text, blocked="", focused=False)
+
+
+def _unreached(decision: Decision, where: str) -> str:
+    if decision.no_alternative:
+        return decision.no_alternative
+    if decision.kind == "command":
+        return "another route means running the node again."
+    if decision.alternatives is None:
+        return "no change of state has been searched for."
+    return f"no change of state was found that leads {where}."
+
+
+def _blocked(decision: Decision, target: str, root: Topology) -> str:
+    checks = (check for test in blocking_tests(decision, target, root) for check in test.checks if check.settled)
+    clauses = list(dict.fromkeys(map(describe_check, checks)))[:_BLOCKERS_NAMED]
+    return f"Blocked because {'; '.join(clauses)}" if clauses else ""

@@ -1,0 +1,87 @@
+"""What is said of a step's changes: which drove a route, who made each, and what LangGraph dropped."""
+
+from collections.abc import Sequence, Set
+from typing import NamedTuple
+
+from ..analysis.state.task_input import dropped_by, reducer_of
+from ..model.changes import Change, FieldDiff
+from ..model.previews import literal
+from ..model.record import Record
+from ..model.runs import Step, Task, Write
+from ..model.topology import START
+from ..model.values import Json
+from ..privacy.masked_thread import MaskedThread
+from .labels import node_label
+
+
+class ChangeView(NamedTuple):
+    change: Change
+    drove: bool
+    by: str  # empty where the step's one task wrote it
+
+
+class FieldView(Record, frozen=True, kw_only=True):
+    name: str
+    drove: bool
+    changes: Sequence[ChangeView]
+    unchanged: str  # said of a field that was written and has no changes
+    inferred: str
+    kept: int  # items or keys that stayed as they were
+    returned: Sequence[Write]  # where the changes do not show what the nodes returned
+    reducer: str
+
+
+class DiffView(Record, frozen=True, kw_only=True):
+    fields: Sequence[FieldView]  # those that drove a route come first
+    untouched: Sequence[str]
+    driving: Set[str]  # the fields that drove a route, written or not
+    applied: bool
+    unreadable: str
+    dropped: Sequence[str]
+
+
+def diff_view(shown: MaskedThread, step: Step, task: Task | None = None) -> DiffView:
+    """With a `task`, the dropped keys and the deciding fields are only that task's."""
+    diff = shown.diff(step)
+    tasks = () if step.source == "input" else (task,) if task else step.tasks
+    drove = set(shown.driving_changes(step))
+    driving = {change.field for change in diff.changes if change.path in drove}
+    for decision in (decision for one in tasks for decision in shown.decisions_of(step, one)):
+        driving.update(cause.field for cause in decision.explanation.driven_by)
+    unchanged = "written but unchanged" if diff.applied else "written, but not yet in the state"
+
+    def by(change: Change) -> str:
+        names = ", ".join(map(node_label, dict.fromkeys(change.nodes)))
+        return "no stored write" if not names else f"by {names}" if len(step.tasks) > 1 else ""
+
+    def field_view(field: FieldDiff) -> FieldView:
+        return FieldView(
+            name=field.field,
+            drove=field.field in driving,
+            changes=[ChangeView(change, change.path in drove, by(change)) for change in field.changes],
+            unchanged="" if field.changes else "written" if diff.unreadable else unchanged,
+            inferred=f"{field.field} is inferred from its writes, with a guessed reducer." if field.inferred else "",
+            kept=field.kept if field.changes else 0,
+            returned=field.writes if field.merged or not diff.applied else (),
+            reducer=(field.merged and reducer_of(shown.recording, step, field.field)) or "",
+        )
+
+    dropped = (
+        _dropped(one, key, value)
+        for one in tasks
+        for attempt in shown.recording.attempts(one.id)
+        for key, value in dropped_by(step, attempt).items()
+    )
+    return DiffView(
+        fields=sorted(map(field_view, diff.fields), key=lambda field: (not field.drove, not field.changes)),
+        untouched=diff.untouched,
+        driving=driving,
+        applied=diff.applied,
+        unreadable=diff.unreadable and f"This checkpoint cannot be read: {diff.unreadable}",
+        dropped=list(dict.fromkeys(dropped)),
+    )
+
+
+def _dropped(task: Task, key: str, value: Json) -> str:
+    lead, schema = ("The input had", "input") if task.node == START else ("Returned", "state's")
+    return f"{lead} {key} = {literal(value)}, which LangGraph dropped: it is not in the {schema} schema."

@@ -1,0 +1,110 @@
+"""What is said of one task: how it ended, where it led, what sent it and what it read."""
+
+from collections.abc import Iterator, Sequence
+
+from ..analysis.routing.taken_edges import Taken
+from ..model.record import Record
+from ..model.runs import EDIT, Step, Task
+from ..model.timeline import Visit
+from ..model.topology import Topology
+from ..model.trace import Failure
+from ..model.values import Value
+from ..privacy.masked_thread import MaskedThread
+from .decision_view import BranchContext, DecisionView, Mention, RouteView, decision_view, mention, route_view
+from .labels import node_in, node_label, targets_label
+
+_OUTCOMES = {
+    "finished": "has finished",
+    "failed": "failed",
+    "interrupted": "is waiting for an answer",
+    "waiting": "has not finished",
+}
+_READS_TRACED = 8  # finding who set a value means a search of the history
+_LOOK_BACK = 50  # parallel tasks searched for the decision that led to a node
+
+
+class TaskView(Record, frozen=True, kw_only=True):
+    """How far a task got."""
+
+    name: str
+    status: str
+    outcome: str  # the status as the rest of a sentence that starts with the name
+    questions: Sequence[Value]
+    failure: Failure | None
+
+
+class VisitView(Record, frozen=True, kw_only=True):
+    task: TaskView
+    heading: str  # empty where its decisions have headings that say as much
+    decisions: Sequence[DecisionView]
+    notes: Sequence[str]
+    arrival: tuple[Mention, RouteView] | None  # the decision that led here, for a task that made none
+    reads: Sequence[tuple[str, Mention | None]]
+    was_answered: bool
+
+
+def task_view(shown: MaskedThread, step: Step, task: Task) -> TaskView:
+    return TaskView(
+        name=node_in(step.scope, task.node),
+        status=task.status,
+        outcome=_OUTCOMES[task.status],
+        questions=[asked.value for asked in task.interrupts] if task.status == "interrupted" else (),
+        failure=shown.failure_of(task),
+    )
+
+
+def visit_view(
+    branch: BranchContext, visit: Visit, focus: str = "", *, in_list: bool = False, in_lesson: bool = False
+) -> VisitView:
+    """`in_list` leaves out what the steps above it tell, and `in_lesson` what would give an answer away."""
+    shown, step, task = branch.shown, visit.step, visit.task
+    decisions, attempts = shown.decisions_of(step, task), shown.recording.attempts(task.id)
+    view, taken = task_view(shown, step, task), shown.hops(visit, branch.topology)
+    notes = list(_fixed_edges(taken, branch.topology, decided=bool(decisions)))
+    if task.status in ("interrupted", "waiting") or (view.failure and not decisions):
+        heading = f"{view.name} {view.outcome}"
+    elif decisions:
+        heading = ""
+    elif task.node == EDIT:
+        heading = "A new branch starts here"
+        notes = [f"An edit set {', '.join(task.wrote)}." if task.wrote else "The state was left as it was."]
+    else:
+        heading = f"{view.name} → {targets_label([edge.target for edge in taken])}" if taken else view.name
+    reads = attempts[-1].reads if attempts and task.node != EDIT and not in_list else None
+    return VisitView(
+        task=view,
+        heading=heading,
+        decisions=[decision_view(decision, None if in_lesson else branch, focus) for decision in decisions],
+        notes=notes,
+        arrival=None if decisions or in_list else _arrival(shown, visit),
+        reads=list(_reads(shown, visit, reads or ())),
+        was_answered=bool(attempts and attempts[-1].answers),
+    )
+
+
+def _fixed_edges(taken: Sequence[Taken], root: Topology, *, decided: bool) -> Iterator[str]:
+    for hop in taken:
+        target = node_label(hop.target)
+        if hop.kind == "join" and (graph := root.inside(hop.scope)):
+            joins = (edge for edge in graph.edges if edge.target == hop.target and hop.source in edge.waits_for)
+            if join := next(joins, None):
+                yield f"{target} runs once all of {', '.join(join.waits_for)} have finished."
+        elif hop.kind == "static" and decided:
+            yield f"A fixed edge also leads to {target}, whatever the state holds."
+        elif hop.kind == "static":
+            yield f"No decision here: the edge to {target} is always taken."
+
+
+def _arrival(shown: MaskedThread, visit: Visit) -> tuple[Mention, RouteView] | None:
+    if before := shown.timeline.parent(visit.step):
+        for task in before.tasks[:_LOOK_BACK]:
+            for decision in shown.decisions_of(before, task):
+                if visit.task.node in decision.targets and decision.evidence != "edge_only":
+                    return mention("Sent here by", decision), route_view(decision)
+    return None
+
+
+def _reads(shown: MaskedThread, visit: Visit, paths: Sequence[str]) -> Iterator[tuple[str, Mention | None]]:
+    for count, path in enumerate(paths):
+        writer = shown.writer(visit.step, visit.task, path, before_update=True) if count < _READS_TRACED else None
+        yield path, mention("set by", writer) if writer else None
