@@ -75,7 +75,7 @@ class _Test:
         if decision.fault:
             name = f"{decision.node} fails to route"
             remarks.append("This holds the fault. Once it is mended, assert the right route instead.")
-            kind = quoted(decision.error.partition(":")[0] if decision.fault == "raised" else "LookupError")
+            kind = quoted(decision.error_kind if decision.fault == "raised" else "LookupError")
             body = f"with pytest.raises(Exception) as fault:\n{indented(call)}\nassert fault.typename == {kind}"
         else:
             name = f"{decision.node} goes to {' and '.join(dict.fromkeys(decision.targets)) or 'no node'}"

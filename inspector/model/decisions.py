@@ -2,6 +2,7 @@
 
 from typing import Literal, TypeAlias
 
+from .previews import Cut, Previewed
 from .record import Record
 from .topology import Source
 from .values import Json
@@ -18,29 +19,26 @@ class Writer(Record, frozen=True, kw_only=True):
     task_id: str = ""
 
 
-class Cause(Record, frozen=True, kw_only=True):
+class Cause(Previewed, frozen=True, kw_only=True):
     """A state path that drove a route, with a preview of what the router saw there."""
 
     path: str
     field: str
-    value: Json = None
     missing: bool = False  # the path was absent, which is not the same as None
-    size: int | None = None  # the length of a list, dict or set, which a cut preview hides
+    size: int | None = None  # the length of a list, dict or set; None for an object, which is previewed as a dict too
     written_by: Writer | None = None  # filled in when read, from the run's history
 
 
-class Outside(Record, frozen=True, kw_only=True):
+class Outside(Previewed, frozen=True, kw_only=True):
     """Something that drove a route and is not state: a constant, a config value, a call's result."""
 
     source: str
-    value: Json = None
 
 
-class Operand(Record, frozen=True, kw_only=True):
+class Operand(Previewed, frozen=True, kw_only=True):
     """One side of a comparison, as it was evaluated."""
 
     source: str  # as written
-    value: Json = None
     path: str | None = None  # set when the value is exactly what the state holds at that path
     paths: tuple[str, ...] = ()  # every state path that it was computed from
     missing: bool = False  # `path` was absent, and `value` is the default used
@@ -103,11 +101,13 @@ class Decision(Record, frozen=True, kw_only=True):
     evidence: Evidence = "recorded"
     reason: str = ""  # why only the edge is known
     returned: Json = None
+    returned_cut: Cut | None = None
     targets: tuple[str, ...] = ()  # one node for each branch or Send
     sends: bool = False
     to_parent: bool = False  # Command.PARENT: the targets are nodes of the enclosing graph
     fault: Literal["raised", "unmapped", "unknown"] | None = None
     error: str = ""  # the exception behind a fault
+    error_kind: str = ""  # its class
     allowed: tuple[str, ...] = ()  # what it could have returned; given with a fault
     explanation: Explanation = Explanation()
     alternatives: tuple[Alternative, ...] | None = None  # None until they have been searched for

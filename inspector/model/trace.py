@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple, TypeAlias
 
 from .decisions import Decision
+from .previews import Cut
 from .record import Record
 from .values import Json
 
@@ -62,6 +63,7 @@ class Call(Record, frozen=True, kw_only=True):
     started: float
     seconds: float = 0
     input: Json = None  # for a model, the messages actually sent
+    input_cut: Cut | None = None  # of a tool's arguments
     output: Json = None
     error: Failure | None = None
     input_tokens: int | None = None  # only as the provider reported them
@@ -101,6 +103,7 @@ class Attempt(Record, frozen=True, kw_only=True):
     reads_complete: bool = True  # False when the whole state went to code that could not be watched
     returned: tuple[str, ...] = ()  # every key of its update
     dropped: dict[str, Json] = {}  # returned keys that are not in the schema, with previews
+    dropped_cut: tuple[str, ...] = ()  # those whose preview is cut
     decisions: tuple[Decision, ...] = ()
     calls: tuple[Call, ...] = ()
     output: str = ""  # printed and logged

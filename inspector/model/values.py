@@ -61,6 +61,7 @@ class Opaque:
 
     reason: str
     fingerprint: str = ""  # tells two unreadable values apart
+    is_stand_in: bool = False  # the checkpoint holds this label, since the value could not be stored
 
     def __repr__(self) -> str:
         return f"<{self.reason}>"

@@ -13,7 +13,7 @@ from ..model.changes import Change
 from ..model.decisions import Alternative, Cause, Check, Operand, Outside
 from ..model.memories import StoredItem
 from ..model.paths import StatePath, parse_path
-from ..model.previews import CUT, MASK
+from ..model.previews import CUT, MASK, Cut
 from ..model.recording import Recording
 from ..model.runs import Run, Write
 from ..model.secret_names import is_password_name, is_secret_name, is_suspect_name, names_secret
@@ -147,7 +147,7 @@ class Masker:
             value = getattr(record, name)
             if name in held:
                 masked = held[name]
-            elif value is None or (name in _NAMING_FIELDS and _is_names(value)):
+            elif value is None or isinstance(value, Cut) or (name in _NAMING_FIELDS and _is_names(value)):
                 continue
             else:
                 masked = self._value(value, (), "", 0)

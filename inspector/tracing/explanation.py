@@ -1,15 +1,13 @@
 """Turns what a session collected into an Explanation of bounded size."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from ..model.decisions import Cause, Check, Explanation, Operand, Outside, Test
 from ..model.paths import StatePath, format_path
-from ..model.previews import MASK, clean_text, preview
+from ..model.previews import MASK, Preview, clean_text
 from ..model.secret_names import names_secret
 from ..model.topology import END
-from ..model.values import Json
 from .provenance import lookups
 from .provenance.blame import Blame, blame
 from .provenance.origins import ComparisonOrigin, OperandOrigin, Origin, Outcome, OutsideValue, StateRead, ValueSnapshot
@@ -115,28 +113,32 @@ def _also_read(session: TraceSession, drivers: Sequence[StatePath]) -> list[Stat
 
 
 def _cause(read: StateRead, budget: int) -> Cause:
-    value = None if read.missing else _shown(read.snapshot, budget)
-    path = clean_text(format_path(read.path))
+    shown = Preview(None) if read.missing else _shown(read.snapshot, budget)
     return Cause(
-        path=path, field=clean_text(str(read.path[0])), value=value, missing=read.missing, size=read.snapshot.size
+        path=clean_text(format_path(read.path)),
+        field=clean_text(str(read.path[0])),
+        value=shown.value,
+        cut=shown.cut,
+        missing=read.missing,
+        size=read.snapshot.size,
     )
 
 
-def _shown(snapshot: ValueSnapshot, budget: int, source: str = "") -> Json:
-    value = snapshot.take()
-    if isinstance(value, str) and value and names_secret(source):
-        return MASK
-    return value if budget >= 600 else preview(value, budget)
+def _shown(snapshot: ValueSnapshot, budget: int, source: str = "") -> Preview:
+    shown = snapshot.take()
+    if isinstance(shown.value, str) and shown.value and names_secret(source):
+        return Preview(MASK)
+    return shown if budget >= 600 else shown.narrowed(budget)
 
 
 def _outside(given: Sequence[OutsideValue]) -> tuple[Outside, ...]:
     found: dict[str, Outside] = {}
     for item in given:
-        value = _shown(item.snapshot, 300, item.source)
+        shown = _shown(item.snapshot, 300, item.source)
         is_call = item.source.endswith(")")
-        says_nothing = value in (END, _PARENT) or (isinstance(value, str) and re.fullmatch(r"<[\w ]+>", value))
+        says_nothing = shown.value in (END, _PARENT) or (shown.cut and shown.cut.is_name_only)
         if is_call or not says_nothing:
-            found[item.source] = Outside(source=item.source, value=value)
+            found[item.source] = Outside(source=item.source, value=shown.value, cut=shown.cut)
     return tuple(found.values())[-_MAX_OUTSIDE:]
 
 
@@ -183,9 +185,11 @@ def _check(comparison: ComparisonOrigin, settled: bool) -> Check:
 
 def _operand(side: OperandOrigin) -> Operand:
     paths = _paths_behind(side)[:_MAX_SIBLINGS]
+    shown = _shown(side.snapshot, _OPERAND_BUDGET, "" if paths or side.constant else side.source)
     return Operand(
         source=side.source,
-        value=_shown(side.snapshot, _OPERAND_BUDGET, "" if paths or side.constant else side.source),
+        value=shown.value,
+        cut=shown.cut,
         path=clean_text(side.read.source()) if side.read else None,
         paths=tuple(clean_text(format_path(path)) for path in paths),
         missing=side.read is not None and side.read.missing,

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ...model.paths import format_path
-from ...model.previews import CUT
 from ...model.runs import Step
 from ...model.timeline import Visit
 from ...model.topology import START
@@ -66,6 +65,7 @@ class Use(NamedTuple):
     arguments: Json
     result: Json
     failed: bool
+    is_cut: bool = False  # only the start of its arguments is known
 
 
 def repeated_call(case: CheckInput) -> Iterator[Fault]:
@@ -74,11 +74,12 @@ def repeated_call(case: CheckInput) -> Iterator[Fault]:
             uses = list(_recorded_uses(case, turn)) or list(_uses_in_messages(case, turn))
             alike: dict[tuple[str, str], list[Use]] = defaultdict(list)
             for use in uses:
-                alike[use.name, _spelled(use.arguments)].append(use)
-            for (_, arguments), same in alike.items():
-                if CUT not in arguments and len(done := [use for use in same if not use.failed]) > 1:
+                if not use.is_cut:
+                    alike[use.name, _spelled(use.arguments)].append(use)
+            for same in alike.values():
+                if len(done := [use for use in same if not use.failed]) > 1:
                     yield _repeated(done)
-                elif CUT not in arguments and len(same) > 2 and not done:
+                elif len(same) > 2 and not done:
                     yield _repeated(same)
 
 
@@ -98,7 +99,7 @@ def _recorded_uses(case: CheckInput, turn: Sequence[Visit]) -> Iterator[Use]:
         for call in (call for attempt in case.attempts(visit.task)[-1:] for call in attempt.calls):
             if call.kind == "tool":
                 failed = call.error is not None or call.details.get("status") == "error"
-                yield Use(At(visit.step, visit.task), call.name, call.input, call.output, failed)
+                yield Use(At(visit.step, visit.task), call.name, call.input, call.output, failed, bool(call.input_cut))
 
 
 def _uses_in_messages(case: CheckInput, turn: Sequence[Visit]) -> Iterator[Use]:

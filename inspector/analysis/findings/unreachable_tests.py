@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from ...model.decisions import Check, Decision, Operand, Test
 from ...model.paths import field_of
-from ...model.previews import CUT
 from ...model.values import Json
 from ...privacy.masking import mask
 from ..routing.clauses import name_of, paths_of, state_first
@@ -20,6 +19,8 @@ _ORDERINGS = ("<", "<=", ">", ">=")
 _MATCHINGS = {"==": True, "is": True, "in": True, "!=": False, "is not": False, "not in": False}
 _ROLES = ({"ai", "assistant"}, {"human", "user"})  # LangChain's names for them, and OpenAI's
 _SPELLED_BOOLS = {"true": True, "yes": True, "false": False, "no": False}
+_PRINT_ALIKE = "the two sides print alike but differ in type, as an enum member and its value do"
+_CONVERT = "Convert the value where it is written, or compare it with a constant of its own type."
 
 
 class Mismatch(NamedTuple):
@@ -40,6 +41,7 @@ class Trials:
     values: dict[object, Json] = field(default_factory=dict)
     results: set[bool] = field(default_factory=set)
     count: int = 0
+    is_cut: bool = False  # some of the values are only previews of larger ones
 
 
 def out_of_reach(case: CheckInput) -> Iterator[Fault]:
@@ -65,6 +67,7 @@ def _trials(case: CheckInput) -> list[list[Trials]]:
                 trials = group[key]
                 trials.at, trials.count = at, trials.count + 1
                 trials.results.add(check.result)
+                trials.is_cut |= subject.cut is not None
                 if subject.value is not None and not subject.missing:
                     trials.values[fingerprint(subject.value)] = subject.value
     return [list(group.values()) for group in found.values()]
@@ -77,8 +80,8 @@ def _lookups(decision: Decision) -> Iterator[Test]:
         return
     for table in explanation.outside:
         lookups = [other.source for other in explanation.outside if other.source.startswith(f"{table.source}.get(")]
-        if isinstance(table.value, dict) and CUT not in table.value and lookups:
-            key = Operand(source=cause.path, value=cause.value, path=cause.path)
+        if isinstance(table.value, dict) and (not table.cut or table.cut.kept == table.cut.size) and lookups:
+            key = Operand(source=cause.path, value=cause.value, cut=cause.cut, path=cause.path)
             keys, found = Operand(source=table.source, value=list(table.value)), cause.value in table.value
             check = Check(left=key, operator="in", right=keys, result=found)
             if not re.search("lower|upper|casefold|strip", lookups[0]) and cause.field in lookups[0]:
@@ -114,6 +117,8 @@ def _mismatch(case: CheckInput, trials: Trials, siblings: Sequence[Trials]) -> M
     unexplained = [value for value in values if not any(type(one) is type(value) and one == value for one in expected)]
     for value in unexplained:
         for option in _options(trials):
+            if value == option and not trials.is_cut:
+                return Mismatch(_PRINT_ALIKE, _CONVERT)
             if mismatch := _other_type(value, option, [*expected, *_options(trials)]) or _misspelt(value, option, kind):
                 return mismatch
     return _not_in_literal(values, constant, kind)
@@ -199,9 +204,6 @@ def _in_another_case(values: list[Json], wanted: Json) -> Mismatch | None:
 
 
 def _other_type(value: Json, wanted: Json, expected: Sequence[Json]) -> Mismatch | None:
-    fix = "Convert the value where it is written, or compare it with a constant of its own type."
-    if value == wanted and CUT not in str(value) and not str(value).startswith("<"):
-        return Mismatch("the two sides print alike but differ in type, as an enum member and its value do", fix)
     kinds = {_kind(one) for one in expected}
     if wanted is None or _kind(value) in kinds:
         return None
@@ -213,9 +215,8 @@ def _other_type(value: Json, wanted: Json, expected: Sequence[Json]) -> Mismatch
         alike = text.strip().casefold() in _SPELLED_BOOLS
     else:
         alike = isinstance(text, str) and _is_number(other) and bool(re.fullmatch(r"\s*-?\d+(\.\d+)?\s*", text))
-    return (
-        Mismatch(f"{quoted(value)} is {_kind(value)} and {quoted(wanted)} is {_kind(wanted)}", fix) if alike else None
-    )
+    words = f"{quoted(value)} is {_kind(value)} and {quoted(wanted)} is {_kind(wanted)}"
+    return Mismatch(words, _CONVERT) if alike else None
 
 
 def _kind(value: Json) -> str:

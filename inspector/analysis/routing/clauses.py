@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, NamedTuple, TypeAlias
 
 from msgspec.structs import replace
 
 from ...model.decisions import Cause, Check, Operand
 from ...model.paths import field_of
-from ...model.previews import CUT, MASK, literal
+from ...model.previews import CUT, MASK, Cut, fits, literal, shortened
 from ...model.record import Record
 from ...model.values import Json
 
@@ -25,6 +25,13 @@ class Phrase(Record, frozen=True, kw_only=True):
     role: Literal["plain", "path", "value", "code", "node"] = "plain"
 
 
+Phrases: TypeAlias = list[Phrase]
+Verdict: TypeAlias = Literal[
+    "passed", "failed", "matched", "did not match", "was in", "was not in", "contained", "did not contain"
+]
+NOT_SET = Phrase(text="not set", role="value")
+
+
 def words(text: str) -> Phrase:
     return Phrase(text=text)
 
@@ -33,14 +40,40 @@ def path_phrase(path: str) -> Phrase:
     return Phrase(text=path or "the state", role="path")
 
 
-def shown(value: Json, size: int | None = None) -> Phrase:
+class Clause(NamedTuple):
+    """Such as: `n was 5` (the subject) `and failed` (the verdict) `>` (the operator) `LIMIT (9)` (the object)."""
+
+    subject: Phrases
+    verdict: Verdict | None = None
+    operator: str = ""
+    object: Sequence[Phrase] = ()
+    default: str = ""  # what was tested instead of a subject that was not set
+
+    def phrases(self) -> Phrases:
+        return [*self.subject, *self.predicate()]
+
+    def predicate(self) -> Phrases:
+        lead = f", so its default {self.default}" if self.default else " and"
+        return [words(f"{lead} {self.verdict} "), *self.comparison()] if self.verdict else []
+
+    def comparison(self) -> Phrases:
+        return [*([Phrase(text=f"{self.operator} ", role="code")] if self.operator else ()), *self.object]
+
+
+def shown(value: Json, cut: Cut | None = None) -> Phrase:
     """A list too long to spell out is given by its length."""
-    text = str(value) if _is_placeholder(value) else literal(value, _WIDTH)
-    if isinstance(value, list) and CUT in text and (size := size or _length(value)):
-        text = f"a list of {size} item{'s' * (size != 1)}"
-    elif isinstance(value, str) and text.endswith(CUT):
-        text += '"'
-    return Phrase(text=text, role="value")
+    if _is_placeholder(value, cut):
+        return Phrase(text=value, role="value")
+    if size := _counted(value, cut):
+        return Phrase(text=f"a list of {size} item{'s' * (size != 1)}", role="value")
+    closing = '"' if isinstance(value, str) and not fits(value, _WIDTH) else ""
+    return Phrase(text=literal(value, _WIDTH) + closing, role="value")
+
+
+def _counted(value: Json, cut: Cut | None) -> int | None:
+    if not isinstance(value, list) or (cut is None and fits(value, _WIDTH)):
+        return None
+    return cut.size if cut else len(value)
 
 
 def paths_in(check: Check) -> list[tuple[str, str]]:
@@ -56,24 +89,29 @@ def state_first(check: Check) -> Check:
     return check
 
 
-def check_clause(check: Check, causes: Sequence[Cause] = ()) -> list[Phrase]:
+def check_clause(check: Check, causes: Sequence[Cause] = ()) -> Clause:
     check = state_first(check)
     left, right = check.left, check.right
     if right is None:
-        return _subject(left, causes) + _truth(check, causes)
+        return Clause(_subject(left) + _truth(check, causes))
     if key := _key_tested(check):
-        return [path_phrase(key), words(" was "), Phrase(text="set" if _contains(check) else "not set", role="value")]
+        return Clause(
+            [path_phrase(key), words(" was "), Phrase(text="set", role="value") if _contains(check) else NOT_SET]
+        )
     if check.operator in ("in", "not in") and paths_of(right) and not paths_of(left):
-        verb = " and contained " if _contains(check) else " and did not contain "
-        return [*_subject(right, causes), words(verb), *_object(left)]
+        return Clause(_subject(right), "contained" if _contains(check) else "did not contain", object=_object(left))
     asks_for_none = check.operator in ("is", "is not") and right.constant and right.value is None
     if asks_for_none and (left.value is None or not left.missing):
-        return _subject(left, causes) + ([] if left.value is None else [words(", not None")])
+        return Clause(_subject(left) + ([] if left.value is None else [words(", not None")]))
     if _names_its_value(check):
-        return _subject(left, causes)
-    lead = f", so its default {literal(left.value, 24)} " if left.missing and left.value is not None else " and "
-    verb, test = _verdict(check, right)
-    return [*_subject(left, causes), words(lead + verb), *test]
+        return Clause(_subject(left))
+    subject, default = _subject(left), literal(left.value, 24) if left.missing and left.value is not None else ""
+    if check.operator == "matches":
+        pattern = [Phrase(text=right.source, role="code")]
+        return Clause(subject, "matched" if check.result else "did not match", "", pattern, default)
+    if check.operator in ("in", "not in"):
+        return Clause(subject, "was in" if _contains(check) else "was not in", "", _object(right), default)
+    return Clause(subject, "passed" if check.result else "failed", check.operator, _object(right), default)
 
 
 def _names_its_value(check: Check) -> bool:
@@ -83,15 +121,7 @@ def _names_its_value(check: Check) -> bool:
     return same and check.result and check.operator in ("==", "is") and not left.missing
 
 
-def _verdict(check: Check, right: Operand) -> tuple[str, list[Phrase]]:
-    if check.operator == "matches":
-        return "matched " if check.result else "did not match ", [Phrase(text=right.source, role="code")]
-    if check.operator in ("in", "not in"):
-        return "was in " if _contains(check) else "was not in ", _object(right)
-    return "passed " if check.result else "failed ", [Phrase(text=f"{check.operator} ", role="code"), *_object(right)]
-
-
-def check_label(check: Check, causes: Sequence[Cause] = ()) -> str:
+def check_label(check: Check) -> str:
     """What was true, in a few words: a failed `>= 80` reads `< 80`."""
     check = state_first(check)
     left, right = check.left, check.right
@@ -112,36 +142,34 @@ def check_label(check: Check, causes: Sequence[Cause] = ()) -> str:
     operator = check.operator if check.result else negated or f"not {check.operator}"
     if not paths_of(left):
         return f"{literal(left.value, 20)} {operator} {name_of(right)}"
-    other = literal(right.value, 20) if right.constant or not _is_placeholder(right.value) else right.source
+    other = literal(right.value, 20) if right.constant or not _is_placeholder(right.value, right.cut) else right.source
     if operator in ("==", "is", "is not") and not paths_of(right):
         return f"{name} {operator} {other}"
     return f"{name} {literal(left.value, 20)} {operator} {other}"
 
 
-def _subject(operand: Operand, causes: Sequence[Cause]) -> list[Phrase]:
-    """Three phrases where state is named directly: the path, `was` and the value."""
+def _subject(operand: Operand) -> Phrases:
+    value = shown(operand.value, operand.cut)
     if operand.path is not None:
-        size = next((cause.size for cause in causes if cause.path == operand.path), None)
-        value = Phrase(text="not set", role="value") if operand.missing else shown(operand.value, size)
-        return [path_phrase(operand.path), words(" was "), value]
+        return [path_phrase(operand.path), words(" was "), NOT_SET if operand.missing else value]
     source = _tidy(operand)
     unnamed = [path for path in operand.paths if path and path not in source]
     origin = [words(" (from "), path_phrase(", ".join(unnamed[:3]) + (f", {CUT}" if unnamed[3:] else "")), words(")")]
-    return [Phrase(text=source, role="code"), *(origin if unnamed else ()), words(" was "), shown(operand.value)]
+    return [Phrase(text=source, role="code"), *(origin if unnamed else ()), words(" was "), value]
 
 
-def _object(operand: Operand) -> list[Phrase]:
+def _object(operand: Operand) -> Phrases:
     """A literal as it is, and anything else by name with its value."""
-    value = Phrase(text="not set", role="value") if operand.missing and operand.value is None else shown(operand.value)
+    value = NOT_SET if operand.missing and operand.value is None else shown(operand.value, operand.cut)
     name = path_phrase(operand.path) if operand.path else Phrase(text=_tidy(operand), role="code")
     if operand.constant or name.text == value.text or _DISPLAY.fullmatch(operand.source):
         spelled = isinstance(operand.value, list | dict) and len(operand.source) <= _WIDTH
         return [Phrase(text=operand.source, role="value") if spelled else value]
     opening = " (not set, so " if operand.missing and operand.value is not None else " ("
-    return [name] if _is_placeholder(operand.value) else [name, words(opening), value, words(")")]
+    return [name] if _is_placeholder(operand.value, operand.cut) else [name, words(opening), value, words(")")]
 
 
-def _truth(check: Check, causes: Sequence[Cause]) -> list[Phrase]:
+def _truth(check: Check, causes: Sequence[Cause]) -> Phrases:
     left = check.left
     if left.missing:
         return [words(f", so its default {literal(left.value, 24)} was used")] if check.result else []
@@ -149,10 +177,9 @@ def _truth(check: Check, causes: Sequence[Cause]) -> list[Phrase]:
         return []
     # An object is previewed as a dict, but has no size.
     is_object = isinstance(left.value, dict) and any(one.path == left.path and one.size is None for one in causes)
-    has_items = isinstance(left.value, list | dict | str) and not is_object and not _is_placeholder(left.value)
-    if has_items and bool(left.value) == check.result:
-        is_counted = shown(left.value).text.startswith("a list of")
-        return [] if is_counted else [words(", which is not empty" if left.value else ", which is empty")]
+    has_items = isinstance(left.value, list | dict | str) and not is_object
+    if has_items and not _is_placeholder(left.value, left.cut) and bool(left.value) == check.result:
+        return [] if _counted(left.value, left.cut) else [words(f", which is {'not ' * check.result}empty")]
     return [words(f", which counts as {str(check.result).lower()}")]
 
 
@@ -169,9 +196,7 @@ def _contains(check: Check) -> bool:
 
 
 def name_of(operand: Operand) -> str:
-    if operand.path:
-        return operand.path
-    return _tidy(operand)
+    return operand.path or _tidy(operand)
 
 
 def _tidy(operand: Operand) -> str:
@@ -180,25 +205,18 @@ def _tidy(operand: Operand) -> str:
     if operand.paths:
         source = _KEY.sub(lambda found: f".{found[2] or found[4]}", source)
         path, key = operand.paths[0], operand.paths[0].rpartition(".")[2]
-        if (
-            len(operand.paths) == 1 and key != path and path not in source
-        ):  # `last.tool_calls`, where `last` is messages[-1]
+        if len(operand.paths) == 1 and key != path and path not in source:
+            # `last.tool_calls`, where `last` is messages[-1]
             source = re.sub(rf"(?<![\w.\])])\w+\.{re.escape(key)}\b", lambda _: path, source)
         for field in filter(None, map(field_of, operand.paths)):
             source = re.sub(rf"(?<![\w.\])])\w+\.(?={re.escape(field)}\b)", "", source)
-    return source if len(source) <= _WIDTH else source[: _WIDTH - 1] + CUT
+    return shortened(source, _WIDTH)
 
 
 def paths_of(operand: Operand) -> tuple[str, ...]:
     return operand.paths or ((operand.path,) if operand.path is not None else ())
 
 
-def _length(items: list[Json]) -> int:
-    """The length of a list from its preview, whose last item may count the rest."""
-    more = re.fullmatch(rf"{CUT} (\d+) more", items[-1]) if items and isinstance(items[-1], str) else None
-    return len(items) - 1 + int(more[1]) if more else len(items)
-
-
-def _is_placeholder(value: Json) -> bool:
+def _is_placeholder(value: Json, cut: Cut | None) -> bool:
     """Whether a preview stands for a value of any type: it is masked, or only names one, such as `<class int>`."""
-    return isinstance(value, str) and (value == MASK or re.fullmatch(r"<[\w ]+>", value) is not None)
+    return value == MASK or (cut is not None and cut.is_name_only)

@@ -2,21 +2,19 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import groupby, pairwise
 
 from ...model.decisions import Cause, Check, Decision, Explanation
-from ...model.previews import CUT, literal
+from ...model.previews import CUT, literal, shortened
 from ...model.topology import END, START
-from .clauses import Phrase, check_clause, check_label, path_phrase, paths_in, shown, words
+from .clauses import NOT_SET, Clause, Phrase, Phrases, check_clause, check_label, path_phrase, paths_in, shown, words
 
 __all__ = ["Phrase", "describe_check", "edge_label", "evidence_note", "headline", "plain"]
 
 _MAX_CLAUSES = 3
 _MAX_CHAIN = 5
 _LABEL_WIDTH = 44
-
-Clause = list[Phrase]
 
 
 def plain(phrases: Iterable[Phrase]) -> str:
@@ -25,10 +23,10 @@ def plain(phrases: Iterable[Phrase]) -> str:
 
 def describe_check(check: Check) -> str:
     """Such as `rounds was 2 and passed < MAX_ROUNDS (3)`."""
-    return plain(check_clause(check))
+    return plain(check_clause(check).phrases())
 
 
-def headline(decision: Decision) -> list[Phrase]:
+def headline(decision: Decision) -> Phrases:
     """One sentence: the deciding paths, their values, and the tests that they passed or failed."""
     if decision.fault:
         phrases = _fault(decision)
@@ -57,7 +55,7 @@ def edge_label(decision: Decision, separator: str = ", ") -> str:
     if not explanation.driven_by:
         return "not from state" if explanation.outside else ""
     checks = _deciding_checks(explanation)
-    labels = [check_label(check, explanation.driven_by) for check in checks]
+    labels = [check_label(check) for check in checks]
     labels += [f"{cause.path} {_brief(cause)}" for cause in _unmentioned(decision, checks)]
     first, *others = dict.fromkeys(labels or [explanation.driven_by[0].path])
     if len(others) == 1 and len(first) + len(others[0]) + 2 <= _LABEL_WIDTH:
@@ -147,11 +145,11 @@ def _is_inside(path: str, outer: str) -> bool:
     return path.startswith((f"{outer}[", f"{outer}."))
 
 
-def _reasons(decision: Decision) -> list[Clause]:
+def _reasons(decision: Decision) -> list[Phrases]:
     explanation = decision.explanation
     checks = _deciding_checks(explanation)
-    distinct = {plain(one): one for one in (check_clause(check, explanation.driven_by) for check in checks)}
-    by_subject = groupby(distinct.values(), lambda clause: clause[:3] if len(clause) > 4 else clause)
+    distinct = {plain(one.phrases()): one for one in (check_clause(check, explanation.driven_by) for check in checks)}
+    by_subject = groupby(distinct.values(), lambda clause: clause.subject if clause.verdict else clause)
     clauses = [_chained(list(chain)) for _, chain in by_subject]
     for cause in _unmentioned(decision, checks):
         is_route = not cause.missing and not decision.sends and cause.value == decision.returned != []
@@ -161,39 +159,37 @@ def _reasons(decision: Decision) -> list[Clause]:
     return _limited(clauses)
 
 
-def _chained(chain: list[Clause]) -> Clause:
+def _chained(chain: list[Clause]) -> Phrases:
     """Tests of one value, which is named once: `n was 5 and passed > 1 and < 9`."""
     named, unnamed = chain[:_MAX_CHAIN], len(chain) - _MAX_CHAIN
     more = [words(f", with {unnamed} more test{'s' * (unnamed > 1)}")] if unnamed > 0 else []
-    if chain[1:] and all(plain(clause[3:5]) == " and failed == " for clause in named):
-        *others, last = (clause[5:] for clause in named)
-        return [*chain[0][:3], words(", not "), *_joined(others, ", "), words(" or "), *last, *more]
-    phrases = list(chain[0])
+    if chain[1:] and all((one.verdict, one.operator, one.default) == ("failed", "==", "") for one in named):
+        *others, last = (clause.object for clause in named)
+        return [*chain[0].subject, words(", not "), *_joined(others, ", "), words(" or "), *last, *more]
+    phrases = chain[0].phrases()
     for previous, clause in pairwise(named):
-        repeats = clause[3] == previous[3] and clause[3].text in (" and passed ", " and failed ")
-        phrases += [words(" and ") if repeats else clause[3], *clause[4:]]
+        repeats = clause.operator and clause.verdict == previous.verdict and not (clause.default or previous.default)
+        phrases += [words(" and "), *clause.comparison()] if repeats else clause.predicate()
     return [*phrases, *more]
 
 
-def _outcome(decision: Decision) -> Clause:
+def _outcome(decision: Decision) -> Phrases:
     """What came of a value that no comparison looked at."""
     for test in decision.explanation.tests:
         if test.deciding and test.result and test.source.partition(" ")[0] == "except":
             return [words(", and "), Phrase(text=test.source, role="code"), words(" caught an error")]
-    return [words(", which gave "), shown(decision.returned)]
+    return [words(", which gave "), shown(decision.returned, decision.returned_cut)]
 
 
-def _limited(clauses: list[Clause]) -> list[Clause]:
+def _limited(clauses: list[Phrases]) -> list[Phrases]:
     """The last is kept, since it is nearest to the route."""
     if len(clauses) <= _MAX_CLAUSES + 1:
         return clauses
     return [*clauses[: _MAX_CLAUSES - 1], clauses[-1], [words(f"{len(clauses) - _MAX_CLAUSES} more played a part")]]
 
 
-def _cause(cause: Cause) -> Clause:
-    if cause.missing:
-        return [path_phrase(cause.path), words(" was "), Phrase(text="not set", role="value")]
-    return [path_phrase(cause.path), words(" was "), shown(cause.value, cause.size)]
+def _cause(cause: Cause) -> Phrases:
+    return [path_phrase(cause.path), words(" was "), NOT_SET if cause.missing else shown(cause.value, cause.cut)]
 
 
 def _brief(cause: Cause) -> str:
@@ -204,12 +200,12 @@ def _brief(cause: Cause) -> str:
     return f"= {literal(cause.value, 24)}"
 
 
-def _not_state(decision: Decision) -> list[Phrase]:
+def _not_state(decision: Decision) -> Phrases:
     if changed := list(dict.fromkeys(path for other in decision.alternatives or () for path in other.change)):
         paths = _joined([[path_phrase(path)] for path in changed[:_MAX_CLAUSES]], " or ")
         return [words("No field was seen to drive this route, but changing "), *paths, words(" leads elsewhere")]
     outside = [
-        [Phrase(text=_cut(item.source, 60), role="code"), words(" was "), shown(item.value)]
+        [Phrase(text=_cut(item.source, 60), role="code"), words(" was "), shown(item.value, item.cut)]
         for item in decision.explanation.outside
     ]
     if outside:
@@ -217,7 +213,7 @@ def _not_state(decision: Decision) -> list[Phrase]:
     return [words("State did not decide this: no field had a part in going to "), *_targets(decision)]
 
 
-def _reads(decision: Decision) -> list[Phrase]:
+def _reads(decision: Decision) -> Phrases:
     causes = [_cause(cause) for cause in decision.explanation.driven_by]
     if not causes:
         return [words("The router's tests are not known, and it was not seen to read any field")]
@@ -227,13 +223,18 @@ def _reads(decision: Decision) -> list[Phrase]:
     ]
 
 
-def _fault(decision: Decision) -> list[Phrase]:
+def _fault(decision: Decision) -> Phrases:
     router = Phrase(text=decision.router or decision.node, role="code")
     if decision.fault == "raised":
         phrases = [router, words(" raised "), Phrase(text=_cut(decision.error or "an exception", 120), role="code")]
     else:
         problem = "is not in its path map" if decision.fault == "unmapped" else "names no node"
-        phrases = [router, words(" returned "), shown(decision.returned), words(f", which {problem}")]
+        phrases = [
+            router,
+            words(" returned "),
+            shown(decision.returned, decision.returned_cut),
+            words(f", which {problem}"),
+        ]
         if decision.allowed:
             allowed = [[Phrase(text=name, role="node")] for name in decision.allowed[:8]]
             more = [words(f", {CUT}")] if decision.allowed[8:] else []
@@ -243,14 +244,14 @@ def _fault(decision: Decision) -> list[Phrase]:
     return phrases
 
 
-def _targets(decision: Decision) -> list[Phrase]:
+def _targets(decision: Decision) -> Phrases:
     counts = Counter(decision.targets)
     if not counts:
         return [words("no node")]
     return _joined([[_node(name), *([words(f" ×{n}")] if n > 1 else [])] for name, n in counts.items()], " and ")
 
 
-def _sends(decision: Decision) -> list[Phrase]:
+def _sends(decision: Decision) -> Phrases:
     counts = Counter(decision.targets).items()
     parts = [[words(f"{n} task{'s' * (n != 1)} to "), _node(name)] for name, n in counts]
     return _joined(parts, " and ") or [words("nothing")]
@@ -260,19 +261,12 @@ def _node(name: str) -> Phrase:
     return Phrase(text={START: "START", END: "END"}.get(name, name), role="node")
 
 
-def _joined(clauses: Sequence[Clause], separator: str) -> list[Phrase]:
-    def parts() -> Iterator[Phrase]:
-        for number, clause in enumerate(clauses):
-            if number:
-                yield words(separator)
-            yield from clause
-
-    return list(parts())
+def _joined(clauses: Sequence[Sequence[Phrase]], separator: str) -> Phrases:
+    return [phrase for clause in clauses for phrase in (words(separator), *clause)][1:]
 
 
 def _cut(text: str, width: int = _LABEL_WIDTH) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= width else text[: width - 1] + CUT
+    return shortened(" ".join(text.split()), width)
 
 
 def _sentence(text: str) -> str:

@@ -15,6 +15,7 @@ import ormsgpack
 from xxhash import xxh3_64_hexdigest
 
 from ...model.paths import StatePath
+from ...model.secret_names import SECRET_TYPES
 from ...model.values import Object, Opaque, Typed, Unordered, Value
 
 MAX_BYTES = 512 * 2**20
@@ -24,10 +25,8 @@ MAX_ARRAY_ITEMS = 100_000
 
 UNSERIALISABLE: Final = "__unserialisable__"
 _MARKER = UNSERIALISABLE.encode()
-_NOT_STORED = ", which could not be stored"
 
 ONE_ARGUMENT, ARGUMENTS, KEYWORDS, METHOD, PYDANTIC_1, PYDANTIC_2, ARRAY, SNAPSHOT, TRANSCRIPT = range(9)
-SECRET_KINDS: Final = ("SecretStr", "SecretBytes")
 
 DAMAGE: Final = (msgspec.MsgspecError, ValueError, TypeError, LookupError, ArithmeticError, RecursionError)
 """What reading damaged data can raise."""
@@ -124,7 +123,7 @@ def _from_argument(module: str, kind: str, argument: Value) -> Value:
         return Unordered(argument)
     if kind == "UUID":
         return Typed(str(uuid.UUID(str(argument))), kind)
-    if kind in SECRET_KINDS or module in _TEXT_MODULES:
+    if kind in SECRET_TYPES or module in _TEXT_MODULES:
         return Typed(argument.decode(errors="replace") if isinstance(argument, bytes) else str(argument), kind)
     return argument  # an enum's value or a deque's items
 
@@ -195,7 +194,7 @@ def _is_tidy(value: Value) -> bool:
 
 def placeholders(value: Value, path: StatePath = ()) -> Iterator[StatePath]:
     """Where decoded state has a label in place of a value that could not be stored."""
-    if isinstance(value, Opaque) and value.reason.endswith(_NOT_STORED):
+    if isinstance(value, Opaque) and value.is_stand_in:
         yield path
     elif isinstance(value, dict | list):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
@@ -207,7 +206,7 @@ def _tidy(value: Value, depth: int) -> Value:
         return Opaque(f"nested more than {MAX_DEPTH} deep")
     if isinstance(value, dict):
         if len(value) == 1 and UNSERIALISABLE in value:
-            return Opaque(f"{value[UNSERIALISABLE]}{_NOT_STORED}")
+            return Opaque(f"{value[UNSERIALISABLE]}, which could not be stored", is_stand_in=True)
         for key, item in value.items():
             value[key] = _tidy(item, depth + 1)
     elif isinstance(value, list):

@@ -11,9 +11,10 @@ import msgspec
 
 from ...model.paths import StatePath
 from ...model.recording import Recording
+from ...model.secret_names import SECRET_TYPES
 from ...model.values import Opaque, Typed, Unordered, Value, to_json
 from .channels import INTERRUPT, OVERWRITE, SENDS, hop_of, is_field, unwrap_overwrite
-from .decoding import ARGUMENTS, ARRAY, DAMAGE, SECRET_KINDS, SNAPSHOT, UNSERIALISABLE, decode
+from .decoding import ARGUMENTS, ARRAY, DAMAGE, SNAPSHOT, UNSERIALISABLE, decode
 from .rows import Metadata
 
 R = TypeVar("R", bound=msgspec.Struct)
@@ -127,7 +128,7 @@ def _graft_object(tree: _Extension, before: Value, after: Value) -> Any:
     if tree.code == ARRAY:
         return to_json(after)
     module, kind, content, *rest = payload
-    if kind in SECRET_KINDS:
+    if kind in SECRET_TYPES:
         content = str(after).encode() if isinstance(content, bytes) else str(after)
     elif isinstance(before, Unordered) and isinstance(after, list):
         content = to_json(after)

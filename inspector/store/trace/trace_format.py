@@ -58,6 +58,7 @@ def dump_decisions(decisions: Sequence[Decision], intern: Callable[[Source], str
     stored = [
         _StoredDecision(
             decision=replace(decision, explanation=replace(decision.explanation, sources=())),
+            edition=_EDITION,
             sources=tuple(map(intern, decision.explanation.sources)),
         )
         for decision in decisions
@@ -75,4 +76,5 @@ def load_decisions(text: Any, sources: Mapping[str, Source]) -> tuple[Decision, 
 def _with_sources(stored: _StoredDecision, sources: Mapping[str, Source]) -> Decision:
     # A lost text keeps its place, since tests refer to sources by position.
     found = tuple(sources.get(key) or Source(name="", file="", line=1, text="") for key in stored.sources)
-    return replace(stored.decision, explanation=replace(stored.decision.explanation, sources=found))
+    decision = replace(stored.decision, explanation=replace(stored.decision.explanation, sources=found))
+    return upgraded(decision) if stored.edition < _EDITION else decision

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from ...model.paths import StatePath, format_path
-from ...model.previews import preview
-from ...model.values import MISSING, Json
+from ...model.previews import Preview
+from ...model.values import MISSING
 from ..static import inert
 from ..static.function_source import Definition
 
@@ -61,6 +61,9 @@ class GrowingOrigin(Origin):
         self.add(origin)
 
 
+_NO_VALUE = Preview(None)
+
+
 class ValueSnapshot:
     """A bounded view of a value as it was. One that is put off is taken before the first change that is seen."""
 
@@ -69,16 +72,16 @@ class ValueSnapshot:
     def __init__(self, value: Any, *, put_off: bool = False) -> None:
         self.size = inert.size(value)
         self._live = value
-        self._shown: Json = None
+        self._shown = _NO_VALUE
         if not put_off and (type(value) not in inert.SCALARS or (type(value) in (str, bytes) and len(value) > 600)):
             self.take()
 
     def forget(self) -> None:
         self._live = MISSING
 
-    def take(self) -> Json:
+    def take(self) -> Preview:
         if self._live is not MISSING:
-            self._shown, self._live = preview(self._live), MISSING
+            self._shown, self._live = Preview(self._live), MISSING
         return self._shown
 
 

@@ -10,7 +10,7 @@ from typing import Any, Literal
 from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand
 
 from ...model.decisions import Decision
-from ...model.previews import CUT, clean_text, preview
+from ...model.previews import CUT, Preview, clean_text, preview
 from ...model.runs import scope_of
 from ...model.topology import Scope
 from ...model.trace import Attempt, Call, Effect, Failure, Mutation
@@ -39,7 +39,7 @@ class Draft:
     reads: tuple[str, ...] | None = None
     reads_complete: bool = True
     update: dict[str, Any] = field(default_factory=dict)  # as returned, dropped keys included
-    dropped: dict[str, Json] = field(default_factory=dict)
+    dropped: dict[str, Preview] = field(default_factory=dict)
     decisions: list[Decision] = field(default_factory=list)
     calls: dict[str, Call] = field(default_factory=dict)
     output: list[str] = field(default_factory=list)
@@ -102,7 +102,8 @@ class Draft:
             reads=self.reads,
             reads_complete=self.reads_complete,
             returned=tuple(self.update),
-            dropped=self.dropped,
+            dropped={key: shown.value for key, shown in self.dropped.items()},
+            dropped_cut=tuple(key for key, shown in self.dropped.items() if shown.cut),
             decisions=tuple(self.decisions),
             calls=tuple(self.calls.values()),
             output=clean_text("".join(self.output)) + (f"{CUT} {cut} more characters" if cut > 0 else ""),

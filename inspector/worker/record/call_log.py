@@ -16,7 +16,7 @@ from langgraph.errors import GraphBubbleUp
 from langgraph.pregel import Pregel
 from msgspec.structs import replace
 
-from ...model.previews import CUT, clean_text, preview
+from ...model.previews import CUT, Preview, clean_text, preview
 from ...model.trace import Call
 from ...model.values import Json
 from ..compat import callback_frames
@@ -105,9 +105,9 @@ class CallLog(BaseCallbackHandler):
     def on_tool_start(self, serialized: Any, input_str: str, *, run_id: UUID, **event: Any) -> None:
         if run := self._open(run_id, event):
             with run.draft.capturing("A tool call"):
-                arguments = preview(input_str if event.get("inputs") is None else event["inputs"], VALUE_BUDGET)
-                self._begin(run, run_id, "tool", _name(serialized, event), arguments)
-                self._amend(run, details=tool_called(serialized))
+                arguments = Preview(input_str if event.get("inputs") is None else event["inputs"], VALUE_BUDGET)
+                self._begin(run, run_id, "tool", _name(serialized, event), arguments.value)
+                self._amend(run, details=tool_called(serialized), input_cut=arguments.cut)
 
     def on_tool_end(self, output: Any, *, run_id: UUID, **event: Any) -> None:
         if (run := self._runs.pop(run_id, None)) and run.id:

@@ -10,7 +10,7 @@ from langgraph.types import Command, Send
 from msgspec.structs import replace
 
 from ...model.decisions import Decision, Explanation
-from ...model.previews import CUT, preview
+from ...model.previews import CUT, Cut, Preview, preview
 from ...model.topology import END, START
 from ...model.values import MISSING, Json
 from ..compat import node_parts
@@ -73,12 +73,14 @@ class WatchedRouter:
         ends = self.branch.spec.ends
         if error is None:
             chosen = [item if isinstance(item, Send) or not ends else ends[item] for item in _listed(result)]
-            return _leading_to(replace(decision, returned=_shown(result)), chosen, graph)
+            return _leading_to(_returning(decision, result), chosen, graph)
         allowed = tuple(map(label, ends)) if ends else _nodes(graph)
-        decision = replace(decision, fault="raised", error=summary(error), allowed=allowed)
+        decision = replace(
+            decision, fault="raised", error=summary(error), error_kind=type(error).__name__, allowed=allowed
+        )
         if result is MISSING:
             return decision
-        return replace(decision, fault="unmapped" if ends else "unknown", returned=_shown(result))
+        return replace(_returning(decision, result), fault="unmapped" if ends else "unknown")
 
 
 class _Spy:
@@ -133,10 +135,10 @@ def note_commands(draft: Draft, result: Any, observer: Observer, runnable: AnyRu
             node=draft.node,
             router=draft.node,
             kind="command",
-            returned=_shown(gotos[0] if len(gotos) == 1 else gotos),
             to_parent=graph_name is not None,
             explanation=_explanation(draft, observer, runnable),
         )
+        decision = _returning(decision, gotos[0] if len(gotos) == 1 else gotos)
         owner = draft.caller if decision.to_parent else draft
         draft.decisions.append(_leading_to(decision, gotos, owner.graph if owner else None))
 
@@ -166,10 +168,18 @@ def _listed(result: Any) -> Sequence[Any]:
     return result if isinstance(result, list | tuple) else [result]
 
 
-def _shown(result: Any) -> Json:
+def _returning(decision: Decision, result: Any) -> Decision:
     if isinstance(result, Send):
-        return {"send": label(result.node), "arg": preview(result.arg, 120)}
-    if isinstance(result, list | tuple):
-        more = [f"{CUT} {len(result) - _SHOWN} more"] if len(result) > _SHOWN else []
-        return [*(_shown(item) if isinstance(item, Send) else preview(item) for item in result[:_SHOWN]), *more]
-    return preview(result)
+        return replace(decision, returned=_shown(result))
+    if not isinstance(result, list | tuple):
+        shown = Preview(result)
+        return replace(decision, returned=shown.value, returned_cut=shown.cut)
+    returned = [_shown(item) for item in result[:_SHOWN]]
+    if len(result) <= _SHOWN:
+        return replace(decision, returned=returned)
+    more = f"{CUT} {len(result) - _SHOWN} more"
+    return replace(decision, returned=[*returned, more], returned_cut=Cut(kept=_SHOWN, size=len(result)))
+
+
+def _shown(item: Any) -> Json:
+    return {"send": label(item.node), "arg": preview(item.arg, 120)} if isinstance(item, Send) else preview(item)

@@ -11,7 +11,7 @@ from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.runnables.config import var_child_runnable_config
 
 from ...model.paths import field_of
-from ...model.previews import clean_text, preview
+from ...model.previews import Preview, clean_text, preview
 from ...model.topology import START
 from ..compat import graph_parts, node_parts, task_config
 from ..compat.graph_parts import Graph
@@ -144,7 +144,7 @@ class _Task(Runnable[Any, Any]):
             else:
                 draft.update = {clean_text(str(key)): value for key, value in node_parts.updates_in(result)}
                 known = self.fields if self.gated else graph_parts.input_fields(self.graph)
-                draft.dropped = {key: preview(value) for key, value in draft.update.items() if key not in known}
+                draft.dropped = {key: Preview(value) for key, value in draft.update.items() if key not in known}
             if not isinstance(result, dict) and CURRENT.get() is draft and (observer := OBSERVER.get()):
                 note_commands(draft, result, observer, self.bound)
 

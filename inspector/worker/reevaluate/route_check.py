@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from ...model.decisions import Decision
-from ...model.previews import CUT, literal
+from ...model.previews import literal
 from ...model.protocol.evaluation import CheckReport, RouteChange, Unjudged
 from ...model.runs import EDIT, UNKNOWN, Step, Task
 from ...model.topology import END, START
@@ -69,7 +69,7 @@ def _require_same_input(was: Decision, today: Decision) -> None:
     seen = {cause.path: cause for cause in was.explanation.driven_by}
     for now in today.explanation.driven_by:
         then = seen.get(now.path)
-        if then is None or now.missing or CUT in f"{then.value}{now.value}":
+        if then is None or now.missing or then.cut or now.cut:
             continue
         is_scalar = not isinstance(then.value, list | dict)
         if not then.missing and not (same(then.value, now.value) if is_scalar else then.size == now.size):

@@ -8,7 +8,6 @@ from langchain_core.runnables import RunnableConfig
 
 from ...analysis.state.lineage import Lineage
 from ...errors import NotFoundError
-from ...model.previews import CUT
 from ...model.recording import Recording
 from ...model.runs import EDIT, Step, Task
 from ...store import Database
@@ -90,10 +89,10 @@ class ThreadScenes:
         if task.node == EDIT:
             self._hide_siblings(view, step, exits)
         elif isinstance(view.returned, dict) and self.launch_of(step) and _may_see_dropped(exits):
-            dropped = [attempt.dropped for attempt in self.recording.attempts(task.id)][-1:]
-            for name, value in dropped[0].items() if dropped else ():
-                view.returned.setdefault(name, value)
-                if CUT in str(value):
+            for attempt in self.recording.attempts(task.id)[-1:]:
+                for name, value in attempt.dropped.items():
+                    view.returned.setdefault(name, value)
+                for name in attempt.dropped_cut:
                     view.doubts[name] = "is not in the schema, and only the start of its value was recorded"
         return view
 

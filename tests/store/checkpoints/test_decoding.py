@@ -89,7 +89,9 @@ def test_reading_imports_nothing_heavy(sqlite):
 
 
 def test_the_recorders_marker_for_an_unserialisable_value():
-    assert decode(*dumps({"a": [{"__unserialisable__": "Lock"}]})) == {"a": [Opaque("Lock, which could not be stored")]}
+    assert decode(*dumps({"a": [{"__unserialisable__": "Lock"}]})) == {
+        "a": [Opaque("Lock, which could not be stored", is_stand_in=True)]
+    }
 
 
 def test_limits(monkeypatch):

@@ -7,7 +7,7 @@ from types import NoneType
 from typing import Any, TypeAlias
 
 from ....model.paths import StatePath
-from ....model.previews import CUT, MASK, preview
+from ....model.previews import MASK, Preview
 from ....model.record import Record
 from ....model.values import MISSING, Json, same
 from ...compat import graph_parts
@@ -42,8 +42,9 @@ class ChangeSite:
         """As JSON, or MISSING when it is absent or too large to be given back with a small change."""
         if type(self.live) is Decimal:
             return float(self.live)
-        shown = MISSING if self.live is MISSING else preview(self.live, MAX_SIZE)
-        return MISSING if CUT in (text := str(shown)) or MASK in text else shown
+        shown = Preview(self.live, MAX_SIZE)
+        is_cut = shown.cut and not shown.cut.is_name_only
+        return MISSING if self.live is MISSING or is_cut or MASK in str(shown.value) else shown.value
 
     @property
     def is_unset(self) -> bool:

@@ -8,7 +8,6 @@ from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
-from ....model.previews import CUT
 from ....model.values import MISSING, Json, same
 from ...rebuild import field_types
 from .candidate_change import ChangeSite
@@ -48,7 +47,7 @@ def flips(spot: ChangeSite, how: str, other: Json, result: bool) -> Iterator[Jso
         yield from (*field_types.members(spot.kinds), other, *_around_in_order(spot, other))
     elif holds:
         yield from different(spot)
-    elif CUT not in str(other):
+    else:
         yield other
 
 
@@ -123,13 +122,13 @@ def _as_member(spot: ChangeSite, collection: Json, holds: bool) -> Iterator[Json
     if holds:
         yield from different(spot)
     if isinstance(collection, list | dict):
-        yield from [item for item in collection if CUT not in str(item)][:_MAX_MEMBERS]
+        yield from list(collection)[:_MAX_MEMBERS]
     if isinstance(collection, str):
         if bounds := re.fullmatch(r"range\((-?\d+), (-?\d+).*\)", collection):
             low, high = int(bounds[1]), int(bounds[2])
             yield from (low - 1, high) if holds else (low, high - 1)
         elif not holds:
-            yield collection.removesuffix(CUT)
+            yield collection
 
 
 def _across(spot: ChangeSite, how: str, threshold: float, result: bool) -> Iterator[Json]:

@@ -68,7 +68,7 @@ class Proposals:
             self._loosely(parse_path(path), near)
 
     def _against(self, check: Check, side: Operand, how: str, other: Operand | None) -> None:
-        compared = other.value if other else None
+        compared = other.intact if other else None
         if side.path is not None and how == "matches":  # a class or shape in a `case`
             self._loose.setdefault(side.path, [])
             return
@@ -240,7 +240,7 @@ class Proposals:
 
     def _tabled(self) -> list[Json]:
         """The keys of the lookup tables that drove the route."""
-        tables = (item.value for item in self._last.explanation.outside if isinstance(item.value, dict | list))
+        tables = (item.intact for item in self._last.explanation.outside if isinstance(item.value, dict | list))
         return [key for table in tables for key in table if isinstance(key, str)][:_MAX_WORDS]
 
     def _numbers(self) -> list[float]:
