@@ -4,15 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from .analysis.analysed_thread import AnalysedThread
 from .errors import NotFoundError
-from .export.run_file import Format, export_run, format_of
-from .export.safe_files import open_or_workspace, write_file
+from .export.run_file import Format, format_of
 from .model.values import Json, to_json
 from .present import json_documents
-from .privacy.masked_thread import MaskedThread, masked_runs
-from .store import Database
-from .workspace.code_explanations import explained
+from .workspace.open_thread import OpenThread
+from .workspace.run_source import RunSource, open_source
 from .workspace.workers.interpreters import interpreter_for
 
 if TYPE_CHECKING:
@@ -21,7 +18,7 @@ if TYPE_CHECKING:
 
 def open(db: str | Path | None = None, *, show_secrets: bool = False) -> "Runs":
     """Open a SQLite file, a Postgres URL or an Agent Server's URL, read-only. By default, the workspace."""
-    return Runs(open_or_workspace(db), show_secrets)
+    return Runs(open_source(db, show_secrets=show_secrets))
 
 
 def last_run(graph: Any, *, show_secrets: bool = False) -> "Run":
@@ -37,23 +34,22 @@ def last_run(graph: Any, *, show_secrets: bool = False) -> "Run":
 class Runs:
     """One database. Each call sees it as it is then."""
 
-    def __init__(self, database: Database, show_secrets: bool) -> None:
-        self._database = database
-        self._show_secrets = show_secrets
+    def __init__(self, source: RunSource) -> None:
+        self._source = source
 
     def runs(self, limit: int | None = None) -> "DataFrame":
         """Newest first."""
-        runs = masked_runs(self._database.runs(limit=limit), self._show_secrets)
+        runs = self._source.runs(limit=limit)
         return _table(json_documents.runs_document(runs)["runs"], ("thread", "status", "steps"))
 
     def run(self, thread: str | None = None) -> "Run":
         """By default, the newest."""
-        if thread is None and (thread := next(iter(self._database.threads()), None)) is None:
-            raise NotFoundError(f"{self._database.label} holds no runs.", "Run or record a graph first.")
-        return Run(AnalysedThread(self._database, thread), self._show_secrets)
+        if thread is None and (thread := next(iter(self._source.threads()), None)) is None:
+            raise NotFoundError(f"{self._source.label} holds no runs.", "Run or record a graph first.")
+        return Run(self._source.thread(thread))
 
     def close(self) -> None:
-        self._database.close()
+        self._source.close()
 
     def __enter__(self) -> Self:
         return self
@@ -62,18 +58,16 @@ class Runs:
         self.close()
 
     def __repr__(self) -> str:
-        return f"<Runs in {self._database.label}>"
+        return f"<Runs in {self._source.label}>"
 
 
 class Run:
     """One thread, as it was when it was opened. A notebook displays it as a report."""
 
-    def __init__(self, analysed: AnalysedThread, show_secrets: bool) -> None:
-        self._analysed = analysed
-        self._show_secrets = show_secrets
-        self._shown = MaskedThread(analysed, show_secrets=show_secrets)
-        self.thread: str = analysed.thread
-        self.status: str = analysed.recording.run.status
+    def __init__(self, shown: OpenThread) -> None:
+        self._shown = shown
+        self.thread: str = shown.id
+        self.status: str = shown.run.status
 
     @property
     def state(self) -> Json:
@@ -82,13 +76,13 @@ class Run:
 
     def steps(self, *, state: bool = False) -> "DataFrame":
         """Every stored checkpoint, of all branches and subgraphs, oldest first."""
-        document = json_documents.steps_document(self._in_full(), self._analysed.timeline.steps, with_state=state)
+        shown = self._shown.in_full()
+        document = json_documents.steps_document(shown, shown.timeline.steps, with_state=state)
         return _table(document["steps"], ("checkpoint_id", "step", "nodes", "changes"))
 
     def decisions(self, *, graph: str | None = None) -> "DataFrame":
         """Those of the newest branch, in the order made. `graph` is a target whose code explains a stock run."""
-        analysed = explained(self._analysed, graph, interpreter_for(graph)) if graph else self._analysed
-        shown = MaskedThread(analysed, show_secrets=self._show_secrets) if graph else self._shown
+        shown = self._shown.explained(graph, interpreter_for(graph)) if graph else self._shown
         return _table(json_documents.decisions_document(shown.decisions())["decisions"], ("step", "node", "targets"))
 
     def findings(self) -> "DataFrame":
@@ -102,16 +96,12 @@ class Run:
         """As the `export` command. `force` replaces a file that exists."""
         paths = [redact] if isinstance(redact, str) else redact
         kind = format or format_of(Path(path))
-        content = export_run(self._analysed, kind, redact=paths, show_secrets=self._show_secrets)
-        write_file(Path(path), content, self._analysed.database, force=force)
-
-    def _in_full(self) -> MaskedThread:
-        return MaskedThread(self._analysed, show_secrets=self._show_secrets, thorough=True)
+        self._shown.write_file(Path(path), self._shown.export(kind, redact=paths).content, force=force)
 
     def _repr_html_(self) -> str:
         from .export.html_report import inline_html  # the templates are slow to import
 
-        return inline_html(self._in_full())
+        return inline_html(self._shown.in_full())
 
     def __repr__(self) -> str:
         return f"<Run {self.thread!r}, {self.status}>"

@@ -3,22 +3,21 @@
 import streamlit as st
 
 from inspector.analysis.routing.route_statistics import merged
-from inspector.analysis.run_comparison import Side, compare
 from inspector.present.graph_drawing import Drawing
 from inspector.present.html.comparison_html import alignment_html, changes_html, divergence_html
 from inspector.ui.board.outline import Outline
 from inspector.ui.chrome import notice
 from inspector.ui.components import panel, picture
 from inspector.ui.sections.compare_sides import SIDES, Branch, compared, pick_sides
-from inspector.ui.session import masker, open_in_debugger, workspace
+from inspector.ui.session import open_in_debugger, workspace
 
 LEGEND = [("left", "only A"), ("right", "only B"), ("taken", "both"), ("idle", "neither")]
 
 
 def outline(branch: Branch) -> Outline | None:
-    analysed = workspace().analysed(branch[0])
-    leaf = analysed.timeline.step(branch[1]) if branch[1] else analysed.leaf()
-    return Outline(analysed, leaf) if leaf else None
+    thread = workspace().thread(branch[0])
+    leaf = thread.timeline.step(branch[1]) if branch[1] else thread.branch_end()
+    return Outline(thread, leaf) if leaf else None
 
 
 def both_paths(left: Outline, right: Outline) -> None:
@@ -29,17 +28,15 @@ def both_paths(left: Outline, right: Outline) -> None:
 
 
 def comparison(branches: list[Branch], left: Outline, right: Outline) -> None:
-    result = compare(*(Side(side.analysed.recording, side.leaf, side.analysed.decisions) for side in (left, right)))
-    ours, theirs = masker(left.analysed), masker(right.analysed)
-    parting = result.divergence and theirs.record(ours.record(result.divergence))
-    html = divergence_html(parting, same_path=result.parted_at is None)
+    result = left.thread.comparison(left.leaf, right.thread, right.leaf)
+    html = divergence_html(result.divergence, same_path=result.parted_at is None)
     differences = {
         "The states that the two routers saw differ": result.divergence.changes if result.divergence else (),
         "The inputs differ": result.input_changes,
         "The final states differ": result.final_changes,
     }
     for title, changes in differences.items():
-        html += changes_html(title, [theirs.record(ours.record(change)) for change in changes])
+        html += changes_html(title, list(changes))
     words, graph = st.columns([3, 2], gap="medium")
     with graph:
         both_paths(left, right)

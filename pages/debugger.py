@@ -16,8 +16,8 @@ from inspector.workspace.facade import RunRef
 def debugger(run: RunRef) -> None:
     attach_named_code(run)
     shown = stamp(run)
-    analysed = workspace().analysed(run)
-    if outline := outline_of(analysed, at.branch):
+    thread = workspace().thread(run)
+    if outline := outline_of(thread, at.branch):
         status = branch_status(run, outline)
         toolbar(run, outline, at)
         with st.container(key="notices", gap="xsmall"):
@@ -27,7 +27,7 @@ def debugger(run: RunRef) -> None:
         if has_chat:
             chat_box(run, at, status)
     else:
-        notice(f"This run has no steps. {analysed.recording.run.reason}")
+        notice(f"This run has no steps. {thread.run.reason}")
         nothing_to_show()
     follow(run, shown)
 

@@ -36,7 +36,7 @@ def session_of(lesson: Lesson) -> LessonSession:
     if session is None or session.lesson != lesson:
         if session:
             session.close()
-        session = st.session_state.lesson_session = LessonSession(lesson, workspace().databases.lessons)
+        session = st.session_state.lesson_session = LessonSession(lesson, workspace().lessons_db)
     return session
 
 

@@ -3,7 +3,6 @@
 import altair as alt
 import streamlit as st
 
-from inspector.analysis.state.field_usage import field_sizes, usage
 from inspector.export.csv_tables import to_csv
 from inspector.model.topology import Scope
 from inspector.present.html.design_html import matrix_html, route_changes_html
@@ -17,15 +16,14 @@ from inspector.ui.sections.history_chart import field_history
 from inspector.ui.sections.long_term_store import browse_store
 from inspector.ui.sections.routes_section import routes_across_runs
 from inspector.ui.sections.run_pickers import pick_for_cursor, recent_runs
-from inspector.ui.session import cursor, masker, open_in_debugger, workspace
+from inspector.ui.session import cursor, open_in_debugger, workspace
 from inspector.workspace.facade import RunRef
 
 
 def fields(run: RunRef, outline: Outline) -> None:
-    analysed, leaf = outline.analysed, outline.leaf
+    thread, leaf = outline.thread, outline.leaf
     scope = pick_scope(outline)
-    used = usage(analysed.recording, leaf, scope, analysed.reproduced)
-    sizes = field_sizes(analysed.recording, leaf, scope)
+    used, sizes = thread.field_usage(leaf, scope)
     clicked = panel(matrix_html(used, {size.field: size.bytes for size in sizes}), "matrix")
     if clicked and clicked["kind"] == "go":
         open_in_debugger(run, task=clicked["task"])
@@ -38,7 +36,7 @@ def fields(run: RunRef, outline: Outline) -> None:
     history, growth = st.columns(2, gap="medium")
     with history:
         path = st.selectbox("History of a field or path", names, accept_new_options=True, key=key)
-        if path and (task := field_history(analysed, leaf, path, scope)):
+        if path and (task := field_history(thread, leaf, path, scope)):
             open_in_debugger(run, task=task)
     with growth:
         st.markdown("Size of each field over the run")
@@ -61,8 +59,8 @@ def pick_scope(outline: Outline) -> Scope:
 
 def findings(run: RunRef, outline: Outline) -> None:
     with st.spinner("Diagnosing…"):
-        found = outline.analysed.findings
-    if clicked := panel(findings_html([masker(outline.analysed).record(finding) for finding in found]), "findings"):
+        found = outline.thread.findings
+    if clicked := panel(findings_html(found), "findings"):
         open_in_debugger(run, task=clicked["task"])
 
 
@@ -72,16 +70,15 @@ def code_change(run: RunRef, outline: Outline) -> None:
         return
     st.write("Today's routers are asked again about every decision stored in this database. No node or model runs.")
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        suggested = workspace().code_for(run) or outline.analysed.target
+        suggested = workspace().code_for(run) or outline.thread.target
         target = st.text_input("Graph", suggested, placeholder=TARGET_FORMS).strip()
         submitted = st.button("Check", type="primary")
+    subject = run, workspace().show_secrets
     if graph := confirmed_graph(target, submitted, "Check this one"):
         with st.spinner("Asking the routers…"):
-            st.session_state["state.check"] = run, workspace().check(run.db, graph)
+            st.session_state["state.check"] = subject, workspace().check(run.db, graph)
     checked, report = st.session_state.get("state.check", (None, None))
-    if checked == run and (
-        clicked := panel(route_changes_html(masker(outline.analysed).record(report)), "route-changes")
-    ):
+    if checked == subject and (clicked := panel(route_changes_html(report), "route-changes")):
         open_in_debugger(RunRef(db=run.db, thread=clicked["thread"]), task=clicked["task"])
 
 
@@ -89,7 +86,7 @@ def page(run: RunRef) -> None:
     with st.container(horizontal=True, gap="xsmall"):
         pick_for_cursor(run, "state")
     name_in_url({"db": run.db, "run": run.thread, "branch": cursor().branch})
-    outline = outline_of(workspace().analysed(run), cursor().branch)
+    outline = outline_of(workspace().thread(run), cursor().branch)
     if outline is None:
         notice("This run has no steps.")
         return

@@ -115,13 +115,12 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
 def _leave(words: list[str], cause: str, next_step: str = "", detail: str = "", *, status: int = UNUSABLE) -> NoReturn:
     """The words are searched for flags because the fault may be that they could not be parsed."""
     from ..present.json_documents import encode, error_document
-    from ..privacy.masking import mask
+    from ..workspace.run_source import masked_message
 
     if words[:1] == ["record"]:
         words = []  # its flags are those of the command that it runs
-    message = f"{cause} {next_step}".strip()
-    if "--show-secrets" not in words:
-        message, detail = mask(message), mask(detail)
+    texts = f"{cause} {next_step}".strip(), detail
+    message, detail = (masked_message(text, show_secrets="--show-secrets" in words) for text in texts)
     tell(f"{detail.rstrip()}\n\n" * bool(detail) + f"Error: {message}\n")
     if "--json" in words:
         emit(encode(error_document(message, detail)))

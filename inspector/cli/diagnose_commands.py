@@ -2,14 +2,13 @@
 
 import click
 
-from ..analysis.analysed_thread import AnalysedThread
 from ..errors import InputError
 from ..model.runs import Step
 from ..present.json_documents import check_document, comparison_document, findings_document, routes_document
 from ..present.text.results_text import check_lines, comparison_lines, findings_lines, routes_lines
 from ..present.text.steps_text import short_id
 from ..present.text.terminal import DONE, FOUND
-from ..privacy.masked_results import masked_comparison, masked_report, masked_routes
+from ..workspace.open_thread import OpenThread
 from .options import Common, branch_option, chosen_interpreter, chosen_leaf, common_options, python_option
 
 _threads_argument = click.argument("threads", nargs=-1, metavar="[THREAD]...")
@@ -28,11 +27,11 @@ def compare_command(
 
     Without OTHER, it compares two branches of THREAD: by default the newest, on the right, with the one before it.
     """
-    left = common.analysed(thread)
-    right = left if other in (None, thread) else AnalysedThread(left.database, other or "")
+    left = common.thread(thread)
+    right = left if other in (None, thread) else common.source.thread(other or "")
     right_leaf = chosen_leaf(right, other_checkpoint)
     left_leaf = _branch_beside(left, right_leaf) if left is right and not checkpoint else chosen_leaf(left, checkpoint)
-    comparison = masked_comparison(common.shown(left), left_leaf, common.shown(right), right_leaf)
+    comparison = left.comparison(left_leaf, right, right_leaf)
     lines = comparison_lines(comparison, _side(left, left_leaf), _side(right, right_leaf))
     common.present(lambda: comparison_document(comparison), lines)
 
@@ -42,12 +41,9 @@ def compare_command(
 @common_options
 def lint_command(common: Common, threads: tuple[str, ...]) -> int:
     """Report faults in how runs used their state. Exits 1 on an error or a warning."""
-    database = common.open()
-    names = dict.fromkeys(threads or database.threads())
-    threads_read = (AnalysedThread(database, thread) for thread in names)
-    findings = [
-        finding for analysed in threads_read if analysed.findings for finding in common.shown(analysed).findings
-    ]
+    source = common.open()
+    names = dict.fromkeys(threads or source.threads())
+    findings = [finding for name in names for finding in source.thread(name).findings]
     common.present(lambda: findings_document(findings), findings_lines(findings, len(names)))
     return FOUND if any(finding.severity != "note" for finding in findings) else DONE
 
@@ -57,8 +53,8 @@ def lint_command(common: Common, threads: tuple[str, ...]) -> int:
 @common_options
 def routes_command(common: Common, threads: tuple[str, ...]) -> None:
     """Count the edges that runs took, and the values that decided them."""
-    database = common.open()
-    graphs = masked_routes(database, dict.fromkeys(threads or database.threads()), common.show_secrets)
+    source = common.open()
+    graphs = source.routes(dict.fromkeys(threads or source.threads()))
     common.present(lambda: routes_document(graphs), routes_lines(graphs))
 
 
@@ -72,26 +68,18 @@ def check_command(common: Common, target: str, threads: tuple[str, ...], python:
 
     It evaluates routers only: no node runs and no model is called.
     """
-    from ..workspace.workers.evaluator import Evaluator  # of the commands in this module, only this one starts a worker
-
-    database = common.open()
-    for thread in threads:
-        database.recording(thread)  # a mistyped name must not pass for a clean check
-    if not threads:
-        database.fetch_all()
-    with Evaluator(target, database.location, chosen_interpreter(target, python)) as evaluator:
-        report = masked_report(database, evaluator.check(threads or None), common.show_secrets)
+    report = common.open().check(target, chosen_interpreter(target, python), threads)
     common.present(lambda: check_document(report), check_lines(report))
     return FOUND if report.changed else DONE
 
 
-def _branch_beside(analysed: AnalysedThread, leaf: Step | None) -> Step:
-    others = [one for one in analysed.timeline.leaves if one is not leaf]
+def _branch_beside(thread: OpenThread, leaf: Step | None) -> Step:
+    others = [one for one in thread.timeline.leaves if one is not leaf]
     if not others:
-        raise InputError(f"Thread {analysed.thread!r} has only one branch.", "Name a second thread, or fork this one.")
+        raise InputError(f"Thread {thread.id!r} has only one branch.", "Name a second thread, or fork this one.")
     return others[-1]
 
 
-def _side(analysed: AnalysedThread, leaf: Step | None) -> str:
-    is_forked = leaf is not None and len(analysed.timeline.leaves) > 1
-    return f"{analysed.thread}, the branch that ends at {short_id(leaf.id)}" if leaf and is_forked else analysed.thread
+def _side(thread: OpenThread, leaf: Step | None) -> str:
+    is_forked = leaf is not None and len(thread.timeline.leaves) > 1
+    return f"{thread.id}, the branch that ends at {short_id(leaf.id)}" if leaf and is_forked else thread.id

@@ -6,16 +6,14 @@ from typing import get_args
 
 import click
 
-from ..analysis.analysed_thread import AnalysedThread
 from ..errors import InputError, NotFoundError
 from ..export.generated_test import RUNS_NODE, test_for
-from ..export.run_file import Format, export_run, format_of
-from ..export.safe_files import write_file
+from ..export.run_file import Format, format_of
 from ..model.decisions import Decision
 from ..model.runs import Step
 from ..present.json_documents import test_document, written_document
 from ..present.text.terminal import emit, tell
-from ..workspace.code_explanations import explained
+from ..workspace.open_thread import OpenThread
 from .options import (
     Common,
     branch_option,
@@ -53,10 +51,9 @@ def export_command(
     format = kind or format_of(output)
     if format == "sqlite" and checkpoint:
         raise InputError("A SQLite export holds every branch.", "Leave out --checkpoint.")
-    analysed = common.analysed(thread)
-    leaf = chosen_leaf(analysed, checkpoint)
-    content = export_run(analysed, format, redact=redact, show_secrets=common.show_secrets, leaf=leaf)
-    write_file(output, content, analysed.database, force=force)
+    shown = common.thread(thread)
+    content = shown.export(format, redact=redact, leaf=chosen_leaf(shown, checkpoint)).content
+    shown.write_file(output, content, force=force)
     said = (
         f"Wrote {output} ({len(content) / 1000:,.0f} kB), with secrets {'shown' if common.show_secrets else 'masked'}."
     )
@@ -85,16 +82,16 @@ def test_command(
     force: bool,
 ) -> None:
     """Write a pytest test that fails when a decision's route changes."""
-    analysed = common.analysed(thread)
-    chosen = required_step(analysed, step, checkpoint)
-    target = graph_of(analysed, graph)
-    if graph and not all(analysed.recording.attempts(task.id) for task in chosen.tasks):
-        analysed = explained(analysed, graph, chosen_interpreter(graph, python), chosen)
-    decision = _decision(analysed, chosen, router)
+    shown = common.thread(thread)
+    chosen = required_step(shown, step, checkpoint)
+    target = graph_of(shown, graph)
+    if graph and not all(shown.recording.attempts(task.id) for task in chosen.tasks):
+        shown = shown.explained(graph, chosen_interpreter(graph, python), chosen)
+    decision = _decision(shown, chosen, router)
     in_project = output is None or output.resolve().is_relative_to(Path.cwd())
-    source = test_for(analysed, decision, _anchored(target), show_secrets=common.show_secrets, relative=in_project)
+    source = test_for(shown, decision, _anchored(target), relative=in_project)
     if output:
-        write_file(output, source.encode(), analysed.database, force=force)
+        shown.write_file(output, source.encode(), force=force)
     if decision.kind == "command":
         tell(f"{RUNS_NODE}\n")
     if output or common.as_json:
@@ -104,10 +101,9 @@ def test_command(
         emit(source.encode())
 
 
-def _decision(analysed: AnalysedThread, step: Step, name: str | None) -> Decision:
+def _decision(shown: OpenThread, step: Step, name: str | None) -> Decision:
     """Of several tasks of one node, as after a fan-out, it is the first one's."""
-    tasks = step.tasks if step.source != "input" else ()
-    made = {(one.node, one.router): one for task in reversed(tasks) for one in analysed.decisions_at(step, task)}
+    made = {(one.node, one.router): one for one in reversed(shown.decisions_in(step))}
     if not made:
         raise NotFoundError(f"Step {step.number} made no routing decision.", "`why` lists the steps that did.")
     fitting = [one for names, one in made.items() if name in (None, *names, ".".join(names))]

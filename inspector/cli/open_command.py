@@ -40,7 +40,7 @@ def open_command(
     from streamlit.web import cli as streamlit_cli
 
     from ..ui.server.settings import settings
-    from ..ui.session import workspace
+    from ..ui.session import shared_workspace
 
     if target and read_only:
         raise InputError("--read-only runs no code, so it cannot open a graph.", "Leave out the TARGET or the flag.")
@@ -50,7 +50,7 @@ def open_command(
         chosen_interpreter(target, python)
     settings.address, settings.open_browser = address, not no_browser
     port = _free_port(address, [port] if port else range(FIRST_PORT, FIRST_PORT + PORTS_TRIED))
-    workspace()  # a database that cannot be opened is reported here rather than in the page
+    shared_workspace()  # a database that cannot be opened is reported here rather than in the page
     if not settings.is_local and not read_only:
         click.echo("Anyone with the link can run code on this machine. Add --read-only to prevent that.", err=True)
     options = FIXED_OPTIONS | {"server.address": address, "server.port": str(port)}

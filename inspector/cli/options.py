@@ -4,26 +4,24 @@ import io
 import shlex
 import sys
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
 from dataclasses import dataclass
-from functools import wraps
+from functools import cached_property, wraps
 from pathlib import Path
 from typing import Any
 
 import click
 
-from ..analysis.analysed_thread import AnalysedThread
 from ..errors import InputError
-from ..export.safe_files import open_or_workspace
-from ..locations import workspace_database
 from ..model.runs import Step
 from ..model.values import Json
 from ..present.json_documents import Document, encode
 from ..present.text.lines import Line, print_lines
 from ..present.text.terminal import emit, tell
-from ..privacy.masked_thread import MaskedThread
-from ..store import Database, locate
+from ..workspace.open_thread import OpenThread
+from ..workspace.run_source import RunSource, location_of, open_source
 from ..workspace.typed_values import parse_value, read_stream, read_value
-from ..workspace.workers.interpreters import OURS, Interpreter, interpreter_for, recorded_python
+from ..workspace.workers.interpreters import OURS, Interpreter, interpreter_for
 
 step_option = click.option("--step", type=int, metavar="N", help="That step of the root graph, on the newest branch.")
 checkpoint_option = click.option("--checkpoint", metavar="ID", help="Any other step, by its id or the end of its id.")
@@ -44,26 +42,23 @@ class Common:
     @property
     def location(self) -> str:
         """Absolute, since a worker may run in another folder."""
-        return locate(workspace_database() if self.db is None else self.db).address
+        return location_of(self.db).address
 
-    def open(self) -> Database:
-        """Read-only, and closed when the command ends."""
-        database = self._open()
-        _tell_losses(database.losses)
-        return database
+    def open(self) -> RunSource:
+        _tell_losses(self.source.losses)
+        return self.source
 
-    def analysed(self, thread: str, *, to_run: bool = False) -> AnalysedThread:
-        analysed = AnalysedThread(self._open(), thread)
+    def thread(self, name: str, *, to_run: bool = False) -> OpenThread:
+        thread = self.source.thread(name)
         if to_run:
-            analysed.require_runnable()
-        _tell_losses(analysed.losses)
-        return analysed
+            thread.require_runnable()
+        _tell_losses(thread.losses)
+        return thread
 
-    def _open(self) -> Database:
-        return click.get_current_context().with_resource(open_or_workspace(self.db))
-
-    def shown(self, analysed: AnalysedThread, *, thorough: bool = False) -> MaskedThread:
-        return MaskedThread(analysed, show_secrets=self.show_secrets, thorough=thorough)
+    @cached_property
+    def source(self) -> RunSource:
+        """Read-only, and closed when the command ends."""
+        return click.get_current_context().with_resource(closing(open_source(self.db, show_secrets=self.show_secrets)))
 
     def present(self, document: Callable[[], Document], lines: Iterable[Line]) -> None:
         if self.as_json:
@@ -73,7 +68,7 @@ class Common:
 
     def command(self, *words: str) -> str:
         """A command on the same database, to suggest. A URL is given without its password."""
-        db = () if self.db is None else ("--db", locate(self.db).label if "://" in self.db else self.db)
+        db = () if self.db is None else ("--db", location_of(self.db).label if "://" in self.db else self.db)
         return shlex.join(["graph-inspector", *words, *db])
 
 
@@ -106,41 +101,41 @@ def given_value(text: str, flag: str, parse: Callable[[str, str], Json] = parse_
     return parse(text, flag)
 
 
-def chosen_step(analysed: AnalysedThread, number: int | None, checkpoint: str | None) -> Step | None:
+def chosen_step(thread: OpenThread, number: int | None, checkpoint: str | None) -> Step | None:
     if number is not None and checkpoint is not None:
         raise click.UsageError("Give --step or --checkpoint, not both.")
     if number is not None:
-        return analysed.step_numbered(number)
+        return thread.step_numbered(number)
     if checkpoint is None:
         return None
     # Ids start with the time, so it is their ends that differ.
-    ending = [step for step in analysed.timeline.steps if step.id.endswith(checkpoint)]
+    ending = [step for step in thread.timeline.steps if step.id.endswith(checkpoint)]
     if len(ending) > 1 and all(step.id != checkpoint for step in ending):
         raise InputError(f"{len(ending)} checkpoint ids end in {checkpoint!r}.", "Give more of the id.")
-    return ending[0] if len(ending) == 1 else analysed.timeline.step(checkpoint)
+    return ending[0] if len(ending) == 1 else thread.timeline.step(checkpoint)
 
 
-def required_step(analysed: AnalysedThread, number: int | None, checkpoint: str | None) -> Step:
-    if step := chosen_step(analysed, number, checkpoint):
+def required_step(thread: OpenThread, number: int | None, checkpoint: str | None) -> Step:
+    if step := chosen_step(thread, number, checkpoint):
         return step
     raise click.UsageError("Choose a step with --step or --checkpoint.")
 
 
-def chosen_leaf(analysed: AnalysedThread, checkpoint: str | None) -> Step | None:
-    step = chosen_step(analysed, None, checkpoint)
-    return analysed.leaf(step.id if step else "")
+def chosen_leaf(thread: OpenThread, checkpoint: str | None) -> Step | None:
+    step = chosen_step(thread, None, checkpoint)
+    return thread.branch_end(step.id if step else "")
 
 
-def chosen_interpreter(target: str, named: str | None, recorded_in: AnalysedThread | None = None) -> Interpreter:
+def chosen_interpreter(target: str, named: str | None, recorded_in: OpenThread | None = None) -> Interpreter:
     """Says which it is. Give `recorded_in` only with that run's own target: a database chooses both or neither."""
-    interpreter = interpreter_for(target, named, recorded_python(recorded_in.recording) if recorded_in else "")
+    interpreter = interpreter_for(target, named, recorded_in.python if recorded_in else "")
     if interpreter != OURS:
         tell(f"Python: {interpreter}\n")
     return interpreter
 
 
-def graph_of(analysed: AnalysedThread, named: str | None) -> str:
+def graph_of(thread: OpenThread, named: str | None) -> str:
     """The target that the user named, or else the one that the run recorded."""
-    if target := named or analysed.target:
+    if target := named or thread.target:
         return target
-    raise InputError(f"Thread {analysed.thread!r} does not say where its code is.", "Name it with --graph TARGET.")
+    raise InputError(f"Thread {thread.id!r} does not say where its code is.", "Name it with --graph TARGET.")

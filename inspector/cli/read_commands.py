@@ -7,7 +7,7 @@ from typing import get_args
 
 import click
 
-from ..analysis.run_query import Query, matches
+from ..analysis.run_query import Query
 from ..analysis.state.conditions import Condition
 from ..errors import InputError, InspectorError
 from ..model.runs import Run
@@ -17,9 +17,7 @@ from ..present.text.runs_text import runs_lines
 from ..present.text.steps_text import steps_lines
 from ..present.text.terminal import tell
 from ..present.text.why_text import decisions_lines
-from ..privacy.masked_thread import masked_runs
-from ..store import Database
-from ..workspace.code_explanations import explained
+from ..workspace.run_source import RunSource
 from .options import (
     Common,
     checkpoint_option,
@@ -55,12 +53,11 @@ def runs_command(
     """List the runs in a database, newest first."""
     query = Query(node=node, edge=edge, text=text, condition=None if where is None else Condition(where))
     start, end = _moment(since, "--since"), _moment(until, "--until")
-    database = common.open()
+    source = common.open()
     searching = query != Query()
-    found = database.runs(limit=None if searching else limit, statuses=statuses, since=start, until=end)
-    runs = masked_runs(
-        list(islice(_matching(database, found, query), limit)) if searching else found, common.show_secrets
-    )
+    runs = source.runs(limit=None if searching else limit, statuses=statuses, since=start, until=end)
+    if searching:
+        runs = list(islice(_matching(source, runs, query), limit))
     common.present(lambda: runs_document(runs), runs_lines(runs))
 
 
@@ -72,10 +69,11 @@ def runs_command(
 @common_options
 def show_command(common: Common, thread: str, step: int | None, checkpoint: str | None, with_state: bool) -> None:
     """Show what each step of a run changed."""
-    analysed = common.analysed(thread)
-    chosen = chosen_step(analysed, step, checkpoint)
-    steps = [chosen] if chosen else analysed.timeline.steps
-    shown = common.shown(analysed, thorough=not chosen)
+    shown = common.thread(thread)
+    if step is None and checkpoint is None:
+        shown = shown.in_full()
+    chosen = chosen_step(shown, step, checkpoint)
+    steps = [chosen] if chosen else shown.timeline.steps
     common.present(
         lambda: steps_document(shown, steps, with_state=with_state), steps_lines(shown, steps, with_state=with_state)
     )
@@ -92,16 +90,15 @@ def why_command(
     common: Common, thread: str, step: int | None, checkpoint: str | None, graph: str | None, python: str | None
 ) -> None:
     """Explain a run's routing decisions."""
-    analysed = common.analysed(thread)
-    chosen = chosen_step(analysed, step, checkpoint)
+    shown = common.thread(thread)
     if graph is not None:
-        analysed = explained(analysed, graph, chosen_interpreter(graph, python), chosen)
-    shown = common.shown(analysed)
+        shown = shown.explained(graph, chosen_interpreter(graph, python), chosen_step(shown, step, checkpoint))
+    chosen = chosen_step(shown, step, checkpoint)
     decisions = shown.decisions_in(chosen) if chosen else shown.decisions()
     nothing = f"No routing decision was made in {'this step' if chosen else 'this run'}."
-    leaf = analysed.timeline.leaf_of(chosen) if chosen else None
+    leaf = shown.timeline.leaf_of(chosen) if chosen else None
     common.present(lambda: decisions_document(decisions), decisions_lines(shown, leaf, decisions, nothing))
-    if decisions and graph is None and not analysed.recording.launches and not common.as_json:
+    if decisions and graph is None and not shown.recording.launches and not common.as_json:
         tell("\nAdd --graph TARGET to explain these from the graph's code.\n")
 
 
@@ -112,10 +109,10 @@ def _moment(text: str | None, flag: str) -> float | None:
         raise InputError(f"{flag} cannot read {text!r}.", "Write it as 2026-01-31 or 2026-01-31T14:00.") from None
 
 
-def _matching(database: Database, runs: Iterable[Run], query: Query) -> Iterator[Run]:
+def _matching(source: RunSource, runs: Iterable[Run], query: Query) -> Iterator[Run]:
     for run in runs:
         try:
-            if matches(database.recording(run.thread), query):
+            if source.matches(run.thread, query):
                 yield run
         except InspectorError as error:
             tell(f"Thread {run.thread!r} could not be searched: {error}\n")

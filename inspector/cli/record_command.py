@@ -1,7 +1,6 @@
 """The `record` command: runs any program with its graphs recorded. `worker/boot/startup` is the other side."""
 
 import os
-import socket
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -14,8 +13,8 @@ from ..errors import InspectorError
 from ..locations import PACKAGE
 from ..model.record import Record
 from ..present.text.terminal import tell
-from ..store import locate
-from ..store.trace.launch_index import LaunchIndex
+from ..workspace.foreground_run import NewRuns
+from ..workspace.run_source import location_of
 from ..workspace.workers.lending import loan_variables
 from .foreground import end_like, find_program, run_in_foreground
 from .options import Common
@@ -61,7 +60,7 @@ def record_command(db: str | None, command: tuple[str, ...]) -> int:
     common = Common(db, as_json=False, show_secrets=False)
     find_program(command[0])  # before a database is made for it
     address = common.location
-    launches = LaunchIndex(address)
+    new_runs = NewRuns(address)
     with tempfile.TemporaryDirectory(prefix="graph-inspector-", ignore_cleanup_errors=True) as folder:
         path = Path(folder, "notes")
         with path.open("w+b") as file:
@@ -69,7 +68,7 @@ def record_command(db: str | None, command: tuple[str, ...]) -> int:
             status = run_in_foreground(command, _environment(address, path), notes.read)
             notes.read()
     try:
-        _say(_summary(common, launches, notes))
+        _say(_summary(common, new_runs, notes))
     except InspectorError as error:
         _say(f"The stored runs could not be counted. {error}")
     return end_like(status)
@@ -84,14 +83,13 @@ def _environment(db: str, notes: Path) -> dict[str, str]:
     return os.environ | loan_variables() | ours
 
 
-def _summary(common: Common, launches: LaunchIndex, notes: _Notes) -> str:
+def _summary(common: Common, new_runs: NewRuns, notes: _Notes) -> str:
     """Counted in the database, so that it holds for a process that was killed in the middle of a run."""
-    host = socket.gethostname()
-    calls = [launch.thread for launch in launches.added() if launch.pid in notes.pids and launch.host == host]
+    calls = new_runs.made_by(notes.pids)
     if runs := len(set(calls)):
         stored = f"{runs} run{'s' * (runs != 1)}" + f" ({len(calls)} calls)" * (len(calls) != runs)
         them = "it" if runs == 1 else "them"
-        return f"Stored {stored} in {locate(common.location).label}. Open {them} with: {common.command('open')}"
+        return f"Stored {stored} in {location_of(common.db).label}. Open {them} with: {common.command('open')}"
     if notes.problems:
         return "Stored 0 runs, for the reason above."
     if notes.pids:

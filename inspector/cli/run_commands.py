@@ -12,13 +12,10 @@ from ..model.runs import Interrupt
 from ..model.values import Json
 from ..present.json_documents import outcome_document, preview_document
 from ..present.text.runs_text import outcome_lines, preview_lines
-from ..present.text.terminal import DONE, FOUND, STOPPED, Relay
-from ..privacy.masked_thread import masker_for
-from ..store.trace.claims import launches_of, settled
+from ..present.text.terminal import DONE, FOUND, STOPPED
+from ..workspace.foreground_run import ForegroundRun
 from ..workspace.typed_values import parse_edit, parse_value_or_text
-from ..workspace.workers.evaluator import Evaluator
 from ..workspace.workers.interpreters import Interpreter
-from ..workspace.workers.live_run import LiveRun
 from .options import (
     Common,
     branch_option,
@@ -75,11 +72,9 @@ def run_command(
         input=value,
         config={} if config is None else _configurable(given_value(config, "--config")),
         context=None if context is None else given_value(context, "--context"),
-        seen=settled(launches_of(common.location, thread)) if thread else (),
+        seen=None if thread else (),
     )
-    return _carry_out(
-        common, order, chosen_interpreter(target, python), max_steps, order.input, order.config, order.context
-    )
+    return _carry_out(common, order, chosen_interpreter(target, python), max_steps)
 
 
 @click.command("resume")
@@ -100,9 +95,8 @@ def resume_command(
     max_steps: int,
 ) -> int:
     """Go on with a run that was interrupted, paused or failed."""
-    analysed = common.analysed(thread, to_run=True)
-    leaf = chosen_leaf(analysed, checkpoint)
-    shown = common.shown(analysed)
+    shown = common.thread(thread, to_run=True)
+    leaf = chosen_leaf(shown, checkpoint)
     questions = shown.questions(leaf)
     if value is not None:
         answers = _answers(questions, given_value(value, "--value", parse_value_or_text))
@@ -114,14 +108,12 @@ def resume_command(
     order = Resume(
         db=common.location,
         thread=thread,
-        target=graph_of(analysed, graph),
+        target=graph_of(shown, graph),
         leaf=branch,
         answers=answers,
-        seen=settled(analysed.recording.launches),
+        seen=shown.settled_launches,
     )
-    interpreter = chosen_interpreter(order.target, python, None if graph else analysed)
-    state = analysed.recording.state(leaf).values if leaf else None
-    return _carry_out(common, order, interpreter, max_steps, state, answers)
+    return _carry_out(common, order, chosen_interpreter(order.target, python, None if graph else shown), max_steps)
 
 
 @click.command("fork")
@@ -155,47 +147,37 @@ def fork_command(
 ) -> int:
     """Run a new branch from the state after a step, with changes."""
     edits = (*map(parse_edit, sets), *(parse_edit(text, append=True) for text in appends))
-    analysed = common.analysed(thread, to_run=True)
-    chosen = required_step(analysed, step, checkpoint)
-    target = graph_of(analysed, graph)
+    shown = common.thread(thread, to_run=True)
+    chosen = required_step(shown, step, checkpoint)
+    target = graph_of(shown, graph)
     order = Fork(db=common.location, thread=thread, target=target, step_id=chosen.id, edits=edits, rerun=rerun)
-    interpreter = chosen_interpreter(target, python, None if graph else analysed)
+    interpreter = chosen_interpreter(target, python, None if graph else shown)
     if preview:
-        with Evaluator(target, order.db, interpreter) as evaluator:
-            planned = common.shown(analysed).preview(evaluator.preview(order))
+        planned = shown.fork_preview(order, interpreter)
         common.present(lambda: preview_document(planned), preview_lines(planned))
         return DONE
-    edited = {edit.path: edit.value for edit in edits}
-    return _carry_out(common, order, interpreter, max_steps, analysed.recording.state(chosen).values, edited)
+    return _carry_out(common, order, interpreter, max_steps)
 
 
-def _carry_out(common: Common, order: Order, interpreter: Interpreter, max_steps: int, *given: Json) -> int:
-    """`given` holds what the graph starts with, whose secrets are masked in what it prints."""
-    masker = masker_for(common.show_secrets)
-    for value in given:
-        masker.learn_value(value)
-    relay = Relay(masker.text)
-    live = LiveRun(order, Pace(max_steps=max_steps), interpreter, on_output=relay)
+def _carry_out(common: Common, order: Order, interpreter: Interpreter, max_steps: int) -> int:
+    run = ForegroundRun(order, Pace(max_steps=max_steps), interpreter, show_secrets=common.show_secrets)
+    is_stopped = False
     try:
-        status = FOUND if live.wait().status == "failed" else DONE
+        run.wait()
     except KeyboardInterrupt:
-        status = STOPPED
-        live.stop()
-    finally:
-        relay.flush()
+        is_stopped = True
+    progress = run.progress
     try:
-        shown = common.shown(common.analysed(order.thread))
+        shown = common.thread(order.thread)
     except InspectorError as error:
-        if status == STOPPED:  # before anything was stored
+        if is_stopped:  # before anything was stored
             raise click.Abort from None
-        if failure := live.progress.error:  # the likely reason why it cannot be read either
+        if failure := progress.error:  # the likely reason why it cannot be read either
             error.detail = f"The thread {order.thread} failed. {failure.kind}: {failure.message}"
         raise
-    shown.follow(live.progress)
-    if live.progress.error and shown.run.status != "failed":
-        shown.fail(live.progress.error)
+    shown.follow(progress)
     common.present(lambda: outcome_document(shown), outcome_lines(shown, common.command))
-    return status
+    return STOPPED if is_stopped else FOUND if progress.status == "failed" else DONE
 
 
 def _configurable(config: Json) -> dict[str, Json]:

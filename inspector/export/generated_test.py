@@ -7,12 +7,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..analysis.analysed_thread import AnalysedThread
 from ..analysis.routing.sentences import headline, plain
 from ..analysis.state.task_input import reducer_of
 from ..errors import InputError, NotFoundError
 from ..model.decisions import Decision
 from ..model.paths import field_of, parse_path, value_at
+from ..model.previews import MASK
 from ..model.runs import Step, Task
 from ..model.values import MISSING, Value
 from ..present.labels import node_label, targets_label
@@ -25,16 +25,14 @@ RUNS_NODE = (
 )
 
 
-def test_for(
-    analysed: AnalysedThread, decision: Decision, target: str, *, show_secrets: bool = False, relative: bool = True
-) -> str:
+def test_for(shown: MaskedThread, decision: Decision, target: str, *, relative: bool = True) -> str:
     """With `relative`, a file below the current folder is named from there, so the test can move with its project."""
-    found = analysed.timeline.find_task(decision.task_id)
+    found = shown.timeline.find_task(decision.task_id)
     if found is None:
-        raise NotFoundError(f"Thread {analysed.thread!r} has no step {decision.step} any more.", "Open the run again.")
+        raise NotFoundError(f"Thread {shown.id!r} has no step {decision.step} any more.", "Open the run again.")
     if decision.evidence == "edge_only":
         raise InputError(f"Only the edge of this decision is known. {decision.reason}", "A test needs its router.")
-    test = _Test(MaskedThread(analysed, show_secrets=show_secrets), *found, decision, Speller())
+    test = _Test(shown, *found, decision, Speller())
     return test.source(_from_here(target) if relative else target)
 
 
@@ -69,7 +67,7 @@ class _Test:
         call = self._call("graph.run_node" if decision.kind == "command" else "graph.route", arguments)
         remarks = [
             f"Step {decision.step} of thread {self.shown.run.thread} went from {node_label(decision.node)} "
-            f"to {targets_label(decision.targets)}: {plain(headline(self.shown.masker.record(decision)))}",
+            f"to {targets_label(decision.targets)}: {plain(headline(decision))}",
             *([RUNS_NODE] if decision.kind == "command" else []),
         ]
         if decision.fault:
@@ -84,28 +82,28 @@ class _Test:
         return f"def test_{identifier}():\n" + indented("\n".join([*map(_comment, remarks), body]))
 
     def _options(self, update: dict[str, Value]) -> Iterator[str]:
-        graph = self.shown.analysed.topology(self.step).inside(self.step.scope)
+        graph = self.shown.topology(self.step).inside(self.step.scope)
         node = graph.node(self.decision.node) if graph else None
         if self.decision.kind == "router" and (not node or len(node.routers) != 1):
             yield f"router={quoted(self.decision.router)}"
         if self.step.scope:
             yield f"inside={self.speller.of(list(self.step.scope))}"
         if update:
-            yield f"update={self._spelled('the update', self.shown.masker.value(update))}"
-        if (launch := self.shown.analysed.recording.launch_of(self.step)) and launch.context is not None:
-            yield f"context={self.speller.of(self.shown.masker.value(launch.context))}"
+            yield f"update={self._spelled('the update', update)}"
+        if (launch := self.shown.launch_of(self.step)) and launch.context is not None:
+            yield f"context={self.speller.of(launch.context)}"
         if self._read_fields() & {"remaining_steps", "is_last_step"}:
             yield f"step={self.step.number}"
 
     def _call(self, function: str, arguments: list[str], *, config: bool = False) -> str:
-        if config and (launch := self.shown.analysed.recording.launch_of(self.step)) and launch.config:
-            arguments = [*arguments, f"config={self.speller.of(self.shown.masker.value(launch.config))}"]
+        if config and (launch := self.shown.launch_of(self.step)) and launch.config:
+            arguments = [*arguments, f"config={self.speller.of(launch.config)}"]
         return bracketed(f"{function}(", arguments, ")")
 
     def _input(self) -> tuple[dict[str, Value], dict[str, Value]]:
         """The state, and the node's writes whose result alone was never stored and is left to the real reducer."""
-        recording, step, task = self.shown.analysed.recording, self.step, self.task
-        state = dict(self.shown.analysed.decisions.seen(step, task, self.decision))
+        recording, step, task = self.shown.recording, self.step, self.task
+        state = dict(self.shown.seen(step, task, self.decision))
         if unreadable := recording.state(step).unreadable:
             raise InputError(f"The state at this step cannot be read: {unreadable}", "Choose another step.")
         if self.decision.kind == "command":
@@ -127,10 +125,9 @@ class _Test:
         return {field: value for field, value in state.items() if value is not MISSING}, update
 
     def _state(self, state: dict[str, Value]) -> str:
-        masked = self.shown.masker.value(state)
-        self._refuse_masked_tests(state, masked)
+        self._refuse_masked_tests(state)
         fields, notes = [], []
-        for field, value in masked.items():
+        for field, value in state.items():
             if field in self._read_fields():
                 fields.append(f"{self.speller.of(field)}: {self._spelled(field, value)}")
                 continue
@@ -138,7 +135,7 @@ class _Test:
                 fields.append(f"{self.speller.of(field)}: {self.speller.of(value)}")
             except UnspellableError as error:
                 notes.append(_comment(f"Left out: {field}, which holds {error}."))
-        if masked is not state and masked != state:
+        if self.shown.is_masked and any(MASK in field for field in fields):
             notes.append(_comment("Secrets are masked."))
         return "def stored_state():\n" + indented("\n".join([*notes, f"return {bracketed('{', fields, '}')}"]))
 
@@ -148,15 +145,15 @@ class _Test:
         except UnspellableError as error:
             raise InputError(f"The route needs {name}, which holds {error}.", "Write this test by hand.") from None
 
-    def _refuse_masked_tests(self, state: dict[str, Value], masked: dict[str, Value]) -> None:
+    def _refuse_masked_tests(self, state: dict[str, Value]) -> None:
         """A masked text still passes a test of whether it is there, but hardly any other."""
         for check in (check for test in self.decision.explanation.tests for check in test.checks):
             for operand in filter(None, (check.left, check.right)):
                 if operand.path and check.operator in ("", "is", "is not"):
                     continue
                 for path in operand.paths:
-                    real = value_at(state, parse_path(path))
-                    if isinstance(real, str) and real != value_at(masked, parse_path(path)):
+                    value = value_at(state, parse_path(path))
+                    if self.shown.is_masked and isinstance(value, str) and MASK in value:
                         raise InputError(
                             f"The route tests {path}, which holds a secret, so a masked test could take another route.",
                             "To write the secret into the test, use `graph-inspector test --show-secrets`.",

@@ -1,17 +1,28 @@
 """One lesson being taken: where to look, what is asked, and whether an answer is right."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from ..analysis.findings import diagnose
 from ..errors import InputError, InspectorError
+from ..model.findings import Finding
 from ..model.protocol.control import Edit
+from ..model.recording import Recording
+from ..privacy.masked_recording import MaskedRecording
+from ..privacy.masking import Masker
 from .judge import Judge
 from .lesson_files import lesson_error
 from .lesson_runs import LessonRuns
 from .parts import ChangeField, Exercise, Find, Lesson, Measure, Part, Predict, Question, RunSize, Scene, Show, Verdict
 from .progress import LessonProgress
+
+
+def _masked_judge(recording: Recording, findings: Sequence[Finding] = ()) -> Judge:
+    """A verdict quotes the run, and a teacher's graph may hold a real key."""
+    masker = Masker()
+    masker.learn_for_screen(recording)
+    return Judge(MaskedRecording(recording, lambda: masker), [masker.record(finding) for finding in findings])
 
 
 class LessonSession:
@@ -71,7 +82,7 @@ class LessonSession:
         question, judge = self.question(part), self._judge(part)
         if isinstance(part, ChangeField) and isinstance(answer, Edit):
             fork = self._runs.fork(part.run, question.scene.visit.step.id, answer)
-            verdict = judge.judge_change(part, answer, Judge(fork))
+            verdict = judge.judge_change(part, answer, _masked_judge(fork))
         elif isinstance(part, Predict) and isinstance(answer, str) and answer in question.choices:
             verdict = judge.judge_route(part, answer)
         elif isinstance(part, Find) and isinstance(answer, str) and answer in question.choices:
@@ -99,7 +110,7 @@ class LessonSession:
             for run in self.lesson.runs[: part.run + 1]:
                 with self._blaming(run):
                     *earlier, recording = runs.up_to(run.run)
-            self._judges[part.run] = Judge(recording, diagnose(recording, others=earlier))
+            self._judges[part.run] = _masked_judge(recording, diagnose(recording, others=earlier))
         return self._judges[part.run]
 
     @contextmanager

@@ -79,7 +79,7 @@ def steps_document(shown: MaskedThread, steps: Sequence[Step], *, with_state: bo
         "status": shown.run.status,
         "steps": [_step(shown, step, with_state) for step in steps if step.source != "pending"],
         "pending": [_pending(one) for one in shown.pending_in(steps)],
-        "losses": list(shown.analysed.losses),
+        "losses": list(shown.losses),
     }
 
 
@@ -225,7 +225,7 @@ def _step(shown: MaskedThread, step: Step, with_state: bool) -> Document:
         "time": _time(step.time),
         "nodes": [task.node for task in step.tasks],
         "changes": [_change(change) for change in diff.changes],
-        "inferred": list(shown.analysed.recording.state(step).inferred),
+        "inferred": list(shown.inferred_fields(step)),
         "unreadable": diff.unreadable,
         "store": [
             {

@@ -85,7 +85,7 @@ def leaves(
         if len(keys) > MAX_DEPTH:
             continue
         if on_pair and isinstance(item, dict | list | tuple) and (part := named_part(item)):
-            on_pair(item[part])  # type: ignore[call-overload]
+            on_pair(item[part] if isinstance(item, dict) else item[-1])
         if isinstance(item, dict):
             frame = MESSAGE_FRAME if is_message(item) else ()
             stack += [((*keys, path_key(key)), item[key]) for key in reversed(item) if key not in frame]

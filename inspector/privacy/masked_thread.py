@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
-import msgspec
 from msgspec.structs import replace
 
 from ..analysis.analysed_thread import AnalysedThread
@@ -14,46 +13,16 @@ from ..errors import InputError
 from ..model.changes import StepDiff
 from ..model.decisions import Decision, Writer
 from ..model.findings import Finding
-from ..model.paths import StatePath, absolute, overlaps, parse_path
-from ..model.protocol.control import ForkPreview, Progress
+from ..model.paths import absolute, overlaps, parse_path
+from ..model.protocol.control import Progress
 from ..model.runs import Interrupt, Run, State, Step, Task
 from ..model.timeline import Timeline, Visit
 from ..model.topology import START, Topology
 from ..model.trace import Call, Failure, Launch
 from ..model.values import Value
 from .masked_recording import MaskedRecording
-from .masking import Masker
+from .masking import Masker, Unmasked
 from .redaction import Redactor
-
-R = TypeVar("R", bound=msgspec.Struct)
-
-_SEARCHED_WHOLE = 150  # steps
-
-
-class Unmasked(Masker):
-    """Hides nothing, for when the user asks to see secrets."""
-
-    def text(self, text: str) -> str:
-        return text
-
-    def value(self, value: Value, path: str | StatePath = ()) -> Value:
-        return value
-
-    def record(self, record: R) -> R:
-        return record
-
-
-def masker_for(show_secrets: bool) -> Masker:
-    return Unmasked() if show_secrets else Masker()
-
-
-def masked_runs(runs: Sequence[Run], show_secrets: bool) -> list[Run]:
-    """An error may quote a secret of the input, which is all of a run that a list has at hand."""
-    masker = masker_for(show_secrets)
-    for run in runs:
-        if run.reason:
-            masker.learn_value(run.input)
-    return [masker.record(run) for run in runs]
 
 
 class Pending(NamedTuple):
@@ -83,7 +52,7 @@ class MaskedThread:
     ) -> None:
         if redact and show_secrets:
             raise InputError("Redacting masks secrets too, so they cannot also be shown.", "Ask for one or the other.")
-        self._analysed = self.analysed = analysed
+        self._analysed = analysed
         self._redact = redact
         self._thorough = thorough or bool(redact)
         self.id = analysed.thread
@@ -132,24 +101,16 @@ class MaskedThread:
         return self._masker.record(self._analysed.topology(step))
 
     def follow(self, progress: Progress) -> None:
-        """Show how one launch ended, though another has since run on a branch of its own."""
-        if not progress.head:
-            return
-        leaf = self.timeline.leaf_of(self.timeline.step(progress.head))
-        if leaf is self.timeline.leaves[-1] and self.recording.launches[-1].id == progress.launch:
-            return
-        self.leaf = leaf
-        reason = self._masker.text(progress.reason)
-        completed = (step for step in self.timeline.branch(leaf) if step.source not in ("input", "pending"))
-        steps = sum([task.node for task in step.tasks] != [START] for step in completed)
-        self.run = replace(self.run, status=progress.status, reason=reason, steps=steps)
-        if progress.error:
-            self.fail(progress.error)
-
-    def fail(self, error: Failure) -> None:
-        """Show a failure that the database could not be told of."""
-        self.failure = self._masker.record(error)
-        self.run = replace(self.run, status="failed", reason=f"{self.failure.kind}: {self.failure.message}")
+        """Show how one launch ended, though another has since run on a branch of its own, or storing its end failed."""
+        leaf = self.timeline.leaf_of(self.timeline.step(progress.head)) if progress.head else None
+        if leaf and (leaf is not self.timeline.leaves[-1] or self.recording.launches[-1].id != progress.launch):
+            self.leaf = leaf
+            completed = (step for step in self.timeline.branch(leaf) if step.source not in ("input", "pending"))
+            steps = sum([task.node for task in step.tasks] != [START] for step in completed)
+            self.run = replace(self.run, status=progress.status, reason=self._masker.text(progress.reason), steps=steps)
+        if progress.error and (self.leaf or self.run.status != "failed"):
+            self.failure = self._masker.record(progress.error)
+            self.run = replace(self.run, status="failed", reason=f"{self.failure.kind}: {self.failure.message}")
 
     @cached_property
     def failure(self) -> Failure | None:
@@ -230,6 +191,13 @@ class MaskedThread:
     def decisions_of(self, step: Step, task: Task) -> list[Decision]:
         return [self._masker.record(decision) for decision in self._real_decisions(step, task)]
 
+    def seen(self, step: Step, task: Task, decision: Decision) -> dict[str, Value]:
+        """The state that the decision was made on."""
+        state: dict[str, Value] = self._masker.value(
+            self._analysed.decisions.seen(*self._real_task(step, task), decision)
+        )
+        return state
+
     def stored_decisions(self, task_id: str) -> list[Decision]:
         """Those recorded or reproduced, without the look-up of who set each value."""
         return [self._masker.record(decision) for decision in self._analysed.stored_decisions(task_id)]
@@ -293,39 +261,12 @@ class MaskedThread:
         attempts = self.recording.attempts(task.id)
         return (attempts[-1].error if attempts else None) or Failure(kind="", message=task.error)
 
-    def preview(self, preview: ForkPreview) -> ForkPreview:
-        def masked(values: dict[str, Value]) -> dict[str, Value]:
-            return {path: self._masker.value(value, path) for path, value in values.items()}
-
-        for path, value in preview.after.items():
-            self._masker.learn_value(value, parse_path(path))
-        return replace(
-            preview,
-            before=masked(preview.before),
-            after=masked(preview.after),
-            decisions=tuple(map(self._masker.record, preview.decisions)),
-            warnings=tuple(map(self._masker.text, preview.warnings)),
-        )
-
-    @property
-    def masker(self) -> Masker:
-        return self._masker
-
     @cached_property
     def _masker(self) -> Masker:
         if not self.is_masked:
             return Unmasked()
         masker, recording = Redactor(self._redact) if self._redact else Masker(), self._analysed.recording
-        if self._thorough or len(recording.timeline.steps) <= _SEARCHED_WHOLE:
-            masker.learn(recording)
-            return masker
-        # Secrets mostly arrive with the input or the config, or are still in the state at the end.
-        for launch in recording.launches:
-            for value in (launch.input, launch.config, launch.context):
-                masker.learn_value(value)
-        branch = recording.timeline.branch()
-        for step in (*branch[:2], *branch[-1:]):
-            masker.learn_value(recording.state(step).values)
+        (masker.learn if self._thorough else masker.learn_for_screen)(recording)
         return masker
 
     def _real(self, step: Step) -> Step:

@@ -1,29 +1,31 @@
 """Keep secrets, and whatever else the user names, off the screen and out of exports."""
 
+import copy
 import json
 import re
-from collections.abc import Iterable
-from typing import Any, Literal, TypeAlias, TypeVar, get_args
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, Literal, Self, TypeAlias, TypeVar, get_args
 
 import msgspec
 
+from ..analysis.run_comparison import Contrast
 from ..analysis.state.state_diff import differences, path_key
-from ..errors import InputError
+from ..errors import InputError, InspectorError
 from ..model.changes import Change
 from ..model.decisions import Alternative, Cause, Check, Operand, Outside
 from ..model.memories import StoredItem
 from ..model.paths import StatePath, parse_path
 from ..model.previews import CUT, MASK, Cut
+from ..model.protocol.control import ForkPreview, Progress
 from ..model.recording import Recording
 from ..model.runs import Run, Write
 from ..model.secret_names import is_password_name, is_secret_name, is_suspect_name, names_secret
 from ..model.trace import Call, EnvironmentSecrets, Fingerprint, Launch
 from ..model.values import MISSING, Object, Opaque, Typed, Unordered, Value, is_message
 from . import environment_secrets
-from .exposure import MAX_DEPTH, MESSAGE_FRAME, Sensitive, find_sensitive, is_secret_type, leaves, named_part
+from .exposure import MAX_DEPTH, MESSAGE_FRAME, is_secret_type, leaves, named_part
 from .secret_patterns import is_everyday_text, is_placeholder, looks_like_credential, secrets_in
-
-__all__ = ["Masker", "Sensitive", "find_sensitive", "mask", "mask_record"]
 
 R = TypeVar("R", bound=msgspec.Struct)
 Hidden: TypeAlias = Literal["", "suspect", "secret", "redacted"]
@@ -34,6 +36,8 @@ _RANKS = get_args(Hidden)
 _ANY = "\0any"
 _MIN_SECRET = 6  # a shorter secret is masked where it is held, but its copies are too like ordinary words
 _MIN_CUT = 6
+_CACHED_TEXTS = 20_000
+_SEARCHED_WHOLE = 150  # steps
 # Records refer to one another by these, so they must stay as they are.
 _NAMING_FIELDS = frozenset(
     {"id", "parent", "parent_id", "parent_task", "task_id", "launch", "thread", "namespace", "node", "nodes", "router"}
@@ -67,10 +71,7 @@ class Masker:
 
     def learn(self, recording: Recording) -> None:
         """Note every value that a secret or redacted path ever had, on any branch."""
-        self._learn_environments(recording.run.environments)
-        for launch in recording.launches:
-            for value in (launch.input, launch.config, launch.context):
-                self.learn_value(value)
+        self._learn_launches(recording)
         for step in recording.timeline.steps:
             before, after = recording.state_before(step).values, recording.state(step).values
             for keys, _, value in differences(before, after):
@@ -89,6 +90,34 @@ class Masker:
                         if isinstance(item, dict):
                             self.learn_value(item.get("value"), _store_path(item))
 
+    def learn_for_screen(self, recording: Recording) -> None:
+        """Finding every copy of a secret means reading every state, which would make a long thread slow to open."""
+        (self.learn if len(recording.timeline.steps) <= _SEARCHED_WHOLE else self.learn_ends)(recording)
+
+    def learn_ends(self, recording: Recording, *, with_start: bool = True) -> None:
+        """A quick `learn`. Most secrets arrive with the input or the config, or are still there where the run stops."""
+        self._learn_launches(recording)
+        timeline = recording.timeline
+        ends = [*timeline.leaves[-1:], *(timeline.branch()[1:2] if with_start else ())]
+        for step in ends:  # grows as it goes, to reach the subgraphs in which the run stopped
+            self.learn_value(recording.state(step).values)
+            for task in step.tasks if step.source == "pending" else ():
+                self.learn_value(recording.sent(step, task))
+                ends += timeline.inside(task)[-1:]
+
+    def for_row(self, recording: Recording) -> Self:
+        """A masker for what a list or a survey shows of one thread, cheap enough to make for thousands.
+
+        It is a copy, since a single masker that knew every thread's secrets would search each text for all of them.
+        """
+        self._learn_environments(recording.run.environments)
+        self._learn_announced()
+        own = copy.copy(self)
+        own._learnt, own._environments = set(self._learnt), set(self._environments)
+        own.learn_value(recording.run.input)
+        own.learn_ends(recording, with_start=bool(recording.run.reason))
+        return self if own._learnt == self._learnt else own
+
     def learn_value(self, value: Value, path: StatePath = ()) -> None:
         known = len(self._learnt)
         for keys, leaf in leaves(value, path, lambda secret: self.learn_value(secret, ("secret",))):
@@ -105,6 +134,17 @@ class Masker:
         if len(self._learnt) != known:
             self._copies, self._texts = None, {}
 
+    def _learn_launches(self, recording: Recording) -> None:
+        self._learn_environments(recording.run.environments)
+        for launch in recording.launches:
+            for value in (launch.input, launch.config, launch.context):
+                self.learn_value(value)
+
+    def _learn_announced(self) -> None:
+        if self._loaded_seen != len(environment_secrets.loaded):
+            self._loaded_seen = len(environment_secrets.loaded)
+            self._learn_texts(environment_secrets.known_here())
+
     def _learn_environments(self, environments: Iterable[EnvironmentSecrets]) -> None:
         for new in set(environments) - self._environments:
             self._environments.add(new)
@@ -118,9 +158,7 @@ class Masker:
 
     def text(self, text: str) -> str:
         """Any text, such as a traceback or source code, without the secrets in it."""
-        if self._loaded_seen != len(environment_secrets.loaded):
-            self._loaded_seen = len(environment_secrets.loaded)
-            self._learn_texts(environment_secrets.known_here())
+        self._learn_announced()
         masked = self._texts.get(text)
         if masked is None:
             if self._fingerprints:
@@ -129,7 +167,7 @@ class Masker:
             if self._learnt:
                 self._copies = self._copies or _Copies(self._learnt)
                 masked = self._copies.removed_from(masked)
-                if len(self._texts) > 20_000:
+                if len(self._texts) > _CACHED_TEXTS:
                     self._texts = {}
                 self._texts[str(text)] = masked
         return text if masked == text else masked
@@ -178,13 +216,24 @@ class Masker:
                 return {"value": self._value(record.value, parse_path(record.path or ""), self._of_operand(record), 0)}
             case Outside(source=source):
                 return {"value": self._value(record.value, (), _named_secret(source), 0)}
+            case Contrast(path=path):
+                return {"left": self.value(record.left, path), "right": self.value(record.right, path)}
+            case ForkPreview(before=before, after=after):
+                for path, value in after.items():  # the user may have typed a new secret
+                    self.learn_value(value, parse_path(path))
+                return {"before": self._by_path(before), "after": self._by_path(after)}
+            case Progress(streamed=streamed):  # it may end in the first half of a secret
+                return {"streamed": self.text(streamed + CUT).removesuffix(CUT)}
             case Alternative(change=change):
-                return {"change": {path: self.value(value, path) for path, value in change.items()}}
+                return {"change": self._by_path(change)}
             case Check(left=left, right=Operand() as right, operator="==" | "!="):
                 # What a secret is compared with is one too, or gives it away.
                 if hidden := max(self._of_operand(left), self._of_operand(right), key=_RANKS.index):
                     return {"left": self._hide(left, hidden), "right": self._hide(right, hidden)}
         return {}
+
+    def _by_path(self, values: dict[str, Value]) -> dict[str, Value]:
+        return {path: self.value(value, path) for path, value in values.items()}
 
     def _of_store(self, part: Value) -> Value:
         """An item's key names its value, as a field's name does: ("users", "ada"), "api_key" holds a secret."""
@@ -261,6 +310,37 @@ class Masker:
         return self._value(item, keys, hidden, depth)
 
 
+class Unmasked(Masker):
+    """Hides nothing, for when the user asks to see secrets."""
+
+    def for_row(self, recording: Recording) -> Self:
+        return self
+
+    def text(self, text: str) -> str:
+        return text
+
+    def value(self, value: Value, path: str | StatePath = ()) -> Value:
+        return value
+
+    def record(self, record: R) -> R:
+        return record
+
+
+def masker_for(show_secrets: bool) -> Masker:
+    return Unmasked() if show_secrets else Masker()
+
+
+@contextmanager
+def masking_errors(mask_text: Callable[[str], str]) -> Iterator[None]:
+    """An error from the user's code may quote the state, and its detail holds what that code printed."""
+    try:
+        yield
+    except InspectorError as error:
+        error.cause, error.next_step, error.detail = map(mask_text, (error.cause, error.next_step, error.detail))
+        error.args = (error.cause,)
+        raise
+
+
 def _store_path(item: dict[str, Value]) -> StatePath:
     namespace = item.get("namespace")
     return (*map(str, namespace[-1:] if isinstance(namespace, list) else ()), str(item.get("key", "")))
@@ -308,10 +388,6 @@ def mask(value: Value, path: str | StatePath = ()) -> Value:
     return _DEFAULT.value(value, path)
 
 
-def mask_record(record: R) -> R:
-    return _DEFAULT.record(record)
-
-
 def _pattern(text: str) -> StatePath:
     """A negative index covers every item, since each may have been the last at some step."""
     keys = parse_path(text.strip().replace("[*]", "[-1]"))
@@ -345,15 +421,9 @@ def _named(keys: StatePath) -> Hidden:
 
 
 def _named_key(key: Any) -> Hidden:
-    return (
-        ""
-        if not isinstance(key, str)
-        else "secret"
-        if is_secret_name(key)
-        else "suspect"
-        if is_suspect_name(key)
-        else ""
-    )
+    if not isinstance(key, str):
+        return ""
+    return "secret" if is_secret_name(key) else "suspect" if is_suspect_name(key) else ""
 
 
 def _has_secret_copies(keys: StatePath, text: str) -> bool:

@@ -1,7 +1,7 @@
 """A checkpoint database, opened read-only."""
 
 import difflib
-from collections.abc import Collection, Hashable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
@@ -56,8 +56,12 @@ class Database:
         since: float | None = None,
         until: float | None = None,
         attention_first: bool = False,
+        look_inside: Callable[[Recording], None] | None = None,
     ) -> list[Run]:
-        """Newest first, or with failed, interrupted and paused runs ahead of the rest."""
+        """Newest first, or with failed, interrupted and paused runs ahead of the rest.
+
+        `look_inside` is given each thread that the listing has loaded, which costs far less than opening it again.
+        """
         with self.reading() as (connection, layout):
             names = Listing(connection, layout).threads(statuses, since, until, attention_first)[offset:][:limit]
         runs = []
@@ -65,6 +69,9 @@ class Database:
             with self._connections.transaction() as connection:
                 page = load_threads(connection, layout, names[start : start + _THREADS_AT_ONCE])
             runs += [thread.run for thread in page.values()]
+            if look_inside:
+                for thread in page.values():
+                    look_inside(StoredRecording(self._connections, layout, thread))
         return runs
 
     def recording(self, thread: str) -> Recording:

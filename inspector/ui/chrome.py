@@ -11,8 +11,9 @@ from typing import Any, Literal, NoReturn
 import streamlit as st
 
 from ..errors import InspectorError
+from ..workspace.run_source import masked_message
 from .components import ASSETS, asset
-from .session import cursor, masker
+from .session import cursor, workspace
 
 ICON = str(ASSETS / "icon.svg")
 
@@ -41,16 +42,17 @@ def reporting() -> Iterator[None]:
 
 
 def show_error(error: InspectorError) -> None:
-    with notice(str(error), "bad", key=secrets.token_hex(4)):
-        if error.detail:
-            st.code(masker().value(error.detail), language=None, wrap_lines=True)
+    message, detail = (masked_message(it, show_secrets=workspace().show_secrets) for it in (str(error), error.detail))
+    with notice(message, "bad", key=secrets.token_hex(4)):
+        if detail:
+            st.code(detail, language=None, wrap_lines=True)
 
 
 def notice(text: str, tone: Literal["plain", "good", "bad"] = "plain", *, buttons: bool = False, key: str = "") -> Any:
     """A box around `text`. More can be added to it with `with`. A `key` lets the same text appear twice."""
     key = f"notice-{tone}-{zlib.crc32((key + text).encode(errors='replace'))}"
     box = st.container(key=key, horizontal=buttons, vertical_alignment="center")
-    box.text(masker().value(text), width="stretch")
+    box.text(text, width="stretch")
     return box
 
 

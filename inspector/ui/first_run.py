@@ -6,7 +6,6 @@ import streamlit as st
 
 from ..model.protocol.control import Pace
 from ..workspace.facade import RunRef
-from ..workspace.open_databases import HOME
 from .dialogs.new_run_dialog import new_run_dialog
 from .server.settings import settings
 from .session import Cursor, workspace
@@ -25,14 +24,13 @@ def choose_run(cursor: Cursor) -> None:
             new_run_dialog(settings.target)
         return
     with _first_run:
-        database = space.databases.find(space.first_db)
-        if newest := database.runs(limit=1) if database else []:
+        source = space.source(space.first_db)
+        if newest := source.runs(limit=1) if source else []:
             cursor.open(RunRef(db=space.first_db, thread=newest[0].thread))
-        elif space.first_db == HOME and not space.read_only:
+        elif not space.first_db and not space.read_only:
             with st.spinner("Running a sample graph…"):
                 run = space.start(space.graphs(FIRST_SAMPLE)[0], None, Pace())
-                if live := space.live(run):
-                    live.wait()
+                space.steer(run, "wait")
             cursor.open(run, landing="first decision")
 
 

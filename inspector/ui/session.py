@@ -1,16 +1,13 @@
 """What outlives a rerun: the server's workspace, and each tab's cursor."""
 
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache
 from typing import Literal
 
 import streamlit as st
 
-from ..analysis.analysed_thread import AnalysedThread
 from ..model.runs import Step
 from ..model.timeline import Visit
-from ..privacy.masked_thread import MaskedThread, masker_for
-from ..privacy.masking import Masker
 from ..workspace.facade import RunRef, Workspace
 from .server.settings import settings
 
@@ -20,8 +17,14 @@ Landing = Literal["first decision", "outcome", "latest"]
 
 
 @cache
-def workspace() -> Workspace:
+def shared_workspace() -> Workspace:
+    """It always masks secrets, so it also makes whatever leaves as a file."""
     return Workspace(settings.db, read_only=settings.read_only, python=settings.python)
+
+
+def workspace() -> Workspace:
+    """As this tab sees it."""
+    return shared_workspace().with_secrets() if st.session_state.get("secrets_shown") else shared_workspace()
 
 
 @dataclass
@@ -73,28 +76,9 @@ def cursor() -> Cursor:
 
 
 def open_in_debugger(run: RunRef, *, branch: str = "", task: str = "") -> None:
-    analysed = workspace().analysed(run)
-    if not branch and (found := analysed.timeline.find_task(task)):
-        leaf = analysed.timeline.leaf_of(found[0])
-        branch = "" if leaf is analysed.leaf() else leaf.id
+    thread = workspace().thread(run)
+    if not branch and (found := thread.timeline.find_task(task)):
+        leaf = thread.timeline.leaf_of(found[0])
+        branch = "" if leaf is thread.branch_end() else leaf.id
     cursor().open(run, branch=branch, task=task)
     st.switch_page("pages/debugger.py")
-
-
-def secrets_shown() -> bool:
-    return bool(st.session_state.get("secrets_shown"))
-
-
-def shown(analysed: AnalysedThread) -> MaskedThread:
-    """The run with its secrets masked, unless this tab has asked to see them."""
-    return _shown(analysed, secrets_shown())
-
-
-@lru_cache(maxsize=4)
-def _shown(analysed: AnalysedThread, show_secrets: bool) -> MaskedThread:
-    return MaskedThread(analysed, show_secrets=show_secrets)
-
-
-def masker(analysed: AnalysedThread | None = None) -> Masker:
-    """With the run that the values are from, it also finds copies of that run's secrets inside other text."""
-    return shown(analysed).masker if analysed else masker_for(secrets_shown())

@@ -3,20 +3,20 @@
 import threading
 from collections.abc import Sequence
 
-from ..analysis.run_query import Query, matches
+from ..analysis.run_query import Query
 from ..errors import InspectorError
 from ..model.runs import Run
-from ..store import Database
+from .run_source import RunSource
 
 
 class Search:
-    def __init__(self, database: Database, runs: Sequence[Run], query: Query) -> None:
+    def __init__(self, source: RunSource, runs: Sequence[Run], query: Query) -> None:
         self.total = len(runs)
         self.looked_at = 0
         self.found: list[Run] = []
         self.unreadable: list[str] = []
         self._cancelled = threading.Event()
-        self._thread = threading.Thread(target=self._look, args=(database, runs, query), daemon=True)
+        self._thread = threading.Thread(target=self._look, args=(source, runs, query), daemon=True)
         self._thread.start()
 
     def is_over(self, wait: float = 0) -> bool:
@@ -26,12 +26,12 @@ class Search:
     def cancel(self) -> None:
         self._cancelled.set()
 
-    def _look(self, database: Database, runs: Sequence[Run], query: Query) -> None:
+    def _look(self, source: RunSource, runs: Sequence[Run], query: Query) -> None:
         for run in runs:
             if self._cancelled.is_set():
                 return
             try:
-                if matches(database.recording(run.thread), query):
+                if source.matches(run.thread, query):
                     self.found.append(run)
             except InspectorError as error:
                 self.unreadable.append(f"{run.thread}: {error.cause}")

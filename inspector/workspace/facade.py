@@ -1,23 +1,30 @@
-"""What the pages can do: read runs of any database, and run code into the workspace's own."""
+"""What the pages can do: read runs of any database, and run code into the workspace's own. Its answers are masked."""
 
+import copy
 import secrets
 import threading
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import closing
+from typing import Literal, Self
 
 from ..analysis.analysed_thread import AnalysedThread
 from ..errors import InputError
 from ..locations import workspace_database
 from ..model.decisions import Decision
-from ..model.protocol.control import Edit, Fork, ForkPreview, GraphInfo, Pace, Resume, Start
+from ..model.previews import literal
+from ..model.protocol.control import Edit, Fork, ForkPreview, GraphInfo, Pace, Progress, Resume, Start
 from ..model.protocol.evaluation import CheckReport
 from ..model.record import Record
+from ..model.timeline import Visit
 from ..model.values import Json
+from ..privacy.masking import masker_for, masking_errors
+from ..privacy.unmasking import unmasked
 from ..store import copy_thread, open_for_writing
 from .chosen_code import ChosenCode, changed_files
 from .open_databases import HOME, Databases
+from .open_thread import OpenThread
+from .run_source import RunSource
 from .workers.evaluator import Evaluator
-from .workers.interpreters import recorded_python
 from .workers.live_run import LiveRun
 from .workers.live_runs import Driver
 
@@ -36,41 +43,54 @@ class Workspace:
 
     def __init__(self, db: str = "", *, read_only: bool = False, python: str = "") -> None:
         self.read_only = read_only
-        self.databases = Databases(workspace_database())
-        self.first_db = self.databases.add(db) if db else HOME
+        self.show_secrets = False
+        # Whoever shares a database read-only does not share the runs in the folder that they happen to be in.
+        self._databases = Databases(workspace_database(), offers_home=not (read_only and db))
+        self.first_db = self._databases.add(db) if db else HOME
+        self.lessons_db = self._databases.lessons
         self.code = ChosenCode(python)
-        self.driver = Driver()
-        self.has_started = False
-        self._analysed_threads: dict[RunRef, tuple[Hashable, AnalysedThread]] = {}
+        self._driver = Driver()
+        self._started: set[RunRef] = set()
+        self._threads: dict[RunRef, tuple[Hashable, AnalysedThread, OpenThread]] = {}
         self._attached: dict[RunRef, str] = {}
         self._reproduced: dict[RunRef, Mapping[str, Sequence[Decision]]] = {}
         self._copies: dict[tuple[RunRef, Hashable], RunRef] = {}
         self._lock = threading.RLock()
+        # These deal only in names and keys, so they need no masking.
+        self.database_labels, self.key_of_lessons = self._databases.labels, self._databases.key_of_lessons
+        self.add_database, self.add_upload = self._databases.add, self._databases.add_upload
+        self.breakpoints, self.toggle_breakpoint = self._driver.breakpoints, self._driver.toggle
+
+    def with_secrets(self) -> Self:
+        """The same workspace for a tab that has asked to see secrets. They share all state, so never rebind any."""
+        view = copy.copy(self)
+        view.show_secrets = not self.read_only
+        return view
 
     def close(self) -> None:
-        self.driver.close()
+        self._driver.close()
         self.code.close()
-        self.databases.close()
+        self._databases.close()
 
     # Reading
 
     def revision(self, ref: RunRef) -> Hashable:
-        return self.databases.get(ref.db).revision(ref.thread)
+        return self._databases.get(ref.db).revision(ref.thread)
 
-    def analysed(self, ref: RunRef) -> AnalysedThread:
-        """The thread as it is stored now."""
-        revision = self.revision(ref)
-        with self._lock:
-            seen, analysed = self._analysed_threads.pop(ref, (None, None))
-            if analysed is None or seen != revision:
-                analysed = AnalysedThread(self.databases.get(ref.db), ref.thread, self._reproduced.get(ref))
-            self._analysed_threads[ref] = revision, analysed
-            while len(self._analysed_threads) > _THREADS_KEPT:
-                del self._analysed_threads[next(iter(self._analysed_threads))]
-            return analysed
+    def source(self, db: str) -> RunSource | None:
+        """None for a workspace in which nothing has run yet."""
+        database = self._databases.find(db)
+        return RunSource(database, self.show_secrets) if database else None
 
-    def live(self, ref: RunRef) -> LiveRun | None:
-        return self.driver.live(ref.thread) if ref.db == HOME else None
+    def thread(self, ref: RunRef) -> OpenThread:
+        """As it is stored now."""
+        masked = self._opened(ref)[1]
+        return masked.with_secrets if self.show_secrets else masked
+
+    def progress(self, ref: RunRef) -> Progress | None:
+        """None unless the run has a worker of this server."""
+        live = self._live(ref)
+        return self.thread(ref).masked(live.progress) if live else None
 
     # The user's code
 
@@ -82,54 +102,78 @@ class Workspace:
         """The target that may be loaded for this run without asking. Empty until the user has attached one."""
         if self.read_only:
             return ""
-        analysed = self.analysed(ref)
-        is_chosen = ref.db == HOME and self.code.allows(analysed.target, recorded_python(analysed.recording))
-        return self._attached.get(ref) or (analysed.target if is_chosen else "")
+        thread = self.thread(ref)
+        is_chosen = ref.db == HOME and self.code.allows(thread.target, thread.python)
+        return self._attached.get(ref) or (thread.target if is_chosen else "")
 
     def attach(self, ref: RunRef, graph: GraphInfo) -> None:
         """Uses `graph` as the run's code, and explains the decisions that were not recorded."""
         self._require_writable()
-        analysed = self.analysed(ref)
+        analysed, thread = self._opened(ref)
         recorded = analysed.recording.all_attempts()
         unwatched = [task.id for step in analysed.timeline.steps for task in step.tasks if task.id not in recorded]
         if unwatched:
             evaluator = self.code.evaluator(graph.target, analysed.database.location)
-            self._reproduced[ref] = evaluator.reproduce(ref.thread, task_ids=unwatched)
+            with thread.masking_errors():
+                self._reproduced[ref] = evaluator.reproduce(ref.thread, task_ids=unwatched)
         self._attached[ref] = graph.target
-        self._analysed_threads.pop(ref, None)
-
-    def evaluator(self, ref: RunRef) -> Evaluator:
-        return self.code.evaluator(self._target(ref), self.databases.get(ref.db).location)
+        self._threads.pop(ref, None)
 
     def check(self, db: str, graph: GraphInfo) -> CheckReport:
         self._require_writable()
-        self.databases.get(db).fetch_all()
-        return self.code.evaluator(graph.target, self.databases.get(db).location).check()
+        database = self._databases.get(db)
+        return RunSource(database, self.show_secrets).check_with(self.code.evaluator(graph.target, database.location))
+
+    def what_if(self, ref: RunRef, task_id: str, edits: Sequence[Edit]) -> list[Decision]:
+        thread = self.thread(ref)
+        with thread.masking_errors():
+            return [thread.masked(decision) for decision in self._evaluator(ref).what_if(ref.thread, task_id, edits)]
 
     def search_alternatives(self, ref: RunRef, task_id: str) -> None:
         """For a decision whose alternatives were not stored with the run."""
-        self.analysed(ref).searched[task_id] = self.evaluator(ref).alternatives(ref.thread, task_id)
+        analysed, thread = self._opened(ref)
+        with thread.masking_errors():
+            analysed.searched[task_id] = self._evaluator(ref).alternatives(ref.thread, task_id)
 
     # Running
 
-    def earlier_inputs(self, graph: GraphInfo) -> list[Json]:
-        """What this graph was last run on, apart from its examples."""
-        home = self.databases.find(HOME)
-        runs = [run for run in home.runs(limit=_RECENT) if run.graph == graph.name] if home else []
-        launches = (self.databases.get(HOME).recording(run.thread).launches for run in runs[:_EARLIER_INPUTS])
-        return [first.input for first, *_ in filter(None, launches) if first.input not in graph.examples.values()]
+    @property
+    def has_started(self) -> bool:
+        return bool(self._started)
+
+    def inputs(self, graph: GraphInfo) -> dict[str, Json]:
+        """By title, the graph's examples and what it was last run on."""
+        return {title: shown for title, (shown, _) in self._inputs(graph).items()}
 
     def start(
-        self, graph: GraphInfo, value: Json, pace: Pace, *, config: dict[str, Json] | None = None, context: Json = None
+        self,
+        graph: GraphInfo,
+        value: Json,
+        pace: Pace,
+        *,
+        edited_from: str = "",
+        config: dict[str, Json] | None = None,
+        context: Json = None,
     ) -> RunRef:
+        """`edited_from` is the title in `inputs` that `value` began as. Secrets left masked are put back from it."""
         self._require_writable()
+        if began_as := self._inputs(graph).get(edited_from) if edited_from else None:
+            value = unmasked(value, *began_as)
         ref = RunRef(thread=secrets.token_hex(4))
         order = Start(
             target=graph.target, db=self._home, thread=ref.thread, input=value, config=config or {}, context=context
         )
-        self.driver.launch(graph.name, order, pace, self.code.interpreter(graph.target))
-        self.has_started = True
+        masker = masker_for(self.show_secrets)
+        masker.learn_value([value, config, context])
+        with masking_errors(masker.text):
+            self._driver.launch(graph.name, order, pace, self.code.interpreter(graph.target))
+        self._started.add(ref)
         return ref
+
+    def steer(self, ref: RunRef, action: Literal["wait", "pause", "stop"]) -> None:
+        """Does nothing once the run's worker has ended."""
+        if live := self._live(ref):
+            getattr(live, action)()
 
     def next_turn(self, ref: RunRef, value: Json) -> RunRef:
         own = self._own(ref)
@@ -139,15 +183,15 @@ class Workspace:
         self, ref: RunRef, leaf: str, *, one_step: bool = False, answers: dict[str, Json] | None = None
     ) -> RunRef:
         """Continues the branch that ends at `leaf`: in the waiting worker, unless its code has since been edited."""
-        analysed, live = self.analysed(ref), self.live(ref)
-        is_newest = leaf == analysed.timeline.leaves[-1].id
-        if live and is_newest and not answers and not changed_files(analysed.recording.launches[-1]):
+        recording, live = self._opened(ref)[0].recording, self._live(ref)
+        is_newest = leaf == recording.timeline.leaves[-1].id
+        if live and is_newest and not answers and not changed_files(recording.launches[-1]):
             (live.step if one_step else live.proceed)()
             return ref
         own = self._own(ref)
         order = Resume(db=self._home, thread=own.thread, target=self._target(own), leaf=leaf, answers=answers or {})
         self._launch(own, order, Pace(paused=one_step))
-        if one_step and (live := self.live(own)):
+        if one_step and (live := self._live(own)):
             live.step()
         return own
 
@@ -155,23 +199,37 @@ class Workspace:
         order = self._fork_order(ref, step_id, edits, rerun)
         return self._launch(RunRef(thread=order.thread), order, pace)
 
+    def fork_towards(self, ref: RunRef, visit: Visit, router: str, targets: Sequence[str]) -> RunRef:
+        """With the change that was found to lead to `targets`, which the screen may show masked."""
+        for decision in self._opened(ref)[1].with_secrets.decisions_of(visit.step, visit.task):
+            for alternative in decision.alternatives or ():
+                if decision.router == router and alternative.targets == tuple(targets):
+                    edits = [Edit(path=path, value=value) for path, value in alternative.change.items()]
+                    return self.fork(ref, visit.step.id, edits, rerun=False, pace=Pace())
+        raise InputError("That alternative belongs to another step.", "Choose it again.")
+
     def preview(self, ref: RunRef, step_id: str, edits: Sequence[Edit], *, rerun: bool) -> ForkPreview:
-        return self.evaluator(ref).preview(self._fork_order(ref, step_id, edits, rerun))
+        thread = self.thread(ref)
+        with thread.masking_errors():
+            return thread.masked(self._evaluator(ref).preview(self._fork_order(ref, step_id, edits, rerun)))
 
     # Housekeeping
 
     def annotate(self, thread: str, name: str, note: str) -> None:
         self._require_writable()
+        shown, stored = self.thread(RunRef(thread=thread)).run, self._opened(RunRef(thread=thread))[0].recording.run
+        name, note = unmasked(name, shown.name, stored.name), unmasked(note, shown.note, stored.note)
         with closing(open_for_writing(self._home)) as writer:
             writer.annotate(thread, name=name, note=note)
-        self._analysed_threads.pop(RunRef(thread=thread), None)
+        self._threads.pop(RunRef(thread=thread), None)
 
     def delete(self, thread: str) -> None:
         self._require_writable()
-        self.driver.end(thread)
+        self._driver.end(thread)
         with closing(open_for_writing(self._home)) as writer:
             writer.delete(thread)
-        self._copies = {origin: copy for origin, copy in self._copies.items() if copy.thread != thread}
+        for origin in [origin for origin, own in self._copies.items() if own.thread == thread]:
+            del self._copies[origin]
 
     def clear_store(self) -> None:
         self._require_writable()
@@ -180,11 +238,42 @@ class Workspace:
 
     @property
     def _home(self) -> str:
-        return str(self.databases.home)
+        return str(self._databases.home)
+
+    def _opened(self, ref: RunRef) -> tuple[AnalysedThread, OpenThread]:
+        revision = self.revision(ref)
+        with self._lock:
+            kept = self._threads.pop(ref, None)
+            if kept is None or kept[0] != revision:
+                analysed = AnalysedThread(self._databases.get(ref.db), ref.thread, self._reproduced.get(ref))
+                kept = revision, analysed, OpenThread(analysed)
+            self._threads[ref] = kept
+            while len(self._threads) > _THREADS_KEPT:
+                del self._threads[next(iter(self._threads))]
+            return kept[1:]
+
+    def _live(self, ref: RunRef) -> LiveRun | None:
+        return self._driver.live(ref.thread) if ref.db == HOME else None
+
+    def _evaluator(self, ref: RunRef) -> Evaluator:
+        return self.code.evaluator(self._target(ref), self._databases.get(ref.db).location)
+
+    def _inputs(self, graph: GraphInfo) -> dict[str, tuple[Json, Json]]:
+        """Each as it is shown, and as it is."""
+        masker, home = masker_for(self.show_secrets), self._databases.find(HOME)
+        masker.learn_value(graph.examples)
+        inputs = {title: (masker.value(value), value) for title, value in graph.examples.items()}
+        runs = [run for run in home.runs(limit=_RECENT) if run.graph == graph.name] if home else []
+        for recording in (self._databases.get(HOME).recording(run.thread) for run in runs[:_EARLIER_INPUTS]):
+            if recording.launches and (value := recording.launches[0].input) not in graph.examples.values():
+                shown = masker.for_row(recording).value(value)
+                inputs[f"Earlier: {literal(shown, 70)}"] = shown, value
+        return inputs
 
     def _launch(self, ref: RunRef, order: Start | Resume | Fork, pace: Pace | None = None) -> RunRef:
-        graph = self.analysed(ref).recording.run.graph
-        self.driver.launch(graph, order, pace or Pace(), self.code.interpreter(order.target))
+        thread = self.thread(ref)
+        with thread.masking_errors():
+            self._driver.launch(thread.run.graph, order, pace or Pace(), self.code.interpreter(order.target))
         return ref
 
     def _fork_order(self, ref: RunRef, step_id: str, edits: Sequence[Edit], rerun: bool) -> Fork:
@@ -194,19 +283,19 @@ class Workspace:
 
     def _own(self, ref: RunRef) -> RunRef:
         """The run in the workspace. One from another database is copied, so that the original is never written."""
-        self.analysed(ref).require_runnable()
+        self.thread(ref).require_runnable()
         target = self._target(ref)
         if ref.db == HOME:
             return ref
         with self._lock:
             origin = ref, self.revision(ref)
             if origin not in self._copies:
-                home = self.databases.find(HOME)
+                home = self._databases.find(HOME)
                 is_taken = home is not None and ref.thread in home.threads()
-                copy = RunRef(thread=f"{ref.thread}-{secrets.token_hex(2)}" if is_taken else ref.thread)
-                copy_thread(self.databases.get(ref.db), ref.thread, self._home, as_thread=copy.thread)
-                self._copies[origin] = copy
-                self._reproduced[copy] = self._reproduced.get(ref, {})
+                own = RunRef(thread=f"{ref.thread}-{secrets.token_hex(2)}" if is_taken else ref.thread)
+                copy_thread(self._databases.get(ref.db), ref.thread, self._home, as_thread=own.thread)
+                self._copies[origin] = own
+                self._reproduced[own] = self._reproduced.get(ref, {})
             self._attached[self._copies[origin]] = target
             return self._copies[origin]
 

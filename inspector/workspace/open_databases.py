@@ -17,7 +17,8 @@ HOME = ""
 class Databases:
     """Each has a key, which is what a link carries in place of a path or a password."""
 
-    def __init__(self, home: Path) -> None:
+    def __init__(self, home: Path, *, offers_home: bool = True) -> None:
+        self._offers_home = offers_home
         self.home = home
         self.lessons = home.with_name("lessons.sqlite")  # apart, so that planted bugs stay out of the user's runs
         self._open: dict[str, Database] = {}
@@ -25,7 +26,8 @@ class Databases:
         self._uploads: Path | None = None
 
     def labels(self) -> dict[str, str]:
-        return {HOME: "Workspace"} | {key: database.label for key, database in self._open.items() if key != HOME}
+        own = {HOME: "Workspace"} if self._offers_home or HOME in self._open else {}
+        return own | {key: database.label for key, database in self._open.items() if key != HOME}
 
     def add(self, location: str | Path) -> str:
         database = open_database(location)
@@ -53,14 +55,14 @@ class Databases:
 
     def find(self, key: str) -> Database | None:
         """None for a workspace in which nothing has run yet."""
-        if key == HOME and key not in self._open and self.home.exists():
+        if key == HOME and key not in self._open and self._offers_home and self.home.exists():
             self.add(self.home)
         return self._open.get(key)
 
     def get(self, key: str) -> Database:
         if database := self.find(key):
             return database
-        if key == HOME:
+        if key == HOME and self._offers_home:
             raise NotFoundError("Nothing has been run in this folder yet.", "Start a new run.")
         raise NotFoundError("This link is to a database that is not open.", "Open that database on the Runs page.")
 

@@ -1,10 +1,9 @@
 import shutil
+from contextlib import closing
 from html.parser import HTMLParser
 
 import inspector
-from inspector.analysis.analysed_thread import AnalysedThread
-from inspector.export.run_file import export_run
-from inspector.store import open_database
+from inspector.workspace.run_source import open_source
 from tests.cli.helpers import CASES, GRAPHS, STOCK, ask
 from tests.export.helpers import GRAPHS as SHARED_GRAPHS
 from tests.export.helpers import REMARK
@@ -71,12 +70,11 @@ def test_node_names_stay_text(tmp_path):
 
 
 def test_every_stock_thread_has_a_report_with_each_of_its_steps(tmp_path):
-    with open_database(shutil.copy(STOCK, tmp_path)) as database:
-        for thread in database.threads():
-            analysed = AnalysedThread(database, thread)
-            page = Page(export_run(analysed, "html").decode())
+    with closing(open_source(shutil.copy(STOCK, tmp_path), show_secrets=False)) as source:
+        for thread in map(source.thread, source.threads()):
+            page = Page(thread.export("html").content.decode())
             page.assert_self_contained()
-            assert {f"step-{visit.step.id}" for visit in analysed.timeline.walk()} <= set(page.all("id"))
+            assert {f"step-{visit.step.id}" for visit in thread.timeline.walk()} <= set(page.all("id"))
 
 
 def test_a_long_loop_is_folded_but_whole(tmp_path):

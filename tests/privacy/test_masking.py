@@ -9,7 +9,8 @@ from inspector.analysis.state.state_diff import diff_step
 from inspector.errors import InputError
 from inspector.model.previews import MASK, preview
 from inspector.model.values import Object, Typed, Unordered
-from inspector.privacy.masking import Masker, find_sensitive, mask, mask_record
+from inspector.privacy.exposure import find_sensitive
+from inspector.privacy.masking import Masker, mask
 from inspector.privacy.unmasking import unmasked
 from tests.analysis.helpers import build, decision_of, routed, visit_of
 
@@ -107,7 +108,7 @@ def test_a_decision_is_masked_by_the_paths_that_it_names(run):
 
     decision = decision_of(run.recorded(routed(admit, {"box": {"password": "opensesame"}, "text": "opensesame"})))
     assert "opensesame" in plain(headline(decision))
-    masked = mask_record(decision)
+    masked = Masker().record(decision)
     assert "opensesame" not in plain(headline(masked))
     assert msgspec.json.decode(msgspec.json.encode(masked), type=type(decision)).targets == ("yes",)
 

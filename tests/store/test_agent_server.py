@@ -238,7 +238,7 @@ def test_the_python_api_reads_it_and_leaves_no_copy(served):
     with inspector.open(served.url) as runs:
         assert set(runs.runs()["thread"]) == set(served.threads.values())
         assert runs.run(served.threads["paid"]).state["outcome"] == "sent"
-        copy = Path(runs._database.location)
+        copy = Path(runs._source._database.location)
         assert copy.exists()
     assert not copy.parent.exists()
 

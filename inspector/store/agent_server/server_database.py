@@ -5,7 +5,7 @@ import tempfile
 import threading
 import time
 import uuid
-from collections.abc import Collection, Hashable, Iterable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from itertools import chain, islice, takewhile
@@ -81,8 +81,9 @@ class ServerDatabase(Database):
         since: float | None = None,
         until: float | None = None,
         attention_first: bool = False,
+        look_inside: Callable[[Recording], None] | None = None,
     ) -> list[Run]:
-        """Without steps and paths, which only a thread's whole history tells."""
+        """Without steps and paths, which only a thread's whole history tells. No thread is loaded to look inside."""
         end = None if limit is None else offset + limit
 
         def listed(server_status: str | None) -> Iterator[Run]:

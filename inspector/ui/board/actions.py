@@ -1,16 +1,17 @@
 """What a click inside the board does."""
 
+from functools import partial
+
 import streamlit as st
 
 from ...analysis.run_query import first_step_where
 from ...analysis.state.conditions import condition_on
 from ...errors import InputError
-from ...model.protocol.control import Breakpoint, Edit
-from ...model.timeline import Visit
+from ...model.protocol.control import Breakpoint
 from ..components import Action
 from ..dialogs.answer_dialog import answer_dialog
 from ..dialogs.attach_dialog import attach_dialog, with_code
-from ..dialogs.edit_dialogs import start_fork, what_if_dialog
+from ..dialogs.edit_dialogs import open_fork, start_fork, what_if_dialog
 from ..dialogs.export_dialogs import test_dialog
 from ..dialogs.field_dialogs import history_dialog, value_dialog
 from ..session import Cursor, workspace
@@ -21,7 +22,7 @@ def act(action: Action, outline: Outline, cursor: Cursor) -> None:
     assert cursor.run
     run, visit = cursor.run, outline.locate(cursor)
     if action["kind"] in ("answer", "ask_again", "fork_with"):
-        outline.analysed.require_runnable()
+        outline.thread.require_runnable()
     match action["kind"]:
         case "go":
             go_to_task(outline, cursor, action["task"])
@@ -34,7 +35,7 @@ def act(action: Action, outline: Outline, cursor: Cursor) -> None:
         case "history":
             history_dialog(outline, cursor, action["path"])
         case "value":
-            value_dialog(outline.analysed, visit.step, action["path"])
+            value_dialog(outline.thread, visit.step, action["path"])
         case "answer":
             with_code(run, lambda: answer_dialog(run, outline.leaf))
         case "ask_again":
@@ -46,24 +47,24 @@ def act(action: Action, outline: Outline, cursor: Cursor) -> None:
         case "search":
             with_code(run, lambda: workspace().search_alternatives(run, visit.task.id))
         case "fork_with":
-            edits = _edits_to_reach(outline, visit, action["router"], action["targets"])
-            with_code(run, lambda: start_fork(run, outline.leaf, visit.step, edits))
+            towards = partial(workspace().fork_towards, run, visit, action["router"], action["targets"])
+            with_code(run, lambda: open_fork(outline.leaf, towards))
         case "keep_test":
             test_dialog(run, visit, action["router"])
 
 
 def go_to_task(outline: Outline, cursor: Cursor, task_id: str) -> None:
     cursor.move(task_id)
-    found = outline.analysed.timeline.find_task(task_id)
+    found = outline.thread.timeline.find_task(task_id)
     if found and not outline.has(task_id):
-        cursor.branch = outline.analysed.timeline.leaf_of(found[0]).id
+        cursor.branch = outline.thread.timeline.leaf_of(found[0]).id
         st.rerun()
 
 
 def breakpoint_parts(outline: Outline) -> list[str]:
     """The nodes and edges of the drawing that have a breakpoint."""
     drawing, parts = outline.drawing, []
-    for point in workspace().driver.breakpoints(outline.analysed.recording.run.graph):
+    for point in workspace().breakpoints(outline.thread.run.graph):
         if point.kind == "edge":
             ends = (point.scope, point.subject, point.target)
             parts += [part for key, part in drawing.edge_ids.items() if key[:3] == ends]
@@ -74,7 +75,7 @@ def breakpoint_parts(outline: Outline) -> list[str]:
 
 def _go_where(outline: Outline, cursor: Cursor, condition: str) -> None:
     try:
-        step = first_step_where(outline.analysed.recording, condition_on(outline.topology, condition), outline.leaf)
+        step = first_step_where(outline.thread.recording, condition_on(outline.topology, condition), outline.leaf)
     except InputError as error:
         cursor.note = str(error)
         return
@@ -94,13 +95,5 @@ def _toggle_breakpoint(outline: Outline, action: Action) -> None:
     else:
         scope, node = next(key for key, part in drawing.node_ids.items() if part == action["part"])
         point = Breakpoint(kind=action["type"], subject=node, scope=scope)
-    workspace().driver.toggle(outline.analysed.recording.run.graph, point)
+    workspace().toggle_breakpoint(outline.thread.run.graph, point)
     st.rerun()
-
-
-def _edits_to_reach(outline: Outline, visit: Visit, router: str, targets: list[str]) -> list[Edit]:
-    for decision in outline.analysed.decisions_at(visit.step, visit.task):
-        for alternative in decision.alternatives or ():
-            if decision.router == router and list(alternative.targets) == targets:
-                return [Edit(path=path, value=value) for path, value in alternative.change.items()]
-    raise InputError("That alternative belongs to another step.", "Choose it again.")

@@ -4,26 +4,25 @@ import secrets
 from functools import cached_property, lru_cache
 from typing import Any
 
-from ...analysis.analysed_thread import AnalysedThread
 from ...analysis.loop_folding import Loop, fold
-from ...analysis.routing.taken_edges import hops_of
 from ...model.runs import EDIT, Step
 from ...model.timeline import Visit
 from ...model.topology import END
 from ...present.graph_drawing import Drawing
 from ...present.labels import node_label, task_label
+from ...workspace.open_thread import OpenThread
 from ..session import Cursor
 
 
 class Outline:
-    def __init__(self, analysed: AnalysedThread, leaf: Step) -> None:
-        self.analysed = analysed
+    def __init__(self, thread: OpenThread, leaf: Step) -> None:
+        self.thread = thread
         self.leaf = leaf
         self.key = secrets.token_hex(6)
-        self.visits = analysed.timeline.walk(leaf)
-        self.topology = analysed.topology(leaf)
+        self.visits = thread.timeline.walk(leaf)
+        self.topology = thread.topology(leaf)
         self.drawing = Drawing(self.topology)
-        self._overruled = analysed.overruled(leaf)
+        self._overruled = thread.overruled(leaf)
         self._by_task = {visit.task.id: visit for visit in self.visits}
 
     def locate(self, cursor: Cursor) -> Visit:
@@ -41,10 +40,10 @@ class Outline:
         return task_id in self._by_task
 
     def decides(self, visit: Visit) -> bool:
-        return self.analysed.decisions.decides(visit.step, visit.task)
+        return self.thread.decides(visit.step, visit.task)
 
     def edges_taken(self, visit: Visit, drawing: Drawing | None = None) -> list[str]:
-        hops = hops_of(visit, self.analysed.stored_decisions(visit.task.id), self.topology)
+        hops = self.thread.hops(visit, self.topology)
         ids = ((drawing or self.drawing).edge_id(hop.scope, hop.source, hop.target, hop.kind) for hop in hops)
         return [edge_id for edge_id in ids if edge_id]
 
@@ -63,7 +62,7 @@ class Outline:
 
     def _part(self, visit: Visit) -> str | None:
         """The node to light. For an edit, the one whose router it evaluated again."""
-        decisions = self.analysed.stored_decisions(visit.task.id) if visit.task.node == EDIT else ()
+        decisions = self.thread.stored_decisions(visit.task.id) if visit.task.node == EDIT else ()
         return self.drawing.node_ids.get((visit.step.scope, decisions[0].node if decisions else visit.task.node))
 
     def _landing(self, cursor: Cursor) -> Visit:
@@ -71,7 +70,7 @@ class Outline:
         stopped = [visit for visit in unresolved if visit.step.source == "pending"]
         if stopped and cursor.landing != "first decision":
             return max(stopped, key=lambda visit: (visit.task.status == "failed", visit.depth))
-        if self.analysed.recording.run.status == "running":
+        if self.thread.run.status == "running":
             return self.visits[-1]
         latest = next((visit for visit in reversed(self.visits) if visit.task.status != "waiting"), self.visits[-1])
         if cursor.landing == "first decision":
@@ -94,10 +93,10 @@ class Outline:
             rows.append((node, step.number, visit.depth, visit.count, task.status, *flags, self.edges_taken(visit)))
         return {
             "key": self.key,
-            "run": self.analysed.thread,
+            "run": self.thread.id,
             "graph": drawing.key,
             "svg": drawing.svg(),
-            "explained": self.analysed.recording.run.recorded or bool(self.analysed.reproduced),
+            "explained": self.thread.is_explained,
             "nodes": list(nodes),
             "visits": rows,
             "parts": {part: node_label(name) for (_, name), part in drawing.node_ids.items()},
@@ -120,7 +119,7 @@ class Outline:
 
 
 @lru_cache(maxsize=4)
-def outline_of(analysed: AnalysedThread, branch: str = "") -> Outline | None:
+def outline_of(thread: OpenThread, branch: str = "") -> Outline | None:
     """The newest branch through the step `branch`. None while the thread has no task to show."""
-    leaf = analysed.leaf(branch)
-    return Outline(analysed, leaf) if leaf and analysed.timeline.walk(leaf) else None
+    leaf = thread.branch_end(branch)
+    return Outline(thread, leaf) if leaf and thread.timeline.walk(leaf) else None

@@ -17,24 +17,20 @@ from ...present.html.diff_html import diff_html
 from ...present.html.why_html import visit_html
 from ...present.labels import ordinal, task_label
 from ...present.visit_view import visit_view
-from ...privacy.masked_thread import MaskedThread
-from ..session import shown
 from .outline import Outline
 
 
 @lru_cache(maxsize=4)
-def _branch(thread: MaskedThread, outline: Outline) -> BranchContext:
+def _branch(outline: Outline) -> BranchContext:
     """Kept between key presses, since building one reads the whole branch."""
-    return BranchContext(thread, thread.timeline.step(outline.leaf.id))
+    return BranchContext(outline.thread, outline.leaf)
 
 
 class Panels:
     def __init__(self, outline: Outline, visit: Visit, *, can_run: bool) -> None:
-        self.outline, self.can_run = outline, can_run
-        self.shown = shown(outline.analysed)
-        self.branch = _branch(self.shown, outline)
-        self.visit = self.shown.timeline.walk(self.branch.leaf)[visit.index]
-        self.step, self.task = self.visit.step, self.visit.task
+        self.outline, self.visit, self.can_run = outline, visit, can_run
+        self.shown, self.branch = outline.thread, _branch(outline)
+        self.step, self.task = visit.step, visit.task
         self.attempts = self.shown.recording.attempts(self.task.id)
         self.decisions = self.shown.decisions_of(self.step, self.task)
 

@@ -9,14 +9,14 @@ from ...workspace.facade import RunRef
 from ...workspace.typed_values import parse_value_or_text
 from ..chrome import close_dialog, dialog
 from ..components import panel
-from ..session import cursor, shown, workspace
+from ..session import cursor, workspace
 
 
 @dialog("Answer")
 def answer_dialog(run: RunRef, leaf: Step) -> None:
     typed = {}
     with st.form("dialog.answers", border=False):
-        for number, (node, question) in enumerate(shown(workspace().analysed(run)).questions(leaf)):
+        for number, (node, question) in enumerate(workspace().thread(run).questions(leaf)):
             st.text(f"{node} asks:")
             panel(value_html(question.value, unfold=4), f"question-{number}")
             typed[question.id] = st.text_input(

@@ -6,7 +6,7 @@ import streamlit as st
 
 from ...model.protocol.control import GraphInfo
 from ...workspace.facade import RunRef
-from ...workspace.workers.interpreters import OURS, interpreter_for, recorded_python
+from ...workspace.workers.interpreters import OURS, interpreter_for
 from ..chrome import as_label, close_dialog, dialog
 from ..session import workspace
 
@@ -49,9 +49,9 @@ def attach_dialog(run: RunRef, then: Callable[[], object] | None) -> None:
         "Attaching imports the code, so attach only what you trust. Decisions that were not recorded are then "
         "explained by evaluating the routers again on the stored state. No node runs for that."
     )
-    analysed = workspace().analysed(run)
-    suggested = analysed.target or next(iter(workspace().code.named), "")
-    recorded = interpreter_for(suggested, workspace().code.python, recorded_python(analysed.recording))
+    thread = workspace().thread(run)
+    suggested = thread.target or next(iter(workspace().code.named), "")
+    recorded = interpreter_for(suggested, workspace().code.python, thread.python)
     with st.form("dialog.attach", border=False):
         target = st.text_input("Graph", suggested, placeholder=TARGET_FORMS).strip()
         shown = recorded.path if recorded.how in ("named", "recorded") else ""

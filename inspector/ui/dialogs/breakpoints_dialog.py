@@ -35,23 +35,23 @@ def breakpoints_dialog(graph: str, topology: Topology) -> None:
 
 
 def edit_breakpoints(graph: str, topology: Topology) -> None:
-    driver = workspace().driver
+    space = workspace()
     listed = st.container(gap="xsmall")
     with st.container(horizontal=True, vertical_alignment="bottom"):
         kind = st.selectbox("Break", list(_KINDS), format_func=_KINDS.__getitem__, key="dialog.break.kind")
         point = _subject(kind, topology)
         adding = st.button("Add", key="dialog.break.add")
-    if adding and point and point not in driver.breakpoints(graph):
+    if adding and point and point not in space.breakpoints(graph):
         with reporting():
             if point.kind == "condition":
                 condition_on(topology, point.subject)
             elif point.kind == "change":
                 parse_path(point.subject)
-            driver.toggle(graph, point)
-    for number, known in enumerate(driver.breakpoints(graph)):
+            space.toggle_breakpoint(graph, point)
+    for number, known in enumerate(space.breakpoints(graph)):
         with listed.container(horizontal=True, vertical_alignment="center"):
             st.text(f"● {describe(known)}", width="stretch")
-            st.button("Remove", key=f"dialog.break.{number}", on_click=driver.toggle, args=(graph, known))
+            st.button("Remove", key=f"dialog.break.{number}", on_click=space.toggle_breakpoint, args=(graph, known))
 
 
 def _subject(kind: str, topology: Topology) -> Breakpoint | None:

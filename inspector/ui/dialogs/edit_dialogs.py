@@ -1,7 +1,7 @@
 """Changing state at a step: to see where a router would go, or to fork the run from there."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import streamlit as st
 
@@ -19,15 +19,18 @@ from ...workspace.facade import RunRef
 from ...workspace.typed_values import parse_value_or_text
 from ..chrome import as_label, close_dialog, dialog
 from ..components import panel
-from ..session import cursor, masker, workspace
+from ..session import cursor, workspace
 
 
 def start_fork(
     run: RunRef, leaf: Step, step: Step, edits: Sequence[Edit], *, rerun: bool = False, paused: bool = False
 ) -> None:
+    open_fork(leaf, lambda: workspace().fork(run, step.id, edits, rerun=rerun, pace=Pace(paused=paused)))
+
+
+def open_fork(leaf: Step, fork: Callable[[], RunRef]) -> None:
     with st.spinner("Forking…"):
-        forked = workspace().fork(run, step.id, edits, rerun=rerun, pace=Pace(paused=paused))
-    cursor().open(forked)
+        cursor().open(fork())
     cursor().forked_from = leaf.id
     close_dialog()
 
@@ -35,19 +38,18 @@ def start_fork(
 @dialog("What if…")
 def what_if_dialog(run: RunRef, leaf: Step, visit: Visit) -> None:
     st.caption("Change a value and the real router is asked again, on a copy. No node runs.")
-    analysed = workspace().analysed(run)
-    decisions = analysed.decisions_at(visit.step, visit.task)
+    decisions = workspace().thread(run).decisions_of(visit.step, visit.task)
     edits = _edits(run, visit.step, decisions, for_fork=False)
     with st.spinner("Asking the router…"):
-        now = workspace().evaluator(run).what_if(run.thread, visit.task.id, edits)
-    panel(outcome_html([masker(analysed).record(decision) for decision in now], decisions), "what-if")
+        now = workspace().what_if(run, visit.task.id, edits)
+    panel(outcome_html(now, decisions), "what-if")
     if st.button("Fork with it", type="primary", disabled=not edits):
         start_fork(run, leaf, visit.step, edits)
 
 
 @dialog("Fork")
 def fork_dialog(run: RunRef, leaf: Step, visit: Visit) -> None:
-    step, analysed = visit.step, workspace().analysed(run)
+    step, thread = visit.step, workspace().thread(run)
     nodes = ", ".join(dict.fromkeys(node_label(task.node) for task in step.tasks))
     st.text(
         f"A new branch from {'inner ' if visit.depth else ''}step {step.number} ({nodes}). The original stays as it is."
@@ -61,8 +63,8 @@ def fork_dialog(run: RunRef, leaf: Step, visit: Visit) -> None:
         help="Branch off before the step, with today's code. This is how to try a fixed node, or change the route "
         "of a node that returns a Command.",
     )
-    base = analysed.timeline.parent(step) if rerun else step
-    decisions = analysed.decisions_at(step, visit.task)
+    base = thread.timeline.parent(step) if rerun else step
+    decisions = thread.decisions_of(step, visit.task)
     if not rerun and any(decision.kind == "command" for decision in decisions):
         st.caption("This node chose its route itself, with a Command. To change that route, run the step again.")
     edits = _edits(run, base or step, decisions, for_fork=True)
@@ -73,7 +75,7 @@ def fork_dialog(run: RunRef, leaf: Step, visit: Visit) -> None:
     if go:
         start_fork(run, leaf, step, edits, rerun=rerun, paused=paused)
     with preview:
-        panel(preview_html(masker(analysed).record(_preview(run, step, edits, rerun)), decisions), "fork-preview")
+        panel(preview_html(_preview(run, step, edits, rerun), decisions), "fork-preview")
 
 
 def _preview(run: RunRef, step: Step, edits: Sequence[Edit], rerun: bool) -> ForkPreview:
@@ -87,10 +89,10 @@ def _preview(run: RunRef, step: Step, edits: Sequence[Edit], rerun: bool) -> For
 
 def _edits(run: RunRef, step: Step, decisions: Sequence[Decision], *, for_fork: bool) -> list[Edit]:
     """A row for each path to change. A value that is left as it was shown is no edit, so a mask is never written."""
-    analysed = workspace().analysed(run)
-    state = analysed.recording.state(step).values
+    thread = workspace().thread(run)
+    state = thread.state(step).values
     driving = [cause.path for decision in decisions for cause in decision.explanation.driven_by if cause.path]
-    graph = analysed.topology(step).inside(step.scope)
+    graph = thread.topology(step).inside(step.scope)
     declared = [field.name for field in graph.fields] if graph else []
     paths = st.multiselect(
         "Paths to change",
@@ -100,10 +102,9 @@ def _edits(run: RunRef, step: Step, decisions: Sequence[Decision], *, for_fork: 
         placeholder="Choose a field, or type a path such as review.score",
         key="dialog.paths",
     )
-    shown_state = masker(analysed).value(state)
     edits = []
     for path in paths:
-        value = value_at(shown_state, parse_path(path))
+        value = value_at(state, parse_path(path))
         shown = "" if value is MISSING else json.dumps(to_json(value), ensure_ascii=False)
         name, box, how = st.columns([3, 6, 2.2], vertical_alignment="center")
         name.text(path)
@@ -121,7 +122,7 @@ def _edits(run: RunRef, step: Step, decisions: Sequence[Decision], *, for_fork: 
         )
         appends = for_fork and isinstance(value, list) and how.checkbox("Append", key=f"{key}.append")
         if typed.strip() and typed != shown:
-            if value_at(state, parse_path(path)) != value and not appends and MASK in typed:
+            if MASK in shown and MASK in typed:
                 raise InputError(f"The new {path} still holds a masked secret.", "Edit a narrower path instead.")
             edits.append(Edit(path=path, value=parse_value_or_text(typed), append=appends))
     return edits

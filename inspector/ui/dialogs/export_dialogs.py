@@ -7,12 +7,11 @@ import streamlit as st
 
 from ...errors import InputError
 from ...export.generated_test import test_for
-from ...export.run_file import export_run
 from ...model.runs import Step
 from ...model.timeline import Visit
 from ...workspace.facade import RunRef
 from ..chrome import dialog
-from ..session import workspace
+from ..session import shared_workspace, workspace
 
 _FORMATS: dict[Literal["html", "sqlite", "json"], str] = {
     "html": "A report that opens in any browser",
@@ -27,9 +26,9 @@ def _file_name(text: str) -> str:
 
 @dialog("Export")
 def export_dialog(run: RunRef, leaf: Step | None) -> None:
-    analysed = workspace().analysed(run)
+    thread = shared_workspace().thread(run)
     kind = st.radio("As", list(_FORMATS), format_func=_FORMATS.__getitem__, key="dialog.format")
-    fields = analysed.recording.state(leaf).values if leaf else {}
+    fields = thread.state(leaf).values if leaf else {}
     redact = st.multiselect(
         "Also remove every copy of",
         list(fields),
@@ -39,19 +38,19 @@ def export_dialog(run: RunRef, leaf: Step | None) -> None:
     )
     st.caption("Keys, tokens and passwords are always masked.")
     with st.spinner("Preparing…"):
-        content = export_run(analysed, kind, redact=redact, leaf=leaf)
-    name = f"{_file_name(run.thread)}.{kind}"
+        name, content = thread.export(kind, redact=redact, leaf=leaf)
+    name = f"{_file_name(name)}.{kind}"
     st.download_button(f"Download ({len(content) / 1000:,.0f} kB)", content, name, type="primary", on_click="ignore")
 
 
 @dialog("Keep as a test", "large")
 def test_dialog(run: RunRef, visit: Visit, router: str) -> None:
-    analysed = workspace().analysed(run)
-    decision = next((d for d in analysed.decisions_at(visit.step, visit.task) if d.router == router), None)
+    thread = shared_workspace().thread(run)
+    decision = next((d for d in thread.decisions_of(visit.step, visit.task) if d.router == router), None)
     if decision is None:
         raise InputError("That decision belongs to another step.", "Choose it again.")
-    target = st.text_input("The graph that the test loads", workspace().code_for(run) or analysed.target)
-    text = test_for(analysed, decision, target)
+    target = st.text_input("The graph that the test loads", workspace().code_for(run) or thread.target)
+    text = test_for(thread, decision, target)
     st.code(text, height=380)
     st.download_button(
         "Download", text, f"test_{_file_name(decision.node)}_route.py", type="primary", on_click="ignore"

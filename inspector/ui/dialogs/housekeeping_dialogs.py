@@ -12,7 +12,7 @@ from ..session import cursor, workspace
 
 @dialog("Name and note")
 def annotate_dialog(run: RunRef) -> None:
-    known = workspace().analysed(run).recording.run
+    known = workspace().thread(run).run
     with st.form("dialog.annotation", border=False):
         name, note = st.text_input("Name", known.name), st.text_area("Note", known.note)
         saved = st.form_submit_button("Save", type="primary")

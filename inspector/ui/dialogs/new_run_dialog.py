@@ -6,15 +6,13 @@ import streamlit as st
 
 from ...errors import InputError
 from ...locations import sample_behind, sample_names
-from ...model.previews import literal
 from ...model.protocol.control import DEFAULT_MAX_STEPS, GraphInfo, Pace
 from ...model.values import Json
-from ...privacy.unmasking import unmasked
 from ...workspace.chosen_code import sample_model_note
 from ...workspace.typed_values import parse_value
 from ..chrome import close_dialog, dialog, reporting
 from ..sections.input_form import input_form
-from ..session import cursor, masker, workspace
+from ..session import cursor, workspace
 from .attach_dialog import PYTHON_DEFAULT, TARGET_FORMS, pick_graph
 from .breakpoints_dialog import edit_breakpoints
 
@@ -28,14 +26,13 @@ def new_run_dialog(suggested: str) -> None:
         graph = _graph(suggested)
     if graph is None:
         return
-    starts = _starting_values(graph)
+    starts: dict[str, Any] = workspace().inputs(graph) | {"Your own": {}}
     title = right.selectbox("Input", list(starts), key=f"dialog.example.{graph.target}")
     if graph.description:
         st.text(graph.description.strip().split("\n")[0])
     if sample_behind(graph.target):
         st.text(sample_model_note())
-    start = masker().value(starts[title])
-    typed = input_form(graph.input_schema, start, f"dialog.input.{graph.target}.{title}")
+    typed = input_form(graph.input_schema, starts[title], f"dialog.input.{graph.target}.{title}")
     with st.container(horizontal=True):
         running, paused = st.button("Run", type="primary"), st.button("Start paused")
     outcome = st.container()  # beside the buttons, where an error is seen
@@ -50,8 +47,9 @@ def new_run_dialog(suggested: str) -> None:
     with outcome, reporting(), st.spinner("Starting…"):
         run = workspace().start(
             graph,
-            unmasked(parse_value(typed, "The input"), start, starts[title]),
+            parse_value(typed, "The input"),
             Pace(paused=paused, max_steps=max_steps),
+            edited_from=title,
             config=_config(config),
             context=parse_value(context, "The context") if context.strip() else None,
         )
@@ -88,11 +86,6 @@ def _short(target: str) -> str:
     if target in sample_names():
         return f"{target} (sample)"
     return target if len(target) < 56 else f"…{target[-55:]}"
-
-
-def _starting_values(graph: GraphInfo) -> dict[str, Json]:
-    earlier = {f"Earlier: {literal(masker().value(value), 70)}": value for value in workspace().earlier_inputs(graph)}
-    return {**graph.examples, **earlier, "Your own": {}}
 
 
 def _keys(schema: Any) -> str:

@@ -2,7 +2,6 @@
 
 import streamlit as st
 
-from ...analysis.run_costs import timing
 from ...present.labels import duration
 from ..board.outline import Outline
 from ..chrome import close_dialog, dialog, notice
@@ -15,7 +14,7 @@ def timing_dialog(outline: Outline) -> None:
 
     from ..charts import chart_of, clickable, show
 
-    spent = timing(outline.analysed.recording, outline.leaf)
+    spent = outline.thread.timing(outline.leaf)
     if not spent.bars:
         notice("Checkpoints alone hold no timings. Record the run to see them.")
         return

@@ -51,7 +51,7 @@ def pick_sides(branches: list[Branch]) -> None:
 def _pick_side(run: RunRef, branch: str, key: str) -> Branch:
     if (chosen := pick_run(run, key, narrow=True)) != run:
         return chosen, ""
-    timeline = workspace().analysed(run).timeline
+    timeline = workspace().thread(run).timeline
     labels = branch_labels(timeline)
     if len(labels) < 2 and (not branch or branch in labels):
         return run, branch
@@ -68,9 +68,9 @@ def _relatives() -> list[Branch]:
     if not runs:
         return []
     run = run or RunRef(db=db, thread=runs[0].thread)
-    analysed = space.analysed(run)
-    if len(leaves := analysed.timeline.leaves) > 1:
+    thread = space.thread(run)
+    if len(leaves := thread.timeline.leaves) > 1:
         return [(run, leaves[-2].id), (run, leaves[-1].id)]
     others = [other for other in runs if other.thread != run.thread]
-    others.sort(key=lambda other: other.graph != analysed.recording.run.graph)
+    others.sort(key=lambda other: other.graph != thread.run.graph)
     return [(RunRef(db=db, thread=others[0].thread), ""), (run, "")] if others else []

@@ -10,13 +10,11 @@ from .run_pickers import pick
 def current_database() -> str:
     run = cursor().run
     key: str = st.session_state.get("database", run.db if run else workspace().first_db)
-    return key if key in workspace().databases.labels() else workspace().first_db
+    return key if key in workspace().database_labels() else workspace().first_db
 
 
 def pick_database() -> str:
-    space, labels = workspace(), workspace().databases.labels()
-    if space.read_only:  # visitors see the database that was shared, and none of this machine's other files
-        labels = {space.first_db: labels[space.first_db]}
+    space, labels = workspace(), workspace().database_labels()
     key = st.session_state.database = pick("Database", labels, current_database(), "database.picker", 420)
     if not space.read_only and st.button("Open a database…", icon=":material/database:"):
         _open_dialog()
@@ -45,8 +43,8 @@ def _open_dialog() -> None:
         help="If a file of the same name ending in -wal is beside it, upload both: that one holds the newest steps.",
     )
     if by_location and location.strip():
-        st.session_state.database = workspace().databases.add(location.strip().strip("\"'"))
+        st.session_state.database = workspace().add_database(location.strip().strip("\"'"))
         close_dialog()
     if files and st.button("Open the upload", type="primary"):
-        st.session_state.database = workspace().databases.add_upload({file.name: file.getvalue() for file in files})
+        st.session_state.database = workspace().add_upload({file.name: file.getvalue() for file in files})
         close_dialog()

@@ -8,7 +8,6 @@ from typing import Any
 import altair as alt
 import streamlit as st
 
-from ...analysis.analysed_thread import AnalysedThread
 from ...analysis.routing.clauses import state_first
 from ...analysis.state.path_history import Point
 from ...model.decisions import Decision
@@ -18,17 +17,17 @@ from ...model.runs import Step
 from ...model.topology import Scope
 from ...model.values import MISSING
 from ...present.labels import node_label, targets_label
+from ...workspace.open_thread import OpenThread
 from ..charts import ACCENT, PRIMARY, chart_of, clickable, is_number, show, threshold_lines
 from ..chrome import notice
-from ..session import masker
 
 
-def field_history(analysed: AnalysedThread, leaf: Step, path: str, scope: Scope) -> str | None:
+def field_history(thread: OpenThread, leaf: Step, path: str, scope: Scope) -> str | None:
     """Returns the task that was clicked."""
     with st.spinner("Reading the run…"):
-        points = analysed.lineage.history(leaf, path, scope)
-    visits = (visit for visit in analysed.timeline.walk(leaf) if visit.step.scope == scope)
-    decisions = [decision for visit in visits for decision in analysed.stored_decisions(visit.task.id)]
+        points = thread.history(leaf, path, scope)
+    visits = (visit for visit in thread.timeline.walk(leaf) if visit.step.scope == scope)
+    decisions = [decision for visit in visits for decision in thread.stored_decisions(visit.task.id)]
     driven = [d for d in decisions if any(cause.path == path for cause in d.explanation.driven_by)]
     if not points:
         notice(f"Nothing wrote {path} on this branch.")
@@ -43,8 +42,7 @@ def field_history(analysed: AnalysedThread, leaf: Step, path: str, scope: Scope)
         {
             "step": point.step.number,
             "written by": ", ".join(map(node_label, point.nodes)) or "no write",
-            "value": literal(masker(analysed).value(point.value, path), 160)
-            + ("" if point.changed else " (unchanged)"),
+            "value": literal(point.value, 160) + ("" if point.changed else " (unchanged)"),
             "drove": ", ".join(routes[at]),
         }
         for at, point in enumerate(points)

@@ -19,7 +19,7 @@ from ..board.board import board
 from ..board.outline import Outline, outline_of
 from ..chrome import as_label, notice, reporting
 from ..components import panel, picture
-from ..session import Cursor, masker, open_in_debugger, workspace
+from ..session import Cursor, open_in_debugger, workspace
 
 _BOARD_HEIGHT = 680
 _SCENE_HEIGHT = 380
@@ -43,11 +43,11 @@ def show_lesson(session: LessonSession) -> None:
 
 
 def _run(scene: Scene) -> RunRef:
-    return RunRef(db=workspace().databases.key_of_lessons(), thread=scene.thread)
+    return RunRef(db=workspace().key_of_lessons(), thread=scene.thread)
 
 
 def _outline(scene: Scene) -> Outline:
-    outline = outline_of(workspace().analysed(_run(scene)), scene.visit.step.id)
+    outline = outline_of(workspace().thread(_run(scene)), scene.visit.step.id)
     assert outline
     return outline
 
@@ -100,7 +100,7 @@ def _scene(question: Question, key: str) -> None:
     with state, st.container(height=_SCENE_HEIGHT):
         st.caption("The state")
         panel(
-            state_html(masker().record(outline.analysed.recording.state(visit.step)), (), interactive=False),
+            state_html(outline.thread.state(visit.step), (), interactive=False),
             f"{key}.state",
         )
     with code:
@@ -116,7 +116,7 @@ def _answer(part: Exercise, question: Question, key: str) -> str | Edit | None:
                 if st.button(as_label(label), key=f"{key}.{choice}")
             ]
         return clicked[0] if clicked else None
-    state = _outline(question.scene).analysed.recording.state(question.scene.visit.step).values
+    state = _outline(question.scene).thread.state(question.scene.visit.step).values
     path = st.pills("Field", list(question.choices), format_func=as_label, key=f"{key}.path")
     with st.container(horizontal=True, vertical_alignment="bottom"):
         now = state.get(path or "", MISSING)
@@ -129,9 +129,9 @@ def _answer(part: Exercise, question: Question, key: str) -> str | Edit | None:
 def _verdict(verdict: Verdict, key: str) -> None:
     notice(f"{'✓' if verdict.correct else '✗'} {verdict.text}", "good" if verdict.correct else "bad", key=key)
     # Without their branch they name no other edges, which would give a later exercise away.
-    html = why_html(decision_view(masker().record(decision)) for decision in verdict.decisions)
+    html = why_html(map(decision_view, verdict.decisions))
     if verdict.findings:
-        html += findings_html([masker().record(finding) for finding in verdict.findings])
+        html += findings_html(verdict.findings)
     with st.container(width=860):
         clicked = panel(html, f"{key}.why") if html else None
     if (

@@ -4,13 +4,11 @@ from collections.abc import Hashable
 
 import streamlit as st
 
-from ...errors import InspectorError
 from ...model.trace import Status
 from ...present.labels import node_label, place
-from ...workspace.chosen_code import changed_files
 from ...workspace.facade import RunRef
 from ..board.outline import Outline
-from ..chrome import notice
+from ..chrome import notice, reporting
 from ..dialogs.attach_dialog import with_code
 from ..session import Cursor, workspace
 from .compare_sides import compare_runs
@@ -24,45 +22,41 @@ _STREAM_TAIL = 400
 
 def stamp(run: RunRef) -> Hashable:
     """Changes whenever there is something new to show."""
-    live = workspace().live(run)
-    return workspace().revision(run), live and live.progress.status
+    progress = workspace().progress(run)
+    return workspace().revision(run), progress and progress.status
 
 
 def follow(run: RunRef, shown: Hashable) -> None:
     """Reruns the page once the run has moved on from `shown`. Meanwhile it shows what is running."""
 
-    @st.fragment(run_every=LIVE_INTERVAL if workspace().live(run) else IDLE_INTERVAL)
+    @st.fragment(run_every=LIVE_INTERVAL if workspace().progress(run) else IDLE_INTERVAL)
     def poll() -> None:
-        try:
+        with reporting():
             if stamp(run) != shown:
                 st.rerun()
-        except InspectorError as error:
-            notice(str(error), "bad")
-        live = workspace().live(run)
-        if live and (progress := live.progress).status == "running" and progress.nodes:
-            with st.container(key="live-output"):
-                notice(f"Running {', '.join(map(node_label, progress.nodes))}\n{progress.streamed[-_STREAM_TAIL:]}")
+            if (progress := workspace().progress(run)) and progress.status == "running" and progress.nodes:
+                with st.container(key="live-output"):
+                    notice(f"Running {', '.join(map(node_label, progress.nodes))}\n{progress.streamed[-_STREAM_TAIL:]}")
 
     with st.container(key="poller"):
         poll()
 
 
 def notices(run: RunRef, outline: Outline, cursor: Cursor, status: Status) -> None:
-    analysed, live = outline.analysed, workspace().live(run)
-    reason = live.progress.reason if live else analysed.recording.run.reason
-    is_newest = outline.leaf is analysed.timeline.leaves[-1]
+    thread = outline.thread
+    reason = (workspace().progress(run) or thread.run).reason
+    is_newest = outline.leaf is thread.timeline.leaves[-1]
     says_so_itself = any(visit.task.status == "failed" for visit in outline.visits[-50:])
     if reason and is_newest and status not in ("running", "interrupted") and not says_so_itself:
         notice(reason, "bad" if status == "failed" else "plain")
-    if analysed.losses:
+    if thread.losses:
         with notice("Read-only, through an Agent Server's API, which loses detail.", buttons=True):
-            st.popover("What is lost").text("\n\n".join(analysed.losses))
+            st.popover("What is lost").text("\n\n".join(thread.losses))
     if cursor.forked_from:
         with notice("This is a fork. The original branch is unchanged.", buttons=True):
             if st.button("Compare with the original"):
                 compare_runs((run, cursor.forked_from), (run, outline.leaf.id))
-    launch = analysed.recording.launch_of(outline.leaf)
-    if launch and not workspace().read_only and (files := changed_files(launch)):
+    if not workspace().read_only and (files := thread.changed_files(outline.leaf)):
         notice(
             f"{', '.join(map(place, files))} changed after this ran. The source shown is the one that ran; "
             "Fork, Step and Continue use today's."
@@ -71,7 +65,7 @@ def notices(run: RunRef, outline: Outline, cursor: Cursor, status: Status) -> No
 
 def takes_turns(outline: Outline) -> bool:
     inputs = [field.name for field in outline.topology.fields if field.is_input]
-    launches = outline.analysed.recording.launches
+    launches = outline.thread.recording.launches
     started_with_messages = bool(launches) and isinstance(launches[0].input, dict) and MESSAGES in launches[0].input
     return MESSAGES in inputs and started_with_messages and not workspace().read_only
 

@@ -5,43 +5,33 @@ import streamlit as st
 from ...model.previews import preview
 from ...present.html.details_html import memories_html
 from ...present.labels import counted
-from ...store.agent_server.server_database import ServerDatabase
-from ...store.long_term import count_items, read_items
 from ...workspace.facade import RunRef
-from ...workspace.open_databases import HOME
 from ..chrome import notice
 from ..components import panel
-from ..session import masker, workspace
+from ..session import workspace
 
 _SHOWN = 100
 _SEARCHED = 100_000  # characters of each item
 
 
 def browse_store(run: RunRef) -> None:
-    database = workspace().databases.get(run.db)
-    if isinstance(database, ServerDatabase):
+    thread, source = workspace().thread(run), workspace().source(run.db)
+    if source and source.losses:
         notice("An Agent Server's long-term store is not shown here.")
         return
-    with database.reading() as (connection, _):
-        counts = count_items(connection)
+    counts = thread.store_namespaces()
     if not counts:
         notice("The long-term store in this database is empty. What a node puts in it shows here.")
         return
-    hide = masker(workspace().analysed(run))
     st.caption("What the long-term store holds now, for all threads. A step's own reads and writes are under Calls.")
     with st.container(horizontal=True, vertical_alignment="bottom"):
         namespace = st.selectbox(
-            "Namespace",
-            list(counts),
-            format_func=lambda it: f"{hide.text('/'.join(it))} ({counts[it]})",
-            width=360,
+            "Namespace", list(counts), format_func=lambda it: f"{'/'.join(it)} ({counts[it]})", width=360
         )
         wanted = st.text_input("Containing", width=260).casefold()
-        if run.db == HOME and not workspace().read_only:
+        if not run.db and not workspace().read_only:
             _clear_button(sum(counts.values()))
-    with database.reading() as (connection, _):
-        stored = read_items(connection, namespace, below=False)
-    items = [hide.record(item) for item in reversed(stored)]
+    items = thread.store_items(namespace)[::-1]
     if wanted:
         items = [item for item in items if wanted in f"{item.key} {preview(item.value, _SEARCHED)}".casefold()]
     panel(memories_html(items[:_SHOWN]), "memories")

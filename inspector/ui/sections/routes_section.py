@@ -6,17 +6,15 @@ from collections.abc import Iterator, Sequence
 import altair as alt
 import streamlit as st
 
-from ...analysis.routing.route_statistics import EdgeUse, GraphRoutes, Occasion, Spread, survey
+from ...analysis.routing.route_statistics import EdgeUse, GraphRoutes, Occasion, Spread
 from ...model.previews import literal
-from ...model.recording import Recording
-from ...model.values import Json
 from ...present.graph_drawing import Drawing
 from ...present.labels import counted, node_label, targets_label
 from ...workspace.facade import RunRef
 from ..charts import chart_of, clickable, is_number, show, threshold_lines
 from ..chrome import notice
 from ..components import picture
-from ..session import masker, open_in_debugger, workspace
+from ..session import open_in_debugger, workspace
 
 FIRST_BATCH = 200  # of the newest runs; a button surveys the rest
 _KINDS_OF_VALUE = 12
@@ -50,24 +48,25 @@ def routes_across_runs(run: RunRef) -> None:
 
 def _surveyed(run: RunRef) -> GraphRoutes | None:
     space = workspace()
-    database, graph = space.databases.get(run.db), space.analysed(run).recording.run.graph
-    total = database.count()
+    source, graph = space.source(run.db), space.thread(run).run.graph
+    assert source
+    total = source.count()
     if total > FIRST_BATCH:
         st.toggle(f"Survey all {total:,} runs, not only the newest {FIRST_BATCH}", key="routes.all")
     limit = None if st.session_state.get("routes.all") else FIRST_BATCH
-    asked = run, limit, total, space.revision(run)
+    asked = run, limit, total, space.revision(run), space.show_secrets
     if st.session_state.get("routes.survey", (None,))[0] != asked:
-        others = [other.thread for other in database.runs(limit=limit) if other.graph == graph]
+        others = [other.thread for other in source.runs(limit=limit) if other.graph == graph]
         threads = list(dict.fromkeys([run.thread, *others]))
         bar = st.progress(0.0)
 
-        def recordings() -> Iterator[Recording]:
+        def with_progress() -> Iterator[str]:
             for done, thread in enumerate(threads):
                 if done % 20 == 0:
                     bar.progress(done / len(threads), f"Reading run {done + 1:,} of {len(threads):,}")
-                yield database.recording(thread)
+                yield thread
 
-        st.session_state["routes.survey"] = asked, survey(recordings())
+        st.session_state["routes.survey"] = asked, source.routes(with_progress())
         bar.empty()
     surveyed: list[GraphRoutes] = st.session_state["routes.survey"][1]
     return next((routes for routes in surveyed if run.thread in routes.threads), None)
@@ -77,19 +76,14 @@ def _edge_label(use: EdgeUse) -> str:
     return " › ".join([*use.scope, f"{node_label(use.source)} → {node_label(use.target)}"])
 
 
-def _masked(value: Json, spread: Spread) -> Json:
-    """The subject may be an expression, so it is given as one key: its name can still mark a secret."""
-    return masker().value(value, (spread.subject,))
-
-
 def _spread(db: str, spread: Spread, key: str) -> None:
-    threshold = _masked(spread.threshold, spread)
+    threshold = spread.threshold
     against = spread.against or literal(threshold, 40)
     test = f"{spread.operator} {against}" if spread.operator else ""
     st.text(f"After {node_label(spread.node)}: {spread.subject} {test} (in {spread.router})")
     numeric = all(is_number(sample.value) for sample in spread.samples)
     values = [
-        sample.value if numeric else "not set" if sample.missing else literal(_masked(sample.value, spread), 40)
+        sample.value if numeric else "not set" if sample.missing else literal(sample.value, 40)
         for sample in spread.samples
     ]
     if not numeric:

@@ -10,7 +10,7 @@ from ...model.runs import EDIT, Run, Step
 from ...model.timeline import Timeline
 from ...present.labels import node_label
 from ...workspace.facade import RunRef
-from ..session import cursor, masker, workspace
+from ..session import cursor, workspace
 
 RECENT = 50  # the Runs page has the rest
 NO_GRAPH = "graph not recorded"
@@ -18,19 +18,19 @@ NO_GRAPH = "graph not recorded"
 
 def recent_runs(db: str, current: Run | None = None) -> list[Run]:
     """The newest runs, and `current` however old. Kept between reruns, since a live run reruns the page often."""
-    database = workspace().databases.find(db)
-    if database is None:
+    source = workspace().source(db)
+    if source is None:
         return []
-    stamp = db, database.count(), current and (current.thread, current.status, current.name)
+    stamp = db, source.show_secrets, source.count(), current and (current.thread, current.status, current.name)
     if st.session_state.get("recent_runs", (None,))[0] != stamp:
-        st.session_state.recent_runs = stamp, database.runs(limit=RECENT)
+        st.session_state.recent_runs = stamp, source.runs(limit=RECENT)
     runs: list[Run] = st.session_state.recent_runs[1]
     return runs if current is None or any(run.thread == current.thread for run in runs) else [*runs, current]
 
 
 def run_label(run: Run) -> str:
     when = f"{datetime.fromtimestamp(run.updated):%b %d %H:%M}" if run.updated else ""
-    given = literal(masker().value(run.input), 48) if run.input else ""
+    given = literal(run.input, 48) if run.input else ""
     return " · ".join(filter(None, [run.name or run.thread, when, given]))
 
 
@@ -51,7 +51,7 @@ def pick(label: str, options: dict[str, str], current: str, key: str, width: int
 
 def pick_run(ref: RunRef, key: str, *, narrow: bool = False) -> RunRef:
     """A graph and one of its runs."""
-    current = workspace().analysed(ref).recording.run
+    current = workspace().thread(ref).run
     runs = recent_runs(ref.db, current)
     graph = pick(
         "Graph",
@@ -67,12 +67,12 @@ def pick_run(ref: RunRef, key: str, *, narrow: bool = False) -> RunRef:
 
 def pick_for_cursor(ref: RunRef, key: str) -> None:
     """The graph, run and branch that the cursor is on."""
-    analysed = workspace().analysed(ref)
+    thread = workspace().thread(ref)
     if (chosen := pick_run(ref, key)) != ref:
         cursor().open(chosen)
         st.rerun()
-    if len(analysed.timeline.leaves) > 1 and (leaf := analysed.leaf(cursor().branch)):
-        branch = pick("Branch", branch_labels(analysed.timeline), leaf.id, f"{key}.branch", 230)
+    if len(thread.timeline.leaves) > 1 and (leaf := thread.branch_end(cursor().branch)):
+        branch = pick("Branch", branch_labels(thread.timeline), leaf.id, f"{key}.branch", 230)
         if branch != leaf.id:
             cursor().open(ref, branch=branch)
             st.rerun()

@@ -14,9 +14,8 @@ from ...model.previews import literal
 from ...model.runs import Run
 from ...model.trace import Status
 from ...present.labels import counted, path_label
-from ...privacy.masked_thread import masked_runs
-from ...store import Database
 from ...workspace.background_search import Search
+from ...workspace.run_source import RunSource
 from ..chrome import notice
 
 PAGE_SIZE = 50
@@ -32,11 +31,11 @@ class Filters:
     text: str
     condition: str
 
-    def runs(self, database: Database, offset: int = 0, limit: int | None = None) -> list[Run]:
+    def runs(self, source: RunSource, offset: int = 0, limit: int | None = None) -> list[Run]:
         """Those that pass the filters which need no look inside a run."""
         since = _midnight(self.days[0]) if self.days else None
         until = _midnight(self.days[-1] + timedelta(days=1)) if self.days else None
-        return database.runs(offset, limit, statuses=self.statuses, since=since, until=until, attention_first=True)
+        return source.runs(offset, limit, statuses=self.statuses, since=since, until=until, attention_first=True)
 
     def query(self) -> Query | None:
         if not (self.node or self.edge or self.text or self.condition):
@@ -70,16 +69,16 @@ def filters() -> Filters:
     )
 
 
-def searched(database: Database, wanted: Filters) -> Search | None:
+def searched(source: RunSource, wanted: Filters) -> Search | None:
     """The search for these filters, which goes on in the background. A search for other filters is cancelled."""
-    asked = database.location, wanted, database.count()
+    asked = source.label, source.show_secrets, wanted, source.count()
     earlier: tuple[object, Search | None] = st.session_state.get("runs.search", (None, None))
     if earlier[0] == asked:
         return earlier[1]
     if earlier[1]:
         earlier[1].cancel()
     query = wanted.query()
-    search = Search(database, wanted.runs(database), query) if query else None
+    search = Search(source, wanted.runs(source), query) if query else None
     st.session_state["runs.search"] = asked, search
     return search
 
@@ -102,7 +101,7 @@ def search_progress(search: Search) -> None:
         notice(f"{counted(len(search.unreadable), 'run')} could not be searched. {search.unreadable[0]}", "bad")
 
 
-def rows(runs: Sequence[Run], show_secrets: bool) -> list[dict[str, Any]]:
+def rows(runs: Sequence[Run]) -> list[dict[str, Any]]:
     table = [
         {
             "status": f"{_SIGNS.get(run.status, '…')} {run.status}",
@@ -114,7 +113,7 @@ def rows(runs: Sequence[Run], show_secrets: bool) -> list[dict[str, Any]]:
             "path": path_label(run.path),
             "note": " · ".join(filter(None, [run.note, run.reason])),
         }
-        for run in masked_runs(runs, show_secrets)
+        for run in runs
     ]
     unknown = ("steps", "path") if all(run.steps is None for run in runs) else ()  # as in an Agent Server's list
     return [{name: cell for name, cell in row.items() if name not in unknown} for row in table]

@@ -1,5 +1,7 @@
 """The row above the board: which run it is, how it stands, and the buttons that run code."""
 
+from functools import partial
+
 import streamlit as st
 
 from ...model.runs import Step
@@ -26,7 +28,7 @@ def toolbar(run: RunRef, outline: Outline, cursor: Cursor) -> None:
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         pick_for_cursor(run, "toolbar")
         st.markdown(f":{_COLOURS.get(status, 'blue')}-badge[{status}] at step {outline.leaf.number}", width="stretch")
-        if outline.analysed.recording.run.served:
+        if outline.thread.run.served:
             _served_controls(run)
         elif not workspace().read_only:
             _controls(run, outline, cursor, status)
@@ -34,9 +36,8 @@ def toolbar(run: RunRef, outline: Outline, cursor: Cursor) -> None:
 
 
 def branch_status(run: RunRef, outline: Outline) -> Status:
-    if outline.leaf is outline.analysed.timeline.leaves[-1]:
-        live = workspace().live(run)
-        return live.progress.status if live else outline.analysed.recording.run.status
+    if outline.leaf is outline.thread.timeline.leaves[-1]:
+        return (workspace().progress(run) or outline.thread.run).status
     if outline.leaf.source != "pending":
         return "finished"
     statuses = {task.status for task in outline.leaf.tasks}
@@ -50,11 +51,11 @@ def new_run_button(suggested: str = "", *, primary: bool = False) -> None:
 
 def _controls(run: RunRef, outline: Outline, cursor: Cursor, status: Status) -> None:
     space, leaf = workspace(), outline.leaf
-    live = space.live(run) if leaf is outline.analysed.leaf() else None
+    is_live = leaf is outline.thread.branch_end() and space.progress(run)
     new_run_button(space.code.as_named(space.code_for(run)))
-    if live and status == "running":
+    if is_live and status == "running":
         if st.button("Pause", icon=":material/pause:"):
-            live.pause()
+            space.steer(run, "pause")
             st.toast("It will pause once the running nodes finish. Stop ends them now.")
     elif status == "interrupted":
         if st.button("Answer", icon=":material/reply:", type="primary"):
@@ -65,8 +66,9 @@ def _controls(run: RunRef, outline: Outline, cursor: Cursor, status: Status) -> 
             with_code(run, lambda: _go_on(run, leaf, cursor, one_step=True))
         if st.button("Retry" if status == "failed" else "Continue", icon=":material/resume:", disabled=is_over):
             with_code(run, lambda: _go_on(run, leaf, cursor, one_step=False))
-    if live:
-        st.button("Stop", icon=":material/stop:", on_click=live.stop, help="End the worker. The run can be resumed.")
+    if is_live:
+        stop = partial(space.steer, run, "stop")
+        st.button("Stop", icon=":material/stop:", on_click=stop, help="End the worker. The run can be resumed.")
     if st.button("Fork", icon=":material/alt_route:", disabled=status == "running", help="Edit this step and run on"):
         with_code(run, lambda: fork_dialog(run, leaf, outline.locate(cursor)))
 
@@ -88,8 +90,8 @@ def _go_on(run: RunRef, leaf: Step, cursor: Cursor, *, one_step: bool) -> None:
 
 
 def _menu(run: RunRef, outline: Outline) -> None:
-    space, graph = workspace(), outline.analysed.recording.run.graph
-    showing = "Mask secrets" if st.session_state.get("secrets_shown") else "Show secrets"
+    space, graph = workspace(), outline.thread.run.graph
+    showing = "Mask secrets" if space.show_secrets else "Show secrets"
     entries = {
         "Breakpoints…": lambda: breakpoints_dialog(graph, outline.topology),
         "Attach code…": lambda: attach_dialog(run, None),

@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 import streamlit as st
 
-from ..session import workspace
+from ..session import shared_workspace
 from .settings import LOOPBACK, settings
 
 _EVERY_INTERFACE = ("0.0.0.0", "::")
@@ -22,7 +22,7 @@ async def lifespan(_: object) -> AsyncIterator[None]:
         yield
     finally:
         announcing.cancel()
-        workspace().close()
+        shared_workspace().close()
 
 
 async def _announce() -> None:

@@ -1,0 +1,152 @@
+"""One database as the pages, the command line and the Python API read it. Whatever it returns is masked."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import lru_cache
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ..analysis.analysed_thread import AnalysedThread
+from ..analysis.routing.route_statistics import GraphRoutes, Spread, survey
+from ..analysis.run_query import Query, matches
+from ..errors import NotFoundError
+from ..locations import workspace_database
+from ..model.protocol.evaluation import CheckReport
+from ..model.recording import Recording
+from ..model.runs import Run
+from ..privacy.masking import Masker, mask, masker_for
+from ..store import Database, Location, locate, open_database
+from .open_thread import OpenThread
+from .workers.evaluator import Evaluator
+from .workers.interpreters import Interpreter
+
+
+def location_of(db: str | None) -> Location:
+    """Of the database that the user named, or else of the workspace."""
+    return locate(workspace_database() if db is None else db)
+
+
+def open_source(db: str | Path | None, *, show_secrets: bool) -> "RunSource":
+    """Read-only: a missing workspace is not created."""
+    if db is None and not workspace_database().exists():
+        raise NotFoundError(
+            f"Nothing has been run in {Path.cwd()}.",
+            "Start with `graph-inspector run TARGET`, or name a database with --db.",
+        )
+    return RunSource(open_database(workspace_database() if db is None else db), show_secrets)
+
+
+def masked_message(text: str, *, show_secrets: bool) -> str:
+    """For the last stop of any error. One that concerns a thread has already lost that thread's secrets."""
+    return text if show_secrets else str(mask(text))
+
+
+class RunSource:
+    def __init__(self, database: Database, show_secrets: bool) -> None:
+        self._database = database
+        self.show_secrets = show_secrets
+        self.label = database.label
+        self.losses = database.losses  # only an Agent Server has any
+
+    def close(self) -> None:
+        self._database.close()
+
+    def count(self) -> int:
+        return self._database.count()
+
+    def threads(self) -> list[str]:
+        """Newest first."""
+        return self._database.threads()
+
+    def thread(self, name: str) -> OpenThread:
+        return OpenThread(AnalysedThread(self._database, name), show_secrets=self.show_secrets)
+
+    def runs(
+        self,
+        offset: int = 0,
+        limit: int | None = None,
+        *,
+        statuses: Collection[str] = (),
+        since: float | None = None,
+        until: float | None = None,
+        attention_first: bool = False,
+    ) -> list[Run]:
+        """As `Database.runs`. An error, an input or a note may quote a secret that is elsewhere in its thread."""
+        shared = masker_for(self.show_secrets)
+        masked: dict[str, Run] = {}
+
+        def look_inside(recording: Recording) -> None:
+            masked[recording.run.thread] = shared.for_row(recording).record(recording.run)
+
+        runs = self._database.runs(
+            offset,
+            limit,
+            statuses=statuses,
+            since=since,
+            until=until,
+            attention_first=attention_first,
+            look_inside=look_inside,
+        )
+        for run in runs:
+            if run.thread not in masked:  # of an Agent Server's thread, a list has only the input
+                own = masker_for(self.show_secrets)
+                own.learn_value(run.input)
+                masked[run.thread] = own.record(run)
+        return [masked[run.thread] for run in runs]
+
+    def matches(self, name: str, query: Query) -> bool:
+        """Asked of the masked thread, or `api_key.startswith("sk-a")` would read a key letter by letter."""
+        analysed = AnalysedThread(self._database, name)
+        # Masking only takes text away, so what the stored thread lacks can be ruled out without its cost.
+        if not matches(analysed.recording, replace(query, condition=None)):
+            return False
+        shown = OpenThread(analysed, show_secrets=self.show_secrets)
+        return matches(shown.recording, Query(text=query.text, condition=query.condition))
+
+    def routes(self, names: Iterable[str]) -> list[GraphRoutes]:
+        shared = masker_for(self.show_secrets)
+        maskers: dict[str, Masker] = {}
+
+        def recordings() -> Iterator[Recording]:
+            for name in names:
+                recording = self._database.recording(name)
+                maskers[name] = shared.for_row(recording)
+                yield recording
+
+        return [
+            replace(
+                graph,
+                topology=maskers[graph.threads[0]].record(graph.topology),
+                spreads=tuple(_masked_spread(spread, maskers) for spread in graph.spreads),
+            )
+            for graph in survey(recordings())
+        ]
+
+    def check(self, target: str, interpreter: Interpreter, names: Sequence[str] = ()) -> CheckReport:
+        """Today's routers on every stored decision of these threads. By default, of all."""
+        with Evaluator(target, self._database.location, interpreter) as evaluator:
+            return self.check_with(evaluator, names)
+
+    def check_with(self, evaluator: Evaluator, names: Sequence[str] = ()) -> CheckReport:
+        for name in names:
+            self._database.recording(name)  # a mistyped name must not pass for a clean check
+        if not names:
+            self._database.fetch_all()
+        report = evaluator.check(names or None)
+        thread = lru_cache(maxsize=1)(self.thread)
+        return replace(
+            report,
+            changed=tuple(thread(one.thread).masked(one) for one in report.changed),
+            unjudged=tuple(thread(one.thread).masked(one) for one in report.unjudged),
+        )
+
+
+def _masked_spread(spread: Spread, maskers: dict[str, Masker]) -> Spread:
+    names = tuple(re.findall(r"\w+", f"{spread.subject} {spread.against}"))  # a secret on either side hides both
+    threshold, samples = spread.threshold, []
+    for sample in spread.samples:
+        masker = maskers[sample.occasion.thread]
+        threshold = masker.value(threshold, names)
+        samples.append(replace(sample, value=masker.value(sample.value, names)))
+    return replace(spread, threshold=threshold, samples=tuple(samples))
