@@ -66,6 +66,7 @@ class Test(Record, frozen=True, kw_only=True):
     deciding: bool
     function: int = 0  # an index into Explanation.sources
     checks: tuple[Check, ...] = ()
+    forgone: tuple[str, ...] = ()  # the route labels in the code that the other result leads to
 
 
 class Explanation(Record, frozen=True, kw_only=True):

@@ -40,6 +40,13 @@ class Router(Record, frozen=True, kw_only=True):
     sees: tuple[str, ...] | None = None  # the fields of its input schema, when that hides some
 
 
+class Reuse(Record, frozen=True, kw_only=True):
+    """What a node's code puts back into its update, where a reducer will add it a second time."""
+
+    whole_state: bool = False  # as in `return state`
+    fields: tuple[str, ...] = ()  # as in `{"log": state["log"] + new}`
+
+
 class Node(Record, frozen=True, kw_only=True):
     name: str
     source: Source | None = None
@@ -47,6 +54,7 @@ class Node(Record, frozen=True, kw_only=True):
     subgraph: "Topology | None" = None
     sees: tuple[str, ...] | None = None
     deferred: bool = False
+    reuse: Reuse | None = None  # None when it has no source
 
 
 class Edge(Record, frozen=True, kw_only=True):

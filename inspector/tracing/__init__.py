@@ -6,7 +6,7 @@ Shadows point into a graph of `origins`; `blame` walks that back from the result
 """
 
 from .effect_guard import Refused
-from .static.function_source import name_of, source_of
+from .static.function_source import name_of, reuse_of, source_of
 from .watch import Watch
 
-__all__ = ["Refused", "Watch", "name_of", "source_of"]
+__all__ = ["Refused", "Watch", "name_of", "reuse_of", "source_of"]

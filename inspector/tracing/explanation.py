@@ -8,6 +8,7 @@ from ..model.paths import StatePath, format_path
 from ..model.previews import MASK, Preview, clean_text
 from ..model.secret_names import names_secret
 from ..model.topology import END
+from ..syntax_facts import forgone_labels
 from .provenance import lookups
 from .provenance.blame import Blame, blame
 from .provenance.origins import ComparisonOrigin, OperandOrigin, Origin, Outcome, OutsideValue, StateRead, ValueSnapshot
@@ -168,6 +169,7 @@ def _tests(session: TraceSession, found: Blame, definitions: list[Definition]) -
             deciding=outcome in found.outcomes,
             function=next(at for at, known in enumerate(definitions) if known is outcome.site.definition),
             checks=tuple(_check(*check) for check in outcome.checks[-_MAX_CHECKS:]),
+            forgone=forgone_labels(outcome.site.definition.node, outcome.site.span, outcome.result),
         )
         for outcome in sorted(kept, key=lambda test: test.time)
     )

@@ -1,6 +1,5 @@
 """A reducer that added again what the field already held."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -11,13 +10,6 @@ from ...model.topology import START
 from ...model.values import MISSING, Value, is_message
 from ..state.identity import fingerprint, identical
 from .check_input import At, CheckInput, Fault, named, quoted, reducer_of
-
-# A function that hands back its first argument: `return state`, `{**state}`, `dict(state)` or `state.copy()`.
-_WHOLE_ARGUMENT = re.compile(
-    r"(?:def \w+\(\s*(?:self,\s*)?|lambda )(\w+)\b.*?"
-    r"(?:(?:return |: |\*\*|dict\(|copy\(|update=)\1\b(?![\[.])|\b\1\.(?:model_)?(?:copy|dump))",
-    re.DOTALL,
-)
 
 
 class Earlier(NamedTuple):
@@ -59,14 +51,14 @@ def _repeats(case: CheckInput, at: At, write: Write, before: Value, after: Value
         return False
     if isinstance(written, list) and _retells(before, after[len(before) :]):
         return True
+    node = case.node(at.step, at.task.node)
+    is_copied = bool(node and node.reuse and write.field in node.reuse.fields)
     if isinstance(written, list):
-        return _copies_items(before, written, is_read=reads is not None, is_copied=_copies_field(case, at, write.field))
+        return _copies_items(before, written, is_read=reads is not None, is_copied=is_copied)
     if isinstance(written, str):
         return written.startswith(before) and written != before
-    if _copies_field(case, at, write.field, then=r"\s*[+-]"):
-        return True
     increments = {earlier.written - earlier.held for earlier in past if earlier.held}
-    return reads is not None and increments == {written - before}
+    return is_copied or (reads is not None and increments == {written - before})
 
 
 def _was_added(before: Value, written: Value, after: Value) -> bool:
@@ -97,22 +89,14 @@ def _echoes(case: CheckInput, at: At) -> bool:
     if at.task.node in (START, EDIT) or not state.keys() <= set(at.task.wrote):
         return False
     node = case.node(at.step, at.task.node)
-    if node and node.source:
-        return bool(_WHOLE_ARGUMENT.search(node.source.text))
+    if node and node.reuse:
+        return node.reuse.whole_state
     return sum(bool(value) and identical(case.written(at, field), value) for field, value in state.items()) > 1
 
 
 def _accumulates(case: CheckInput, at: At, field: str) -> bool:
     declared = case.field(case.timeline.inside(at.task)[-1], field)
     return bool(declared and declared.reducer)
-
-
-def _copies_field(case: CheckInput, at: At, field: str, then: str = "") -> bool:
-    """Whether the node's source builds the update from the field itself, as in `"log": state["log"] + new`."""
-    node, name = case.node(at.step, at.task.node), re.escape(field)
-    own = rf"""\w+(?:\[["']{name}["']\]|\.get\(["']{name}["'][^)]*\)|\.{name}\b)(?!\[-?\w+\])"""
-    update = rf"""["']{name}["']:\s*(?:\[\*|list\(|sorted\(|\[(\w+) for \1 in )?{own}"""
-    return bool(node and node.source and re.search(update + then, node.source.text))
 
 
 def _retells(before: list[Value], added: list[Value]) -> bool:

@@ -3,15 +3,20 @@
 Nothing else knows that wording. It is spelled out here and not imported, because it must stay as it was stored.
 """
 
+import ast
 import re
+from contextlib import suppress
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
 from ...model.decisions import Decision, Explanation, Test
 from ...model.previews import Cut, Previewed
+from ...model.topology import Node, Source, Topology
 from ...model.trace import Attempt, Launch, StopCode
 from ...model.values import Json
+from ...syntax_facts import branches_in, forgone_labels, reuse_in
 
 P = TypeVar("P", bound=Previewed)
 
@@ -34,6 +39,11 @@ def upgraded(record: Any) -> Any:
             kind = record.error.partition(":")[0] if record.fault == "raised" else ""
             cut = _cut(record.returned)
             return replace(record, explanation=_explanation(explanation), returned_cut=cut, error_kind=kind)
+        case Topology(nodes=nodes):
+            return replace(record, nodes=tuple(map(upgraded, nodes)))
+        case Node(source=source, subgraph=subgraph):
+            function = _parsed(source.text) if source else None
+            return replace(record, reuse=reuse_in(function) if function else None, subgraph=upgraded(subgraph))
     return record
 
 
@@ -45,10 +55,35 @@ def _explanation(old: Explanation) -> Explanation:
 
     def test(one: Test) -> Test:
         checks = (replace(it, left=with_cut(it.left), right=it.right and with_cut(it.right)) for it in one.checks)
-        return replace(one, checks=tuple(checks))
+        forgone = _forgone(one, old.sources[one.function]) if 0 <= one.function < len(old.sources) else ()
+        return replace(one, checks=tuple(checks), forgone=forgone)
 
     causes, outside = tuple(map(with_cut, old.driven_by)), tuple(map(with_cut, old.outside))
     return replace(old, driven_by=causes, outside=outside, tests=tuple(map(test, old.tests)))
+
+
+@lru_cache(maxsize=512)
+def _parsed(text: str) -> ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda | None:
+    try:
+        nodes = ast.walk(ast.parse(text))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+    return next((node for node in nodes if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda)), None)
+
+
+def _forgone(test: Test, source: Source) -> tuple[str, ...]:
+    """A test was stored without its column, so several on one line are told apart by their text."""
+    if (function := _parsed(source.text)) is None:
+        return ()
+    with suppress(RecursionError):
+        on_line = [span for span in branches_in(function) if span[0] + source.line - 1 == test.line]
+        for span in on_line:
+            first, start, last, end = span
+            text = source.text.encode().splitlines()[first - 1][start : end if last == first else None].decode()
+            excerpt = test.source.removeprefix("case ")
+            if len(on_line) == 1 or excerpt == text or (last != first and excerpt.startswith(text)):
+                return forgone_labels(function, span, test.result)
+    return ()
 
 
 def _cut(value: Json, size: int | None = None) -> Cut | None:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 from ...model.paths import StatePath, format_path
 from ...model.previews import Preview
 from ...model.values import MISSING
+from ...syntax_facts import Span
 from ..static import inert
 from ..static.function_source import Definition
 
@@ -16,6 +17,7 @@ class CodeLocation:
     source: str
     file: str
     line: int
+    span: Span
     definition: Definition
     controls: tuple[int, ...] = ()  # the indexes of the tests that decide whether it is reached
 

@@ -5,6 +5,7 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar, cast
 
+from ...syntax_facts import span_of
 from ..runtime import assignment_sites, branch_sites, call_sites, logic_sites, loop_sites, value_sites
 from ..runtime.sites import Site, TrySite
 from ..static.control_flow import ControlFlow
@@ -57,7 +58,7 @@ class ExpressionRewriter:
 
     def add(self, site: S, node: Placed, *operands: Site, source: str = "") -> S:
         site.index, site.line, site.file = len(self.sites), node.lineno, self.definition.code.co_filename
-        site.source = source or self.definition.excerpt(node)
+        site.source, site.span = source or self.definition.excerpt(node), span_of(node)
         site.definition, site.controls, site.attempt = self.definition, self.controls, self.attempt
         self.sites.append(site)
         self.connect(site, *operands)

@@ -19,7 +19,8 @@ from types import CodeType, FunctionType, MethodType
 from typing import Any, TypeAlias
 
 from ...model.previews import CUT, clean_text
-from ...model.topology import Source
+from ...model.topology import Reuse, Source
+from ...syntax_facts import reuse_in
 
 FunctionNode: TypeAlias = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
@@ -121,9 +122,15 @@ def definition_of(function: FunctionType) -> Definition | None:
 
 def source_of(function: Any) -> Source | None:
     """The text of the function behind any partials, methods, callable objects and decorators."""
-    inner = innermost(function)
-    definition = definition_of(inner) if isinstance(inner, FunctionType) else None
-    return definition.source() if definition else None
+    return definition.source() if (definition := _definition_behind(function)) else None
+
+
+def reuse_of(function: Any) -> Reuse | None:
+    return reuse_in(definition.node) if (definition := _definition_behind(function)) else None
+
+
+def _definition_behind(function: Any) -> Definition | None:
+    return definition_of(inner) if isinstance(inner := innermost(function), FunctionType) else None
 
 
 def name_of(function: Any) -> str:

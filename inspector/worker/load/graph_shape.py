@@ -11,11 +11,11 @@ from langgraph.channels import BaseChannel, Topic
 from msgspec.structs import replace
 
 from ...model.topology import END, START, Edge, Field, Node, Router, Scope, Source, Topology
-from ...tracing import name_of, source_of
+from ...tracing import name_of, reuse_of, source_of
 from ..compat import channel_ops, graph_parts, node_parts
 from ..compat.graph_parts import Graph
 from ..compat.node_parts import Branch
-from ..compat.runnable_parts import AnyRunnable, first_function
+from ..compat.runnable_parts import first_function
 
 _MODULE_PREFIX = re.compile(r"\b(?:\w+\.|<locals>\.)+(?=\w)")
 
@@ -89,13 +89,15 @@ def _node(graph: Graph, name: str, within: tuple[Graph, ...]) -> Node:
         subgraph = None
     branches = node_parts.branches_of(graph, name)
     schema = spec.input_schema if spec else None
+    function = None if node_parts.runs_nothing(node) else first_function(node.bound)
     return Node(
         name=name,
-        source=None if node_parts.runs_nothing(node) else _source(node.bound),
+        source=source_of(function),
+        reuse=reuse_of(function),
         routers=tuple(
             Router(
                 name=router,
-                source=_source(branch.spec.path),
+                source=source_of(first_function(branch.spec.path)),
                 targets={label(key): label(end) for key, end in branch.spec.ends.items()} if branch.spec.ends else None,
                 sees=_seen(graph, branch.spec.input_schema or schema),
             )
@@ -105,11 +107,6 @@ def _node(graph: Graph, name: str, within: tuple[Graph, ...]) -> Node:
         sees=_seen(graph, schema),
         deferred=bool(spec and spec.defer),
     )
-
-
-def _source(runnable: AnyRunnable) -> Source | None:
-    function = first_function(runnable)
-    return source_of(function) if function else None
 
 
 def _seen(graph: Graph, schema: type | None) -> tuple[str, ...] | None:

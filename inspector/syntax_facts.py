@@ -1,0 +1,142 @@
+"""What a function's syntax tree tells of the branches that it did not take, and of how it builds its update.
+
+The tracer records these facts. They are below it because the store supplies them for records that predate them.
+"""
+
+import ast
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import TypeAlias
+
+from .model.previews import clean_text
+from .model.secret_names import names_secret
+from .model.topology import END, Reuse
+
+Block: TypeAlias = Sequence[ast.AST]
+Ways: TypeAlias = tuple[Block, Block, Block]  # the code for a true test, for a false one, and after both
+Span: TypeAlias = tuple[int, int, int | None, int | None]
+
+_LONGEST_LABEL = 120
+
+
+def span_of(node: ast.expr | ast.stmt | ast.pattern) -> Span:
+    return node.lineno, node.col_offset, node.end_lineno, node.end_col_offset
+
+
+@lru_cache(maxsize=4096)
+def forgone_labels(function: ast.AST, test: Span, result: bool) -> tuple[str, ...]:
+    """The route labels in the code that this result of a test skips.
+
+    Given `if done: return END` and then `return "work"`, a true `done` forgoes "work" and a false one END.
+    """
+    if_true, if_false, after = branches_in(function).get(test, ((), (), ()))
+    taken, other = (if_true, if_false) if result else (if_false, if_true)
+    skipped = (*other, *after) if _leaves(taken) and not _leaves(other) else other
+    return tuple(dict.fromkeys(label for code in skipped for label in _labels(code)))
+
+
+@lru_cache(maxsize=512)
+def branches_in(function: ast.AST) -> dict[Span, Ways]:
+    return {span_of(test): ways for test, ways in _branches(function, ())}
+
+
+def _branches(code: ast.AST, after: Block) -> Iterator[tuple[ast.expr | ast.pattern, Ways]]:
+    if isinstance(code, ast.If):
+        yield code.test, (code.body, code.orelse, after)
+    elif isinstance(code, ast.IfExp):
+        yield code.test, ([code.body], [code.orelse], ())
+    elif isinstance(code, ast.Match):
+        for number, case in enumerate(code.cases):
+            for test in filter(None, (case.pattern, case.guard)):
+                yield test, (case.body, code.cases[number + 1 :], after)
+    for _, children in ast.iter_fields(code):
+        block = children if isinstance(children, list) else [children]
+        for number, child in enumerate(block):
+            if isinstance(child, ast.AST):
+                rest = block[number + 1 :] if isinstance(child, ast.stmt) else []
+                yield from _branches(child, rest if _leaves(rest) else (*rest, *after))
+
+
+def _leaves(block: Block) -> bool:
+    last = block[-1] if block else None
+    if isinstance(last, ast.If):
+        return _leaves(last.body) and _leaves(last.orelse)
+    return isinstance(last, ast.Return | ast.Raise)
+
+
+def _labels(code: ast.AST) -> list[str]:
+    """The constants that the code may give as a route, as opposed to printing or comparing them."""
+    match code:
+        case ast.Constant(str() | int() | None as value):
+            is_short = len(value) <= _LONGEST_LABEL if isinstance(value, str) else (value or 0) < 2**64
+            return [clean_text(str(value))] if is_short else []
+        case ast.Name(id="END") | ast.Attribute(attr="END"):
+            return [END]
+        case ast.Call(func=ast.Name(id="Command") | ast.Attribute(attr="Command"), keywords=keywords):
+            return [label for keyword in keywords if keyword.arg == "goto" for label in _labels(keyword.value)]
+        case ast.Call(func=ast.Name(id="Send") | ast.Attribute(attr="Send" | "append" | "extend"), args=[first, *_]):
+            return _labels(first)
+        case ast.Assign([target, *_]) | ast.AnnAssign(target) if names_secret(ast.unparse(target)):
+            return []  # apart from its name, masking would not know it for a secret
+        case ast.Call() | ast.Compare() | ast.Subscript() | ast.JoinedStr() | ast.Dict() | ast.Raise() | ast.pattern():
+            return []
+    children = (child for child in ast.iter_child_nodes(code) if child is not getattr(code, "test", None))
+    return [label for child in children for label in _labels(child)]
+
+
+@lru_cache(maxsize=512)
+def reuse_in(function: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> Reuse:
+    parameters = {one.arg for one in (*function.args.posonlyargs, *function.args.args)} - {"self", "cls"}
+    whole_state, fields = False, []
+    for code in ast.walk(function):
+        whole_state |= any(isinstance(part, ast.Name) and part.id in parameters for part in _passed_on(code))
+        for key, value in zip(code.keys, code.values, strict=True) if isinstance(code, ast.Dict) else ():
+            variable, field = _start_of(value)
+            if variable in parameters and isinstance(key, ast.Constant) and key.value == field:
+                fields.append(clean_text(field))
+    return Reuse(whole_state=whole_state, fields=tuple(dict.fromkeys(fields)))
+
+
+def _passed_on(code: ast.AST) -> Block:
+    """The operands that `code` returns, copies or unpacks whole."""
+    match code:
+        case ast.Dict(keys, values):
+            return [value for key, value in zip(keys, values, strict=True) if key is None]
+        case ast.IfExp(_, first, second):
+            return [first, second]
+        case (
+            ast.Return(ast.expr() as part)
+            | ast.Lambda(body=part)
+            | ast.keyword("update" | None, part)
+            | ast.BinOp(part, ast.BitOr())
+            | ast.Call(ast.Name("dict" | "copy" | "deepcopy") | ast.Attribute(attr="copy" | "deepcopy"), [part, *_])
+            | ast.Attribute(part, "copy" | "model_copy" | "model_dump")
+        ):
+            return [part]
+    return []
+
+
+def _start_of(value: ast.expr) -> tuple[str, str]:
+    """The variable and key that a value is built on: ("state", "log") for `[*state["log"], new]`. Else empty."""
+    while True:
+        match value:
+            case (
+                ast.Subscript(ast.Name(name), ast.Constant(str(key)))
+                | ast.Attribute(ast.Name(name), key)
+                | ast.Call(ast.Attribute(ast.Name(name), "get"), [ast.Constant(str(key)), *_])
+            ):
+                return name, key
+            case (
+                ast.BinOp(part, ast.Add() | ast.Sub())
+                | ast.BoolOp(ast.Or(), [part, *_])
+                | ast.IfExp(body=part)
+                | ast.List([ast.Starred(part), *_])
+                | ast.Subscript(part, ast.Slice())
+                | ast.Call(ast.Name("list" | "sorted"), [part, *_])
+                | ast.Call(ast.Attribute(part, "copy"))
+            ):
+                value = part
+            case ast.ListComp(ast.Name(item), [ast.comprehension(ast.Name(target), part)]) if item == target:
+                value = part
+            case _:
+                return "", ""
