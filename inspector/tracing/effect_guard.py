@@ -20,7 +20,7 @@ from .static.known_code import HOOKS, Identity
 MAX_STEPS = 20_000
 _MAX_RANGE = 10_000_000
 _REACH_DEPTH = 6
-_OUR_FOLDERS = tuple(str(Path(__file__).parent.with_name(name)) for name in ("tracing", "model"))
+_OUR_PATHS = tuple(str(Path(__file__).parent.with_name(name)) for name in ("tracing", "model", "debug_log.py"))
 
 # These take a function or class as a value, and do not call it.
 _NEVER_CALL = known_code.words(
@@ -175,7 +175,7 @@ class EffectGuard:
     def _on_event(self, frame: FrameType, event: str, _: Any) -> None:
         if event == "call":
             code = frame.f_code
-            if self._cleared is not None or code.co_filename.startswith(_OUR_FOLDERS):
+            if self._cleared is not None or code.co_filename.startswith(_OUR_PATHS):
                 return
             if HOOKS in code.co_varnames or HOOKS in code.co_freevars:
                 return

@@ -12,7 +12,6 @@ from ..syntax_facts import forgone_labels
 from .provenance import lookups
 from .provenance.blame import Blame, blame
 from .provenance.origins import ComparisonOrigin, OperandOrigin, Origin, Outcome, OutsideValue, StateRead, ValueSnapshot
-from .provenance.shadows import Shadow
 from .provenance.trace_session import TraceSession
 from .static import inert
 from .static.function_source import Definition
@@ -38,9 +37,8 @@ def explain(
     if session.fault:
         notes = [f"The tracer failed while it watched this call ({session.fault})."]
     if any(unknown.everything for unknown in found.unknown):
-        root = Shadow(None, session.root)
         for name in inert.fields(session.root.value):
-            lookups.part(session, root, name, inert.peek(session.root.value, name))
+            lookups.state_field(session, name)
     if notes:
         reads = [session.reads[path] for path in paths_read(session)]
     paths = _drivers(session, reads, found)

@@ -6,6 +6,7 @@ from pathlib import Path
 from types import FunctionType, TracebackType
 from typing import Any
 
+from ..debug_log import log_caught
 from ..model.decisions import Explanation
 from ..model.paths import format_path
 from ..model.previews import clean_text
@@ -101,6 +102,7 @@ class Watch:
             line = self._exit_line or self._session.exit_lines.get(id(definition))
             return explain(self._session, self._origin, definition, line)
         except Exception as error:
+            log_caught("explaining a call")
             return Explanation(precision="reads", note=f"The tracer failed to explain this call ({error!r}).")
 
     @property
@@ -181,6 +183,7 @@ class Watch:
                     break
                 entry = entry.tb_next
         except Exception as fault:
+            log_caught("tracing an exception to its cause")
             self._session.fault = self._session.fault or repr(fault)
 
 
@@ -200,7 +203,7 @@ def _rehearse(guard: EffectGuard, function: FunctionType, args: list[Any], kwarg
     ).prepare()
     try:
         run()
-    except Exception:
+    except Exception:  # the real call, which comes next, raises it again
         if guard.refusal:
             raise guard.refusal from None
 

@@ -12,6 +12,7 @@ from ..provenance.arguments import Arguments
 from ..provenance.comparisons import judged
 from ..provenance.origins import GrowingOrigin, join
 from ..provenance.shadows import FROM_OUTSIDE, NOTHING, Seen, Shadow, TrackedObject, awaited
+from ..provenance.trace_session import FREE_TURNS
 from ..static import inert
 from ..static.signatures import signature_of
 from . import mutating_calls
@@ -53,7 +54,7 @@ def _watched(
         turn = next(turns)
         session.turns -= 1
         try:
-            if session.turns < 0 and turn > 12 and not session.guard:
+            if session.turns < 0 and turn > FREE_TURNS and not session.guard:
                 spent = True
                 rest = session.unknown(f"`{call.site.source}` had too many items to be watched to its end.")
                 note((Shadow(rest), None), (Shadow(rest), None))
@@ -123,7 +124,7 @@ def _asynchronous(call: ObservedCall) -> Callable[[], Any] | None:
         return functools.partial(_at_once, lambda: target.args[1] if len(target.args) > 1 else None)
     if call.identity.name != "to_thread" or not given.positional or given.spreads:
         return None
-    result = GrowingOrigin(any(shadow.stateful for shadow, _ in given.all()))
+    result = GrowingOrigin(given.stateful)
     call.finish = lambda _: Shadow(result)
 
     def run() -> Any:
@@ -201,19 +202,17 @@ class _RunnableRelay:
         return twin
 
     def _function(self, function: Any, is_condition: bool, is_async: bool) -> Any:
+        def call(value: Any, options: dict[str, Any]) -> Seen:
+            named = {name: (FROM_OUTSIDE, item) for name, item in options.items()}
+            return self.call.call_back((NOTHING, function), Arguments([(self.current, value)], named))
+
         @functools.wraps(function)
         def watched(value: Any, /, **options: Any) -> Any:
-            arguments = Arguments(
-                [(self.current, value)], {name: (FROM_OUTSIDE, item) for name, item in options.items()}
-            )
-            return self._note(self.call.call_back((NOTHING, function), arguments), is_condition)
+            return self._note(call(value, options), is_condition)
 
         @functools.wraps(function)
         async def watched_async(value: Any, /, **options: Any) -> Any:
-            arguments = Arguments(
-                [(self.current, value)], {name: (FROM_OUTSIDE, item) for name, item in options.items()}
-            )
-            shadow, pending = self.call.call_back((NOTHING, function), arguments)
+            shadow, pending = call(value, options)
             result = await pending
             return self._note((awaited(shadow) or Shadow(shadow.whole()), result), is_condition)
 

@@ -42,9 +42,8 @@ def _sequence(call: ObservedCall, result: Any) -> Shadow | None:
         return None
     if shadow.holds_state and (inert.is_a(value, dict) or shadow.tracked.is_keys):
         return _keys(call, result)
-    if name.endswith("set") or not (
-        inert.is_a(value, inert.SEQUENCES) or shadow.tracked.elements or shadow.tracked.last
-    ):
+    is_ordered = inert.is_a(value, inert.SEQUENCES) or shadow.tracked.elements or shadow.tracked.last
+    if name.endswith("set") or not is_ordered:
         return None
     if size is None:
         return None if name == "reversed" or shadow.tracked.taken else shadow if name == "iter" else copy_of(shadow)
@@ -53,12 +52,10 @@ def _sequence(call: ObservedCall, result: Any) -> Shadow | None:
     return copy_of(shadow, range(size), size) if name == "iter" else copy_of(shadow)
 
 
-def iterator(elements: Elements, *sources: Shadow) -> Shadow:
-    tracked = TrackedObject(
-        join(*(source.whole() for source in sources)), join(*(source.extent() for source in sources))
-    )
+def _iterator(elements: Elements, *sources: Shadow) -> TrackedObject:
+    tracked = TrackedObject(join(*map(Shadow.whole, sources)), join(*map(Shadow.extent, sources)))
     tracked.elements, tracked.holds_state = elements, any(source.holds_state for source in sources)
-    return Shadow(None, tracked)
+    return tracked
 
 
 @SUMMARIES.of(".keys")
@@ -66,10 +63,9 @@ def _keys(call: ObservedCall, result: Any) -> Shadow | None:
     shadow, session = call.arguments.positional[0][0], call.session
     if shadow.tracked is None:
         return None
-    keys = iterator(lambda _, key: lookups.key_shadow(session, shadow, key), shadow)
-    assert keys.tracked is not None
-    keys.tracked.is_keys, keys.tracked.base = True, shadow
-    return keys
+    keys = _iterator(lambda _, key: lookups.key_shadow(session, shadow, key), shadow)
+    keys.is_keys, keys.base = True, shadow
+    return Shadow(None, keys)
 
 
 @SUMMARIES.of(".items", ".values")
@@ -87,10 +83,9 @@ def _entries(call: ObservedCall, result: Any) -> Shadow | None:
             entry = keys[position] if position < len(keys) else inert.UNSEEN, inert.UNSEEN
         return lookups.entry(session, shadow, *entry)
 
-    view = iterator(value_at if call.identity.name == "values" else entry_at, shadow)
-    if view.tracked is not None and call.identity.name == "items":
-        view.tracked.entries_of = shadow
-    return view
+    view = _iterator(value_at if call.identity.name == "values" else entry_at, shadow)
+    view.entries_of = shadow if call.identity.name == "items" else None
+    return Shadow(None, view)
 
 
 @SUMMARIES.of("builtins.enumerate", "builtins.zip")
@@ -106,11 +101,11 @@ def _in_step(call: ObservedCall, result: Any) -> Shadow:
         cells = row if type(row) is tuple and len(row) == len(columns) else [inert.UNSEEN] * len(columns)
         return record_of({at: column(position, cells[at]) for at, column in enumerate(columns)})
 
-    rows = iterator(row_at, *(shadow for shadow, _ in sources))
+    rows = _iterator(row_at, *(shadow for shadow, _ in sources))
     sizes = [len(value) if type(value) is str else inert.size(value) for _, value in sources]
-    if rows.tracked is not None and None not in sizes:
-        rows.tracked.length = min(size or 0 for size in sizes)
-    return rows
+    if None not in sizes:
+        rows.length = min(size or 0 for size in sizes)
+    return Shadow(None, rows)
 
 
 def dict_of_pairs(call: ObservedCall, pairs: Seen, result: dict[Any, Any]) -> Shadow | None:
@@ -118,11 +113,8 @@ def dict_of_pairs(call: ObservedCall, pairs: Seen, result: dict[Any, Any]) -> Sh
     shadow, value = pairs
     if (tracked := shadow.tracked) is None or tracked.taken or len(result) > _MAX_ITEMS:
         return None
-    length = (
-        len(tracked.parts)
-        if tracked.last is not None and tracked.shift is None
-        else tracked.length or inert.size(value)
-    )
+    is_generated = tracked.last is not None and tracked.shift is None
+    length = len(tracked.parts) if is_generated else tracked.length or inert.size(value)
     if length != len(result):
         return None
     session, nth = call.session, lookups.elements(call.session, shadow, value, start=0)
@@ -140,7 +132,7 @@ def dict_of_pairs(call: ObservedCall, pairs: Seen, result: dict[Any, Any]) -> Sh
 def _next(call: ObservedCall, result: Any) -> Shadow | None:
     (shadow, source), *default = call.arguments.positional
     tracked = shadow.tracked
-    if tracked is not None and tracked.label is not None:
+    if shadow.is_outside:
         call.session.changed(shadow, source, call.site)
         return call.session.outside(call.site.source, result, shared=False).also(shadow.via)
     if tracked is None:

@@ -18,10 +18,9 @@ from ..provenance.origins import join
 from ..provenance.shadows import NOTHING, Seen, Shadow, TrackedObject, copy_of, record_of
 from ..static import inert, known_code
 from ..static.known_code import HOOKS
-from .iteration_summaries import SUMMARIES, SummaryTable, dict_of_pairs
+from .iteration_summaries import SUMMARIES, dict_of_pairs
 from .observed_call import ObservedCall
 
-_SUMMARIES = SummaryTable(SUMMARIES)
 _WITHOUT_ARGUMENTS = (
     *("builtins.super", "builtins.locals", "builtins.vars", "builtins.dir", "builtins.dict"),
     "langgraph.interrupt",
@@ -33,7 +32,7 @@ def summarise(call: ObservedCall, result: Any) -> Shadow | None:
     name = f".{identity.name}" if identity.owner else f"{identity.package}.{identity.name}"
     if identity.name == "__call__":
         name = f"{identity.package}.{identity.owner}()"
-    if (summary := _SUMMARIES.get(name)) is not None:
+    if (summary := SUMMARIES.get(name)) is not None:
         return summary(call, result) if call.arguments.positional or name in _WITHOUT_ARGUMENTS else None
     return _record(call, function, result) if inert.is_a(function, type) else None
 
@@ -103,28 +102,27 @@ def _defaults(kind: Any) -> dict[str, Any]:
     return {} if runs_code else {name: field.default for name, field in kind.__pydantic_fields__.items()}
 
 
-@_SUMMARIES.of(".get")
+@SUMMARIES.of(".get")
 def _get(call: ObservedCall, result: Any) -> Shadow | None:
     given = call.arguments
     owner, index, default = given.positional[0], given.get(1, "key"), given.get(2, "default")
     if index is None or not inert.is_a(owner[1], Mapping):
         return None
     stored = inert.peek(owner[1], inert.key_of(index[1]))
-    is_outside = owner[0].tracked is not None and owner[0].tracked.label is not None
-    if stored is not MISSING or is_outside:
+    if stored is not MISSING or owner[0].is_outside:
         found = lookups.item(call.session, owner, index, result, call.site.source)
         return found.also(default[0].whole()) if stored is not result and default else found
     found = lookups.item(call.session, owner, index, MISSING, call.site.source)
     return lookups.with_default(found, default[0] if default else NOTHING)
 
 
-@_SUMMARIES.of("operator.getitem", ".__getitem__")
+@SUMMARIES.of("operator.getitem", ".__getitem__")
 def _getitem(call: ObservedCall, result: Any) -> Shadow:
     owner, index = call.arguments.positional
     return lookups.item(call.session, owner, index, result, call.site.source)
 
 
-@_SUMMARIES.of("operator.itemgetter()", "operator.attrgetter()")
+@SUMMARIES.of("operator.itemgetter()", "operator.attrgetter()")
 def _getter(call: ObservedCall, result: Any) -> Shadow:
     keys = call.target.function.__reduce__()[1]
     found = []
@@ -137,7 +135,7 @@ def _getter(call: ObservedCall, result: Any) -> Shadow:
     return found[0] if len(keys) == 1 else record_of(dict(enumerate(found)))
 
 
-@_SUMMARIES.of("builtins.getattr", "builtins.hasattr")
+@SUMMARIES.of("builtins.getattr", "builtins.hasattr")
 def _getattr(call: ObservedCall, result: Any) -> Shadow:
     owner, (name_shadow, name), *default = call.arguments.positional
     session, source, name = call.session, call.site.source, str.__str__(name)
@@ -146,54 +144,53 @@ def _getattr(call: ObservedCall, result: Any) -> Shadow:
         if stored is inert.UNSEEN or (stored is MISSING and inert.is_a(owner[1], dict)):
             return Shadow(join(presence(owner[0]), name_shadow.whole()))
         return Shadow(join(lookups.part(session, owner[0], name, stored, source).truth(), name_shadow.whole()))
-    is_outside = owner[0].tracked is not None and owner[0].tracked.label is not None
-    if default and not is_outside and inert.is_a(owner[1], dict) and result is default[0][1]:
+    if default and not owner[0].is_outside and inert.is_a(owner[1], dict) and result is default[0][1]:
         return default[0][0].also(presence(owner[0]))  # a dict's keys are not its attributes
-    if stored is MISSING and default and not is_outside:
+    if stored is MISSING and default and not owner[0].is_outside:
         found = lookups.with_default(lookups.part(session, owner[0], name, MISSING, source), default[0][0])
     else:
         found = lookups.attribute(session, owner, name, result, source)
     return found.also(name_shadow.whole())
 
 
-@_SUMMARIES.of("builtins.isinstance", "builtins.type", "builtins.id", "builtins.callable", "dataclasses.is_dataclass")
+@SUMMARIES.of("builtins.isinstance", "builtins.type", "builtins.id", "builtins.callable", "dataclasses.is_dataclass")
 def _kind(call: ObservedCall, result: Any) -> Shadow:
     first, *rest = call.arguments.positional
     origin = first[0].choice() if first[0].holds_state else first[0].whole()
     return Shadow(join(origin, *(shadow.whole() for shadow, _ in rest)))
 
 
-@_SUMMARIES.of("builtins.len")
+@SUMMARIES.of("builtins.len")
 def _length(call: ObservedCall, result: Any) -> Shadow | None:
     shadow, value = call.arguments.positional[0]
     return None if shadow.holds_state or inert.size(value) is None else Shadow(shadow.extent())
 
 
-@_SUMMARIES.of("builtins.bool", "operator.truth")
+@SUMMARIES.of("builtins.bool", "operator.truth")
 def _bool(call: ObservedCall, result: Any) -> Shadow:
     return judged(call.site.source, call.arguments.positional[0], result)
 
 
-@_SUMMARIES.of("langgraph.interrupt")
+@SUMMARIES.of("langgraph.interrupt")
 def _answer(call: ObservedCall, result: Any) -> Shadow:
     """The answer is given from outside, whatever state the question quoted."""
     lookups.consume(call.session, call.arguments.all(), call.site.source)  # which still counts as read
     return call.session.outside(call.site.source, result, shared=False)
 
 
-@_SUMMARIES.of("typing.cast")
+@SUMMARIES.of("typing.cast")
 def _cast(call: ObservedCall, result: Any) -> Shadow:
     return (call.arguments.get(1, "val") or (NOTHING, None))[0]
 
 
-@_SUMMARIES.of("builtins.super")
+@SUMMARIES.of("builtins.super")
 def _super(call: ObservedCall, result: Any) -> Shadow | None:
     if (instance := call.arguments.get(1)) is not None:
         return instance[0]
     return call.caller.variable(call.caller.function.__code__.co_varnames[0]).shadow if call.caller else None
 
 
-@_SUMMARIES.of("builtins.locals", "builtins.vars", "builtins.dir", "builtins.eval", "builtins.exec")
+@SUMMARIES.of("builtins.locals", "builtins.vars", "builtins.dir", "builtins.eval", "builtins.exec")
 def _namespace(call: ObservedCall, result: Any) -> Shadow | None:
     given, name = call.arguments.positional, call.identity.name
     if given and name == "vars":
@@ -207,27 +204,23 @@ def _namespace(call: ObservedCall, result: Any) -> Shadow | None:
     return Shadow(call.session.unknown(f"`{call.site.source}` can reach any variable."))
 
 
-@_SUMMARIES.of("builtins.dict", "collections.OrderedDict", "types.mappingproxy", "builtins.mappingproxy")
+@SUMMARIES.of("builtins.dict", "collections.OrderedDict", "types.mappingproxy", "builtins.mappingproxy")
 def _dict(call: ObservedCall, result: Any) -> Shadow | None:
     given = call.arguments
     sources = given.positional
-    if (
-        len(given.all()) == 1
-        and sources
-        and (tracked := sources[0][0].tracked)
-        and (tracked.entries_of or tracked.path == ())
-    ):
-        return copy_of(tracked.entries_of or sources[0][0])
+    only = sources[0] if sources and len(given.all()) == 1 else None
+    if only and (tracked := only[0].tracked) and (tracked.entries_of or tracked.path == ()):
+        return copy_of(tracked.entries_of or only[0])
     if any(not inert.is_a(value, Mapping) for _, value in sources):
-        return dict_of_pairs(call, sources[0], result) if len(given.all()) == 1 else None
-    if len(given.all()) == 1 and sources:
-        return copy_of(sources[0][0])
+        return dict_of_pairs(call, only, result) if only else None
+    if only:
+        return copy_of(only[0])
     named = [((NOTHING, name), seen) for name, seen in given.named.items()]
     return merged(call.session, [*((None, source) for source in (*sources, *given.spreads)), *named])
 
 
-@_SUMMARIES.of(".copy", "copy.copy", "copy.deepcopy", "dataclasses.asdict", ".model_dump", ".dict", "._asdict")
-@_SUMMARIES.of(".model_copy", "dataclasses.replace", "._replace")
+@SUMMARIES.of(".copy", "copy.copy", "copy.deepcopy", "dataclasses.asdict", ".model_dump", ".dict", "._asdict")
+@SUMMARIES.of(".model_copy", "dataclasses.replace", "._replace")
 def _copy(call: ObservedCall, result: Any) -> Shadow | None:
     shadow, value = call.arguments.positional[0]
     if shadow.tracked is None or inert.is_atom(value) or "by_alias" in call.arguments.named:
@@ -243,13 +236,13 @@ def _copy(call: ObservedCall, result: Any) -> Shadow | None:
     return copied
 
 
-@_SUMMARIES.of(".model_validate", ".parse_obj")
+@SUMMARIES.of(".model_validate", ".parse_obj")
 def _validate(call: ObservedCall, result: Any) -> Shadow | None:
     source = call.arguments.get(1, "obj")
     return copy_of(source[0]) if source and source[0].tracked is not None else None
 
 
-@_SUMMARIES.of(".format", ".format_map")
+@SUMMARIES.of(".format", ".format_map")
 def _format(call: ObservedCall, result: Any) -> Shadow | None:
     """A template that is filled from the whole state uses only the fields that it names."""
     (template_shadow, template), *rest = call.arguments.positional
@@ -263,7 +256,7 @@ def _format(call: ObservedCall, result: Any) -> Shadow | None:
     return Shadow(join(template_shadow.whole(), *(part.whole() for part in (*used, *others))))
 
 
-@_SUMMARIES.of("functools.partial")
+@SUMMARIES.of("functools.partial")
 def _partial(call: ObservedCall, result: Any) -> Shadow | None:
     given = call.arguments
     if given.spreads or type(given.positional[0][1]) is functools.partial:
@@ -271,7 +264,7 @@ def _partial(call: ObservedCall, result: Any) -> Shadow | None:
     return record_of({key: shadow for key, (shadow, _) in (*enumerate(given.positional), *given.named.items())})
 
 
-@_SUMMARIES.of("collections.defaultdict", "collections.ChainMap")
+@SUMMARIES.of("collections.defaultdict", "collections.ChainMap")
 def _layered(call: ObservedCall, result: Any) -> Shadow | None:
     layers = call.arguments.positional[1:] if call.identity.name == "defaultdict" else call.arguments.positional[::-1]
     if not layers or call.target.kwargs or any(type(mapping) is not dict for _, mapping in layers):
@@ -279,13 +272,13 @@ def _layered(call: ObservedCall, result: Any) -> Shadow | None:
     return merged(call.session, [(None, layer) for layer in layers])
 
 
-@_SUMMARIES.of("asyncio.create_task", "asyncio.ensure_future", "asyncio.shield", "asyncio.wait_for")
+@SUMMARIES.of("asyncio.create_task", "asyncio.ensure_future", "asyncio.shield", "asyncio.wait_for")
 def _task(call: ObservedCall, result: Any) -> Shadow | None:
     shadow = call.arguments.positional[0][0]
     return shadow if shadow.tracked is not None and shadow.tracked.frame is not None else None
 
 
-@_SUMMARIES.of("asyncio.gather")
+@SUMMARIES.of("asyncio.gather")
 def _gather(call: ObservedCall, result: Any) -> Shadow:
     tasks = record_of(dict(enumerate(shadow for shadow, _ in call.arguments.positional)))
     assert tasks.tracked is not None

@@ -27,6 +27,10 @@ class Arguments:
     def all(self) -> list[Seen]:
         return [*self.positional, *self.named.values(), *self.spreads]
 
+    @property
+    def stateful(self) -> bool:
+        return any(shadow.stateful for shadow, _ in self.all())
+
     def get(self, position: int, name: str = "") -> Seen | None:
         return self.positional[position] if position < len(self.positional) else self.named.get(name)
 

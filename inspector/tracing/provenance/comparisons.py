@@ -67,5 +67,4 @@ def presence(shadow: Shadow) -> Origin | None:
 def absent(source: str, shadow: Shadow) -> Shadow:
     """The test that a failed lookup amounts to."""
     read = shadow.tracked.read if shadow.tracked else None
-    check = ComparisonOrigin(OperandOrigin(source, ValueSnapshot(None), shadow.whole(), read), "", None, False)
-    return Shadow(check, None, ((check, True),))
+    return checked(ComparisonOrigin(OperandOrigin(source, ValueSnapshot(None), shadow.whole(), read), "", None, False))

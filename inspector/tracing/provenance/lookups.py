@@ -31,6 +31,11 @@ def part(
     return found.also(join(owner.via, owner.spare, tracked.shift))
 
 
+def state_field(session: TraceSession, name: str) -> Shadow:
+    """Count a top-level field of the state as read."""
+    return part(session, Shadow(None, session.root), name, inert.peek(session.root.value, name))
+
+
 def _known_part(
     session: TraceSession, tracked: TrackedObject, key: Any, value: Any, label: str, size: int | None
 ) -> Shadow | None:
@@ -155,11 +160,7 @@ def elements(session: TraceSession, shadow: Shadow, iterable: Any, start: int | 
     if tracked is not None and (is_iterator or inert.is_a(iterable, inert.SEQUENCES)):
         first = start if start is not None else len(tracked.parts) if tracked.last is not None else tracked.taken
         return lambda position, value: part(session, shadow, first + position, value)
-    if (
-        tracked is not None
-        and hasattr(type(iterable), "__pydantic_root_model__")
-        and not iterable.__pydantic_root_model__
-    ):
+    if tracked is not None and getattr(type(iterable), "__pydantic_root_model__", None) is False:
         return lambda _, pair: entry(session, shadow, *pair) if inert.size(pair) == 2 else Shadow(shadow.whole())
     if inert.is_a(iterable, dict):
         return lambda *_: Shadow(shadow.extent())
@@ -203,7 +204,6 @@ def _searched(session: TraceSession, state: Shadow, operands: list[Seen], source
     for other, keys in operands:
         comparable = type(keys) in (set, frozenset) or (state.tracked is not None and state.tracked.is_keys)
         if comparable and not other.holds_state and type(keys) in inert.COLLECTIONS and len(keys) <= _MAX_KEYS:
-            root = Shadow(None, session.root)
             names = sorted(key for key in keys if type(key) is str)
-            return join(*(part(session, root, name, inert.peek(session.root.value, name)).truth() for name in names))
+            return join(*(state_field(session, name).truth() for name in names))
     return session.unknown(f"`{source}` uses the whole state.", everything=True)

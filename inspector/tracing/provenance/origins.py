@@ -19,6 +19,7 @@ class CodeLocation:
     line: int
     span: Span
     definition: Definition
+    callee_source = "self"  # in a call, the text of the callee or of the object whose method it is
     controls: tuple[int, ...] = ()  # the indexes of the tests that decide whether it is reached
 
 

@@ -154,12 +154,13 @@ class Shadow:
         return self.tracked is not None and self.tracked.holds_state
 
     @property
+    def is_outside(self) -> bool:
+        return self.tracked is not None and self.tracked.label is not None
+
+    @property
     def stateful(self) -> bool:
-        if self.tracked is not None and (
-            self.tracked.holds_state or (self.tracked.origin and self.tracked.origin.stateful)
-        ):
-            return True
-        return any(origin is not None and origin.stateful for origin in (self.via, self.spare))
+        origins = self.via, self.spare, self.tracked.origin if self.tracked else None
+        return self.holds_state or any(origin is not None and origin.stateful for origin in origins)
 
 
 Seen: TypeAlias = tuple[Shadow, Any]

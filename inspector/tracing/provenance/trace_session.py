@@ -6,6 +6,7 @@ from types import FunctionType
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
+from ...debug_log import log_caught
 from ...model.paths import StatePath, format_path
 from ...model.trace import Effect, Mutation
 from ...model.values import MISSING
@@ -14,6 +15,7 @@ from ..static import inert
 from .origins import Checks, CodeLocation, Origin, Outcome, OutsideValue, StateRead, UnknownOrigin, ValueSnapshot
 from .shadows import NOTHING, Shadow, TrackedObject, Variable
 
+FREE_TURNS = 12  # a short loop is watched even after a long one has used up the budget
 _EAGER_SNAPSHOTS = 24
 _MAX_REPORTS = 20
 _MAX_INDEXED = 10_000
@@ -50,7 +52,9 @@ class TraceSession:
         self._places: dict[int, tuple[TrackedObject, Any]] = {}
 
     def fail(self, error: Exception) -> None:
-        self.fault = self.fault or f"{type(error).__name__}: {error}"[:200]
+        if not self.fault:  # later faults usually follow from the first
+            self.fault = f"{type(error).__name__}: {error}"[:200]
+            log_caught("tracing a call")
         self.reads_complete = False
         if self.guard:
             self.guard.refuse(f"it could not be watched ({self.fault})")

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 from ...syntax_facts import span_of
 from ..runtime import assignment_sites, branch_sites, call_sites, logic_sites, loop_sites, value_sites
+from ..runtime.assignment_sites import NameTarget, PartTarget, Target, UnpackingTarget
 from ..runtime.sites import Site, TrySite
 from ..static.control_flow import ControlFlow
 from ..static.function_source import Definition
@@ -61,13 +62,10 @@ class ExpressionRewriter:
         site.source, site.span = source or self.definition.excerpt(node), span_of(node)
         site.definition, site.controls, site.attempt = self.definition, self.controls, self.attempt
         self.sites.append(site)
-        self.connect(site, *operands)
-        return site
-
-    def connect(self, site: Site, *operands: Site) -> None:
         site.operands = operands
         for operand in operands:
             operand.parent = site
+        return site
 
     def report(self, site: Site, node: Placed, new: ast.expr, *operands: Site) -> HookedNode:
         return HookedNode(hook("see", self.add(site, node, *operands), node, new), site)
@@ -117,9 +115,7 @@ class ExpressionRewriter:
                 return self.report(logic_sites.NotSite(), node, changed(node, operand=inner.node), inner.site)
             case ast.NamedExpr(target, operand):
                 inner = self.value(operand)
-                walrus = assignment_sites.WalrusSite(
-                    assignment_sites.NameTarget(self.variable(target.id), self.flow.spelling(operand))
-                )
+                walrus = assignment_sites.WalrusSite(NameTarget(self.variable(target.id), self.flow.spelling(operand)))
                 return self.report(walrus, node, changed(node, value=inner.node), inner.site)
             case ast.Starred(operand):
                 inner = self.value(operand)
@@ -178,9 +174,8 @@ class ExpressionRewriter:
         if len(operands) == 1:
             return operands[0]
         writes = [write for write in self.flow.changes(getattr(node, "values", [])[1:]) if write.keys is not None]
-        site = self.add(
-            logic_sites.BoolOpSite(isinstance(operator, ast.Or), writes), node, *(operand.site for operand in operands)
-        )
+        site = logic_sites.BoolOpSite(isinstance(operator, ast.Or), writes)
+        self.add(site, node, *(operand.site for operand in operands))
         return HookedNode(ast.copy_location(ast.BoolOp(operator, [operand.node for operand in operands]), node), site)
 
     def _links(self, node: ast.Compare) -> list[HookedNode]:
@@ -200,9 +195,7 @@ class ExpressionRewriter:
     def _choice(self, node: ast.IfExp, *, as_condition: bool) -> HookedNode:
         test = self.test(branch_sites.ConditionSite(writes=self.flow.changes([node.body, node.orelse])), node.test)
         with self.under(test.site):
-            first, second = (
-                self.condition(side) if as_condition else self.value(side) for side in (node.body, node.orelse)
-            )
+            first, second = map(self.condition if as_condition else self.value, (node.body, node.orelse))
         choice = logic_sites.IfExpSite(self.flow.route(node.body) != self.flow.route(node.orelse))
         self.add(choice, node, test.site, first.site, second.site)
         return HookedNode(changed(node, test=test.node, body=first.node, orelse=second.node), choice)
@@ -276,35 +269,29 @@ class ExpressionRewriter:
         parameters = [*parameters[len(parameters) - len(positional) :], *old.kwonlyargs]
         given = {self.mangled(p.arg): d.site for p, d in zip(parameters, [*positional, *by_name], strict=True) if d}
         site = self.add(value_sites.FunctionSite(dict(self._scope), list(given)), node, *given.values())
-        defaults = [default.node for default in positional]
-        return changed(
-            old, defaults=defaults, kw_defaults=[default.node if default else None for default in by_name]
-        ), site
+        kw_defaults = [default.node if default else None for default in by_name]
+        return changed(old, defaults=[default.node for default in positional], kw_defaults=kw_defaults), site
 
-    def target(self, node: ast.expr, spelling: str | None = None) -> tuple[ast.expr, assignment_sites.Target]:
+    def target(self, node: ast.expr, spelling: str | None = None) -> tuple[ast.expr, Target]:
         match node:
             case ast.Name(name):
-                return node, assignment_sites.NameTarget(self.variable(name), spelling)
+                return node, NameTarget(self.variable(name), spelling)
             case ast.Attribute(owner, name):
                 holder = self.through(assignment_sites.ChangedObjectSite(), owner)
                 holder.site.source = self.definition.excerpt(node)
                 key = self.add(value_sites.ConstantSite(self.mangled(name)), node)
-                return changed(node, value=holder.node), assignment_sites.PartTarget(holder.site, key)
+                return changed(node, value=holder.node), PartTarget(holder.site, key)
             case ast.Subscript(owner, index):
                 holder, position = self.through(assignment_sites.ChangedObjectSite(), owner), self.value(index)
                 holder.site.source = self.definition.excerpt(node)
-                return changed(node, value=holder.node, slice=position.node), assignment_sites.PartTarget(
-                    holder.site, position.site
-                )
+                return changed(node, value=holder.node, slice=position.node), PartTarget(holder.site, position.site)
             case ast.Starred(inner):
                 new, target = self.target(inner)
                 return changed(node, value=new), target
         assert isinstance(node, ast.Tuple | ast.List)
         parts = [self.target(item) for item in node.elts]
         star = next((at for at, item in enumerate(node.elts) if isinstance(item, ast.Starred)), None)
-        return changed(node, elts=[new for new, _ in parts]), assignment_sites.UnpackingTarget(
-            [target for _, target in parts], star
-        )
+        return changed(node, elts=[new for new, _ in parts]), UnpackingTarget([target for _, target in parts], star)
 
     def _comprehension(self, node: ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp) -> HookedNode:
         owner, outer_scope = self.add(loop_sites.ComprehensionSite(), node), self._scope

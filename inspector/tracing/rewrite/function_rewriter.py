@@ -8,6 +8,7 @@ from types import CodeType, FunctionType
 from typing import Any
 
 from ..runtime import assignment_sites, branch_sites, loop_sites, match_sites, value_sites
+from ..runtime.assignment_sites import NameTarget, PartTarget
 from ..runtime.frames import Program
 from ..runtime.sites import BranchPoint, Site, TrySite
 from ..static.control_flow import ControlFlow, has_exit, jumps_in, only_logs
@@ -107,20 +108,13 @@ class _StatementRewriter(ExpressionRewriter):
         if not self.flow.declared:
             return []
         heading = [part for part in ast.iter_child_nodes(node) if not isinstance(part, ast.stmt | ast.match_case)]
-        names = {
-            write.name
-            for write in self.flow.writes([p for p in heading if not isinstance(p, ast.ExceptHandler)])
-            if write.keys is None
-        }
+        writes = self.flow.writes([part for part in heading if not isinstance(part, ast.ExceptHandler)])
+        names = {write.name for write in writes if write.keys is None}
         others = [node, *getattr(node, "names", ()), *getattr(node, "handlers", ())]
         others += [part for case in getattr(node, "cases", ()) for part in ast.walk(case.pattern)]
         names |= {getattr(part, "asname", None) or getattr(part, "name", None) or "" for part in others}
-        declared = sorted(names & self.flow.declared)
-        return (
-            [self.mark(assignment_sites.RebindingSite([self.mangled(name) for name in declared]), node)]
-            if declared
-            else []
-        )
+        declared = [self.mangled(name) for name in sorted(names & self.flow.declared)]
+        return [self.mark(assignment_sites.RebindingSite(declared), node)] if declared else []
 
     def _statement(self, node: ast.stmt) -> list[ast.stmt]:
         match node:
@@ -143,9 +137,7 @@ class _StatementRewriter(ExpressionRewriter):
                 return self._update(node)
             case ast.Delete(targets):
                 parts = [self.target(target) for target in _flattened(targets)]
-                site = assignment_sites.DeleteSite(
-                    [target for _, target in parts if isinstance(target, assignment_sites.PartTarget)]
-                )
+                site = assignment_sites.DeleteSite([target for _, target in parts if isinstance(target, PartTarget)])
                 return [changed(node, targets=[new for new, _ in parts]), self.mark(site, node)]
             case ast.If(test, body, orelse):
                 condition = branch_sites.ConditionSite(self.flow.steers(node), self._affected(node))
@@ -203,28 +195,23 @@ class _StatementRewriter(ExpressionRewriter):
     ) -> tuple[ast.expr, list[Any], ast.stmt]:
         inner = self.value(value)
         parts = [self.target(target, self.flow.spelling(value)) for target in targets]
-        unpacked = (
-            current_value(targets[0]) if len(targets) == 1 and isinstance(targets[0], ast.Tuple | ast.List) else None
-        )
+        only = targets[0] if len(targets) == 1 else None
+        unpacked = current_value(only) if isinstance(only, ast.Tuple | ast.List) else None
         site = self.add(assignment_sites.AssignSite([target for _, target in parts]), node, inner.site)
-        name = targets[0].id if len(targets) == 1 and isinstance(targets[0], ast.Name) else None
+        name = only.id if isinstance(only, ast.Name) else None
         site.controls = tuple(test for test in site.controls if name not in self._agreed.get(test, ()))
         if node in self.flow.returned:
             site.controls = ()  # as at a `return`, the tests that count are those that steered to it
-        after = self.mark(site, node, unpacked)
-        return inner.node, [new for new, _ in parts], after
+        return inner.node, [new for new, _ in parts], self.mark(site, node, unpacked)
 
     def _update(self, node: ast.AugAssign) -> list[ast.stmt]:
         new_target, target = self.target(node.target)
-        assert isinstance(target, assignment_sites.NameTarget | assignment_sites.PartTarget)
+        assert isinstance(target, NameTarget | PartTarget)
         current = self.value(changed(node.target, ctx=ast.Load())) if isinstance(node.target, ast.Name) else None
         inner = self.value(node.value)
-        site = self.add(
-            assignment_sites.AugAssignSite(target, current.site if current else None, stops_on(node.op)),
-            node,
-            inner.site,
-        )
-        if isinstance(target, assignment_sites.PartTarget):
+        site = assignment_sites.AugAssignSite(target, current.site if current else None, stops_on(node.op))
+        self.add(site, node, inner.site)
+        if isinstance(target, PartTarget):
             target.owner.parent = target.key.parent = site
         before = [ast.copy_location(ast.Expr(current.node), node)] if current else []
         return [*before, changed(node, target=new_target, value=hook("see", site, node.value, inner.node))]
@@ -247,10 +234,8 @@ class _StatementRewriter(ExpressionRewriter):
             target, loop.target = self.target(node.target)
             before, after, tests = [], [self.mark(loop_sites.LoopEndSite(loop), node)], []
             turn = hook("turn", loop, node.iter, current_value(node.target))
-            new, switch = (
-                changed(node, target=target, iter=iterable),
-                ast.BoolOp(ast.And(), [is_warm(loop, node), turn]),
-            )
+            new = changed(node, target=target, iter=iterable)
+            switch = ast.BoolOp(ast.And(), [is_warm(loop, node), turn])
         with self.under(loop, *tests):
             new.body = [ast.copy_location(ast.If(switch, self.block(node.body), node.body), node.body[0])]
             jumps = self._jumps
@@ -262,9 +247,8 @@ class _StatementRewriter(ExpressionRewriter):
 
     def _try(self, node: ast.Try | ast.TryStar) -> list[ast.stmt]:
         kinds = [handler.type for handler in node.handlers]
-        caught = {
-            getattr(part, "id", getattr(part, "attr", "")) for kind in kinds if kind for part in ast.walk(kind)
-        } - {""}
+        parts = (part for kind in kinds if kind for part in ast.walk(kind))
+        caught = {getattr(part, "id", getattr(part, "attr", "")) for part in parts} - {""}
         caught |= {"Exception"} if None in kinds else set()
         attempt = TrySite(self.flow.steers(node), self._affected(node) if node.handlers else ())
         attempt.catches_lookups = bool(caught & _LOOKUP_ERRORS)
@@ -277,11 +261,8 @@ class _StatementRewriter(ExpressionRewriter):
             self.attempt = outer
             handlers = [self._handler(handler, attempt) for handler in node.handlers]
             orelse = self.block(node.orelse)
-        final = (
-            [self.mark(branch_sites.FinallySite(), node.finalbody[0]), *self.block(node.finalbody)]
-            if node.finalbody
-            else []
-        )
+        final = [self.mark(branch_sites.FinallySite(), first) for first in node.finalbody[:1]]
+        final += self.block(node.finalbody)
         self._passed(node, attempt)
         return [changed(node, body=body, handlers=handlers, orelse=orelse, finalbody=final)]
 
@@ -340,9 +321,7 @@ class _StatementRewriter(ExpressionRewriter):
         ]
         arguments, function = self.function(node)
         marker = hook("marker", function, node)
-        after = self.mark(
-            assignment_sites.AssignSite([assignment_sites.NameTarget(self.mangled(node.name))]), node, None, function
-        )
+        after = self.mark(assignment_sites.AssignSite([NameTarget(self.mangled(node.name))]), node, None, function)
         return [changed(node, args=arguments, decorator_list=[*decorators, marker]), after]
 
 

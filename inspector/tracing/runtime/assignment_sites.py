@@ -73,9 +73,8 @@ class UnpackingTarget(Target):
         for position, target in enumerate(self.targets):
             if position == self.star:
                 rest = slice(position, position + 1 - len(self.targets) or None)
-                target.assign(
-                    frame, site, lookups.item(session, (shadow, items), (NOTHING, rest), None, ""), items[rest]
-                )
+                sliced = lookups.item(session, (shadow, items), (NOTHING, rest), None, "")
+                target.assign(frame, site, sliced, items[rest])
                 continue
             index = position - len(self.targets) if self.star is not None and position > self.star else position
             target.assign(frame, site, lookups.part(session, shadow, index, items[index], "", len(items)), items[index])

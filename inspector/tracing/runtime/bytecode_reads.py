@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from ..provenance import lookups
 from ..provenance.origins import GrowingOrigin, UnknownOrigin
-from ..provenance.shadows import Seen, Shadow
+from ..provenance.shadows import Seen
 from ..provenance.trace_session import TraceSession
 from ..static import inert, known_code
 
@@ -106,8 +106,8 @@ class BytecodeObserver:
         root = self.session.root
         if type(key) is not str or (by_attribute and inert.is_a(root.value, dict)):
             return
-        if (value := inert.peek(root.value, key)) is not inert.UNSEEN:
-            self.origin.add(lookups.part(self.session, Shadow(None, root), key, value).whole())
+        if inert.peek(root.value, key) is not inert.UNSEEN:
+            self.origin.add(lookups.state_field(self.session, key).whole())
 
 
 class _TracedAwaitable:

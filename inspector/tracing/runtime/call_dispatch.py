@@ -31,16 +31,10 @@ class DispatchedCall(ObservedCall):
     site: Site
 
     def __init__(
-        self, session: TraceSession, rewrite: Rewrite, caller: Frame | None, site: Site, invocation: Invocation
+        self, session: TraceSession, rewrite: Rewrite, caller: Frame | None, site: Site, call: Invocation
     ) -> None:
-        self.session = session
+        super().__init__(session, caller, site, call)
         self.rewrite = rewrite
-        self.caller = caller
-        self.site = site
-        self.written = invocation
-        self.target = invocation.unwrapped(session, site.callee_source)
-        self.arguments = self.target.arguments
-        self.identity = known_code.identify(self.target.function)
         self.inner: Frame | None = None  # of the function that it was followed into
         self.nested: DispatchedCall | None = None  # the newest call that the callee made back to watched code
         self.is_unwatched = False  # the callee is the user's own code, and has no source
@@ -121,9 +115,8 @@ class DispatchedCall(ObservedCall):
         if known_code.is_machinery(module, file):
             if self.caller is None:
                 return not callbacks.is_runnable_call(self)
-            return known_code.is_routing_helper(function, self.identity) and (
-                self.session.guard is not None or any(shadow.stateful for shadow, _ in self.arguments.all())
-            )
+            is_helper = known_code.is_routing_helper(function, self.identity)
+            return is_helper and (self.session.guard is not None or self.arguments.stateful)
         # The graph may itself be an installed package.
         if self.caller is None or known_code.identify(self.caller.function).package == self.identity.package:
             return True
@@ -148,7 +141,7 @@ class DispatchedCall(ObservedCall):
     def _followed(self, value: Any) -> Shadow:
         frame = self.inner
         assert frame is not None
-        given_state = any(shadow.stateful for shadow, _ in self.arguments.all())
+        given_state = self.arguments.stateful
         flags = frame.function.__code__.co_flags
         if flags & (_GENERATORS | inspect.CO_COROUTINE):
             frame.later = GrowingOrigin(given_state or frame.closure is not None)
@@ -175,7 +168,7 @@ class DispatchedCall(ObservedCall):
             reason = f"{refusal}, so it ran unwatched."
         if self.session.guard:
             self.session.guard.refuse(refusal)
-        if not any(shadow.stateful for shadow, _ in self.arguments.all()) and not self.written.callee.holds_state:
+        if not self.arguments.stateful and not self.written.callee.holds_state:
             return self.written.deferred()
         observer = bytecode_reads.BytecodeObserver(self.session, function, reason, self.arguments.all())
         self.finish, self.is_unwatched = lambda _: Shadow(observer.origin), True
@@ -220,10 +213,7 @@ class DispatchedCall(ObservedCall):
             session.guard.admit(value)
         origins: list[Origin | None] = []
         for position, (shadow, _) in enumerate(operands):
-            tracked = shadow.tracked
-            is_receiver = (
-                position == 0 and bool(self.identity.owner) and tracked is not None and tracked.label is not None
-            )
+            is_receiver = position == 0 and bool(self.identity.owner) and shadow.is_outside
             origins.append(shadow.choice() if is_receiver and not shadow.stateful else shadow.whole())
             if shadow.holds_state:
                 origins.append(session.unknown(f"`{source}` hands the whole state to code that was not watched."))

@@ -127,11 +127,8 @@ class CallSite(_DispatchingSite):
             if not spreads[position]:
                 found.append((shadow, value))
                 continue
-            size = (
-                inert.size(value)
-                if any(spreads[position + 1 :])
-                else len(args) - len(found) - len(given[position + 1 :])
-            )
+            later = spreads[position + 1 :]
+            size = inert.size(value) if any(later) else len(args) - len(found) - len(later)
             if size is None:
                 rest = Shadow(lookups.consume(frame.session, given[position:], self.source))
                 return [*found, *((rest, item) for item in args[len(found) :])]

@@ -184,9 +184,8 @@ class Frame(Activation):
 
     def _object_named(self, names: Sequence[str]) -> TrackedObject | None:
         variable = self.variables.get(names[0]) if names else None
-        return (
-            variable.shadow.tracked.at(names[1:]) if variable and variable.shadow and variable.shadow.tracked else None
-        )
+        tracked = variable.shadow.tracked if variable and variable.shadow else None
+        return tracked.at(names[1:]) if tracked else None
 
     def failure(self, error: BaseException) -> Shadow:
         """What led to `error`. The operands of the operation that raised it are the ones still waiting to be used."""

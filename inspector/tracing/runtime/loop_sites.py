@@ -7,12 +7,11 @@ from typing import Any
 from ..provenance import lookups
 from ..provenance.origins import GrowingOrigin, Origin, Outcome, join
 from ..provenance.shadows import NOTHING, Elements, Shadow, TrackedObject
+from ..provenance.trace_session import FREE_TURNS
 from ..static import inert
 from .assignment_sites import Target
 from .frames import Frame
 from .sites import BranchPoint, Site
-
-_FREE_TURNS = 12  # a short loop is watched even after a long one has used up the budget
 
 
 @dataclass(slots=True)
@@ -53,7 +52,7 @@ class LoopSite(BranchPoint):
         session.turns -= 1
         if session.guard:
             session.guard.step()
-        elif session.turns < 0 and progress.turns >= _FREE_TURNS:
+        elif session.turns < 0 and progress.turns >= FREE_TURNS:
             self.cool(frame, self._rest(frame))
             return False
         if self.target is not None and progress.elements is not None:
@@ -64,9 +63,8 @@ class LoopSite(BranchPoint):
     def _rest(self, frame: Frame) -> Origin:
         """Stands for the turns that will not be watched, which may read any field that the loop names."""
         session = frame.session
-        root = Shadow(None, session.root)
         for name in self.words.intersection(inert.fields(session.root.value)):
-            lookups.part(session, root, name, inert.peek(session.root.value, name))
+            lookups.state_field(session, name)
         return session.unknown(f"The loop at line {self.line} ran too long to be watched to its end.")
 
     def cool(self, frame: Frame, rest: Origin) -> None:

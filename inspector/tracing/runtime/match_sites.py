@@ -105,9 +105,8 @@ class _PatternMatcher:
                 yield from self._alternatives(alternatives, seen, source)
             case ast.MatchSingleton(constant):
                 right = OperandOrigin(repr(constant), ValueSnapshot(constant), constant=True)
-                yield PatternEvidence(
-                    _side(source, seen), "is", right, None if seen[1] is inert.UNSEEN else seen[1] is constant
-                )
+                result = None if seen[1] is inert.UNSEEN else seen[1] is constant
+                yield PatternEvidence(_side(source, seen), "is", right, result)
             case ast.MatchValue(node):
                 yield self._equals(node, seen, source)
             case ast.MatchSequence(patterns):
@@ -142,9 +141,8 @@ class _PatternMatcher:
 
     def _shape(self, pattern: ast.pattern, seen: Seen, source: str, result: bool | None) -> PatternEvidence:
         text = self.case.definition.excerpt(pattern)
-        return PatternEvidence(
-            side(source, seen, seen[0].extent()), "matches", OperandOrigin(text, ValueSnapshot(text)), result
-        )
+        left = side(source, seen, seen[0].extent())
+        return PatternEvidence(left, "matches", OperandOrigin(text, ValueSnapshot(text)), result)
 
     def _part(self, pattern: ast.pattern, owner: Seen, key: Any, source: str) -> Iterator[PatternEvidence]:
         value = inert.peek(owner[1], inert.key_of(key))

@@ -19,7 +19,6 @@ class Site(HookTarget):
     operands: Sequence["Site"] = ()
     parent: "Site | None" = None
     attempt: "TrySite | None" = None  # the `try` around it
-    callee_source = "self"  # of a call
     literal = False
 
     def observe(self, frame: Frame, value: Any) -> Shadow | None:

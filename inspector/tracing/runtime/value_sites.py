@@ -121,9 +121,8 @@ class DictSite(Site):
     entries: Sequence[tuple[Site | None, Site]]
 
     def observe(self, frame: Frame, value: Any) -> Shadow:
-        return merged(
-            frame.session, [(key.take(frame) if key else None, item.take(frame)) for key, item in self.entries]
-        )
+        entries = [(key.take(frame) if key else None, item.take(frame)) for key, item in self.entries]
+        return merged(frame.session, entries)
 
 
 @dataclass(eq=False)
@@ -149,7 +148,7 @@ class AwaitSite(Site):
         shadow, _ = self.operands[0].take(frame)
         if (result := awaited(shadow)) is not None:
             return result
-        if shadow.tracked is not None and shadow.tracked.label is not None:
+        if shadow.is_outside:
             return frame.session.outside(self.source, value, shared=False).also(shadow.via)
         return lookups.derived(frame.session, shadow.whole(), value)
 

@@ -22,7 +22,8 @@ def places_changed(
 ) -> Iterator[Keys]:
     """Read from the callee's text, and that of its own callees. `kind` is the class that a method is looked up in."""
     callee, owner = _callee(caller, call.callee, kind)
-    if call.place == 0 and owner is None and inert.is_a(callee, inert.CODE) and _is_known_mutator(callee):
+    is_first_argument = call.place == 0 and owner is None and inert.is_a(callee, inert.CODE)
+    if is_first_argument and known_code.changes_first_argument(known_code.identify(callee)):
         yield ()
     if not depth or type(callee) is not FunctionType or known_code.is_installed(callee.__code__.co_filename):
         return
@@ -40,10 +41,6 @@ def places_changed(
             on_self = write.helper.callee[:-1] == parameters[:1]
             inner = places_changed(changes_of, callee, write.helper, owner if on_self else None, depth - 1)
             yield from {(*(write.keys or ()), *keys) for keys in inner}
-
-
-def _is_known_mutator(function: Any) -> bool:
-    return known_code.changes_first_argument(known_code.identify(function))
 
 
 def _callee(caller: FunctionType, names: tuple[str, ...], kind: type | None) -> tuple[Any, type | None]:

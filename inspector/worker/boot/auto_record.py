@@ -12,6 +12,7 @@ import importlib.machinery
 import importlib.util
 import json
 import os
+import runpy
 import sys
 import threading
 import warnings
@@ -51,9 +52,8 @@ class AutoRecord:
 
     def _start(self) -> None:
         already, self._started = self._started, True
-        if (
-            not already and "_graph_inspector.worker.request_loop" not in sys.modules
-        ):  # a worker of ours records by itself
+        is_our_worker = "_graph_inspector.worker.request_loop" in sys.modules  # which records by itself
+        if not already and not is_our_worker:
             _outside_event_loop(self._load)
 
     def _load(self) -> None:
@@ -70,9 +70,12 @@ class AutoRecord:
                 spec.loader.exec_module(guest)
                 guest.leave_environment_unchanged()
                 guest.load("worker.record.in_process.recorded_graph").record_every_graph(self._db)
+        except getattr(guest, "Unsupported", ()) as error:
+            self._note(str(error))
         except Exception as error:
-            is_unsupported = isinstance(error, getattr(guest, "Unsupported", ()))
-            self._note(str(error) if is_unsupported else f"Recording could not start in {sys.executable}: {error!r}.")
+            # By its path, since importing our package is what failed.
+            runpy.run_path(str(Path(__file__).parents[2] / "debug_log.py"))["log_caught"]("starting to record")
+            self._note(f"Recording could not start in {sys.executable}: {error!r}.")
         finally:
             loader.set_data = write_bytecode  # what the program imports is cached as usual
             for name in cleared:

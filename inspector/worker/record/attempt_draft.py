@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand
 
+from ...debug_log import log_caught
 from ...model.decisions import Decision
 from ...model.previews import CUT, Preview, clean_text, preview
 from ...model.runs import scope_of
@@ -64,6 +65,7 @@ class Draft:
         try:
             yield
         except Exception as error:
+            log_caught(f"recording {what.lower()}")
             self.lacks(f"{what} could not be recorded ({summary(error)}).")
 
     def lacks(self, words: str) -> None:

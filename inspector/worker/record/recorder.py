@@ -16,6 +16,7 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import Checkpoint, CheckpointTuple
 from msgspec.structs import replace
 
+from ...debug_log import log_caught
 from ...errors import DatabaseError
 from ...model.decisions import Decision
 from ...model.topology import Topology
@@ -267,6 +268,7 @@ class Recorder:
             write()
             self.revision += 1
         except Exception as error:
+            log_caught("storing the trace")
             if isinstance(error, DatabaseError):  # any other fault would only come back
                 self.fault = error
             self._on_fault(error)

@@ -4,10 +4,10 @@ import os
 import sys
 import warnings
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from ....debug_log import carrying_on
 from ....model.topology import Topology
 from ....store import locate
 from ...compat.ast_lock import parser_lock
@@ -33,7 +33,7 @@ class Outlet:
 
     def __init__(self, db: str | Path, on_stored: Callable[[RecordedRun], None]) -> None:
         self.db = str(db)
-        with suppress(Exception):  # reported at the first call
+        with carrying_on("locating the database"):  # reported at the first call
             self.db = locate(db).address
         self.on_stored = on_stored
         self._outbox: Outbox | None = None

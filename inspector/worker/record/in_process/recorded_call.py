@@ -18,6 +18,7 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command
 
+from ....debug_log import log_caught
 from ....model.previews import preview
 from ....model.trace import Stop
 from ...compat import task_config
@@ -166,6 +167,7 @@ class RecordedCall:
                 self._fail(error)
 
     def _fail(self, error: Exception) -> None:
+        log_caught("recording a call")
         (self._delivery.cut if self._delivery else self.session.outlet.on_fault)(error)
 
     def _announce(self) -> None:
@@ -174,6 +176,7 @@ class RecordedCall:
             try:
                 outlet.on_stored(RecordedRun(outlet.db, self._recorder.launch.thread))
             except Exception as error:
+                log_caught("announcing a stored run")
                 outlet.on_fault(error)
 
 

@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast
 from langchain_core.runnables import RunnableConfig
 from langgraph.pregel import Pregel
 
+from ....debug_log import log_caught
 from ....errors import InputError
 from ....locations import workspace_database
 from ...compat import graph_parts, task_config
@@ -46,14 +47,12 @@ def record(graph: G, db: str | Path | None = None, *, name: str | None = None, t
     )
 
     def stream(self: Graph, input: Any, config: RunnableConfig | None = None, **options: Any) -> Iterator[Any]:
-        return RecordedCall(session, graph_parts.unrecorded(self), input, config_of_call(config), options).stream(
-            original.stream
-        )
+        call = RecordedCall(session, graph_parts.unrecorded(self), input, config_of_call(config), options)
+        return call.stream(original.stream)
 
     def astream(self: Graph, input: Any, config: RunnableConfig | None = None, **options: Any) -> AsyncIterator[Any]:
-        return RecordedCall(session, graph_parts.unrecorded(self), input, config_of_call(config), options).astream(
-            original.astream
-        )
+        call = RecordedCall(session, graph_parts.unrecorded(self), input, config_of_call(config), options)
+        return call.astream(original.astream)
 
     # A subclass, because with_config() and copy() build a new graph of the same class.
     members = {"stream": stream, "astream": astream, graph_parts.ORIGINAL: original, "_inspector": session}
@@ -85,6 +84,7 @@ def record_every_graph(db: str) -> None:
                 config = config_of_call(config)
                 session = session_for(self, config)
             except Exception as error:
+                log_caught("preparing to record a graph")
                 session = None
                 outlet.on_fault(error)
             if session is None:

@@ -13,6 +13,7 @@ from langgraph.checkpoint.base import (
     get_checkpoint_metadata,
 )
 
+from ....debug_log import log_caught
 from ....tracing.static.signatures import signature_of
 from ...compat.channel_ops import Writes
 from ...compat.run_loop import hide_checkpointers
@@ -113,6 +114,7 @@ class MirrorSaver(RecordingSaver):
         try:
             yield
         except Exception as error:
+            log_caught("copying a checkpoint")
             self._delivery.cut(error)
 
     def _address(self, config: RunnableConfig) -> RunnableConfig:

@@ -11,11 +11,11 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent import futures
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from multiprocessing.util import Finalize
 from pathlib import Path
 
+from ....debug_log import carrying_on, log_caught
 from ....errors import DatabaseError
 from ....store.connections import brief_lock_waits
 from .destination import Destination
@@ -174,7 +174,7 @@ class Outbox:
 
     def _finish(self, parcel: Parcel, error: Exception | None) -> None:
         if error:
-            with suppress(Exception):  # nobody is left to tell, and the other parcels must still be written
+            with carrying_on("reporting a failed write"):  # the other parcels must still be written
                 parcel.on_error(error)
         parcel.done.set_result(None)
 
@@ -196,6 +196,7 @@ class Outbox:
                             if not was_open:
                                 return error
                     except Exception as error:
+                        log_caught("writing to the database")
                         return error
                     finally:
                         self._in_use.release()

@@ -11,6 +11,7 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.types import Interrupt, Send
 from pydantic import BaseModel
 
+from ....debug_log import log_caught
 from ....model.paths import StatePath, format_path
 from ....model.previews import clean_text
 from ...compat.backports import Overwrite
@@ -38,7 +39,8 @@ class ForgivingSerializer(JsonPlusSerializer):
             return packed.typed
         try:
             return super().dumps_typed(obj)
-        except Exception:
+        except Exception:  # serialising runs the value's own code, which may raise anything
+            log_caught("serialising a value")
             refused: dict[StatePath, str] = {}
             stand_in = self._storable(obj, (), set(), refused)
             if (found := getattr(self._thread, "found", None)) is not None:
@@ -54,7 +56,7 @@ class ForgivingSerializer(JsonPlusSerializer):
     def _fits(self, value: Any) -> bool:
         try:
             super().dumps_typed([value])
-        except Exception:
+        except Exception:  # `dumps_typed` has logged it for the whole value
             return False
         return True
 
@@ -156,6 +158,7 @@ def _key_text(key: Any) -> str:
     try:
         return key if isinstance(key, str) else repr(key)
     except Exception:  # such as an integer of thousands of digits
+        log_caught("spelling a key")
         return hex(key) if isinstance(key, int) else object.__repr__(key)
 
 
