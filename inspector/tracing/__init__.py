@@ -1,8 +1,8 @@
 """Watches one Python function run, and tells which parts of its state drove its result. Knows no LangGraph.
 
-`sources` finds and verifies a function's text, `flow` reads it, and `rewrite` makes it report to a `Frame`.
-Each place that reports is a `Site`, which works out its value's `Shadow` from those of its operands.
-Shadows point into a graph of `origins`; `blame` walks that back from the result and `explain` writes the record.
+`static` finds the function's source, and `rewrite` makes each expression in it report to a site in `runtime`. The site
+works out where the value came from (`provenance`), with `library` standing in for code that is not traced.
+`explanation` walks back from the result and writes the record. `watch` is the way in, and has an example.
 """
 
 from .effect_guard import Refused

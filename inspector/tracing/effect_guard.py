@@ -1,7 +1,11 @@
 """Stops a watched call before anything that is not known to be free of effects.
 
+    return open(state["file"], "w")
+    # {"file": "log"} -> refused: `open(state["file"], "w")` is not known to be free of effects
+
 Calls and stores written in watched code are checked by its hooks. Python also runs code that is not written as a call:
-operators, properties, validators. A profile function meets each of those as it starts, and rehearses it watched.
+operators, properties, validators. A profile function sees each of those start, and first runs a guarded copy of it
+(a "rehearsal").
 """
 
 import contextlib

@@ -1,4 +1,10 @@
-"""Watches one call of one function whose first argument is the state."""
+"""Watches one call of one function whose first argument is the state.
+
+if state["score"] > 3:
+    return "send"
+return "retry"
+# {"score": 5, "tries": 1} -> driven by score; test `state["score"] > 3` was True
+"""
 
 import inspect
 from collections.abc import Callable
@@ -27,7 +33,7 @@ from .static import inert
 from .static.function_source import definition_of, innermost, name_of
 
 TURNS = 4_000
-"""How many turns of loops, and calls of helpers, are watched in one call before long loops run plain."""
+"""How many loop turns and helper calls are watched in one call, before long loops run unwatched."""
 
 _OUR_FOLDER = str(Path(__file__).parent)
 

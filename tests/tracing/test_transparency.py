@@ -270,3 +270,15 @@ def test_tasks_do_not_mix():
         return await asyncio.gather(work("a"), work("b"))
 
     assert asyncio.run(both()) == [["a", "key"], ["b", "key"]]
+
+
+def test_a_fault_of_the_tracer_is_logged_once_and_only_on_request(monkeypatch, capfd):
+    router = define("def router(state):\n    return state['a'] + state['a']")["router"]
+    monkeypatch.setattr(NameSite, "observe", None)
+    for debug, entries in (("0", 0), ("1", 1)):
+        monkeypatch.setenv("GRAPH_INSPECTOR_DEBUG", debug)
+        assert watch(router, {"a": 1})[1] == 2
+        assert capfd.readouterr().err.count("caught while tracing a call") == entries
+        with pytest.raises(Refused, match=r"could not be watched \(TypeError"):
+            watch(router, {"a": 1}, guarded=True)
+        assert capfd.readouterr().err.count("caught while tracing a call") == entries

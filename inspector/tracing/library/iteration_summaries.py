@@ -1,4 +1,8 @@
-"""Summaries of the built-in functions that iterate: which item of their result is which item of their input."""
+"""Summaries of the built-in functions that iterate: which item of their result is which item of their input.
+
+return any(check["failed"] for check in state["checks"])
+# {"checks": [{"failed": False}, {"failed": True}, {"failed": True}]} -> driven by checks[1].failed
+"""
 
 import types
 from collections.abc import Callable
@@ -182,7 +186,7 @@ def _truth(shadow: Shadow, result: bool) -> Shadow:
 
 @SUMMARIES.of("builtins.sorted")
 def _sorted(call: ObservedCall, result: Any) -> Shadow | None:
-    """Sorting the state's keys or entries is a step in searching it."""
+    """A loop over `sorted(state)` reads a field only when it uses that key, like a loop over `state`."""
     shadow, value = call.arguments.positional[0]
     if shadow.tracked is None or not shadow.holds_state:
         return None

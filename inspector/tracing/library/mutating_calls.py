@@ -15,7 +15,7 @@ _DROPS_ONE = ("delattr", "delitem")
 
 
 def arrange(call: ObservedCall) -> None:
-    """Look at the object before it changes, and leave the call a way to note the change afterwards."""
+    """Look at the object before it changes, and set `call.finish` to record the change afterwards."""
     owner, *rest = call.arguments.positional
     target, name = owner[1], call.identity.name.strip("_")
     if inert.is_atom(target) or call.caller is None:

@@ -1,4 +1,8 @@
-"""What built-in functions do with their arguments, where that is more precise than "uses all of them"."""
+"""Summaries: what a built-in does with its arguments, where that is more precise than "uses all of them".
+
+return dict(state, tries=0).get("next", "bot")
+# {"next": "human", "notes": []} -> driven by next
+"""
 
 import dataclasses
 import enum

@@ -1,4 +1,13 @@
-"""Walks back from a value through its origins, keeping what drove it and leaving the guards that were passed."""
+"""Walks back from a value through its origins to find what drove it.
+
+    if state["spam"]: return "drop"
+    if state["score"] > 3: return "send"
+    # {"spam": False, "score": 5} -> driven by score
+    # {"spam": False, "score": 1} -> driven by spam, score
+
+A test that held always counts. One that failed counts only if none held after it; otherwise it was a guard that the
+code passed on its way. The rule applies afresh to the tests behind each operand of a test.
+"""
 
 from dataclasses import dataclass, field
 
@@ -17,26 +26,22 @@ class Blame:
 
 
 def blame(start: Origin | None) -> Blame:
-    """Among the tests behind one value, those that held count, and those that failed after the last of them.
-
-    The operands of a test are values too, so the same rule then applies afresh to the tests behind each operand.
-    """
     found = Blame()
     if start is None:
         return found
     order = _parts_first(start)
-    last_held: dict[Origin, int] = {}
+    last_held: dict[Origin, int] = {}  # the time of the last test that held, among those behind each origin
     for origin in order:
         if type(origin) is Outcome:
             last_held[origin] = origin.time if origin.held else 0
         elif type(origin) is not ComparisonOrigin and origin.parts:
             last_held[origin] = max(last_held.get(part, 0) for part in origin.parts)
 
-    # A failed test counts if it came after the `since` of some value that it is behind.
-    since = {start: last_held.get(start, 0)}
-    wanted = {start}  # reached other than through a comparison that came out against it
+    # A failed test before its cutoff is a guard. An origin that is reached by several ways has the earliest cutoff.
+    cutoffs = {start: last_held.get(start, 0)}
+    wanted = {start}  # origins reached other than by a mismatch, such as an `==` that was false
     for origin in reversed(order):
-        if (limit := since.get(origin)) is None:
+        if (limit := cutoffs.get(origin)) is None:
             continue
         is_wanted = origin in wanted
         if isinstance(origin, Outcome):
@@ -50,7 +55,7 @@ def blame(start: Origin | None) -> Blame:
             for side in (origin.left, origin.right):
                 if side is not None and side.origin is not None:
                     held = last_held.get(side.origin, 0)
-                    _reach(since, wanted, side.origin, _NEVER if origin.filled and held else held, is_wanted)
+                    _reach(cutoffs, wanted, side.origin, _NEVER if origin.filled and held else held, is_wanted)
             continue
         elif isinstance(origin, KeyOrigin) and not is_wanted:
             continue
@@ -61,13 +66,13 @@ def blame(start: Origin | None) -> Blame:
         elif isinstance(origin, UnknownOrigin):
             found.unknown.append(origin)
         for part in origin.parts:
-            _reach(since, wanted, part, limit, is_wanted)
+            _reach(cutoffs, wanted, part, limit, is_wanted)
     found.given.reverse()
     return found
 
 
-def _reach(since: dict[Origin, int], wanted: set[Origin], origin: Origin, limit: int, is_wanted: bool) -> None:
-    since[origin] = min(limit, since.get(origin, _NEVER))
+def _reach(cutoffs: dict[Origin, int], wanted: set[Origin], origin: Origin, limit: int, is_wanted: bool) -> None:
+    cutoffs[origin] = min(limit, cutoffs.get(origin, _NEVER))
     if is_wanted:
         wanted.add(origin)
 

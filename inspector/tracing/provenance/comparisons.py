@@ -10,6 +10,7 @@ MAX_CHECKS = 8
 
 
 def side(source: str, seen: Seen, origin: Origin | None, *, constant: bool = False) -> OperandOrigin:
+    """`seen` as one operand of a comparison."""
     shadow, value = seen
     tracked = shadow.tracked
     if tracked is not None and tracked.read is not None:
@@ -58,13 +59,13 @@ def bitwise(operands: Sequence[tuple[str, Seen]], stops_on: bool | None) -> Shad
 
 
 def presence(shadow: Shadow) -> Origin | None:
-    """What decided that a value is there, which for an object built in the call is not what was put into it."""
+    """What an `is None` test depends on. For an object built in the call, that leaves out its contents."""
     tracked = shadow.tracked
     built = tracked is not None and tracked.read is None and tracked.label is None
     return shadow.choice() if built else shadow.whole()
 
 
 def absent(source: str, shadow: Shadow) -> Shadow:
-    """The test that a failed lookup amounts to."""
+    """A lookup that raised, as a test of the missing part that came out false."""
     read = shadow.tracked.read if shadow.tracked else None
     return checked(ComparisonOrigin(OperandOrigin(source, ValueSnapshot(None), shadow.whole(), read), "", None, False))

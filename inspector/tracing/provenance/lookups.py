@@ -1,4 +1,8 @@
-"""The shadow of a part of an object: an item, an attribute, a slice, or one turn of iterating over it."""
+"""The shadow of a part of an object: an item, an attribute, a slice, or one turn of iterating over it.
+
+return state["messages"][-2:][1]["role"]
+# {"messages": [{}, {}, {"role": "ai", "text": "Hi"}]} -> driven by messages[-1].role
+"""
 
 from collections.abc import Hashable, Iterable, Mapping
 from types import BuiltinFunctionType, MethodType, MethodWrapperType

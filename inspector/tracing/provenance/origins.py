@@ -68,7 +68,7 @@ _NO_VALUE = Preview(None)
 
 
 class ValueSnapshot:
-    """A bounded view of a value as it was. One that is put off is taken before the first change that is seen."""
+    """A bounded preview of a value as it was. With `put_off` it is taken when needed, or before any watched write."""
 
     __slots__ = ("_live", "_shown", "size")
 
@@ -106,7 +106,7 @@ class StateRead(Origin):
 
 
 class KeyOrigin(Origin):
-    """A field's name, met in a search of the whole state. It counts only where it was what the search was for."""
+    """A key met in a loop over the whole state. In `if key == "done"`, only the field that matched counts."""
 
     __slots__ = ()
 
@@ -158,7 +158,7 @@ class ComparisonOrigin(Origin):
         self.operator = operator
         self.right = right
         self.result = result
-        self.filled = filled  # it found a collection not empty, which the items that were left out cannot change
+        self.filled = filled  # it found a collection non-empty, so the items that a filter dropped do not count
 
 
 Checks: TypeAlias = tuple[tuple[ComparisonOrigin, bool], ...]
@@ -175,6 +175,6 @@ class Outcome(Origin):
         self.stateful = origin is not None and origin.stateful
         self.site = site
         self.result = result
-        self.held: bool | None = result  # None for one that always counts and makes no guard of earlier tests
+        self.held: bool | None = result  # None: it always counts, and does not turn earlier tests into guards
         self.checks = checks
         self.time = time

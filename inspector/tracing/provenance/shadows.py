@@ -1,4 +1,12 @@
-"""What is known about a live value, kept beside it. The values themselves are never wrapped."""
+"""A shadow is the provenance of a live value, kept beside it. The values themselves are never wrapped.
+
+    box = alias = {}
+    alias["route"], alias["note"] = state["a"], state["b"]
+    return box["route"]
+    # {"a": "x", "b": "y"} -> driven by a
+
+`box` and `alias` each have a `Shadow`. The two share one `TrackedObject`, which has a shadow for each key.
+"""
 
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, Final, Protocol, TypeAlias
@@ -24,7 +32,7 @@ class CoroutineFrame(Protocol):
 
 
 class TrackedObject:
-    """One object. All of its aliases share this record, so a change through one is seen through the others."""
+    """What is known about one Python object: its place in the state, and where its contents came from."""
 
     path: StatePath | None = None  # where the state holds it
     key: Hashable = None  # the end of `path`
@@ -32,11 +40,11 @@ class TrackedObject:
     label: str | None = None  # what an object from outside the state is called
     shared: bool = False  # it was there before the call and outlives it
     value: Any = MISSING  # kept only for state, which is alive anyway
-    mark: Hashable = None  # of a shared object, which the call may be about to let go of
-    kind: type | None = None  # of an object from outside, or one that the call made from a class
+    mark: Hashable = None  # identifies a shared object without keeping it alive
+    kind: type | None = None  # its class, if it is from outside or was instantiated in the call
 
     shift: Origin | None = None  # what may have moved or replaced any of its parts
-    doubts: dict[tuple[Hashable, ...], Origin] | None = None  # tests that may have changed one place in it
+    doubts: dict[tuple[Hashable, ...], Origin] | None = None  # by place, the tests that guarded a write to it
     base: "Shadow | None" = None  # what it is a copy or view of
     positions: range | None = None  # of its items in `base`
     base_size: int | None = None
@@ -47,15 +55,15 @@ class TrackedObject:
 
     elements: Elements | None = None  # of an iterator
     length: int | None = None  # of an iterator, where that is known
-    taken: int = 0  # by next()
+    taken: int = 0  # how many items next() has taken
     last: "Shadow | None" = None  # the newest item of a generator
     receiver: "Shadow | None" = None  # of a bound method
     frame: "CoroutineFrame | None" = None
     gathers: bool = False  # its parts are coroutines that are awaited together
 
     def __init__(self, origin: Origin | None = None, extent: Origin | None = None) -> None:
-        self.origin = origin  # of all that is in it
-        self.extent = extent  # of how many items it has
+        self.origin = origin  # where its contents came from
+        self.extent = extent  # what decided how many items it has
         self.parts: dict[Hashable, Shadow] = {}
 
     def put(self, key: Hashable, part: "Shadow") -> None:
@@ -104,7 +112,7 @@ class TrackedObject:
 
 
 class Shadow:
-    """One value as one expression reached it."""
+    """The provenance of the value of one expression."""
 
     __slots__ = ("checks", "spare", "spelling", "tracked", "via")
 
@@ -119,7 +127,7 @@ class Shadow:
         self.tracked = tracked
         self.checks = checks
         self.spare = spare  # operands that chose the value without settling its truth, as `a` in `a or b`
-        self.spelling: str | None = None  # set on a variable that was given a fixed value
+        self.spelling: str | None = None  # the text of the constant that a variable was given, if it was
 
     def also(self, origin: Origin | None) -> "Shadow":
         return self if origin is None else Shadow(join(self.via, origin), self.tracked, self.checks, self.spare)
@@ -129,6 +137,7 @@ class Shadow:
         return self.via if self.spare is None else join(self.via, self.spare)
 
     def whole(self) -> Origin | None:
+        """All that the value depends on. A piece of state is marked as used."""
         if (tracked := self.tracked) is None:
             return self.choice()
         if tracked.read is not None:
@@ -138,7 +147,7 @@ class Shadow:
         return join(self.via, self.spare, tracked.origin)
 
     def content(self) -> Origin | None:
-        """As `whole`, for a value that may turn out not to be used."""
+        """As `whole`, without marking anything as used."""
         return join(self.via, self.spare, self.tracked.origin if self.tracked else None)
 
     def truth(self) -> Origin | None:
@@ -172,14 +181,14 @@ FROM_OUTSIDE: Final = Shadow()
 
 
 class Variable:
-    """Shared between a function and the functions nested in it."""
+    """The shadow that a name is bound to. A function shares it with those nested in it, like a closure cell."""
 
     __slots__ = ("mark", "shadow", "shared")
 
     def __init__(self, shadow: Shadow | None = None, *, shared: bool = False) -> None:
         self.shadow = shadow
         self.shared = shared  # a global, or a variable of a closure made before the call
-        self.mark: Hashable = None  # of a shared one's value, when its shadow was made
+        self.mark: Hashable = None  # identifies the value that `shadow` is of, in case other code rebinds it
 
 
 def copy_of(shadow: Shadow, positions: range | None = None, size: int | None = None) -> Shadow:

@@ -31,7 +31,7 @@ class Closure(NamedTuple):
 class TraceSession:
     def __init__(self, state: Any, turns: int, guard: EffectGuard | None) -> None:
         self.guard = guard
-        self.turns = turns  # of loops, and calls, that may still be watched
+        self.turns = turns  # the budget: how many more loop turns and calls may be watched
         self.root = TrackedObject()
         self.root.path, self.root.value, self.root.holds_state = (), state, True
         self.reads: dict[StatePath, StateRead] = {}
@@ -42,12 +42,12 @@ class TraceSession:
         self.fault = ""  # the tracer's own failure
         self.shared: dict[Hashable, Variable] = {}
         self.exit_lines: dict[int, int] = {}  # where each function last returned, by the id of its definition
-        self.skipped_calls: dict[Hashable, frozenset[tuple[Hashable, ...]]] = {}  # what calls not made would change
+        self.skipped_calls: dict[Hashable, frozenset[tuple[Hashable, ...]]] = {}  # a cache of `places_changed`
         self.clock = count(1)
         self._closures: WeakKeyDictionary[FunctionType, Closure] | None = None
         self._put_off: list[ValueSnapshot] = []
         self._known: dict[int, TrackedObject] = {id(state): self.root}
-        self._pieces = [self.root]  # of state
+        self._pieces = [self.root]  # the tracked objects that refer to state
         self._unindexed: list[TrackedObject] = []
         self._places: dict[int, tuple[TrackedObject, Any]] = {}
 
@@ -60,7 +60,7 @@ class TraceSession:
             self.guard.refuse(f"it could not be watched ({self.fault})")
 
     def release_state(self) -> None:
-        """Things refer to each other, so what they hold would otherwise live until the garbage collector ran."""
+        """Tracked objects form cycles, which would keep the state alive until the garbage collector ran."""
         for tracked in self._pieces:
             tracked.value = MISSING
         for snapshot in self._put_off:

@@ -1,1 +1,1 @@
-"""Rewrites a function's syntax tree so that it reports what it does, and what can be told from its text alone."""
+"""Rewrites a function's syntax tree so that it reports what it does."""

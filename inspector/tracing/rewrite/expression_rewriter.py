@@ -1,4 +1,10 @@
-"""Rewrites expressions so that they report their values. Every operation still runs in the user's own frame."""
+"""Rewrites expressions so that they report their values. Every operation still runs in the user's own frame.
+
+    n > 3     becomes    see(3, see(2, see(0, n) > 3))
+    f(n)      becomes    see(3, see(2, ready(2, see(0, f), see(1, n))()))
+
+Each hook returns its value unchanged, and `ready` returns the call to make. The outer `see` is the statement's own.
+"""
 
 import ast
 import contextlib

@@ -1,4 +1,10 @@
-"""Rewrites a function, once for each code object, so that its statements and expressions report to a frame."""
+"""Rewrites a function, once for each code object, so that its statements and expressions report to a frame.
+
+    x = y    becomes    x = see(0, y); see(1, None)
+
+`see` is a hook of the frame (`__inspector__.see`), and the number is the index of a site. Site 0 finds the shadow of
+`y`, and site 1 gives it to `x` once the assignment has succeeded.
+"""
 
 import ast
 import copy

@@ -14,7 +14,7 @@ from .sites import BranchPoint, Site
 class ConditionSite(BranchPoint):
     """The test of an `if`, `while`, `assert`, conditional expression or comprehension."""
 
-    inverted: bool = False  # an assertion that is true is a guard that was passed
+    inverted: bool = False  # an `assert` leaves the function when its test is false
 
     def observe(self, frame: Frame, value: Any) -> Shadow | None:
         shadow, _ = self.operands[0].take(frame)
@@ -32,7 +32,7 @@ class HandlerSite(Site):
 
     fork: BranchPoint
     name: str | None = None
-    acts: bool = True  # one that only passes on is a guard, like a test that failed
+    acts: bool = True  # False if it writes and returns nothing; it then counts as a test that failed
 
     def observe(self, frame: Frame, value: Any) -> None:
         self.caught(frame, sys.exception() or KeyError())
@@ -88,5 +88,5 @@ class ReturnSite(Site):
             return shadow.also(outcome)
         if type(value) is not bool:
             return shadow
-        # The last line of a predicate is its last test. The caller's test shows the comparisons.
+        # A helper's `return a > b` counts as a test in blame, but is listed only under the caller's own test.
         return Shadow(Outcome(self, shadow.via, value, (), next(frame.session.clock)), None, shadow.checks)

@@ -1,4 +1,8 @@
-"""Finds the fields that a function reads when it has no source, from the instructions that it runs."""
+"""Finds the fields that a function reads when it has no source, from the instructions that it runs.
+
+`state["score"]` loads `state`, loads "score" and subscripts. When that first load runs and `state` is the state itself,
+`score` counts as read. Which reads drove the result is not known.
+"""
 
 import dis
 import functools

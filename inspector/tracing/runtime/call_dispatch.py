@@ -1,4 +1,11 @@
-"""One call made by watched code: followed into if it can be, summarised if it is known, and otherwise taken whole."""
+"""One call made by watched code. The user's own function is traced, and a known built-in is summarised.
+
+    def first(a, b): return a
+    return first(state["x"], state["y"])
+    # {"x": 1, "y": 2} -> driven by x
+
+The result of any other call depends on all of its arguments.
+"""
 
 import abc
 import functools
@@ -35,7 +42,7 @@ class DispatchedCall(ObservedCall):
     ) -> None:
         super().__init__(session, caller, site, call)
         self.rewrite = rewrite
-        self.inner: Frame | None = None  # of the function that it was followed into
+        self.inner: Frame | None = None  # the callee's frame, if the callee is traced
         self.nested: DispatchedCall | None = None  # the newest call that the callee made back to watched code
         self.is_unwatched = False  # the callee is the user's own code, and has no source
 
@@ -154,7 +161,7 @@ class DispatchedCall(ObservedCall):
         result = frame.result or Shadow(frame.passed)
         if self.caller is None or given_state or result.stateful or frame.closure is not None:
             return result
-        # How a function that never saw state came to its answer is not part of the route's story.
+        # A helper that saw no state is reported as one outside value, without its own tests.
         if result.tracked is not None and result.tracked.shared:
             return Shadow(None, result.tracked)
         return self.session.outside(self.site.source, value, shared=False)

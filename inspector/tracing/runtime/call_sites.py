@@ -1,4 +1,4 @@
-"""The sites of calls, and of attributes, which may be calls in disguise."""
+"""The sites of calls, and of attributes, since a property is a call too."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -21,7 +21,7 @@ from .value_sites import LookupSite, SpreadSite
 
 
 class _DispatchingSite(Site):
-    """While a call runs it waits in its site's slot, where the handler of an exception can find it."""
+    """A running call is kept in its site's slot, so that an exception can be traced into the callee."""
 
     def begin(self, frame: Frame, invocation: Invocation) -> Callable[[], Any]:
         call = DispatchedCall(frame.session, frame.rewrite, frame, self, invocation)

@@ -72,11 +72,13 @@ class Frame(Activation):
         self.depth = depth
         self.slots: dict[int, Seen] = {}  # values that have been computed and not yet used
         self.scratch: dict[int, Any] = {}  # what a site must remember between two of its hooks
-        self.cold: set[int] = set()  # loops that have outrun the budget and run unwatched
+        self.cold: set[int] = set()  # the loops that have used up the budget, and now run unwatched
         self.passed: Origin | None = None  # the tests so far that could have changed the result
         self.result: Shadow | None = None
         self.stream: TrackedObject | None = None  # what a generator has yielded
-        self.later: GrowingOrigin | None = None  # the result, for a caller that was handed it before it was known
+        self.later: GrowingOrigin | None = (
+            None  # a generator's or coroutine's origin, filled in as it runs
+        )
         self.bind: Callable[[Frame, tuple[Any, ...]], None] | None = None
         self._kept: dict[int, Any] = {}
 
@@ -150,7 +152,7 @@ class Frame(Activation):
         return self._kept.pop(index)
 
     def doubt(self, writes: Iterable[StaticWrite], origin: Origin) -> None:
-        """Make whatever a branch would write depend on its test, since a write that is not made matters too."""
+        """Control dependence: whatever a branch would write depends on its test, even if the branch is not taken."""
         for write in writes:
             variable = self.variable(write.name)
             if (shadow := variable.shadow) is None:

@@ -1,4 +1,9 @@
-"""Comparisons, `and`, `or`, `not` and conditional expressions, and which of their operands settled them."""
+"""Comparisons, `and`, `or`, `not` and conditional expressions, and which of their operands settled them.
+
+return "human" if state["angry"] or state["total"] > 500 else "bot"
+# {"angry": False, "total": 900} -> driven by total
+# {"angry": False, "total": 100} -> driven by angry, total
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -56,8 +61,7 @@ class BoolOpSite(TransparentSite):
             frame.doubt(self.writes, deciding)
         if type(value) is bool and not (site.literal and reached_end):
             return settle(earlier, last, result == self.stops_on), value
-        # The value matters and not only its truth. To fall through to the end, as in `route or "default"`,
-        # is to fail a test on each operand before it.
+        # The value is used, and not only its truth. When `route or "default"` gives "default", that depends on `route`.
         passed_over = join(*(operand.via for operand in earlier))
         by_last = result == self.stops_on and not site.literal
         via = shadow.via if by_last else join(shadow.via, passed_over)
@@ -90,7 +94,7 @@ class CompareSite(Site):
             frame.scratch[self.passes_on] = right[0]
         result = inert.truth(value)
         if self.passes_on is not None and result is False:
-            frame.kept(self.passes_on)  # the chain ends here, and its middle is let go
+            frame.kept(self.passes_on)  # the chain short-circuits, so drop the operand kept for its next link
         found = self._membership(frame, left, right, bool(result)) if self.operator.endswith("in") else None
         if found is not None:
             origins = [left[0].whole(), found]

@@ -1,4 +1,10 @@
-"""Loops and comprehensions. Past the budget a loop runs its plain body, and what it writes is marked as not known."""
+"""Loops and comprehensions.
+
+    for x in xs: pass    becomes    for x in see(1, see(0, xs)): if 1 not in cold and turn(1, x): ...
+
+The body is compiled twice, watched and plain. Once the budget of turns is used up the loop goes "cold": it runs the
+plain body, and what that writes is marked as not known.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

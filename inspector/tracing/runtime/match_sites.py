@@ -1,4 +1,9 @@
-"""`match` statements. Python does the matching; each pattern is then laid over the subject to see what it looked at."""
+"""`match` statements. Python does the matching; each pattern is then compared with the subject to see what it read.
+
+match state:
+    case {"kind": "refund", "paid": True}: return "pay back"
+# {"kind": "question", "paid": True} -> driven by kind
+"""
 
 import ast
 import enum

@@ -1,4 +1,10 @@
-"""The places in a rewritten function that report a value, and the shadow that each kind of expression gives it."""
+"""A site is one expression or statement of a rewritten function. It works out a shadow from those of its operands.
+
+    return state["a"] + state["b"]
+    # {"a": 1, "b": 2, "c": 3} -> driven by a, b
+
+The two lookups leave their shadows in the frame's slots. The site of `+` takes them out, and leaves its own.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,1 +1,1 @@
-"""What can be told about code and values without running any of the code of the user."""
+"""What can be told about code and values without running any of the user's code."""

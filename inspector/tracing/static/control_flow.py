@@ -1,4 +1,12 @@
-"""What can be told from a function's text alone: which tests can change its result, and what a branch writes."""
+"""What can be told from a function's text alone: which tests can change its result, and what a branch writes.
+
+    if state["vip"]: return "human"
+    if state["verbose"]: print("no VIP")
+    return "bot"
+    # {"vip": False, "verbose": True} -> driven by vip
+
+The first test steers: its two sides return different routes. The second does not, so it is no control dependence.
+"""
 
 import ast
 from collections.abc import Hashable, Iterator, Sequence
@@ -67,9 +75,10 @@ class ControlFlow:
         self._bound = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
         self._helpers = dict(_nested_functions(nodes))
         self._endings: dict[Hashable, int] = {}
-        self._needs: list[frozenset[str]] = []
+        self._needs: list[frozenset[str]] = []  # for each ending, the names that it reads
         self._steering: set[ast.AST] = set()
         self.returned: set[ast.AST] = set()  # assignments that amount to a `return` of their value
+        # The writes that may be seen after the function has returned.
         self.lasting = [write for write in self.changes(body) if write.keys is not None or write.name in self.declared]
         end = self._ending(self.route(None), [])
         self._block(body, end, end, end)
@@ -144,9 +153,8 @@ class ControlFlow:
                 case _:
                     yield from changed_by(node)
 
-        # An ending is a number that stands for all that can still happen to the result from some point on.
-
-    # A test whose two sides have the same ending cannot change the result.
+    # Value numbering, backwards from each `return`. An "ending" numbers the code that is still to run from some point,
+    # less the statements that cannot affect the result. A test whose two sides have the same ending does not steer.
 
     def _ending(self, key: Hashable, reads: Sequence[ast.AST], *later: int) -> int:
         key = (key, later)

@@ -33,7 +33,7 @@ def is_a(value: Any, kinds: Any) -> bool:
 
 
 def is_atom(value: Any) -> bool:
-    """Whether a state path ends at `value`."""
+    """Whether `value` has no parts that a state path could name, as a string or a date has none."""
     return issubclass(type(value), _ATOMS)
 
 

@@ -35,5 +35,5 @@ def unknown_syntax(function: ast.AST) -> str:
             if value and field not in KNOWN_FIELDS:
                 return f"{kind}.{field}"
         if isinstance(getattr(node, "elt", None), ast.Starred) or (isinstance(node, ast.DictComp) and not node.value):
-            return "unpacking in a comprehension"  # old nodes in a new arrangement
+            return "unpacking in a comprehension"  # it uses only known kinds of node
     return ""

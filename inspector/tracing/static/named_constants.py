@@ -9,7 +9,7 @@ from . import inert
 
 
 class NamedConstants:
-    """Remembers what it was asked, since code that was rewritten on those answers is good only while they hold."""
+    """Remembers the constants that the rewriter looked up, so that a function is rewritten again if one changes."""
 
     def __init__(self, function: FunctionType) -> None:
         code = function.__code__

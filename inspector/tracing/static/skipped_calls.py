@@ -1,4 +1,7 @@
-"""What a call that was never made would have changed in an object that it was to be handed."""
+"""What a call in a branch that was not taken would have changed in an object passed to it.
+
+In `if angry: escalate(plan)`, the text of `escalate` tells which keys of `plan` depend on `angry`.
+"""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from types import FunctionType

@@ -1,4 +1,12 @@
-"""The places in objects that a piece of code would change if it ran, as far as its text tells."""
+"""The variables, and the places in objects, that a piece of code would change if it ran, as far as its text tells.
+
+    plan = {"next": "bot"}
+    if state["angry"]: plan["next"] = "human"
+    return plan["next"]
+    # {"angry": False} -> driven by angry
+
+The write was skipped, so only the text shows that the result depends on the test.
+"""
 
 import ast
 from collections import Counter
@@ -13,7 +21,7 @@ class PassedArgument(NamedTuple):
     """A call that is handed an object, and may change it."""
 
     callee: tuple[str, ...]  # a dotted name
-    place: int | str | None  # of the argument; None for the object whose method it is
+    place: int | str | None  # the position or keyword of the argument; None for the object whose method it is
 
 
 class StaticWrite(NamedTuple):
@@ -22,8 +30,8 @@ class StaticWrite(NamedTuple):
     name: str
     keys: tuple[Hashable, ...] | None  # None binds the name; otherwise the place inside it, as far as it is constant
     line: int
-    spelling: str | None = None  # of the value bound, if that is always the same
-    helper: PassedArgument | None = None  # only as far as that call would make a change
+    spelling: str | None = None  # the text of the value, if that is a constant
+    helper: PassedArgument | None = None  # set if the object is only passed to a call, which may or may not change it
 
 
 def dotted(node: ast.expr, *, with_keys: bool = False) -> tuple[str, ...]:

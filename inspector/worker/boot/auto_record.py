@@ -66,7 +66,7 @@ class AutoRecord:
         os.environ.update(cleared)
         try:
             with warnings.catch_warnings():
-                warnings.simplefilter("ignore")  # the program has no use for those of our imports
+                warnings.simplefilter("ignore")  # warnings from our imports are not the program's
                 spec.loader.exec_module(guest)
                 guest.leave_environment_unchanged()
                 guest.load("worker.record.in_process.recorded_graph").record_every_graph(self._db)
@@ -86,7 +86,7 @@ class AutoRecord:
         self._note()
 
     def _note(self, problem: str = "") -> None:
-        """Tells `graph-inspector record` that this process is the command's. Its streams are not ours to print on."""
+        """Report our pid, and any problem, to `graph-inspector record` in a file: stdout belongs to the program."""
         line = json.dumps({"pid": os.getpid(), "problem": problem}) + "\n"
         # The file is gone if this process has outlived the command.
         with suppress(OSError), os.fdopen(os.open(self._notes, os.O_WRONLY | os.O_APPEND), "wb") as notes:

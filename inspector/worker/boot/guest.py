@@ -33,7 +33,7 @@ def load(module: str) -> ModuleType:
 
 
 def leave_environment_unchanged() -> None:
-    """Python would add bytecode to the environment's packages. What is there is still read, and ours is still kept."""
+    """Stop Python from writing .pyc files into the project's environment. It still reads them, and writes ours."""
     if os.environ.get("GRAPH_INSPECTOR_PREFIX", sys.prefix) == sys.prefix:
         return
     loader: Any = importlib.machinery.SourceFileLoader

@@ -150,7 +150,7 @@ def _pack(value: Any, *, enc_hook: _Hook = None) -> bytes:
 
 
 def _unpack(data: Any, *, type: Any = Any, ext_hook: Callable[[int, Any], Any] = ormsgpack.Ext) -> Any:
-    if type is Raw:  # asked for only to prove the lengths, which ormsgpack does as it goes
+    if type is Raw:  # callers ask for it only to validate lengths, which ormsgpack does while unpacking
         return Raw(data)
     return convert(ormsgpack.unpackb(bytes(data), ext_hook=ext_hook, option=ormsgpack.OPT_NON_STR_KEYS), type)
 

@@ -53,7 +53,7 @@ class Draft:
     effects: list[Effect] = field(default_factory=list)
     unserialisable: dict[str, str] = field(default_factory=dict)
     missing: list[str] = field(default_factory=list)
-    plumbing: list[Any] = field(default_factory=list)  # inputs of chain runs about to start that are not calls
+    plumbing: list[Any] = field(default_factory=list)  # inputs of LangGraph's own chain runs, which are not logged
 
     @property
     def scope(self) -> Scope:

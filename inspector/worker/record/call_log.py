@@ -33,29 +33,29 @@ _MESSAGE_OVERHEAD = 200
 
 
 @dataclass(slots=True)
-class _Run:
+class _OpenRun:
     """A LangChain run that has not ended. It has no `id` when it is LangGraph's plumbing rather than a call."""
 
     draft: Draft
-    parent: "_Run | None"
+    parent: "_OpenRun | None"
     id: str | None = None
-    history: ChatHistory | None = None  # of which this run is the whole
-    loads: ChatHistory | None = None  # of which it is the loader
+    history: ChatHistory | None = None  # set on the run of a RunnableWithMessageHistory
+    loads: ChatHistory | None = None  # set on the run that loads its stored messages
 
-    def lineage(self) -> Iterator["_Run"]:
-        run: _Run | None = self
+    def lineage(self) -> Iterator["_OpenRun"]:
+        run: _OpenRun | None = self
         while run and run.draft is self.draft:
             yield run
             run = run.parent
 
 
 class CallLog(BaseCallbackHandler):
-    """One serves every run: each event finds its attempt through the context, or else through its parent."""
+    """One handler serves all runs. An event belongs to the current attempt, or else to that of its parent run."""
 
     run_inline = True
 
     def __init__(self) -> None:
-        self._runs: dict[UUID, _Run] = {}
+        self._runs: dict[UUID, _OpenRun] = {}
 
     def on_chain_start(self, serialized: Any, inputs: Any, *, run_id: UUID, **event: Any) -> None:
         if (run := self._open(run_id, event)) is None:
@@ -148,12 +148,12 @@ class CallLog(BaseCallbackHandler):
         run = self._runs.get(run_id) if run_id else None
         return next((above.id for above in run.lineage() if above.id), None) if run and run.draft is draft else None
 
-    def _open(self, run_id: UUID, event: dict[str, Any]) -> _Run | None:
+    def _open(self, run_id: UUID, event: dict[str, Any]) -> _OpenRun | None:
         parent = self._runs.get(event.get("parent_run_id"))  # type: ignore[arg-type]
         draft = CURRENT.get() or (parent.draft if parent else None)
         if draft is None:
             return None
-        run = self._runs[run_id] = _Run(draft, parent)
+        run = self._runs[run_id] = _OpenRun(draft, parent)
         return run
 
     def _model_start(self, serialized: Any, prompt: list[Any], run_id: UUID, event: dict[str, Any]) -> None:
@@ -171,7 +171,7 @@ class CallLog(BaseCallbackHandler):
                         above.history.prompted(prompt)
 
     def _begin(
-        self, run: _Run, run_id: UUID, kind: Literal["model", "tool", "retriever", "chain"], name: str, input: Json
+        self, run: _OpenRun, run_id: UUID, kind: Literal["model", "tool", "retriever", "chain"], name: str, input: Json
     ) -> None:
         if not has_room(run.draft):
             return
@@ -179,11 +179,11 @@ class CallLog(BaseCallbackHandler):
         run.id = str(run_id)
         run.draft.calls[run.id] = Call(id=run.id, parent=parent, kind=kind, name=name, started=time.time(), input=input)
 
-    def _amend(self, run: _Run, **changes: Any) -> None:
+    def _amend(self, run: _OpenRun, **changes: Any) -> None:
         if run.id:
             run.draft.calls[run.id] = replace(run.draft.calls[run.id], **changes)
 
-    def _end(self, run: _Run, **changes: Any) -> None:
+    def _end(self, run: _OpenRun, **changes: Any) -> None:
         if run.id:
             if run.history:
                 changes["details"] = run.history.details

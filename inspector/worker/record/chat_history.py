@@ -11,7 +11,7 @@ from ...model.values import Json
 from ..compat import callback_frames
 
 LOADER = "load_history"
-"""The name of the run in which it reads the stored messages."""
+"""The name of the LangChain run that reads the stored messages."""
 
 _KEYS = ("input_messages_key", "history_messages_key", "output_messages_key")
 
@@ -19,7 +19,7 @@ _KEYS = ("input_messages_key", "history_messages_key", "output_messages_key")
 @dataclass
 class ChatHistory:
     details: dict[str, Json]
-    depth: int  # how many runs above the loader its own run is
+    depth: int  # how many levels above the loader's run the RunnableWithMessageHistory's run is
     new_messages: int  # that the loader appends to the stored ones
     texts: list[str] = field(default_factory=list)
 

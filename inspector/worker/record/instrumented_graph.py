@@ -31,7 +31,7 @@ _CACHED_SUBGRAPHS = 64
 def instrument_nodes(graph: Graph) -> dict[str, PregelNode]:
     """They find their recorder in the config, so one set serves any number of runs."""
     _intercept_subgraphs()
-    return {name: _Task(graph, name).node for name in graph.nodes}
+    return {name: _RecordingTask(graph, name).node for name in graph.nodes}
 
 
 def recording_copy(graph: Graph, nodes: dict[str, PregelNode], recorder: Recorder) -> Graph:
@@ -41,7 +41,7 @@ def recording_copy(graph: Graph, nodes: dict[str, PregelNode], recorder: Recorde
     return twin
 
 
-class _Task(Runnable[Any, Any]):
+class _RecordingTask(Runnable[Any, Any]):
     """Takes the place of all that LangGraph runs for a node: its function, its writes and its routers."""
 
     def __init__(self, graph: Graph, name: str) -> None:
@@ -112,9 +112,9 @@ class _Task(Runnable[Any, Any]):
                     self._note_watches(draft, observer, config)
 
     def _note_watches(self, draft: Draft, observer: Observer, config: RunnableConfig) -> None:
-        watches = [sighting.watch for sighting in observer.on_state()]
+        watches = [call.watch for call in observer.on_state()]
         draft.mutations[:0] = (change for watch in watches for change in watch.mutations)
-        draft.effects[:0] = (effect for sighting in observer.sightings for effect in sighting.watch.effects)
+        draft.effects[:0] = (effect for call in observer.calls for effect in call.watch.effects)
         if watches and all(watch.watched for watch in watches):
             reads = dict.fromkeys(path for watch in watches for path in watch.reads)
             if reads and task_config.was_sent(config):  # it read a Send's argument, which need not be state
@@ -265,7 +265,7 @@ def _as_subgraph(graph: Graph, config: RunnableConfig | None) -> tuple[Graph, Ru
             twin.checkpointer = None
             recorder.forgetful.add(configurable["checkpoint_ns"])
         elif graph.checkpointer is True and recorder.is_first_call(caller, effective):
-            # Told that its parent is resuming, it would take its last call for this one and ignore the input.
+            # With RESUMING set, the subgraph would resume its previous call and ignore the new input.
             config = {**effective, "configurable": {**configurable, task_config.RESUMING: False}}
         return twin, config
     return graph, config

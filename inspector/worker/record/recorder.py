@@ -37,9 +37,9 @@ if TYPE_CHECKING:
 
 RECORDER_PREFIX: Final = "__pregel_recorder_of_"
 RECORDER: Final = f"{RECORDER_PREFIX}{__package__}"
-"""The config key. Its prefix keeps it out of checkpoints and streams, and two copies of our package do not meet."""
+"""The config key. LangGraph keeps `__pregel` keys out of checkpoints. Each copy of our package has its own suffix."""
 
-# The trace is stored before each checkpoint until a run outpaces this; from then on it is stored in batches.
+# A token bucket: the trace is stored before each checkpoint up to this rate, and in batches above it.
 _BURST = 50
 _PER_SECOND = 10
 _WRITES_TIMEOUT = 2.0
@@ -206,7 +206,7 @@ class Recorder:
                 self._changed.notify_all()
 
     def wait_for_writes(self, namespace: str) -> None:
-        """Wait for the step's writes, which are stored in the background, where the next node could change them."""
+        """LangGraph stores a step's writes in the background. Wait, or the next node could mutate them first."""
 
         def written() -> bool:
             return not any(d.namespace == namespace and d.outcome == "finished" for d in self._unwritten.values())

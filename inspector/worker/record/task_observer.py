@@ -16,7 +16,7 @@ _SCALARS = (str, int, float, bool, type(None))
 
 
 @dataclass(slots=True)
-class Sighting:
+class WatchedCall:
     """One function, called once."""
 
     watch: Watch
@@ -30,16 +30,16 @@ class Observer:
 
     state: Any
     guarded: bool = False
-    sightings: list[Sighting] = field(default_factory=list)
+    calls: list[WatchedCall] = field(default_factory=list)
 
-    def begin(self, argument: Any) -> Sighting:
-        sighting = Sighting(Watch(guarded=self.guarded), argument)
-        self.sightings.append(sighting)
-        return sighting
+    def begin(self, argument: Any) -> WatchedCall:
+        call = WatchedCall(Watch(guarded=self.guarded), argument)
+        self.calls.append(call)
+        return call
 
-    def on_state(self) -> list[Sighting]:
+    def on_state(self) -> list[WatchedCall]:
         """The calls that were handed the state itself, so that their paths are state paths."""
-        return [sighting for sighting in self.sightings if sighting.argument is self.state]
+        return [call for call in self.calls if call.argument is self.state]
 
     def explain(self, runnable: AnyRunnable) -> Explanation:
         direct = self.on_state()
@@ -49,10 +49,10 @@ class Observer:
         if isinstance(runnable, RunnableBranch):
             return _of_branch(direct)
         explanation = direct[-1].watch.explain()
-        last = self.sightings[-1]
+        last = self.calls[-1]
         if last is direct[-1] and (last.result is MISSING or functions_of(parts_of(runnable)[-1]) != (None, None)):
             return explanation
-        for later in self.sightings[self.sightings.index(direct[-1]) + 1 :]:
+        for later in self.calls[self.calls.index(direct[-1]) + 1 :]:
             explanation = _followed_by(explanation, _without_paths(later.watch.explain()))
         if isinstance(direct[-1].result, _SCALARS) and is_watchable(runnable):
             return explanation
@@ -74,27 +74,27 @@ def is_watchable(runnable: AnyRunnable) -> bool:
 def _call(function: Function, state: Any, /, *args: Any, **kwargs: Any) -> Any:
     if (observer := OBSERVER.get()) is None:
         return function(state, *args, **kwargs)
-    sighting = observer.begin(state)
-    sighting.result = sighting.watch.call(function, state, *args, **kwargs)
-    return sighting.result
+    call = observer.begin(state)
+    call.result = call.watch.call(function, state, *args, **kwargs)
+    return call.result
 
 
 async def _acall(function: Function, state: Any, /, *args: Any, **kwargs: Any) -> Any:
     if (observer := OBSERVER.get()) is None:
         return await function(state, *args, **kwargs)
-    sighting = observer.begin(state)
-    sighting.result = await sighting.watch.acall(function, state, *args, **kwargs)
-    return sighting.result
+    call = observer.begin(state)
+    call.result = await call.watch.acall(function, state, *args, **kwargs)
+    return call.result
 
 
-def _of_branch(sightings: list[Sighting]) -> Explanation:
+def _of_branch(calls: list[WatchedCall]) -> Explanation:
     """A RunnableBranch is an if/elif chain: the condition that held decides, or else all that failed."""
-    *conditions, chosen = sightings
+    *conditions, chosen = calls
     held = bool(conditions) and conditions[-1].result is True
     joined = Explanation()
-    for sighting in sightings:
-        part = sighting.watch.explain()
-        if held and sighting is not chosen and sighting is not conditions[-1]:
+    for call in calls:
+        part = call.watch.explain()
+        if held and call is not chosen and call is not conditions[-1]:
             passed = tuple(replace(test, deciding=False) for test in part.tests)
             paths = (*part.also_read, *(cause.path for cause in part.driven_by))
             part = replace(part, driven_by=(), outside=(), also_read=paths, tests=passed)

@@ -65,7 +65,7 @@ class GraphSession:
         self.outlet = outlet
         self.origin = origin
         self.latest: Delivery | None = None
-        self.kept: object = None  # whatever should live as long as this does
+        self.kept: object = None  # keeps alive the nodes whose ids are its key in `record_every_graph`
         self._prepared: tuple[tuple[PregelNode, ...], dict[str, PregelNode], Topology] | None = None
 
     def prepared(self, graph: Graph) -> tuple[dict[str, PregelNode], Topology]:

@@ -37,7 +37,7 @@ _ADDRESS_KEYS = ("thread_id", "checkpoint_id", "checkpoint_ns", "checkpoint_map"
 
 
 class RecordedCall:
-    """Until `_begin` succeeds, it stands for the plain call."""
+    """`_begin` swaps in a recording graph and config. If it fails, the call goes ahead unrecorded."""
 
     def __init__(
         self, session: GraphSession, graph: Graph, input: Any, config: RunnableConfig | None, options: dict[str, Any]
@@ -209,7 +209,7 @@ async def _off_the_loop(work: Callable[..., None], *arguments: Any) -> None:
 
 
 def _plain_values(configurable: dict[str, Any]) -> dict[str, Any]:
-    """Those that a resume can be given again. A client or a model cannot be."""
+    """The settings that survive as JSON, so that a resume can be given them again. A client or a model does not."""
     own = {key: value for key, value in configurable.items() if key not in _ADDRESS_KEYS and key[:2] != "__"}
     previews = {key: preview(value, _INPUT_BUDGET) for key, value in own.items() if type(value) in _JSON_TYPES}
     return {key: value for key, value in previews.items() if value == own[key]}

@@ -64,7 +64,7 @@ def record(graph: G, db: str | Path | None = None, *, name: str | None = None, t
 def record_every_graph(db: str) -> None:
     """From now on, record each outermost call of any graph in this process, unless `record()` already does."""
     outlet = Outlet(db, _announce)
-    # A session holds its graph's nodes, and through them often the graph. It is kept only until it is collected.
+    # Weak, since a session would keep its graph alive. Its cycle in `kept` makes it last until the next collection.
     sessions: weakref.WeakValueDictionary[tuple[int, ...], GraphSession] = weakref.WeakValueDictionary()
 
     def session_for(graph: Graph, config: RunnableConfig | None) -> GraphSession | None:

@@ -12,11 +12,11 @@ from ....model.trace import Attempt, Launch
 from ....store.trace.trace_format import dump
 from ...failures import summary
 from .destination import Destination
-from .outbox import Outbox, Parcel
+from .outbox import Outbox, QueuedWrite
 
 
 class Delivery:
-    """Stands in for a `TraceWriter`. No method waits for the database, except those named so."""
+    """Stands in for a `TraceWriter`. Only `wait` and `await_` wait for the database."""
 
     def __init__(self, outbox: Outbox, launch: Launch, on_fault: Callable[[Exception], None]) -> None:
         self.outbox = outbox
@@ -25,8 +25,8 @@ class Delivery:
         self._is_broken = False  # a write has failed, so those queued behind it are dropped
         self.launch = launch
         self._on_fault = on_fault
-        self._last: Parcel | None = None
-        self._notice: Parcel | None = None
+        self._last: QueuedWrite | None = None
+        self._notice: QueuedWrite | None = None
 
     def begin(self, launch: Launch, topology: Topology) -> None:
         def write(destination: Destination) -> None:
@@ -60,9 +60,9 @@ class Delivery:
         if is_bounded and self._last and self.outbox.is_full:
             self.cut(_overflow())
             return
-        parcel = Parcel(lambda it: None if self._is_broken else write(it), on_error or self._break, size)
-        self.outbox.post(parcel)
-        self._last = parcel
+        queued = QueuedWrite(lambda it: None if self._is_broken else write(it), on_error or self._break, size)
+        self.outbox.post(queued)
+        self._last = queued
 
     def cut(self, error: Exception) -> None:
         """Stop recording this call. What was sent before is kept, and the run is listed as incomplete."""
@@ -79,20 +79,20 @@ class Delivery:
                 destination.writer.update(launch)
 
         if not self.is_lost:
-            notice = Parcel(write, self._on_fault, insistent=True)
+            notice = QueuedWrite(write, self._on_fault, persistent=True)
             self.outbox.post(notice)
             self._notice = notice
 
     def wait(self, *, is_last: bool = False) -> None:
-        for parcel in self._awaited():
-            self.outbox.wait(parcel, is_last=is_last)
+        for queued in self._awaited():
+            self.outbox.wait(queued, is_last=is_last)
 
     async def await_(self, *, is_last: bool = False) -> None:
-        for parcel in self._awaited():
-            await self.outbox.await_(parcel, is_last=is_last)
+        for queued in self._awaited():
+            await self.outbox.await_(queued, is_last=is_last)
 
-    def _awaited(self) -> Iterator[Parcel]:
-        """One at a time, since the notice may be posted during the wait for the other."""
+    def _awaited(self) -> Iterator[QueuedWrite]:
+        """Lazy, since the last write may fail during the wait, and post the notice that the run is incomplete."""
         if self._last and not self._is_inherited:
             yield self._last
             if self._notice:

@@ -28,7 +28,7 @@ class Destination:
         self.location = locate(db)
         self.serializer = ForgivingSerializer()
         self._storing = threading.Lock()
-        self._patience: int | None = None
+        self._lock_timeout: int | None = None
         with ExitStack() as stack:
             self.writer = open_for_writing(db)
             stack.callback(self.writer.close)
@@ -49,11 +49,11 @@ class Destination:
     def storing(self) -> Iterator[BaseCheckpointSaver[Any]]:
         """The saver, for one write. Writes take turns, so that only the first waits long for a locked database."""
         with self._storing, explained(self.location), waiting_for_lock(self.location) as milliseconds:
-            if milliseconds != self._patience:
+            if milliseconds != self._lock_timeout:
                 setting = "PRAGMA busy_timeout" if self.location.dialect == "sqlite" else "SET lock_timeout"
                 with self._lock:
                     self._connection.execute(f"{setting} = {milliseconds}")
-                self._patience = milliseconds
+                self._lock_timeout = milliseconds
             yield self.saver
 
     def freeze(self) -> None:

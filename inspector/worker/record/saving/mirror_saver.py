@@ -128,7 +128,7 @@ class MirrorSaver(RecordingSaver):
         self.recorder.before_checkpoint()
         if self._is_copying:
             with self._guarded():
-                # The parent of the first may predate the recording, so no value is left out.
+                # The first checkpoint is copied whole, since its parent may never have been recorded.
                 changed = set(versions if namespace in self._begun else checkpoint["channel_versions"])
                 self._begun.add(namespace)
                 whole = self.transcripts.spelled_out(checkpoint)
@@ -141,7 +141,7 @@ class MirrorSaver(RecordingSaver):
 
     @contextmanager
     def _copying_writes(self, config: RunnableConfig, writes: Writes, task_id: str, task_path: str) -> Iterator[None]:
-        """Captured before their checkpointer has its turn, and sent after it, in case the two share a database."""
+        """Serialise the writes before the user's saver runs, and send them after it, in case it shares our database."""
         packed: Writes = ()
         size, refused = 0, _SERIALIZER.collect()
         if self._is_copying:
@@ -176,7 +176,7 @@ class MirrorSaver(RecordingSaver):
         metadata: CheckpointMetadata,
         changed: set[str],
     ) -> None:
-        """In the outbox's thread."""
+        """Runs in the outbox's thread."""
         with destination.storing() as saver:
             if self._is_shared is None:
                 self._is_shared = destination.holds(self.recorder.launch.thread, checkpoint["id"])

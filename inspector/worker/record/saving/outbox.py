@@ -23,7 +23,7 @@ from .destination import Destination
 MAX_HELD_BYTES = 64 * 2**20
 STEP_SECONDS = 1.0  # the longest that a step waits for its checkpoint
 END_SECONDS = 10.0  # the longest that a call waits at its end
-LOCK_SECONDS = 1.0  # a lock that lasts longer is not another writer's short turn
+LOCK_SECONDS = 1.0  # a database that stays locked for longer counts as stuck
 SILENT_SECONDS = 5.0  # a write that takes longer is not waited for
 EXIT_SECONDS = 2.0  # at exit, the longest wait for the next write
 _DRAIN_SECONDS = 15.0  # and for all of them
@@ -33,32 +33,32 @@ _OVERHEAD_BYTES = 2_000
 
 
 @dataclass
-class Parcel:
+class QueuedWrite:
     """One write. It must be safe to try again."""
 
     write: Callable[[Destination], None]
     on_error: Callable[[Exception], None]
     size: int = 0
-    insistent: bool = False  # kept and tried again for as long as the database is out of reach
+    persistent: bool = False  # kept and tried again for as long as the database is out of reach
     done: futures.Future[None] = field(default_factory=futures.Future)
 
 
 class Outbox:
-    """One for each database and process. Parcels are written in order."""
+    """One for each database and process. Writes are made in the order that they were posted."""
 
     def __init__(self, db: str) -> None:
         self.db = db
         self.is_postgres = db.startswith("postgresql://")
         self.pid = os.getpid()
         self.is_behind = False  # a wait was given up, and the backlog has not been cleared since
-        self._parcels: deque[Parcel] = deque()
-        self._owed: deque[Parcel] = deque()  # insistent parcels that have failed
+        self._queue: deque[QueuedWrite] = deque()
+        self._to_retry: deque[QueuedWrite] = deque()  # persistent writes that have failed
         self._held = 0
         self._changed = threading.Condition()
         self._thread: threading.Thread | None = None
         self._destination: Destination | None = None
         self._in_use = threading.Lock()  # guards the destination
-        self._turnstile = threading.Lock()  # lets a fork in between two writes
+        self._turnstile = threading.Lock()  # held during os.fork(), so that no new write starts
         self._is_locked = False
         self._was_stuck = False  # since the backlog was last cleared
         self._writing_since: float | None = None
@@ -72,39 +72,39 @@ class Outbox:
     def is_full(self) -> bool:
         return self._held > MAX_HELD_BYTES and self.is_stuck
 
-    def post(self, parcel: Parcel) -> None:
-        parcel.done.set_running_or_notify_cancel()  # a waiter that is cancelled must not cancel it
+    def post(self, queued: QueuedWrite) -> None:
+        queued.done.set_running_or_notify_cancel()  # a waiter that is cancelled must not cancel it
         with self._changed:
             if self._thread is None:
                 thread = threading.Thread(target=self._work, name="graph-inspector-outbox", daemon=True)
                 thread.start()
                 self._thread = thread
-            self._parcels.append(parcel)
-            self._held += parcel.size + _OVERHEAD_BYTES
+            self._queue.append(queued)
+            self._held += queued.size + _OVERHEAD_BYTES
             self._changed.notify()
 
     # The program's side
 
-    def wait(self, parcel: Parcel, *, is_last: bool) -> None:
-        for seconds in self._patience(parcel, is_last):
-            futures.wait([parcel.done], seconds)
+    def wait(self, queued: QueuedWrite, *, is_last: bool) -> None:
+        for seconds in self._wait_slices(queued, is_last):
+            futures.wait([queued.done], seconds)
 
-    async def await_(self, parcel: Parcel, *, is_last: bool) -> None:
-        done = asyncio.wrap_future(parcel.done)
+    async def await_(self, queued: QueuedWrite, *, is_last: bool) -> None:
+        done = asyncio.wrap_future(queued.done)
         try:
-            for seconds in self._patience(parcel, is_last):
+            for seconds in self._wait_slices(queued, is_last):
                 await asyncio.wait([done], timeout=seconds)
         finally:
             done.cancel()
 
-    def _patience(self, parcel: Parcel, is_last: bool) -> Iterator[float]:
-        """Short waits, for as long as waiting is worth it."""
+    def _wait_slices(self, queued: QueuedWrite, is_last: bool) -> Iterator[float]:
+        """Short timeouts to wait in, until the write is done, its time is up or the database is stuck."""
         if is_last or self._held > MAX_HELD_BYTES:
             seconds = STEP_SECONDS if self._was_stuck else END_SECONDS
         else:
             seconds = 0 if self.is_behind else STEP_SECONDS
         deadline = time.monotonic() + seconds
-        while not parcel.done.done():
+        while not queued.done.done():
             if self.is_stuck or time.monotonic() >= deadline:
                 self.is_behind = True
                 self._was_stuck |= self.is_stuck
@@ -115,12 +115,12 @@ class Outbox:
         """At exit: write what is held, unless the database stays stuck."""
         deadline = time.monotonic() + _DRAIN_SECONDS
         with self._changed:
-            parcels = [*self._parcels, *self._owed]
+            writes = [*self._queue, *self._to_retry]
             self._changed.notify()
-        for parcel in parcels:
-            if futures.wait([parcel.done], min(EXIT_SECONDS, deadline - time.monotonic())).not_done:
+        for queued in writes:
+            if futures.wait([queued.done], min(EXIT_SECONDS, deadline - time.monotonic())).not_done:
                 cause = "The program ended while the database was locked or out of reach."
-                for lost in (it for it in parcels if not it.done.done()):
+                for lost in (it for it in writes if not it.done.done()):
                     lost.on_error(DatabaseError(cause, "Its last runs are missing or incomplete."))
                 return
         if self._in_use.acquire(timeout=_POLL_SECONDS):
@@ -140,46 +140,46 @@ class Outbox:
     def _work(self) -> None:
         while True:
             with self._changed:
-                if not self._parcels:
+                if not self._queue:
                     self.is_behind = self._was_stuck = False
                     self._changed.wait(_IDLE_SECONDS)
-                if not self._parcels and not self._owed:
+                if not self._queue and not self._to_retry:
                     self._thread = None
                     return
-                parcel = self._parcels[0] if self._parcels else None
-            if parcel is None:
-                self._settle_owed()
+                queued = self._queue[0] if self._queue else None
+            if queued is None:
+                self._retry()
                 continue
-            error = self._write(parcel)
-            if isinstance(error, DatabaseError) and parcel.insistent:
-                self._owed.append(replace(parcel, done=futures.Future()))
-                parcel.done.set_result(None)
+            error = self._write(queued)
+            if isinstance(error, DatabaseError) and queued.persistent:
+                self._to_retry.append(replace(queued, done=futures.Future()))
+                queued.done.set_result(None)
             else:
-                self._finish(parcel, error)
+                self._finish(queued, error)
             with self._changed:
-                self._parcels.popleft()
-                self._held -= parcel.size + _OVERHEAD_BYTES
+                self._queue.popleft()
+                self._held -= queued.size + _OVERHEAD_BYTES
             if self._destination:
-                self._settle_owed()
-            del parcel, error  # or they would be kept alive while this thread idles
+                self._retry()
+            del queued, error  # or they would be kept alive while this thread idles
 
-    def _settle_owed(self) -> None:
-        for _ in range(len(self._owed)):
-            error = self._write(self._owed[0])
+    def _retry(self) -> None:
+        for _ in range(len(self._to_retry)):
+            error = self._write(self._to_retry[0])
             if isinstance(error, DatabaseError):
                 return
             with self._changed:
-                parcel = self._owed.popleft()
-            self._finish(parcel, error)
+                queued = self._to_retry.popleft()
+            self._finish(queued, error)
 
-    def _finish(self, parcel: Parcel, error: Exception | None) -> None:
+    def _finish(self, queued: QueuedWrite, error: Exception | None) -> None:
         if error:
-            with carrying_on("reporting a failed write"):  # the other parcels must still be written
-                parcel.on_error(error)
-        parcel.done.set_result(None)
+            with carrying_on("reporting a failed write"):  # the other writes must still be written
+                queued.on_error(error)
+        queued.done.set_result(None)
 
-    def _write(self, parcel: Parcel) -> Exception | None:
-        """Outlasts any lock. A connection that was open before and fails now is replaced once."""
+    def _write(self, queued: QueuedWrite) -> Exception | None:
+        """Retries for as long as the database is locked. If an open connection fails, a new one is tried once."""
         self._writing_since = time.monotonic()
         try:
             while True:
@@ -188,7 +188,7 @@ class Outbox:
                 was_open = self._destination is not None
                 with brief_lock_waits(LOCK_SECONDS) as waits:
                     try:
-                        parcel.write(self._connected())
+                        queued.write(self._connected())
                         return None
                     except DatabaseError as error:
                         if not waits.timed_out:

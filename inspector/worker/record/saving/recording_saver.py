@@ -20,7 +20,7 @@ def namespace_of(config: RunnableConfig) -> str:
 
 
 class RecordingSaver(BaseCheckpointSaver[Any]):
-    """Reads from `source`."""
+    """What the worker's saver and the saver under `record()` share. Both read from `source`."""
 
     def __init__(self, recorder: Recorder, source: BaseCheckpointSaver[Any]) -> None:
         super().__init__(serde=source.serde)

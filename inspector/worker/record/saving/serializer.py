@@ -48,7 +48,7 @@ class ForgivingSerializer(JsonPlusSerializer):
             return super().dumps_typed(stand_in)
 
     def collect(self) -> dict[int, dict[StatePath, str]]:
-        """Fills, by the id of each value that this thread stores from now on, with the types refused inside it."""
+        """A dict that later dumps in this thread fill: for the id of a value, the type refused at each path in it."""
         found: dict[int, dict[StatePath, str]] = {}
         self._thread.found = found
         return found
@@ -113,7 +113,7 @@ def packed_writes(
 def packed_checkpoint(
     serializer: ForgivingSerializer, checkpoint: Checkpoint, apart: Collection[str] | None
 ) -> tuple[Checkpoint, int]:
-    """Likewise. The SQLite saver serialises a checkpoint whole, and the Postgres saver the channels named `apart`."""
+    """As `packed_writes`. SQLite's saver serialises a checkpoint whole, Postgres's each channel named in `apart`."""
     if apart is None:
         whole = Packed(serializer.dumps_typed(checkpoint), id=checkpoint["id"])
         return cast(Checkpoint, whole), len(whole.typed[1])
