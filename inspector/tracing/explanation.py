@@ -92,6 +92,8 @@ def _ancestors(paths: Iterable[StatePath]) -> set[StatePath]:
 
 def _folded(paths: Sequence[StatePath]) -> list[StatePath]:
     """`paths`, with a collection standing for its items where there are many."""
+    if len(paths) <= _MAX_SIBLINGS:
+        return list(dict.fromkeys(paths))
     children: dict[StatePath, set[str | int]] = defaultdict(set)
     for path in paths:
         for length in range(1, len(path)):

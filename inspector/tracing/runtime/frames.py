@@ -76,9 +76,7 @@ class Frame(Activation):
         self.passed: Origin | None = None  # the tests so far that could have changed the result
         self.result: Shadow | None = None
         self.stream: TrackedObject | None = None  # what a generator has yielded
-        self.later: GrowingOrigin | None = (
-            None  # a generator's or coroutine's origin, filled in as it runs
-        )
+        self.later: GrowingOrigin | None = None  # a generator's or coroutine's origin, filled in as it runs
         self.bind: Callable[[Frame, tuple[Any, ...]], None] | None = None
         self._kept: dict[int, Any] = {}
 
