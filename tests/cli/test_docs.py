@@ -81,3 +81,9 @@ def test_every_public_function_is_documented_with_its_signature():
         parameters = inspect.signature(function).parameters.values()
         bare = inspect.Signature([one.replace(annotation=one.empty) for one in parameters if one.name != "self"])
         assert f"`{function.__name__}{bare}`" in PYTHON_API
+
+
+def test_every_file_that_the_architecture_names_exists():
+    named = re.findall(r"`(\w+/[\w/.]*)`", (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8"))
+    assert len(named) > 20
+    assert [name for name in named if not (ROOT / name).exists() and not (ROOT / "inspector" / name).exists()] == []
