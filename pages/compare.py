@@ -4,7 +4,8 @@ import streamlit as st
 
 from inspector.analysis.routing.route_statistics import merged
 from inspector.present.graph_drawing import Drawing
-from inspector.present.html.comparison_html import alignment_html, changes_html, divergence_html
+from inspector.present.html.results_html import comparison_html
+from inspector.present.result_views import comparison_view
 from inspector.ui.board.outline import Outline
 from inspector.ui.chrome import notice
 from inspector.ui.components import panel, picture
@@ -29,19 +30,11 @@ def both_paths(left: Outline, right: Outline) -> None:
 
 def comparison(branches: list[Branch], left: Outline, right: Outline) -> None:
     result = left.thread.comparison(left.leaf, right.thread, right.leaf)
-    html = divergence_html(result.divergence, same_path=result.parted_at is None)
-    differences = {
-        "The states that the two routers saw differ": result.divergence.changes if result.divergence else (),
-        "The inputs differ": result.input_changes,
-        "The final states differ": result.final_changes,
-    }
-    for title, changes in differences.items():
-        html += changes_html(title, list(changes))
     words, graph = st.columns([3, 2], gap="medium")
     with graph:
         both_paths(left, right)
     with words:
-        if clicked := panel(html + alignment_html(result), "comparison"):
+        if clicked := panel(comparison_html(comparison_view(result)), "comparison"):
             run, branch = branches[SIDES.index(clicked["side"])]
             open_in_debugger(run, branch=branch, task=clicked["task"])
 

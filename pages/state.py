@@ -5,8 +5,9 @@ import streamlit as st
 
 from inspector.export.csv_tables import to_csv
 from inspector.model.topology import Scope
-from inspector.present.html.design_html import matrix_html, route_changes_html
 from inspector.present.html.details_html import findings_html
+from inspector.present.html.results_html import check_html, matrix_html
+from inspector.present.result_views import check_view
 from inspector.ui.board.outline import Outline, outline_of
 from inspector.ui.charts import chart_of
 from inspector.ui.chrome import notice
@@ -78,7 +79,7 @@ def code_change(run: RunRef, outline: Outline) -> None:
         with st.spinner("Asking the routers…"):
             st.session_state["state.check"] = subject, workspace().check(run.db, graph)
     checked, report = st.session_state.get("state.check", (None, None))
-    if checked == subject and (clicked := panel(route_changes_html(report), "route-changes")):
+    if checked == subject and (clicked := panel(check_html(check_view(report)), "route-changes")):
         open_in_debugger(RunRef(db=run.db, thread=clicked["thread"]), task=clicked["task"])
 
 

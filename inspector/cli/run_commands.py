@@ -11,7 +11,8 @@ from ..model.protocol.control import DEFAULT_MAX_STEPS, Fork, Order, Pace, Resum
 from ..model.runs import Interrupt
 from ..model.values import Json
 from ..present.json_documents import outcome_document, preview_document
-from ..present.text.runs_text import outcome_lines, preview_lines
+from ..present.text.results_text import preview_lines
+from ..present.text.runs_text import outcome_lines
 from ..present.text.terminal import DONE, FOUND, STOPPED
 from ..workspace.foreground_run import ForegroundRun
 from ..workspace.typed_values import parse_edit, parse_value_or_text

@@ -11,11 +11,11 @@ from ..analysis.loop_folding import Loop, fold
 from ..model.previews import clean_text
 from ..model.runs import EDIT, Step
 from ..model.timeline import Visit
+from ..present.call_view import attempt_views
 from ..present.decision_view import BranchContext, route_view
 from ..present.diff_view import diff_view
 from ..present.graph_drawing import STYLESHEET
-from ..present.html.details_html import calls_html, state_html
-from ..present.html.diff_html import diff_html
+from ..present.html.details_html import calls_html, diff_html, state_html
 from ..present.html.environment import render_file, stylesheet
 from ..present.html.why_html import visit_html
 from ..present.labels import counted, node_label, step_label
@@ -116,7 +116,8 @@ def _card(branch: BranchContext, visits: Sequence[Visit]) -> Card:
     """A task that finished and only followed fixed edges is left to the picture."""
     shown, step = branch.shown, visits[0].step
     attempts = shown.recording.all_attempts()
-    eventful = [one for task in step.tasks for one in attempts.get(task.id, ()) if one.calls or one.output]
+    views = (view for task in step.tasks for view in attempt_views(attempts.get(task.id, ())))
+    eventful = [view for view in views if view.calls or view.attempt.output]
     told = (one for one in visits if step.source == "pending" or one.task.node == EDIT or shown.decides(step, one.task))
     return Card(
         step=step,

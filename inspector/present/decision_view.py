@@ -41,9 +41,11 @@ class RouteView(Record, frozen=True, kw_only=True):
     """A decision in one line."""
 
     step: int
+    task_id: str
     source: str
     destination: str
     failed: bool
+    explained: bool  # more than the edge is known
     sentence: Sequence[Phrase]
     label: str  # the cause in a few words
 
@@ -86,9 +88,11 @@ def route_view(decision: Decision) -> RouteView:
     failed = bool(decision.fault) and not decision.targets
     return RouteView(
         step=decision.step,
+        task_id=decision.task_id,
         source=node_in(scope_of(decision.namespace), decision.node),
         destination="failed" if failed else targets_label(decision.targets),
         failed=failed,
+        explained=decision.evidence != "edge_only",
         sentence=headline(decision),
         label=edge_label(decision),
     )

@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from datetime import datetime
 from pathlib import PureWindowsPath
 
 from ..model.runs import EDIT, UNKNOWN, Step, Task
 from ..model.topology import END, START, Scope
-from ..model.trace import Call
 
 _SPECIAL_NODES = {START: "START", END: "END", EDIT: "edit", UNKNOWN: "unknown node"}
 
@@ -46,13 +46,6 @@ def path_label(nodes: Sequence[str], limit: int = 12) -> str:
     return " → ".join(names)
 
 
-def store_address(call: Call) -> str:
-    """Where a store call read or wrote, as in memories/ada/likes."""
-    namespace = call.input.get("namespace", call.input.get("prefix"))
-    key = [call.input["key"]] if "key" in call.input else []
-    return "/".join(map(str, [*(namespace if isinstance(namespace, list) else ()), *key]))
-
-
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
@@ -64,6 +57,10 @@ def ordinal(number: int) -> str:
 
 def duration(seconds: float) -> str:
     return f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1000:.{0 if seconds >= 0.01 else 1}f} ms"
+
+
+def moment(seconds: float) -> str:
+    return f"{datetime.fromtimestamp(seconds):%Y-%m-%d %H:%M}"
 
 
 def place(file: str, line: int | None = None) -> str:

@@ -39,7 +39,7 @@ class VisitView(Record, frozen=True, kw_only=True):
     decisions: Sequence[DecisionView]
     notes: Sequence[str]
     arrival: tuple[Mention, RouteView] | None  # the decision that led here, for a task that made none
-    reads: Sequence[tuple[str, Mention | None]]
+    reads: Sequence[tuple[str, Mention]]
     was_answered: bool
 
 
@@ -104,7 +104,7 @@ def _arrival(shown: MaskedThread, visit: Visit) -> tuple[Mention, RouteView] | N
     return None
 
 
-def _reads(shown: MaskedThread, visit: Visit, paths: Sequence[str]) -> Iterator[tuple[str, Mention | None]]:
+def _reads(shown: MaskedThread, visit: Visit, paths: Sequence[str]) -> Iterator[tuple[str, Mention]]:
     for count, path in enumerate(paths):
         writer = shown.writer(visit.step, visit.task, path, before_update=True) if count < _READS_TRACED else None
-        yield path, mention("set by", writer) if writer else None
+        yield path, mention("set by", writer) if writer else Mention("")

@@ -159,7 +159,7 @@ def test_fix_a_router_and_go_on_from_the_step(serve, visit, tmp_path):
     app.page.get_by_role("link", name="State").click()
     app.page.get_by_role("tab", name="What would my change do?").click()
     app.click("Check")
-    expect(app.page.get_by_text("2 of 3 decisions would go elsewhere")).to_be_visible()
+    expect(app.page.get_by_text("2 decisions would change, 1 would not")).to_be_visible()
     app.page.get_by_role("button", name="step 4").click()
 
     expect(app.page.get_by_text("mine.py changed after this ran")).to_be_visible()

@@ -1,6 +1,5 @@
 """The template environment and the stylesheet that every view shares."""
 
-import json
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
@@ -11,15 +10,11 @@ from markupsafe import Markup
 
 from ...analysis.routing.sentences import Phrase
 from ...model.previews import literal
-from ..decision_view import route_view
-from ..labels import duration, node_label, place, targets_label
+from ...model.values import MISSING
+from ..labels import moment, node_label, place
+from .value_html import action, change_html, value_html
 
 _HERE = Path(__file__).parent
-
-
-def action(kind: str, **arguments: Any) -> Markup:
-    """The attribute that makes an element send this action to the page when it is clicked."""
-    return Markup('data-action="{}"').format(json.dumps({"kind": kind, **arguments}))
 
 
 def phrases_html(phrases: Iterable[Phrase]) -> Markup:
@@ -34,10 +29,8 @@ _templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.globals.update(action=action, route_view=route_view)
-_templates.filters.update(
-    literal=literal, node=node_label, targets=targets_label, duration=duration, place=place, phrases=phrases_html
-)
+_templates.globals.update(action=action, value_html=value_html, change_html=change_html, missing=MISSING)
+_templates.filters.update(literal=literal, node=node_label, moment=moment, place=place, phrases=phrases_html)
 
 
 def render(template: str, /, **context: Any) -> Markup:

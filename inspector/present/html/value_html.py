@@ -1,14 +1,18 @@
-"""One state value as HTML: scalars inline, messages as chat, and anything nested as a tree that folds."""
+"""A state value, or a change of one, as HTML: scalars inline, messages as chat, anything nested as a folding tree."""
+
+import json
+from typing import Any
 
 from markupsafe import Markup
 
-from ...model.paths import StatePath, format_path
+from ...analysis.state.word_diff import word_diff
+from ...model.changes import Change
+from ...model.paths import StatePath, format_path, parse_path
 from ...model.previews import literal
 from ...model.values import MISSING, Object, Opaque, Typed, Unordered, Value, is_message
 from ..labels import counted
-from .environment import action
 
-INLINE_WIDTH = 64
+_INLINE_WIDTH = 64
 _GLIMPSE_WIDTH = 120
 _MAX_ITEMS = 40
 _MAX_TEXT = 4000
@@ -18,15 +22,35 @@ _MAX_ELEMENTS = 600
 _ROLES = {"human": "Human", "user": "Human", "ai": "AI", "assistant": "AI", "AIMessageChunk": "AI"}
 
 
+def action(kind: str, **arguments: Any) -> Markup:
+    """The attribute that makes an element send this action to the page when it is clicked."""
+    return Markup('data-action="{}"').format(json.dumps({"kind": kind, **arguments}))
+
+
 def value_html(value: Value, path: StatePath | None = None, *, unfold: int = 1) -> Markup:
     """`unfold` levels start open. With a `path`, whatever is left out links to the whole value."""
     return _Tree(path).of(value, unfold, 0)
 
 
-def is_short(value: Value) -> bool:
+def change_html(change: Change, interactive: bool = False) -> Markup:
+    before, after = change.before, change.after
+    if change.kind == "removed":
+        return Markup('<div class="before">{}</div>').format(value_html(before))
+    path = parse_path(change.path) if interactive else None
+    if change.kind == "added":
+        return value_html(after, path)
+    if isinstance(before, str) and isinstance(after, str) and not (_is_short(before) and _is_short(after)):
+        spans = (Markup('<span class="{}">{}</span>').format(span.kind, span.text) for span in word_diff(before, after))
+        return Markup('<div class="text words">{}</div>').format(Markup().join(spans))
+    return Markup('<div class="before">{}</div><span class="arrow">→</span><div class="after">{}</div>').format(
+        value_html(before, unfold=0), value_html(after, path)
+    )
+
+
+def _is_short(value: Value) -> bool:
     if is_message(value) or (isinstance(value, list) and value and is_message(value[0])):
         return False
-    return len(literal(value, INLINE_WIDTH + 1)) <= INLINE_WIDTH
+    return len(literal(value, _INLINE_WIDTH + 1)) <= _INLINE_WIDTH
 
 
 def _count(value: Value) -> str:
@@ -52,9 +76,9 @@ class _Tree:
         self.room -= 1
         if value is MISSING or isinstance(value, Opaque):
             return Markup('<span class="absent">{}</span>').format(repr(value))
-        if is_short(value):
+        if _is_short(value):
             kind = value.kind if isinstance(value, Object | Typed) else ""
-            code = Markup('<code class="value">{}</code>').format(literal(value, INLINE_WIDTH))
+            code = Markup('<code class="value">{}</code>').format(literal(value, _INLINE_WIDTH))
             return code + Markup(' <span class="faint">{}</span>').format(kind) if kind else code
         if isinstance(value, str):
             return self._text(value)

@@ -10,7 +10,6 @@ from ..decision_view import DecisionView
 from ..visit_view import VisitView
 from .environment import render
 from .listing_html import listing_html
-from .value_html import value_html
 
 
 def why_html(views: Iterable[DecisionView], *, interactive: bool = False, can_run: bool = False) -> Markup:
@@ -23,9 +22,7 @@ def why_html(views: Iterable[DecisionView], *, interactive: bool = False, can_ru
 
 def visit_html(view: VisitView, *, interactive: bool = False, can_run: bool = False) -> Markup:
     decisions = why_html(view.decisions, interactive=interactive, can_run=can_run)
-    return render(
-        "visit", view=view, decisions=decisions, interactive=interactive, can_run=can_run, value_html=value_html
-    )
+    return render("visit", view=view, decisions=decisions, interactive=interactive, can_run=can_run)
 
 
 def _listings(decision: Decision) -> list[Markup]:

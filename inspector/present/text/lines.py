@@ -45,6 +45,14 @@ def remarks(texts: Iterable[str], style: str = FAINT, indent: int = 2) -> Iterat
         yield [" " * indent, Span(text, style)]
 
 
+def paragraphs(*sections: Iterable[Line]) -> Iterator[Line]:
+    """Each section that has lines, after an empty one."""
+    for section in sections:
+        if lines := list(section):
+            yield []
+            yield from lines
+
+
 def block(text: str, indent: int, style: str = "") -> Iterator[Line]:
     """Text whose own line breaks are kept, such as a traceback."""
     for row in text.rstrip().splitlines():

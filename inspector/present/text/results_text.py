@@ -1,24 +1,23 @@
-"""What is found by looking across steps and runs: comparisons, findings, routes and changed routes."""
+"""What is found by looking across steps and runs: comparisons, findings, routes, checks and previews."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from ...analysis.routing.route_statistics import GraphRoutes, Spread
-from ...analysis.run_comparison import Comparison, Divergence, Row
+from ...analysis.run_comparison import Comparison, Row
 from ...model.changes import Change
 from ...model.findings import Finding
 from ...model.previews import CUT, literal
+from ...model.protocol.control import ForkPreview
 from ...model.protocol.evaluation import CheckReport
-from ...model.runs import scope_of
 from ...model.timeline import Visit
 from ...model.values import MISSING, Value
-from ..decision_view import decision_view, route_view
 from ..labels import counted, node_in, node_label, targets_label
-from ..result_words import agreement
-from .lines import DROVE, WAITING, Line, Part, Span, columns, faint, status, strong
+from ..result_views import check_view, comparison_view, finding_place, preview_view
+from .lines import DROVE, WAITING, Line, Part, Span, columns, faint, paragraphs, remarks, status, strong
 from .steps_text import change_line
-from .why_text import cause_lines, destination, heading, route_line, sentence
+from .why_text import cause_lines, destination, heading, phrases, route_line
 
 _ROWS_AROUND = 3  # of a long stretch on which both sides agree
 _CHANGES_LISTED = 20
@@ -26,31 +25,21 @@ _VALUES_LISTED = 4
 
 
 def comparison_lines(comparison: Comparison, left: str, right: str) -> Iterator[Line]:
+    view = comparison_view(comparison)
     yield from columns([[faint("Left"), strong(left)], [faint("Right"), strong(right)]])
     yield []
-    if comparison.divergence:
-        yield from _divergence_lines(comparison.divergence)
-    else:
-        yield [agreement(same_path=comparison.parted_at is None)]
-    yield []
-    yield from columns([[faint("LEFT"), "", faint("RIGHT")], *_path_rows(comparison.rows)], 2)
-    yield from _changes_lines("Input, left to right", comparison.input_changes)
-    yield from _changes_lines("Final state, left to right", comparison.final_changes)
-
-
-def _divergence_lines(divergence: Divergence) -> Iterator[Line]:
-    yield [strong("First decision that differs")]
-    for side, decision in (("Left   ", divergence.left), ("Right  ", divergence.right)):
-        yield ["  ", faint(side), *route_line(route_view(decision))]
-    if divergence.values:
-        yield []
-        rows: list[list[Part]] = [["", faint("LEFT"), faint("RIGHT")]]
-        for one in divergence.values:
-            path = Span(f"◆ {one.path}", DROVE) if one.differs else f"  {one.path}"
-            rows.append([path, literal(one.left, 40), literal(one.right, 40)])
-        yield from columns(rows, 2)
-    else:
-        yield from _changes_lines("The state there, left to right", divergence.changes)
+    yield [strong(view.heading)]
+    for side, route in zip(("Left   ", "Right  "), view.routes, strict=False):
+        yield ["  ", faint(side), *route_line(route)]
+    values: list[list[Part]] = []
+    for one in view.values:
+        path = Span(f"◆ {one.path}", DROVE) if one.differs else f"  {one.path}"
+        values.append([path, literal(one.left, 40), literal(one.right, 40)])
+    yield from paragraphs(
+        columns([["", faint("LEFT"), faint("RIGHT")], *values], 2) if values else (),
+        columns([[faint("LEFT"), "", faint("RIGHT")], *_path_rows(view.rows)], 2),
+        *(_changes_lines(title, changes) for title, changes in view.changes.items()),
+    )
 
 
 def _path_rows(rows: Sequence[Row]) -> Iterator[list[Part]]:
@@ -68,22 +57,15 @@ def _path_rows(rows: Sequence[Row]) -> Iterator[list[Part]]:
 
 
 def _changes_lines(title: str, changes: Sequence[Change]) -> Iterator[Line]:
-    if changes:
-        yield []
-        yield [strong(title)]
-        yield from map(change_line, changes[:_CHANGES_LISTED])
+    yield [strong(title), faint(", from left to right")]
+    yield from map(change_line, changes[:_CHANGES_LISTED])
     if len(changes) > _CHANGES_LISTED:
         yield ["  ", faint(f"{CUT} {counted(len(changes) - _CHANGES_LISTED, 'more change')}; --json has them all")]
 
 
 def findings_lines(findings: Sequence[Finding], threads: int) -> Iterator[Line]:
     for finding in findings:
-        where = [
-            f"thread {finding.thread}" if threads > 1 else "",
-            "" if finding.step is None else f"step {finding.step}",
-            node_in(scope_of(finding.namespace), finding.node) if finding.node else "",
-            finding.location or "",
-        ]
+        where = [f"thread {finding.thread}" if threads > 1 else "", finding_place(finding), finding.location]
         yield [status(finding.severity), " ", strong(finding.code), faint(f"   {', '.join(filter(None, where))}")]
         yield ["  ", finding.message]
         yield ["  ", faint("Fix: "), finding.fix]
@@ -138,22 +120,22 @@ def _range(values: Sequence[Value]) -> str:
 
 
 def check_lines(report: CheckReport) -> Iterator[Line]:
-    for change in report.changed:
-        was, now = route_view(change.was), decision_view(change.now)
-        yield [faint(f"Thread {change.thread}, "), *heading(was), ", now ", destination(now.route)]
-        if change.was.evidence != "edge_only":
-            yield ["  ", faint("Then: "), *sentence(was)]
-        yield ["  ", faint("Now:  "), *sentence(now.route)]
+    view = check_view(report)
+    for thread, was, now in view.changed:
+        yield [faint(f"Thread {thread}, "), *heading(was), ", now ", destination(now.route)]
+        if was.explained:
+            yield ["  ", faint("Then: "), *phrases(was.sentence)]
+        yield ["  ", faint("Now:  "), *phrases(now.route.sentence)]
         yield from cause_lines(now)
         yield []
-    reasons = Counter(
-        (node_in(scope_of(one.decision.namespace), one.decision.node), one.reason) for one in report.unjudged
-    )
-    for (node, reason), count in reasons.items():
-        yield [faint(f"Not judged, {counted(count, 'time')} at {node}: {reason}")]
-    if report.skipped_threads:
-        yield [faint(f"Skipped {counted(len(report.skipped_threads), 'run')} of other graphs.")]
-    yield [
-        strong(f"{counted(len(report.changed), 'decision')} would change"),
-        f", {report.same:,} would not, and {len(report.unjudged):,} could not be judged.",
-    ]
+    yield from remarks(view.notes, indent=0)
+    yield [strong(view.heading)]
+
+
+def preview_lines(preview: ForkPreview) -> Iterator[Line]:
+    view = preview_view(preview)
+    yield [faint("A preview: nothing was run or stored.")]
+    yield from map(change_line, view.changes)
+    for route in view.routes:
+        yield ["  ", strong(route.title), ": ", *phrases(route.sentence)]
+    yield from remarks((*view.notes, *view.warnings), "", 0)

@@ -1,21 +1,17 @@
 """The list of runs, and how one run ended."""
 
 from collections.abc import Callable, Iterator, Sequence
-from datetime import datetime
 from itertools import groupby
 
 from ...analysis.loop_folding import Loop, fold
 from ...model.previews import CUT, literal
-from ...model.protocol.control import ForkPreview
 from ...model.runs import Run
 from ...model.topology import START
-from ...model.values import MISSING
 from ...privacy.masked_thread import MaskedThread
 from ..decision_view import route_view
-from ..labels import counted, node_label
-from ..result_words import preview_notes
-from .lines import Line, Part, columns, faint, remarks, status, strong
-from .steps_text import failure_lines, run_heading, spelled, state_lines
+from ..labels import counted, moment, node_label
+from .lines import Line, Part, columns, faint, paragraphs, status, strong
+from .steps_text import failure_lines, run_heading, state_lines
 from .why_text import route_line
 
 _DECISIONS_SHOWN = 8
@@ -43,7 +39,7 @@ def runs_lines(runs: Sequence[Run]) -> Iterator[Line]:
             status(run.status),
             "" if run.steps is None else str(run.steps),
             run.graph,
-            f"{datetime.fromtimestamp(run.updated):%Y-%m-%d %H:%M}" if run.updated else "",
+            moment(run.updated) if run.updated else "",
             node_label(run.path[-1]) if run.path else "",
             faint("" if run.input is None else literal(run.input, 44)),
         ]
@@ -61,10 +57,7 @@ def outcome_lines(shown: MaskedThread, command: Callable[..., str]) -> Iterator[
     yield run_heading(shown)
     if path := _path(shown):
         yield ["  ", path]
-    for section in (_decisions(shown), state_lines(shown.state()), _standstill(shown)):
-        if lines := list(section):
-            yield []
-            yield from lines
+    yield from paragraphs(_decisions(shown), state_lines(shown.state()), _standstill(shown))
     yield []
     last = shown.leaf and (shown.leaf.parent_id if shown.leaf.source == "pending" else shown.leaf.id)
     branch = ("--checkpoint", last) if last else ()
@@ -76,15 +69,6 @@ def outcome_lines(shown: MaskedThread, command: Callable[..., str]) -> Iterator[
         answer = ("--value", "JSON") if run.status == "interrupted" else ()
         steps.append(("Answer it" if answer else "Go on", command("resume", run.thread, *branch, *answer)))
     yield from columns([[faint(purpose), words] for purpose, words in steps])
-
-
-def preview_lines(preview: ForkPreview) -> Iterator[Line]:
-    yield [faint("A preview: nothing was run or stored.")]
-    for path, value in preview.after.items():
-        yield ["  ", strong(path), "  ", spelled(preview.before.get(path, MISSING)), " → ", spelled(value)]
-    for decision in preview.decisions:
-        yield ["  ", *route_line(route_view(decision))]
-    yield from remarks((*preview_notes(preview), *preview.warnings), "", 0)
 
 
 def _path(shown: MaskedThread) -> str:

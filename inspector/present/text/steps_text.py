@@ -5,18 +5,18 @@ from itertools import groupby
 
 from ...analysis.state.word_diff import word_diff
 from ...model.changes import Change
-from ...model.memories import STORE_WRITES
 from ...model.previews import CUT, literal
 from ...model.runs import State, Step
-from ...model.trace import Call, Failure
-from ...model.values import Value, is_message
+from ...model.trace import Failure
+from ...model.values import MISSING, Value, is_message
 from ...privacy.masked_thread import MaskedThread
+from ..call_view import AttemptView, CallView, attempt_views, call_view
 from ..decision_view import BranchContext, route_view
 from ..diff_view import DiffView, diff_view
-from ..labels import counted, node_label, step_label, store_address
+from ..labels import counted, node_label, step_label
 from ..visit_view import TaskView, VisitView, task_view, visit_view
 from .lines import BAD, DROVE, FAINT, GOOD, WAITING, Line, Span, block, columns, faint, remarks, status, strong
-from .why_text import destination, mention_span, sentence
+from .why_text import destination, mention_span, phrases
 
 _SIGNS = {"added": Span("+", GOOD), "removed": Span("-", BAD), "changed": Span("~", "blue")}
 _WORD_MARKS = {"added": ("{{+{}+}}", GOOD), "removed": ("[-{}-]", BAD), "gap": ("{}", "dim"), "same": ("{}", "")}
@@ -102,19 +102,19 @@ def _step_lines(shown: MaskedThread, step: Step, with_state: bool, *, alone: boo
     yield [faint(f"Step {step.number}  "), strong(step_label(step)), faint(f"   {identity}")]
     for task in step.tasks if step.source == "pending" else ():
         yield from _task_lines(task_view(shown, step, task))
-    store_lines = list(_store_lines(shown, step, alone=alone))  # first, since it reads all attempts in one query
+    store_calls = shown.store_calls(step)  # first, since it reads all attempts in one query
     yield from _diff_lines(diff_view(shown, step), alone=alone)
-    yield from store_lines
-    for decision in shown.decisions_in(step):
-        if decision.evidence != "edge_only":
-            route = route_view(decision)
+    for task, call in store_calls[: None if alone else _CHANGES_LISTED]:
+        by = f"  by {node_label(task.node)}" if len(step.tasks) > 1 else ""
+        yield ["  ", *_call_line(call_view(call), _WIDTH_ALONE if alone else _WIDTH), faint(by)]
+    if not alone and store_calls[_CHANGES_LISTED:]:
+        yield ["  ", faint(f"{CUT} {counted(len(store_calls) - _CHANGES_LISTED, 'more store call')}")]
+    for route in map(route_view, shown.decisions_in(step)):
+        if route.explained:
             source = "" if route.source == step_label(step) else f"{route.source} "
             yield ["  ", faint(source), "→ ", destination(route), "  ", Span(route.label, DROVE)]
     if alone:
-        branch = BranchContext(shown, shown.timeline.leaf_of(step))
-        visits = [visit for visit in shown.timeline.walk(branch.leaf) if visit.step.id == step.id]
-        for visit in visits[:_CHANGES_LISTED]:
-            yield from _visit_lines(visit_view(branch, visit))
+        yield from _inside_lines(shown, step)
     if with_state:
         yield ["  ", faint("State")]
         yield from (["  ", *line] for line in state_lines(shown.state(step), _WIDTH_ALONE if alone else _WIDTH))
@@ -135,25 +135,10 @@ def _diff_lines(view: DiffView, *, alone: bool) -> Iterator[Line]:
     yield from remarks(field.inferred for field in view.fields)
 
 
-def _store_lines(shown: MaskedThread, step: Step, *, alone: bool) -> Iterator[Line]:
-    calls = shown.store_calls(step)
-    listed = calls if alone else calls[:_CHANGES_LISTED]
-    for task, call in listed:
-        by = f"  by {node_label(task.node)}" if len(step.tasks) > 1 else ""
-        outcome = _store_outcome(call, _WIDTH_ALONE if alone else _WIDTH)
-        yield ["  ", faint(f"store {call.name} "), store_address(call), "  ", outcome, faint(by)]
-    if len(calls) > len(listed):
-        yield ["  ", faint(f"{CUT} {counted(len(calls) - len(listed), 'more store call')}")]
-
-
-def _store_outcome(call: Call, width: int) -> Span:
-    if call.error:
-        return Span(f"{call.error.kind}: {call.error.message}", BAD)
-    if call.name in STORE_WRITES:
-        return Span(literal(call.input["value"], width) if "value" in call.input else "", "")
-    found = call.output if isinstance(call.output, list) else [call.output] if call.output else []
-    values = [item.get("value", item) if isinstance(item, dict) else item for item in found]
-    return Span(f"found {literal(values[0] if call.name == 'get' else values, width) if values else 'nothing'}", "")
+def _call_line(call: CallView, width: int) -> Line:
+    label, value = call.gist
+    gist = f"{label} {'' if value is MISSING else spelled(value, width)}".strip()
+    return [faint(f"{call.kind} "), f"{call.name} {call.address}".rstrip(), "  ", Span(gist, BAD if call.error else "")]
 
 
 def _task_lines(task: TaskView) -> Iterator[Line]:
@@ -164,10 +149,35 @@ def _task_lines(task: TaskView) -> Iterator[Line]:
         yield ["    asks ", literal(question, _WIDTH_ALONE)]
 
 
-def _visit_lines(view: VisitView) -> Iterator[Line]:
-    yield from remarks(view.notes)
+def _inside_lines(shown: MaskedThread, step: Step) -> Iterator[Line]:
+    """What only a step alone has room for: how its tasks came to run, and what they read and called."""
+    branch = BranchContext(shown, shown.timeline.leaf_of(step))
+    visits = [visit for visit in shown.timeline.walk(branch.leaf) if visit.step is step]
+    for visit in visits[:_CHANGES_LISTED]:
+        view, attempts = visit_view(branch, visit), attempt_views(shown.recording.attempts(visit.task.id))
+        if lines := list(_visit_lines(view, attempts)):
+            yield []
+            yield ["  ", strong(view.task.name)]
+            yield from lines
+    if more := visits[_CHANGES_LISTED:]:
+        yield ["  ", faint(f"{CUT} {counted(len(more), 'more task')}")]
+
+
+def _visit_lines(view: VisitView, attempts: Sequence[AttemptView]) -> Iterator[Line]:
+    yield from remarks(view.notes, indent=4)
     if view.arrival:
-        yield ["  ", mention_span(view.arrival[0]), faint(": "), *sentence(view.arrival[1])]
-    if view.reads:
-        yield ["  ", faint(f"What {view.task.name} read")]
-        yield from columns([[path, mention_span(origin) if origin else ""] for path, origin in view.reads], 4)
+        yield ["    ", mention_span(view.arrival[0]), faint(": "), *phrases(view.arrival[1].sentence)]
+    yield from columns([[faint("read"), path, mention_span(origin)] for path, origin in view.reads], 4)
+    for attempt in attempts:
+        yield ["    ", faint(attempt.heading)]
+        yield from _call_lines(attempt.calls, 6)
+        yield from block(attempt.attempt.output, 6)
+        yield from remarks(attempt.gaps, indent=6)
+
+
+def _call_lines(calls: Sequence[CallView], indent: int) -> Iterator[Line]:
+    for call in calls:
+        if call.kind != "store":  # those are listed with the step's changes
+            yield [" " * indent, *_call_line(call, _WIDTH_ALONE), faint(f"  {call.facts}")]
+            yield from columns([[faint(label), spelled(value)] for label, value in call.exchange[:1]], indent + 2)
+        yield from _call_lines([one for one in call.inner if not one.is_plumbing], indent + 2)

@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
+from ...analysis.routing.sentences import Phrase
 from ...model.decisions import Decision, Explanation, Test
 from ...model.previews import CUT
 from ...model.runs import Step
 from ...privacy.masked_thread import MaskedThread
 from ..decision_view import BranchContext, DecisionView, Mention, RouteView, ValueView, decision_view, evaluated
 from ..labels import counted, place
-from .lines import BAD, DROVE, STRONG, Line, Part, Span, columns, faint, remarks, strong
+from .lines import BAD, DROVE, STRONG, Line, Part, Span, columns, faint, paragraphs, remarks, strong
 
 _PHRASE_STYLES = {"path": DROVE, "value": STRONG, "node": STRONG, "code": "cyan"}
 _TESTS_SHOWN = 10
@@ -26,7 +27,7 @@ def decisions_lines(
     if not views:
         yield [nothing]
     for view, following in zip_longest(views, views[1:]):
-        if view.decision.evidence != "edge_only":
+        if view.route.explained:
             yield from _decision_lines(view)
         else:
             yield heading(view.route)
@@ -45,12 +46,12 @@ def destination(route: RouteView) -> Span:
     return Span(route.destination, BAD if route.failed else STRONG)
 
 
-def sentence(route: RouteView) -> Line:
-    return [Span(phrase.text, _PHRASE_STYLES.get(phrase.role, "")) for phrase in route.sentence]
+def phrases(sentence: Sequence[Phrase]) -> Line:
+    return [Span(phrase.text, _PHRASE_STYLES.get(phrase.role, "")) for phrase in sentence]
 
 
 def route_line(route: RouteView) -> Line:
-    return [*heading(route), ": ", *sentence(route)]
+    return [*heading(route), ": ", *phrases(route.sentence)]
 
 
 def cause_lines(view: DecisionView) -> Iterator[Line]:
@@ -68,12 +69,9 @@ def _decision_lines(view: DecisionView) -> Iterator[Line]:
     where = f" at {place(source.file, source.line)}" if source and source.file else ""
     maker = "Command" if decision.kind == "command" else decision.router
     yield [*heading(view.route), faint(f"   {maker}{where}, {view.evidence}")]
-    yield ["  ", *sentence(view.route)]
+    yield ["  ", *phrases(view.route.sentence)]
     yield from remarks((view.caveat, view.overruled))
-    for section in (cause_lines(view), _test_lines(explanation), _other_edges(view)):
-        if lines := list(section):
-            yield []
-            yield from lines
+    yield from paragraphs(cause_lines(view), _test_lines(explanation), _other_edges(view))
 
 
 def _value_row(name: Part, view: ValueView) -> list[Part]:

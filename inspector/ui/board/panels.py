@@ -10,10 +10,10 @@ from ...analysis.state.task_input import graph_of
 from ...model.runs import EDIT
 from ...model.timeline import Visit
 from ...model.topology import START
+from ...present.call_view import attempt_views
 from ...present.decision_view import BranchContext
 from ...present.diff_view import diff_view
-from ...present.html.details_html import calls_html, code_html, findings_html, state_html
-from ...present.html.diff_html import diff_html
+from ...present.html.details_html import calls_html, code_html, diff_html, findings_html, state_html
 from ...present.html.why_html import visit_html
 from ...present.labels import ordinal, task_label
 from ...present.visit_view import visit_view
@@ -71,7 +71,7 @@ class Panels:
             fields = {cause.field for decision in self.decisions for cause in decision.explanation.driven_by}
             return state_html(recording.state(self.step), fields, recording.sent(self.step, self.task))
         if name == "calls":
-            return calls_html(self.attempts)
+            return calls_html(attempt_views(self.attempts))
         if name == "code":
             graph = graph_of(recording, self.step)
             return code_html(graph.node(self.task.node) if graph else None)

@@ -13,8 +13,9 @@ from ...model.protocol.control import Edit, ForkPreview, Pace
 from ...model.runs import Step
 from ...model.timeline import Visit
 from ...model.values import MISSING, to_json
-from ...present.html.fork_html import outcome_html, preview_html
+from ...present.html.results_html import preview_html
 from ...present.labels import node_label
+from ...present.result_views import preview_view, what_if_view
 from ...workspace.facade import RunRef
 from ...workspace.typed_values import parse_value_or_text
 from ..chrome import as_label, close_dialog, dialog
@@ -42,7 +43,7 @@ def what_if_dialog(run: RunRef, leaf: Step, visit: Visit) -> None:
     edits = _edits(run, visit.step, decisions, for_fork=False)
     with st.spinner("Asking the router…"):
         now = workspace().what_if(run, visit.task.id, edits)
-    panel(outcome_html(now, decisions), "what-if")
+    panel(preview_html(what_if_view(now, decisions)), "what-if")
     if st.button("Fork with it", type="primary", disabled=not edits):
         start_fork(run, leaf, visit.step, edits)
 
@@ -75,7 +76,7 @@ def fork_dialog(run: RunRef, leaf: Step, visit: Visit) -> None:
     if go:
         start_fork(run, leaf, step, edits, rerun=rerun, paused=paused)
     with preview:
-        panel(preview_html(_preview(run, step, edits, rerun), decisions), "fork-preview")
+        panel(preview_html(preview_view(_preview(run, step, edits, rerun), decisions)), "fork-preview")
 
 
 def _preview(run: RunRef, step: Step, edits: Sequence[Edit], rerun: bool) -> ForkPreview:
