@@ -4,11 +4,6 @@ from playwright.sync_api import sync_playwright
 from tests.browser.driving import PATIENCE, Debugger, Server, find_chromium, launch_chromium
 
 
-def pytest_itemcollected(item):
-    """On busy cores a click can land on a page that is still moving. The summary names each test that ran again."""
-    item.add_marker(pytest.mark.flaky(reruns=1))
-
-
 @pytest.fixture(scope="module")
 def browser():
     if not find_chromium():
