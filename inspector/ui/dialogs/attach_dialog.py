@@ -11,7 +11,6 @@ from ..chrome import as_label, close_dialog, dialog
 from ..session import workspace
 
 TARGET_FORMS = "file.py, file.py:name, module:name, langgraph.json or a folder that holds one"
-PYTHON_DEFAULT = "An active or nearby environment that has LangGraph"
 
 
 def with_code(run: RunRef, then: Callable[[], object]) -> None:
@@ -22,11 +21,28 @@ def with_code(run: RunRef, then: Callable[[], object]) -> None:
         attach_dialog(run, then)
 
 
+def python_field(value: str = "", key: str | None = None) -> str:
+    """Its label names the flag, since that is what the errors about an interpreter advise."""
+    return st.text_input(
+        "Python that runs it (`--python`)",
+        value,
+        key=key,
+        placeholder="Optional, such as .venv or .venv/bin/python",
+        help="The environment in which your project's packages are installed. Left empty, it is the one last chosen "
+        "for this graph, else an active or nearby environment that has LangGraph, else Graph Inspector's own.",
+    ).strip(" \"'")
+
+
+def is_loaded(target: str, python: str) -> bool:
+    """Whether this dialog has already loaded it."""
+    return bool(st.session_state.get("dialog.loaded") == (target, python))
+
+
 def pick_graph(target: str, python: str = "") -> GraphInfo:
     """Loads `target`, and offers a choice when it holds several graphs."""
     with st.spinner("Loading the graph…"):
-        graphs = workspace().graphs(target, python=python, reload=st.session_state.get("dialog.loaded") != target)
-    st.session_state["dialog.loaded"] = target
+        graphs = workspace().graphs(target, python=python, reload=not is_loaded(target, python))
+    st.session_state["dialog.loaded"] = target, python
     if (interpreter := workspace().code.interpreter(target)) != OURS:
         st.caption(as_label(f"Python: {interpreter}"))
     if len(graphs) == 1:
@@ -37,7 +53,7 @@ def pick_graph(target: str, python: str = "") -> GraphInfo:
 
 def confirmed_graph(target: str, submitted: bool, verb: str, python: str = "") -> GraphInfo | None:
     """The graph that was just asked for. A target with several takes one more click, on a button that says `verb`."""
-    if not target or not (submitted or st.session_state.get("dialog.loaded") == target):
+    if not target or not (submitted or is_loaded(target, python)):
         return None
     graph = pick_graph(target, python)
     return graph if (submitted if len(workspace().graphs(target)) == 1 else st.button(verb)) else None
@@ -55,7 +71,7 @@ def attach_dialog(run: RunRef, then: Callable[[], object] | None) -> None:
     with st.form("dialog.attach", border=False):
         target = st.text_input("Graph", suggested, placeholder=TARGET_FORMS).strip()
         shown = recorded.path if recorded.how in ("named", "recorded") else ""
-        python = st.text_input("Python that runs it", shown, placeholder=PYTHON_DEFAULT).strip()
+        python = python_field(shown)
         submitted = st.form_submit_button("Attach", type="primary")
     if graph := confirmed_graph(target, submitted, "Attach this one", python):
         with st.spinner("Evaluating the routers…"):

@@ -13,7 +13,7 @@ from ...workspace.typed_values import parse_value
 from ..chrome import close_dialog, dialog, reporting
 from ..sections.input_form import input_form
 from ..session import cursor, workspace
-from .attach_dialog import PYTHON_DEFAULT, TARGET_FORMS, pick_graph
+from .attach_dialog import TARGET_FORMS, is_loaded, pick_graph, python_field
 from .breakpoints_dialog import edit_breakpoints
 
 _OWN = "Your own graph…"
@@ -68,17 +68,16 @@ def _graph(suggested: str) -> GraphInfo | None:
     known = st.session_state.setdefault(
         "dialog.known", list(dict.fromkeys(filter(None, [suggested, *workspace().code.named, *sample_names()])))
     )
-    target = st.selectbox("Graph", [*known, _OWN], key="dialog.graph", format_func=_short)
-    python = ""
-    if target == _OWN:
+    target = listed = st.selectbox("Graph", [*known, _OWN], key="dialog.graph", format_func=_short)
+    if listed == _OWN:
         target = st.text_input("Where it is", key="dialog.own", placeholder=TARGET_FORMS).strip()
-        python = st.text_input("Python that runs it", key="dialog.python", placeholder=PYTHON_DEFAULT).strip()
+    python = "" if listed in sample_names() else python_field(key=f"dialog.python.{listed}")
     if not target:
         return None
     try:
         return pick_graph(target, python)
     finally:
-        if st.session_state.get("dialog.loaded") != target:
+        if not is_loaded(target, python):
             st.button("Try again")
 
 
