@@ -35,9 +35,11 @@ def visit(browser):
     context.on("request", lambda request: requested.append(request.url))
     context.on("weberror", lambda error: failures.append(error.error))
 
-    def open_page(server, path=""):
+    def open_page(server, path="", link=None):
         origins.append(server.origin)
         page = context.new_page()
+        if link:
+            link.attach(page)
         page.goto(server.url(path))
         return Debugger(page)
 

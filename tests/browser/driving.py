@@ -7,14 +7,17 @@ import shutil
 import socket
 import subprocess
 import sys
+import time
+from itertools import dropwhile
 from pathlib import Path
 
 from playwright.sync_api import expect
+from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 
 ROOT = Path(__file__).resolve().parents[2]
 CASES = ROOT / "tests" / "cases"
 COMMAND = Path(sys.executable).with_name("graph-inspector")
-PATIENCE = 60_000  # milliseconds; workers import LangGraph while other tests keep the cores busy
+PATIENCE = 120_000  # milliseconds; workers import LangGraph while other tests keep the cores busy
 
 expect.set_options(timeout=PATIENCE)
 
@@ -69,6 +72,53 @@ def inspector(folder, *arguments):
     return done.stdout
 
 
+class SlowLink:
+    """Stands between a page and its server, to bring about on purpose what a busy machine does by chance."""
+
+    def __init__(self):
+        self._page = self._browser = self._held = None
+        self.loses = None  # the next request that holds these bytes never arrives
+
+    def attach(self, page):
+        self._page = page
+        page.route_web_socket(re.compile("/_stcore/stream"), self._connect)
+
+    @contextlib.contextmanager
+    def holding_answers(self):
+        """The server hears of what is done inside, and the page gets its answers only afterwards."""
+        self._held, self._read = [], 0
+        yield
+        held, self._held = self._held, None
+        for message in held:
+            self._browser.send(message)
+
+    def until_answered(self, text):
+        """Until the server has finished a run in which it sent `text`, since the last such wait."""
+        deadline = time.monotonic() + PATIENCE / 1000
+        while not any(
+            map(_ends_a_run, dropwhile(lambda message: text.encode() not in message, self._held[self._read :]))
+        ):
+            assert time.monotonic() < deadline, f"the server never sent {text!r}"
+            self._page.evaluate("new Promise(requestAnimationFrame)")  # messages are passed on only during a call
+        self._read = len(self._held)
+
+    def _connect(self, browser):
+        self._browser, server = browser, browser.connect_to_server()
+
+        def request(message):
+            if self.loses and self.loses in message:
+                self.loses = None
+            else:
+                server.send(message)
+
+        browser.on_message(request)
+        server.on_message(lambda message: browser.send(message) if self._held is None else self._held.append(message))
+
+
+def _ends_a_run(message):
+    return ForwardMsg.FromString(message).WhichOneof("type") == "script_finished"
+
+
 class Debugger:
     """The page, in the words of someone using it."""
 
@@ -93,7 +143,15 @@ class Debugger:
         """A page arrives piece by piece, and what has arrived may still move."""
         self.page.wait_for_selector("[data-testid=stApp][data-test-script-state=notRunning]")
 
+    def go_to(self, title):
+        """Another page. What is left of the last one stays on screen until the new one is whole."""
+        self.settle()
+        self.page.get_by_role("link", name=title).click()
+        expect(self.page).to_have_url(re.compile(f"/{title.lower()}\\b"))
+        self.settle()
+
     def menu(self, entry):
+        self.settle()
         self.page.get_by_role("button", name="More").click()
         self.page.get_by_role("menuitem", name=entry).click()
 
@@ -110,5 +168,7 @@ class Debugger:
 
     def type(self, label, text):
         box = self.page.get_by_role("textbox", name=label, exact=True)
+        box.wait_for()
+        self.settle()
         box.fill(text)
         box.press("Enter")

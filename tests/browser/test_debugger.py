@@ -110,8 +110,7 @@ def test_an_edge_that_was_not_taken_tells_what_blocked_it_and_forks(serve, visit
     inspector(tmp_path, "run", SCORE, "--thread", "t")
     app = visit(serve(), "?run=t")
     app.at("step 6")
-    spot = app.board.locator(".edge.conditional:not([data-mark]) polygon").bounding_box()
-    app.page.mouse.click(spot["x"] + spot["width"] / 2, spot["y"] + spot["height"] / 2)
+    app.board.locator(".edge.conditional:not([data-mark]) polygon").click()
     other = app.why.locator(".other.focus")
     expect(other).to_contain_text("review.score = 80")
     expect(other).to_contain_text("failed >= 80")
@@ -197,6 +196,22 @@ def test_an_import_error_shows_the_users_own_traceback(serve, visit, tmp_path):
     expect(app.dialog).not_to_contain_text("inspector/worker")
 
 
+def test_a_package_that_is_missing_is_mended_by_naming_the_projects_python(serve, visit, tmp_path):
+    venv.create(tmp_path / "my env")
+    (packages,) = (tmp_path / "my env").glob("lib/*/site-packages")
+    (packages / "my_sdk.py").touch()
+    (tmp_path / "mine.py").write_text(SCORE.read_text() + "\nimport my_sdk\n")
+    app = visit(serve("mine.py"))
+    expect(app.dialog).to_contain_text("No module named 'my_sdk'")
+    app.type("Python that runs it (`--python`)", '"my env"')
+    expect(app.dialog).to_contain_text("has none")
+    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    app.click("Try again")
+    expect(app.dialog).to_contain_text("my env/bin/python (as named)")
+    app.click("Run", app.dialog)
+    app.has_status("finished")
+
+
 HOSTILE = """
 from typing import TypedDict
 from langgraph.graph import START, StateGraph
@@ -230,7 +245,7 @@ def test_state_names_and_errors_stay_text_and_secrets_are_masked(serve, visit, t
     expect(app.detail).not_to_contain_text("hunter2")
     app.menu("Show secrets")
     expect(app.detail).to_contain_text("hunter2")
-    app.page.get_by_role("link", name="State").click()
+    app.go_to("State")
     expect(app.page.locator(".matrix")).to_contain_text("<b>n</b>")
     expect(app.page.locator("img[src=x], img[src='/seen']")).to_have_count(0)
     expect(app.page).to_have_title(re.compile("Graph Inspector"))

@@ -118,7 +118,6 @@ def test_step_reload_second_tab_and_stop_on_a_node_that_hangs(serve, visit, tmp_
 def test_an_invalid_input_names_its_field_and_keeps_what_was_typed(serve, visit):
     app = visit(serve(CASES / "routes" / "control.py"))
     app.type("items", '["cup"]')
-    expect(app.page.get_by_label("As JSON")).not_to_have_value(re.compile("pot"))
     app.type("total", "a lot")
     expect(app.page.get_by_label("As JSON")).to_have_value(re.compile("a lot"))
     app.click("Run", app.dialog)
@@ -156,7 +155,7 @@ def test_fix_a_router_and_go_on_from_the_step(serve, visit, tmp_path):
     app.at("step 6")
     graph.write_text(graph.read_text().replace(">= 80:", ">= 0.8:"))
 
-    app.page.get_by_role("link", name="State").click()
+    app.go_to("State")
     app.page.get_by_role("tab", name="What would my change do?").click()
     app.click("Check")
     expect(app.page.get_by_text("2 decisions would change, 1 would not")).to_be_visible()

@@ -29,9 +29,9 @@ def lists(app, text):
 
 
 def open_first_row(app):
-    """The table is drawn on a canvas, so a row is clicked by its place."""
-    app.page.wait_for_timeout(500)
-    app.page.get_by_test_id("stDataFrame").click(position={"x": 220, "y": 48})
+    """The table is drawn on a canvas. Its cells are also there for screen readers, and focusing one selects it."""
+    app.settle()
+    app.page.get_by_role("gridcell").nth(1).focus()
 
 
 def test_open_a_stock_file_find_the_failed_run_step_through_it_and_compare_branches(serve, visit, tmp_path):
@@ -54,13 +54,13 @@ def test_open_a_stock_file_find_the_failed_run_step_through_it_and_compare_branc
     expect(app.detail).to_contain_text("log")
     expect(app.why).to_contain_text("edge only")
 
-    app.page.get_by_role("link", name="Runs").click()
+    app.go_to("Runs")
     app.type("Node visited", "double")
     app.type("Condition", "n >= 200")
     lists(app, "fork_update_state")
     open_first_row(app)
     app.has_status("finished")
-    app.page.get_by_role("link", name="Compare").click()
+    app.go_to("Compare")
     expect(app.page.locator(".group", has_text="The final states differ")).to_contain_text("200")
     expect(app.page.locator(".canvas svg")).to_be_visible()
     assert db.read_bytes() == STOCK.read_bytes()
@@ -131,7 +131,7 @@ def test_a_link_or_a_database_cannot_run_code_and_read_only_offers_none(serve, v
         assert psutil.Process(server.process.pid).children() == []
     for name in ("New run", "Fork", "What if"):
         expect(app.page.get_by_role("button", name=name)).to_have_count(0)
-    app.page.get_by_role("link", name="Learn").click()
+    app.go_to("Learn")
     expect(app.page.get_by_text("this server is read-only")).to_be_visible()
     assert not (tmp_path / "imported").exists()
     assert not (tmp_path / ".graph-inspector").exists()
@@ -144,7 +144,7 @@ def test_a_postgres_password_is_never_shown(serve, visit, postgres_url, tmp_path
     expect(app.sentence).to_contain_text("failed >= 80")
     app.page.wait_for_url("**db=*")
     assert "hunter2" not in app.page.url
-    app.page.get_by_role("link", name="Runs").click()
+    app.go_to("Runs")
     expect(app.page.get_by_text("1 run", exact=True)).to_be_visible()
     assert "hunter2" not in app.page.content()
 
@@ -154,7 +154,7 @@ def test_the_state_page_leads_from_a_cell_and_a_finding_to_the_step(serve, visit
     app = visit(serve(), "state")
     app.page.get_by_title("after_grade: routed on review").click()
     app.at("step 6")
-    app.page.get_by_role("link", name="State").click()
+    app.go_to("State")
     app.page.get_by_role("tab", name="Routes across runs").click()
     expect(app.page.get_by_text("Never taken: grade → publish")).to_be_visible()
     app.page.get_by_role("tab", name="Findings").click()
@@ -168,10 +168,9 @@ def test_name_and_delete_a_workspace_run(serve, visit, tmp_path):
     app.menu("Name and note…")
     app.type("Name", "wrong scale")
     expect(app.dialog).to_have_count(0)
-    app.page.get_by_role("link", name="Runs").click()
+    app.go_to("Runs")
     lists(app, "wrong scale")
-    app.page.wait_for_timeout(500)
-    app.page.get_by_test_id("stDataFrame").click(position={"x": 16, "y": 48})
+    app.page.get_by_test_id("data-grid-canvas").press("Shift+Space")
     app.click("Delete…")
     app.click("Delete", app.dialog)
     expect(app.page.get_by_text("holds no runs yet")).to_be_visible()

@@ -22,7 +22,7 @@ def test_the_store_shows_masked_in_calls_and_can_be_browsed_and_cleared(serve, v
     expect(app.detail).not_to_contain_text("hunter2")
 
     watcher = visit(serve("--read-only"), "state?run=t")
-    app.page.get_by_role("link", name="State").click()
+    app.go_to("State")
     for page in (watcher.page, app.page):
         page.get_by_role("tab", name="Store").click()
         expect(page.get_by_text("<b>tea</b>")).to_be_visible()

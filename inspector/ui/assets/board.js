@@ -132,13 +132,15 @@ class Board {
     const isCurrent = this.outline?.key === data.key && index === data.index && tab === data.tab;
     if (this.asked || (isCurrent && !this.actions.length)) return;
     const id = (this.asked = `${Date.now()}-${Math.random()}`);
-    const request = { id, epoch: this.epoch, index, tab, has: this.outline?.key, action: this.actions.shift() };
-    this.component.setStateValue("request", { ...request, ahead: this.ahead });
-    setTimeout(() => {
-      if (this.asked !== id) return;
-      this.asked = undefined; // its answer was lost, as when the connection dropped
-      this.sync();
-    }, RETRY_AFTER);
+    const action = this.actions.shift();
+    this.send({ id, epoch: this.epoch, index, tab, has: this.outline?.key, ahead: this.ahead, action });
+  }
+
+  /** Until it is answered, since it is lost if the page is rebuilt meanwhile. The server acts once for each id. */
+  send(request) {
+    if (this.asked !== request.id || !this.root.isConnected) return;
+    this.component.setStateValue("request", { ...request, sent: Date.now() });
+    setTimeout(() => this.send(request), RETRY_AFTER);
   }
 
   /** `ahead` is where the cursor is likely to go next. */

@@ -14,8 +14,10 @@ def current_database() -> str:
 
 
 def pick_database() -> str:
-    space, labels = workspace(), workspace().database_labels()
-    key = st.session_state.database = pick("Database", labels, current_database(), "database.picker", 420)
+    space, current = workspace(), current_database()
+    key = st.session_state.database = pick("Database", space.database_labels(), current, "database.picker", 420)
+    if key != current:
+        st.rerun()
     if not space.read_only and st.button("Open a database…", icon=":material/database:"):
         _open_dialog()
     return key

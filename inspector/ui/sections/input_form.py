@@ -21,12 +21,7 @@ def user_turn(text: str) -> Json:
 def input_form(schema: Json, start: Json, key: str) -> str:
     """Returns the JSON as typed. A new `key` starts again from `start`."""
     text_key = f"{key}.json"
-    if text_key not in st.session_state:
-        st.session_state[text_key] = _as_json(start)
-    try:
-        value = parse_value(st.session_state[text_key])
-    except InputError:
-        value = None
+    value = _parsed(st.session_state.setdefault(text_key, _as_json(start)))
     properties = schema.get("properties") if isinstance(schema, dict) else None
     form, editor = st.columns(2) if properties else (None, st.container())
     if form and properties:
@@ -37,8 +32,19 @@ def input_form(schema: Json, start: Json, key: str) -> str:
                 # Fields that the starting value sets come first: a state schema lists outputs too.
                 for name in sorted(properties, key=lambda name: not (isinstance(start, dict) and name in start)):
                     _field(name, _resolved(properties[name], schema), value, text_key)
-    typed: str = editor.text_area("As JSON", key=text_key, height=_HEIGHT)
+    typed: str = st.session_state[text_key]
+    box = _widget_key(f"{key}.editor", typed)
+    editor.text_area(
+        "As JSON", key=box, height=_HEIGHT, on_change=lambda: st.session_state.update({text_key: st.session_state[box]})
+    )
     return typed
+
+
+def _parsed(text: str) -> Json:
+    try:
+        return parse_value(text)
+    except InputError:
+        return None
 
 
 def _as_json(value: Json) -> str:
@@ -56,33 +62,42 @@ def _resolved(field: Json, schema: Json) -> dict[str, Any]:
 
 
 def _field(name: str, field: dict[str, Any], whole: dict[str, Json], text_key: str) -> None:
-    key, label, value = f"{text_key}.{name}", as_label(name), whole.get(name)
+    label, value = as_label(name), whole.get(name)
     choices = field.get("enum") or ([True, False] if field.get("type") == "boolean" else None)
     is_chat = field.get("format") == MESSAGES and (value is None or _single_turn(value) is not None)
     is_text = field.get("type") == "string" and isinstance(value, str | None)
 
+    as_text = _single_turn(value) if is_chat else value if is_text else json.dumps(value, ensure_ascii=False)
+    shown = (value if value in choices else None) if choices else as_text if name in whole else ""
+    key = _widget_key(f"{text_key}.{name}", shown)
+
     def store() -> None:
-        entered = st.session_state[key]
-        changed = {other: item for other, item in whole.items() if other != name or entered not in (None, "")}
+        entered, latest = st.session_state[key], _parsed(st.session_state[text_key])  # two edits may come in one rerun
+        if not isinstance(latest, dict):
+            return
+        changed = {other: item for other, item in latest.items() if other != name or entered not in (None, "")}
         if entered not in (None, ""):
             changed[name] = entered if choices or is_text else user_turn(entered) if is_chat else _lenient(entered)
         st.session_state[text_key] = _as_json(changed)
 
     hint = as_label(field["description"]) if field.get("description") else None
     if choices:
-        _follow(key, value if value in choices else None)
         st.selectbox(label, choices, index=None, key=key, on_change=store, help=hint, placeholder="not set")
         return
-    as_text = _single_turn(value) if is_chat else value if is_text else json.dumps(value, ensure_ascii=False)
-    _follow(key, as_text if name in whole else "")
     placeholder = "Your message" if is_chat else field.get("type", "JSON")
     st.text_input(label, key=key, on_change=store, help=hint, placeholder=str(placeholder))
 
 
-def _follow(key: str, value: Json) -> None:
-    """Setting a widget wipes what is being typed in it, so it is set only when the JSON says something else."""
-    if key not in st.session_state or st.session_state[key] != value:
-        st.session_state[key] = value
+def _widget_key(name: str, value: Json) -> str:
+    """The key of a widget that shows `value`. A widget that shows something else is replaced rather than set.
+
+    The browser sends every widget's value with each click, so a click on Run could bring back the value before.
+    """
+    version = st.session_state.get(f"{name}:version", 0)
+    if st.session_state.get(f"{name}:{version}", value) != value:
+        version = st.session_state[f"{name}:version"] = version + 1
+    st.session_state.setdefault(f"{name}:{version}", value)
+    return f"{name}:{version}"
 
 
 def _single_turn(messages: Json) -> str | None:

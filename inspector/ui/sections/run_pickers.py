@@ -36,13 +36,12 @@ def run_label(run: Run) -> str:
 
 def pick(label: str, options: dict[str, str], current: str, key: str, width: int | None = None) -> str:
     """A select box that follows `current`, and returns the user's choice on the rerun in which it is made."""
-    if st.session_state.get(f"{key}.followed") != current or st.session_state.get(key) not in options:
-        st.session_state[key] = st.session_state[f"{key}.followed"] = current
     chosen: str = st.selectbox(
         label,
         list(options),
+        list(options).index(current) if current in options else 0,
         format_func=lambda option: options.get(option, option),
-        key=key,
+        key=f"{key}.{current}",  # a new box, or a rerun that was already on its way would bring the old choice back
         label_visibility="collapsed",
         width=width or "stretch",
     )
