@@ -12,7 +12,7 @@ from langgraph_sdk.client import SyncLangGraphClient
 from ...errors import DatabaseError
 from ...model.values import Json
 from .address import SERVER_KEY, URL_FORM, ServerAddress
-from .replies import Drawing, ServerThread, Snapshot
+from .replies import DrawnGraph, ServerThread, Snapshot
 
 THREADS_PER_PAGE = 1000  # the most that a server gives
 CHECKPOINTS_PER_PAGE = 250  # each holds the whole state
@@ -112,9 +112,11 @@ class ApiClient:
                     return (oldest.get("kwargs") or {}).get("input") if oldest else None
                 offset += _RUNS_PER_PAGE
 
-    def drawing(self, assistant: str, *, with_subgraphs: bool) -> Drawing:
+    def drawing(self, assistant: str, *, with_subgraphs: bool) -> DrawnGraph:
         with self._explained():
-            return msgspec.convert(self._sdk.assistants.get_graph(quote(assistant, ""), xray=with_subgraphs), Drawing)
+            return msgspec.convert(
+                self._sdk.assistants.get_graph(quote(assistant, ""), xray=with_subgraphs), DrawnGraph
+            )
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from ...model.topology import END, START, Edge, EdgeKind, Node, Scope, Topology
-from .replies import Drawing
+from .replies import DrawnGraph
 
 
-def topology_of(name: str, plain: Drawing, expanded: Drawing, scope: Scope = ()) -> Topology:
+def topology_of(name: str, plain: DrawnGraph, expanded: DrawnGraph, scope: Scope = ()) -> Topology:
     """`expanded` has each subgraph's nodes, named `outer:inner`, in place of the node that calls it."""
     drawing = expanded if scope else plain
     edges = tuple(dict.fromkeys(_edges(drawing, scope)))
@@ -28,7 +28,7 @@ def topology_of(name: str, plain: Drawing, expanded: Drawing, scope: Scope = ())
     return Topology(name=name, nodes=tuple(nodes), edges=edges)
 
 
-def _edges(drawing: Drawing, scope: Scope) -> Iterator[Edge]:
+def _edges(drawing: DrawnGraph, scope: Scope) -> Iterator[Edge]:
     for edge in drawing.edges:
         source, target = (_name_in(_path(end), scope) for end in (edge.source, edge.target))
         if source and target:

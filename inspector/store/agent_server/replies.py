@@ -95,6 +95,6 @@ class DrawnEdge(msgspec.Struct):
     data: Json = None  # the label
 
 
-class Drawing(msgspec.Struct):
+class DrawnGraph(msgspec.Struct):
     nodes: list[DrawnNode]
     edges: list[DrawnEdge]
