@@ -21,13 +21,14 @@ _OWN = "Your own graph…"
 
 @dialog("New run", "large")
 def new_run_dialog(suggested: str) -> None:
-    left, right = st.columns(2)
-    with left:
-        graph = _graph(suggested)
+    choices = st.container(horizontal=True)  # one row, so that Run and its errors fit a small screen
+    with choices:
+        target, python = _target_and_python(suggested)
+    graph = _loaded(target, python) if target else None
     if graph is None:
         return
     starts: dict[str, Any] = workspace().inputs(graph) | {"Your own": {}}
-    title = right.selectbox("Input", list(starts), key=f"dialog.example.{graph.target}")
+    title = choices.selectbox("Input", list(starts), key=f"dialog.example.{graph.target}")
     if graph.description:
         st.text(graph.description.strip().split("\n")[0])
     if sample_behind(graph.target):
@@ -64,16 +65,17 @@ def _config(typed: str) -> dict[str, Json]:
     return config
 
 
-def _graph(suggested: str) -> GraphInfo | None:
+def _target_and_python(suggested: str) -> tuple[str, str]:
     known = st.session_state.setdefault(
         "dialog.known", list(dict.fromkeys(filter(None, [suggested, *workspace().code.named, *sample_names()])))
     )
     target = listed = st.selectbox("Graph", [*known, _OWN], key="dialog.graph", format_func=_short)
     if listed == _OWN:
-        target = st.text_input("Where it is", key="dialog.own", placeholder=TARGET_FORMS).strip()
-    python = "" if listed in sample_names() else python_field(key=f"dialog.python.{listed}")
-    if not target:
-        return None
+        target = st.text_input("Where it is", key="dialog.own", placeholder="file.py", help=TARGET_FORMS).strip()
+    return target, "" if listed in sample_names() else python_field(key=f"dialog.python.{listed}")
+
+
+def _loaded(target: str, python: str) -> GraphInfo:
     try:
         return pick_graph(target, python)
     finally:
