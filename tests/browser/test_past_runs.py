@@ -31,7 +31,7 @@ def lists(app, text):
 def open_first_row(app):
     """The table is drawn on a canvas. Its cells are also there for screen readers, and focusing one selects it."""
     app.settle()
-    app.page.get_by_role("gridcell").nth(1).focus()
+    app.page.get_by_test_id("glide-cell-2-0").focus()
 
 
 def test_open_a_stock_file_find_the_failed_run_step_through_it_and_compare_branches(serve, visit, tmp_path):

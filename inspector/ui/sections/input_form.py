@@ -1,6 +1,7 @@
 """A graph's input as a form made from its schema, beside the same value as JSON. The JSON is what counts."""
 
 import json
+from collections.abc import Callable
 from typing import Any
 
 import streamlit as st
@@ -33,10 +34,8 @@ def input_form(schema: Json, start: Json, key: str) -> str:
                 for name in sorted(properties, key=lambda name: not (isinstance(start, dict) and name in start)):
                     _field(name, _resolved(properties[name], schema), value, text_key)
     typed: str = st.session_state[text_key]
-    box = _widget_key(f"{key}.editor", typed)
-    editor.text_area(
-        "As JSON", key=box, height=_HEIGHT, on_change=lambda: st.session_state.update({text_key: st.session_state[box]})
-    )
+    bound = _bound(f"{key}.editor", typed, lambda entered: st.session_state.update({text_key: entered}))
+    editor.text_area("As JSON", height=_HEIGHT, **bound)
     return typed
 
 
@@ -69,10 +68,9 @@ def _field(name: str, field: dict[str, Any], whole: dict[str, Json], text_key: s
 
     as_text = _single_turn(value) if is_chat else value if is_text else json.dumps(value, ensure_ascii=False)
     shown = (value if value in choices else None) if choices else as_text if name in whole else ""
-    key = _widget_key(f"{text_key}.{name}", shown)
 
-    def store() -> None:
-        entered, latest = st.session_state[key], _parsed(st.session_state[text_key])  # two edits may come in one rerun
+    def store(entered: Json) -> None:
+        latest = _parsed(st.session_state[text_key])  # two edits may come in one rerun
         if not isinstance(latest, dict):
             return
         changed = {other: item for other, item in latest.items() if other != name or entered not in (None, "")}
@@ -80,24 +78,34 @@ def _field(name: str, field: dict[str, Any], whole: dict[str, Json], text_key: s
             changed[name] = entered if choices or is_text else user_turn(entered) if is_chat else _lenient(entered)
         st.session_state[text_key] = _as_json(changed)
 
+    bound = _bound(f"{text_key}.{name}", shown, store)
     hint = as_label(field["description"]) if field.get("description") else None
     if choices:
-        st.selectbox(label, choices, index=None, key=key, on_change=store, help=hint, placeholder="not set")
+        st.selectbox(label, choices, index=None, help=hint, placeholder="not set", **bound)
         return
     placeholder = "Your message" if is_chat else field.get("type", "JSON")
-    st.text_input(label, key=key, on_change=store, help=hint, placeholder=str(placeholder))
+    st.text_input(label, help=hint, placeholder=str(placeholder), **bound)
 
 
-def _widget_key(name: str, value: Json) -> str:
-    """The key of a widget that shows `value`. A widget that shows something else is replaced rather than set.
+def _bound(name: str, value: Json, store: Callable[[Json], None]) -> dict[str, Any]:
+    """The arguments of a widget that shows `value` and hands each edit to `store`.
 
     The browser sends every widget's value with each click, so a click on Run could bring back the value before.
+    A widget that shows something else is therefore replaced rather than set, and a value sent again is no edit.
     """
-    version = st.session_state.get(f"{name}:version", 0)
-    if st.session_state.get(f"{name}:{version}", value) != value:
-        version = st.session_state[f"{name}:version"] = version + 1
-    st.session_state.setdefault(f"{name}:{version}", value)
-    return f"{name}:{version}"
+    values = st.session_state.setdefault(f"{name}:values", [value])  # of each widget so far, as last heard
+    if values[-1] != value:
+        values.append(value)
+    version = len(values) - 1
+    key = f"{name}:{version}"
+    st.session_state.setdefault(key, value)
+
+    def on_change() -> None:
+        if (entered := st.session_state.get(key, values[version])) != values[version]:
+            values[version] = entered
+            store(entered)
+
+    return {"key": key, "on_change": on_change}
 
 
 def _single_turn(messages: Json) -> str | None:
