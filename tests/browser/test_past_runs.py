@@ -34,6 +34,13 @@ def open_first_row(app):
     app.page.get_by_test_id("glide-cell-2-0").focus()
 
 
+def tick_first_row(app):
+    """The box has no element of its own, and reaching it by keyboard would select a cell, which opens the run."""
+    app.settle()
+    expect(app.page.get_by_test_id("glide-cell-2-0")).to_be_attached()  # the table has been measured and drawn
+    app.page.get_by_test_id("stDataFrame").click(position={"x": 16, "y": 48})
+
+
 def test_open_a_stock_file_find_the_failed_run_step_through_it_and_compare_branches(serve, visit, tmp_path):
     db = shutil.copy(STOCK, tmp_path / "their runs #1.sqlite")
     app = visit(serve(), "runs")
@@ -170,7 +177,7 @@ def test_name_and_delete_a_workspace_run(serve, visit, tmp_path):
     expect(app.dialog).to_have_count(0)
     app.go_to("Runs")
     lists(app, "wrong scale")
-    app.page.get_by_test_id("data-grid-canvas").press("Shift+Space")
+    tick_first_row(app)
     app.click("Delete…")
     app.click("Delete", app.dialog)
     expect(app.page.get_by_text("holds no runs yet")).to_be_visible()
