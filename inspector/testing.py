@@ -6,18 +6,21 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
+from langgraph.types import Send
 from pydantic import BaseModel
 
 from .errors import NotFoundError
 from .model.topology import END
-from .worker.compat import channel_ops, graph_parts, task_config
+from .worker.compat import channel_ops, graph_parts, node_parts
 from .worker.compat.async_detection import is_async_only
 from .worker.compat.graph_parts import Graph
-from .worker.compat.runnable_parts import AnyRunnable
 from .worker.lifetime import run_async
 from .worker.load import graph_loader
 from .worker.load.graph_shape import label
 from .worker.rebuild.field_types import classes_within, fields_of, is_enum, options, options_at
+from .worker.rebuild.reviver import holds_data
+from .worker.rebuild.task_view import Setting, TaskView
+from .worker.record.attempt_draft import Draft
 from .worker.record.decision_capture import routers_of
 
 __all__ = ["GraphUnderTest", "load"]
@@ -58,28 +61,36 @@ class GraphUnderTest:
         if len(fitting) != 1:
             names = ", ".join(one.name for one in routers) or "none"
             raise NotFoundError(f"The routers after {node} are now: {names}.", "Name one with router=.")
-        branch = fitting[0].branch
-        config = self._config_for(graph, _values(graph, state, update or {}), step, context)
-        stand_in = _StandIn()
-        branch.route(stand_in, {}, config)
-        result = _listed(_call(branch.spec.path, stand_in.state, config))
-        return _targets(result, branch.spec.ends, graph.nodes)
+        view, draft = _view(graph, state, update or {}), Draft(graph, "", "", node, step)
+        try:
+            view.route(fitting[0], draft, self._setting(step, context), guarded=False)
+        except Exception:  # LangGraph's own errors for a route to nowhere are of several kinds, and we give one
+            if not draft.decisions or draft.decisions[0].fault == "raised":
+                raise
+        (decision,) = draft.decisions
+        if decision.fault:
+            raise LookupError(f"The route {decision.returned!r} leads to no node.")
+        return list(decision.targets)
 
     def run_node(
         self, node: str, state: Mapping[str, Any], *, inside: Sequence[str] = (), context: Any = None, step: int = 0
     ) -> list[str]:
         """Run `node` itself, effects and all, and return the nodes that its Command goes to."""
         graph = self._holder_of(node, inside)
-        spec = graph.nodes[node]
-        values = _values(graph, state, {})
-        config = self._config_for(graph, values, step, context)
-        # A Send may hand the node keys that are not fields of the state.
-        sent = {key: value for key, value in state.items() if key not in graph.channels}
-        given = {name: value for name, value in values.items() if name in spec.channels}
-        results = _listed(_call(spec.bound, spec.mapper(given) if spec.mapper else given | sent, config))
-        gotos = [goto for result in results for goto in _listed(result if _is_send(result) else _goto(result))]
+        view, spec = _view(graph, state, {}), graph.nodes[node]
+        sent = {key: value for key, value in state.items() if key not in graph.channels}  # a Send may hand it more
+        given = node_parts.input_for(spec, view.values, sent), view.config(self._setting(step, context), [])
+        result = run_async(spec.bound.ainvoke(*given)) if is_async_only(spec.bound) else spec.bound.invoke(*given)
+        gotos = [
+            goto
+            for it in _listed(result)
+            for goto in _listed(getattr(it, "goto", it if isinstance(it, Send) else ()) or ())
+        ]
+        targets = [label(goto.node if isinstance(goto, Send) else goto) for goto in gotos]
         outer = self._holder_of(inside[-1], inside[:-1]).nodes if inside else {}
-        return _targets(gotos, None, [*graph.nodes, *outer])
+        if unknown := set(targets) - {END, *graph.nodes, *outer}:
+            raise LookupError(f"The route {min(unknown)!r} leads to no node.")
+        return targets
 
     def constructor(self, name: str) -> Callable[..., Any]:
         """Builds the model, dataclass or named tuple `module.Class` from its stored fields. Nothing is imported."""
@@ -89,7 +100,7 @@ class GraphUnderTest:
             vars(self._loaded.module).get(class_name),  # stored as __main__'s, or before the file was renamed
             *(kind for kind in classes_within([_schema(self._loaded.graph)]) if kind.__name__ == class_name),
         ]
-        kind = next((one for one in candidates if _holds_data(one)), None)
+        kind = next((one for one in candidates if holds_data(one)), None)
         if kind is None:
             raise NotFoundError(f"The graph's code has no class {name} now.", "Give its present name in the test.")
         return lambda **fields: _instance(kind, fields)
@@ -102,38 +113,21 @@ class GraphUnderTest:
             raise NotFoundError(f"The graph has no node {'/'.join([*inside, node])} now.", "Mend the test's names.")
         return graph
 
-    def _config_for(self, graph: Graph, values: Mapping[str, Any], step: int, context: Any) -> Any:
-        schema: Any = self._loaded.graph.context_schema  # a subgraph is handed the root's context
-        if isinstance(context, dict) and _holds_data(schema):
+    def _setting(self, step: int, context: Any) -> Setting:
+        schema: Any = self._loaded.graph.context_schema
+        if isinstance(context, dict) and holds_data(schema):
             context = _instance(schema, context)
-        return task_config.router_config(graph, values, step, {"configurable": dict(self._config)}, context, [])
+        return Setting({"configurable": dict(self._config)}, context, schema, step)
 
 
-class _StandIn:
-    """Takes the router's place, so that LangGraph itself builds the router's input."""
-
-    state: Any = None
-
-    def invoke(self, state: Any, config: Any) -> list[str]:
-        self.state = state
-        return []
-
-
-def _call(runnable: AnyRunnable, state: Any, config: Any) -> Any:
-    if is_async_only(runnable):
-        return run_async(runnable.ainvoke(state, config))
-    return runnable.invoke(state, config)
-
-
-def _values(graph: Graph, state: Mapping[str, Any], update: Mapping[str, Any]) -> dict[str, Any]:
-    """Through the graph's own channels, which give a reducer's field its empty value when it was never written."""
-    declared: dict[str, Any] = graph.channels  # a managed value, such as remaining_steps, is no channel
-    channels = {name: channel_ops.emptied(it) for name, it in declared.items() if not isinstance(it, type)}
-    for name in state.keys() & channels.keys():
-        channels[name] = channels[name].from_checkpoint(_retyped(state[name], options_at(_schema(graph), (name,))))
+def _view(graph: Graph, state: Mapping[str, Any], update: Mapping[str, Any]) -> TaskView:
+    view = TaskView.empty(graph)
+    for name in state.keys() & view.channels.keys():
+        value = _retyped(state[name], options_at(_schema(graph), (name,)))
+        view.channels[name] = channel_ops.holding(view.channels[name], value)
     for name, value in update.items():
-        channels[name].update([value])
-    return channel_ops.values_of(channels, graph_parts.state_fields(graph))
+        view.channels[name].update([value])
+    return view
 
 
 def _schema(graph: Graph) -> Any:
@@ -155,12 +149,6 @@ def _retyped(value: Any, kinds: Iterable[Any]) -> Any:
     return value
 
 
-def _holds_data(kind: Any) -> bool:
-    if not isinstance(kind, type) or hasattr(kind, "invoke"):  # a chat model is a Pydantic model too
-        return False
-    return issubclass(kind, BaseModel) or dataclasses.is_dataclass(kind) or hasattr(kind, "_make")
-
-
 def _instance(kind: Any, fields: Mapping[str, Any]) -> Any:
     if issubclass(kind, BaseModel):
         return kind.model_validate(fields, by_name=True)
@@ -172,25 +160,6 @@ def _instance(kind: Any, fields: Mapping[str, Any]) -> Any:
     for name in values.keys() & late:
         object.__setattr__(instance, name, values[name])
     return instance
-
-
-def _targets(chosen: Sequence[Any], ends: Mapping[Any, str] | None, nodes: Iterable[str]) -> list[str]:
-    known = {*nodes, END}
-    targets = []
-    for item in chosen:
-        target = item.node if _is_send(item) else ends.get(item) if ends else item
-        if target not in known:
-            raise LookupError(f"The route {item!r} leads to no node.")
-        targets.append(label(target))
-    return targets
-
-
-def _goto(result: Any) -> Any:
-    return getattr(result, "goto", None) or ()
-
-
-def _is_send(item: Any) -> bool:
-    return type(item).__name__ == "Send"
 
 
 def _listed(result: Any) -> Sequence[Any]:

@@ -2,6 +2,7 @@
 
 from typing import Literal, TypeAlias
 
+from .paths import field_of
 from .previews import Cut, Previewed
 from .record import Record
 from .topology import Source
@@ -81,6 +82,10 @@ class Explanation(Record, frozen=True, kw_only=True):
     note: str = ""  # why the precision is `reads`
     sources: tuple[Source, ...] = ()  # the router first, then the helpers that it was followed into
     exit_line: int | None = None  # where the router returned or raised
+
+    @property
+    def fields_read(self) -> set[str]:
+        return {*(cause.field for cause in self.driven_by), *map(field_of, self.also_read)}
 
 
 class Alternative(Record, frozen=True, kw_only=True):

@@ -84,6 +84,16 @@ class Write(Record, frozen=True, kw_only=True):
     overwrite: bool = False
 
 
+def saw_resume(step: Step, task: Task) -> bool:
+    """Whether `task` saw the update that came with a resume. A sibling that finished before the pause did not."""
+    return bool(task.interrupts or task.error) or not any(other.interrupts or other.error for other in step.tasks)
+
+
+def routers_saw(step: Step, task: Task, write: Write) -> bool:
+    """A task's routers see its own writes and the update of a resume, but not what a parallel task wrote."""
+    return write.task_id == task.id or (write.node == EDIT and saw_resume(step, task))
+
+
 class State(Record, frozen=True, kw_only=True):
     """The state fields at one checkpoint, without LangGraph's routing channels."""
 

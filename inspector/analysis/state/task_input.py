@@ -1,7 +1,12 @@
-"""The state as one task saw it, which in a parallel step is no checkpoint's."""
+"""The state as one task saw it, which in a parallel step is no checkpoint's.
+
+This is for reading, without the user's reducers. `worker/rebuild` runs them, by the same `routers_saw`.
+"""
+
+from collections.abc import Callable
 
 from ...model.recording import Recording
-from ...model.runs import EDIT, Step, Task
+from ...model.runs import Step, Task, Write, routers_saw
 from ...model.topology import START, Topology
 from ...model.trace import Attempt
 from ...model.values import MISSING, Json, Opaque, Unordered, Value
@@ -36,23 +41,21 @@ def input_of(recording: Recording, step: Step, task: Task) -> dict[str, Value]:
     if task.send_index is not None:
         sent = recording.sent(step, task)
         return sent if isinstance(sent, dict) else {}
-    return _with_writes_of(recording, step, None)
+    return _with_writes(recording, step, lambda write: write.task_id != task.id and routers_saw(step, task, write))
 
 
 def routed_on(recording: Recording, step: Step, task: Task) -> dict[str, Value]:
     """What the node's routers were called with: its own writes are applied, and its siblings' are not."""
     if step.source != "pending" and len(step.tasks) < 2:
         return recording.state(step).values
-    return _with_writes_of(recording, step, task.id)
+    return _with_writes(recording, step, lambda write: routers_saw(step, task, write))
 
 
-def _with_writes_of(recording: Recording, step: Step, task_id: str | None) -> dict[str, Value]:
-    """The update of a Command that resumed the run is among the step's writes, and every task sees it."""
+def _with_writes(recording: Recording, step: Step, is_seen: Callable[[Write], bool]) -> dict[str, Value]:
     values = dict(recording.state_before(step).values)
     writes = recording.writes(step)
-    seen = [write for write in writes if write.task_id == task_id or write.node == EDIT]
-    unseen = {write.field for write in writes if write.task_id != task_id and write.node != EDIT}
-    for write in seen:
+    unseen = {write.field for write in writes if not is_seen(write)}
+    for write in filter(is_seen, writes):
         field, old = write.field, values.get(write.field, MISSING)
         result = MISSING if step.source == "pending" else recording.state(step).values.get(field, MISSING)
         if field not in unseen and step.source != "pending":

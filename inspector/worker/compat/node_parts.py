@@ -51,6 +51,12 @@ def runs_nothing(node: PregelNode) -> bool:
     return node.bound is DEFAULT_BOUND
 
 
+def input_for(node: PregelNode, values: dict[str, Any], extra: dict[str, Any]) -> Any:
+    """The fields of the node's input schema, as an instance of it. Only a plain dict can hold `extra` keys too."""
+    given = {name: value for name, value in values.items() if name in node.channels}
+    return node.mapper(given) if node.mapper else given | extra
+
+
 def with_functions(writer: Any, func: Callable[..., Any], afunc: Callable[..., Any]) -> Runnable[Any, Any]:
     """A copy of a node's writer that calls these instead, with the same arguments."""
     twin = copy.copy(writer)

@@ -73,9 +73,6 @@ def router_config(
         known = {**values, **managed}
         return known.get(select) if isinstance(select, str) else {key: known[key] for key in select if key in known}
 
-    schema = graph.context_schema
-    if isinstance(context, dict) and isinstance(schema, type) and not issubclass(schema, dict):
-        context = schema(**context)
     config["configurable"] |= {
         keys.CONFIG_KEY_READ: read,
         keys.CONFIG_KEY_SEND: writes.extend,

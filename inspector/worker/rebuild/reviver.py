@@ -22,6 +22,7 @@ from langgraph.types import Send
 from pydantic import BaseModel, SecretBytes, SecretStr
 
 from ...store.checkpoints import decoding
+from ..compat.graph_parts import Graph, builder_of
 from ..failures import is_users
 from ..record.saving.serializer import PLACEHOLDER
 from .field_types import classes_within
@@ -51,8 +52,8 @@ class UnreadableError(Exception):
 class Reviver:
     """Call it under `sealed()`: building a model runs its validators."""
 
-    def __init__(self, schemas: Iterable[Any]) -> None:
-        self._schemas = list(schemas)
+    def __init__(self, graphs: Iterable[Graph]) -> None:
+        self._schemas = [schema for builder in map(builder_of, graphs) if builder for schema in builder.schemas]
         # Every checkpoint repeats the whole conversation, so without this a long run would be built many times over.
         self._messages: dict[bytes, Any] = {}
         self._decoder = msgspec.msgpack.Decoder(ext_hook=self._extension)
@@ -117,15 +118,15 @@ class Reviver:
         files = ((getattr(module, "__dict__", {}).get("__file__"), module) for module in list(sys.modules.values()))
         own = [value for file, module in files if file and is_users(file) for value in vars(module).values()]
         common = [documents.Document, *(getattr(messages, name) for name in messages.__all__ if "Message" in name)]
-        return {kind.__name__: kind for kind in (*common, *own, *classes_within(self._schemas)) if _is_data(kind)}
+        return {kind.__name__: kind for kind in (*common, *own, *classes_within(self._schemas)) if holds_data(kind)}
 
 
 def _class_in(module: str, name: str) -> type | None:
     kind = getattr(sys.modules.get(module), "__dict__", {}).get(name)  # a module's __getattr__ could import
-    return kind if _is_data(kind) else None
+    return kind if holds_data(kind) else None
 
 
-def _is_data(kind: Any) -> bool:
+def holds_data(kind: Any) -> bool:
     if not issubclass(type(kind), type) or issubclass(kind, Runnable):
         return False
     is_named_tuple = issubclass(kind, tuple) and hasattr(kind, "_fields")

@@ -3,17 +3,15 @@
 import re
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any
 
-from langchain_core.runnables import Runnable
 from langgraph.pregel import Pregel
 
 from ...model.runs import Step
 from ...model.topology import Scope
-from ...tracing import Refused, source_of
+from ...tracing import source_of
 from ..compat import graph_parts, node_parts
 from ..compat.graph_parts import Graph
-from ..compat.runnable_parts import Function, first_function, wrapped
+from ..compat.runnable_parts import first_function
 from ..load.graph_loader import LoadedGraph
 from ..rebuild.reviver import Reviver
 from ..record.decision_capture import WatchedRouter, routers_of
@@ -28,10 +26,7 @@ class Exits:
 
     @cached_property
     def routers(self) -> list[WatchedRouter]:
-        routers = routers_of(self.graph, self.node)
-        for router in routers:
-            router.path = wrapped(router.path, _call, _acall)
-        return routers
+        return routers_of(self.graph, self.node)
 
     @cached_property
     def static(self) -> frozenset[str]:
@@ -62,7 +57,7 @@ class Exits:
 class CurrentGraph:
     def __init__(self, loaded: LoadedGraph) -> None:
         self.loaded = loaded
-        self.reviver = Reviver(schema for graph in self._graphs for schema in _schemas(graph))
+        self.reviver = Reviver(self._graphs)
         self._exits = lru_cache(maxsize=None)(self._find)
 
     def exits(self, step: Step, node: str) -> Exits | None:
@@ -96,23 +91,3 @@ class CurrentGraph:
             graphs.update({id(graph): graph for graph in inner})
             waiting += inner
         return [graph_parts.unrecorded(graph) for graph in graphs.values()]
-
-
-def _schemas(graph: Graph) -> list[Any]:
-    builder = graph_parts.builder_of(graph)
-    return list(builder.schemas) if builder else []
-
-
-def _call(function: Function, *args: Any, **kwargs: Any) -> Any:
-    return _inert(function(*args, **kwargs))
-
-
-async def _acall(function: Function, *args: Any, **kwargs: Any) -> Any:
-    return _inert(await function(*args, **kwargs))
-
-
-def _inert(result: Any) -> Any:
-    """LangChain goes on to invoke a Runnable that a function returns, out of the guard's sight."""
-    if isinstance(result, Runnable):
-        raise Refused("it hands over to another Runnable")
-    return result

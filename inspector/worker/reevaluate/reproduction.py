@@ -15,7 +15,7 @@ from ..compat import graph_parts
 from ..rebuild.rebuilder import spans_several
 from ..record.decision_capture import WatchedRouter
 from .current_graph import Exits
-from .router_scene import NotEvaluatedError, RouterScene, fields_read
+from .router_scene import NotEvaluatedError, RouterScene
 from .thread_scenes import ThreadScenes
 
 COMMAND = "The node chose this itself with Command(goto=...), and only a fork runs a node again."
@@ -217,7 +217,7 @@ class _Trial:
         return Reproduction(replace(was, reason=f"{reason} {doubt}".strip()), None if doubt else today, finding.router)
 
     def _lost_by_server(self, scene: RouterScene, today: Decision) -> str:
-        read = fields_read(today.explanation)
+        read = today.explanation.fields_read
         if untyped := sorted(scene.view.untyped & read if read else scene.view.untyped):
             return f"It may depend on the type of {', '.join(untyped)}, which the Agent Server does not give."
         beside = {hop.target for task in self.step.tasks if task.id != self.task.id for hop in task.hops}

@@ -18,6 +18,7 @@ from ..failures import failure_of, summary
 from ..lifetime import run_async
 from ..load.graph_shape import topology_of
 from ..parent_line import ParentLine
+from ..rebuild.task_view import config_of
 from ..record.instrumented_graph import instrument_nodes, recording_copy
 from ..record.output_capture import capturing_output
 from ..record.recorder import RECORDER, Recorder
@@ -43,7 +44,7 @@ def execute(order: Order, pace: Pace, parent: ParentLine) -> Progress:
         with open_database(order.db) as database:
             recording = database.recording(order.thread)
             if isinstance(order, Fork):
-                branching = plan_fork(order, recording, guarded=False)
+                branching = plan_fork(order, database, recording, guarded=False)
                 plan = branching.plan
             else:
                 refuse_rivals(recording.launches, seen or ())
@@ -130,7 +131,7 @@ class _Run:
             input = None
 
     def _invoke(self, input: Any) -> None:
-        config = self.plan.config
+        config = config_of(self.plan.launch)
         config["configurable"][RECORDER] = self.recorder
         # With "sync" a checkpoint is stored before the next node can change its values in place.
         options: dict[str, Any] = {"context": self.plan.context, "durability": "sync", "stream_mode": []}

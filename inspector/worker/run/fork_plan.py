@@ -18,11 +18,13 @@ from ...model.recording import Recording
 from ...model.runs import EDIT, UNKNOWN, Step, Task
 from ...model.topology import START, Scope
 from ...model.values import MISSING, Json
-from ...store import locate, open_database
+from ...store import Database, locate, open_database
 from ..compat import channel_ops, checkpoint_ops, graph_parts
 from ..compat.channel_ops import Channels
 from ..compat.graph_parts import Graph
 from ..load.state_edits import apply_edits, state_path, value_at
+from ..rebuild.rebuilder import EDITED, Rebuilder
+from ..rebuild.reviver import Reviver
 from ..record.attempt_draft import Draft
 from ..record.saving.destination import explained, read_only_saver
 from ..record.saving.recording_saver import WorkerSaver
@@ -30,7 +32,6 @@ from .fork_routes import Rerouting
 from .lasting_store import discarding_writes, load_with_store
 from .plans import Loader, Plan, heads_of, lost_values, plan_again
 
-_EDITED = "edited_fields"  # in a fork's metadata: all that was edited since a node last ran
 _PREVIEW_BUDGET = 4000
 
 
@@ -67,7 +68,7 @@ class Branching:
 def preview_fork(order: Fork, load: Loader) -> ForkPreview:
     order = replace(order, db=locate(order.db).address)
     with open_database(order.db) as database:
-        branching = plan_fork(order, database.recording(order.thread), load, guarded=True)
+        branching = plan_fork(order, database, database.recording(order.thread), load, guarded=True)
     last = branching.copies[-1]
     return ForkPreview(
         before=branching.before,
@@ -79,7 +80,9 @@ def preview_fork(order: Fork, load: Loader) -> ForkPreview:
     )
 
 
-def plan_fork(order: Fork, recording: Recording, load: Loader = load_with_store, *, guarded: bool) -> Branching:
+def plan_fork(
+    order: Fork, database: Database, recording: Recording, load: Loader = load_with_store, *, guarded: bool
+) -> Branching:
     step = recording.timeline.step(order.step_id)
     # The input is no node: running it again would only undo the edits.
     is_input = [task.node for task in step.tasks] == [START]
@@ -90,7 +93,8 @@ def plan_fork(order: Fork, recording: Recording, load: Loader = load_with_store,
     edits = {edit.path: edit.value for edit in order.edits}
     plan = plan_again(order, recording, "fork", step, edits or None, load)
     with read_only_saver(order.db) as saver, explained(locate(order.db)), discarding_writes():
-        forker = _Forker(recording, saver, Branching(plan), guarded)
+        rebuilder = Rebuilder(plan.loaded.graph, database, recording, Reviver([plan.loaded.graph]), guarded=guarded)
+        forker = _Forker(recording, rebuilder, saver, Branching(plan), guarded)
         forker.branch(base, order.edits, reroute=not rerun)
     again = _run_again(recording, forker.branching)
     forker.branching.run_again = tuple(dict.fromkeys(task.node for task in again))
@@ -99,15 +103,17 @@ def plan_fork(order: Fork, recording: Recording, load: Loader = load_with_store,
     return forker.branching
 
 
+@dataclass
 class _Forker:
-    def __init__(
-        self, recording: Recording, saver: BaseCheckpointSaver[Any], branching: Branching, guarded: bool
-    ) -> None:
-        self.recording = recording
-        self.saver = saver
-        self.branching = branching
-        self.plan = branching.plan
-        self.guarded = guarded
+    recording: Recording
+    rebuilder: Rebuilder
+    saver: BaseCheckpointSaver[Any]
+    branching: Branching
+    guarded: bool
+
+    @property
+    def plan(self) -> Plan:
+        return self.branching.plan
 
     def branch(self, base: Step, edits: tuple[Edit, ...], *, reroute: bool) -> _Copy:
         graph = self._graph_at(base.scope)
@@ -119,16 +125,17 @@ class _Forker:
         original = dict(channels)
         self._mend_joins(base, channels)
         edited = self._edit(graph, channels, edits)
-        earlier = {*str(saved.metadata.get(_EDITED, "")).split("\n")} & channels.keys()
+        earlier = self.rebuilder.edited_since_origin(base)
+        all_edited = edited | ((earlier or set()) & channels.keys())
         draft = Draft(graph, "", namespace, EDIT, base.number + 1)
-        origin = self._origin(base)
+        origin = None if earlier is None else self._origin(base)
         if reroute and origin and (start := self.recording.timeline.parent(origin)):
             began = self._saved(start)
             before = checkpoint_ops.open_channels(graph, self.saver, began)
             rerouting = Rerouting(
-                graph, self.recording, origin, began, before, self.plan.config, self.plan.context, self.guarded
+                graph, self.recording, self.rebuilder, origin, began, before, self.plan.launch, self.guarded
             )
-            self.plan.warnings += rerouting.apply(channels, edited | earlier, draft)
+            self.plan.warnings += rerouting.apply(channels, all_edited, draft)
         elif reroute and edited and base.source != "input":
             self.plan.warnings.append("It is not known which node led to this step, so its route is kept.")
 
@@ -139,7 +146,7 @@ class _Forker:
             for name, version in checkpoint["channel_versions"].items()
             if namespace != base.namespace or version != saved.checkpoint["channel_versions"].get(name)
         }
-        metadata[_EDITED] = "\n".join(sorted(edited | earlier))
+        metadata[EDITED] = "\n".join(sorted(all_edited))
         made = _Copy(graph, namespace, base, checkpoint, channels, metadata, versions)
         draft.task_id = checkpoint["id"]
         draft.update = dict.fromkeys(sorted(edited))
@@ -188,10 +195,9 @@ class _Forker:
             raise NotFoundError(f"The checkpoint {step.id} is no longer stored.", "Choose another step.")
         return saved
 
-    def _origin(self, step: Step | None) -> Step | None:
-        """The step whose nodes ran last. A fork's own step leads back to it, and a stock update_state hides it."""
-        while step and (step.source == "fork" or (step.source == "update" and _EDITED in self._saved(step).metadata)):
-            step = self.recording.timeline.parent(step)
+    def _origin(self, base: Step) -> Step | None:
+        """The step whose nodes ran last, if it is known which they were."""
+        step = self.rebuilder.origin(base)
         is_known = step and step.source == "loop" and step.tasks and all(task.node != UNKNOWN for task in step.tasks)
         return step if is_known else None
 

@@ -1,12 +1,10 @@
 """Evaluates a step's conditional edges again, on edited state. All else that the step left pending stays."""
 
 import contextlib
-import copy
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.types import Send
 
@@ -14,55 +12,57 @@ from ...errors import InputError
 from ...model.recording import Recording
 from ...model.runs import Step, Task
 from ...model.topology import END
+from ...model.trace import Launch
 from ...tracing import Refused
-from ..compat import channel_ops, graph_parts, task_config
-from ..compat.async_detection import is_async_only
+from ..compat import channel_ops, graph_parts
 from ..compat.channel_ops import SENDS, TRIGGER, Channels, Writes
 from ..compat.graph_parts import Graph
 from ..failures import failure_of, summary
-from ..lifetime import run_async
+from ..rebuild.rebuilder import Rebuilder
+from ..rebuild.task_view import TaskView
 from ..record.attempt_draft import Draft
 from ..record.decision_capture import WatchedRouter, routers_of
-from ..record.task_observer import is_watchable
 
 
 @dataclass
 class Rerouting:
     graph: Graph
     recording: Recording
+    rebuilder: Rebuilder
     step: Step  # whose nodes ran last
     start: CheckpointTuple  # that it began from, which holds its writes
     before: Channels  # at `start`
-    config: RunnableConfig
-    context: Any
+    launch: Launch  # the fork's
     guarded: bool
 
     def apply(self, channels: Channels, edited: set[str], draft: Draft) -> list[str]:
-        """Change the triggers in `channels`. Returns warnings about routers that a preview may not evaluate."""
+        """Change the triggers in `channels`. Returns warnings about routes that may not be those of a run."""
+        routers = {
+            task.node: routers_of(self.graph, task.node) for task in self.step.tasks if task.node in self.graph.nodes
+        }
+        state = TaskView(self.graph, {name: channels[name] for name in graph_parts.state_fields(self.graph)})
         warnings: list[str] = []
         routes: list[tuple[str, Any]] = []
         for task in self.step.tasks:
-            writes = self._writes(task)
-            routers = routers_of(self.graph, task.node) if task.node in self.graph.nodes else []
-            kept = self._unrouted(task, writes, routers)
-            try:
-                chosen = [write for it in routers for write in self._route(it, task, channels, edited, draft)]
-            except _NotEvaluated as refusal:
-                warnings.append(f"{refusal} The route shown is the old one; the fork itself will evaluate it.")
-                kept, chosen = writes, []
-            routes += [*kept, *chosen]
-        if any(routers_of(self.graph, task.node) for task in self.step.tasks if task.node in self.graph.nodes):
+            writes: Writes = self._writes(task)
+            if own := routers.get(task.node):
+                view = self.rebuilder.after_edit(state, self.step, task, edited)
+                try:
+                    chosen = [write for router in own for write in self._route(view, router, draft, warnings)]
+                    writes = [*self._unrouted(task, writes, own), *chosen]
+                except _NotEvaluated as refusal:
+                    warnings.append(f"{refusal} The route shown is the old one; the fork itself will evaluate it.")
+            routes += writes
+        if any(routers.values()):
             self._set_triggers(channels, routes)
-        return warnings
+        return list(dict.fromkeys(warnings))
 
     def _writes(self, task: Task) -> list[tuple[str, Any]]:
         stored = self.start.pending_writes or ()
         return [(name, value) for owner, name, value in stored if owner == task.id and name not in channel_ops.CONTROL]
 
-    def _unrouted(self, task: Task, writes: list[tuple[str, Any]], routers: list[WatchedRouter]) -> Writes:
+    def _unrouted(self, task: Task, writes: Writes, routers: list[WatchedRouter]) -> Writes:
         """A task's writes without those of its routers, which come last."""
-        if not routers:
-            return writes
         if decisions := self.recording.decisions(task.id):
             routed = [target for it in decisions if it.kind == "router" for target in it.targets if target != END]
             end = len(writes)
@@ -87,37 +87,22 @@ class Rerouting:
             end -= 1
         return writes[:end]
 
-    def _route(self, router: WatchedRouter, task: Task, channels: Channels, edited: set[str], draft: Draft) -> Writes:
-        view = self._view(task, channels, edited)
-        writes: list[tuple[str, Any]] = []
-        config = task_config.router_config(self.graph, view, self.step.number, self.config, self.context, writes)
-        result = {field: view[field] for field in task.wrote if field in view}
-        if self.guarded and not is_watchable(router.branch.spec.path):
-            raise _NotEvaluated(f"The router {router.name} is not a plain function, so a preview does not run it.")
+    def _route(self, view: TaskView, router: WatchedRouter, draft: Draft, warnings: list[str]) -> Writes:
+        setting = self.rebuilder.setting(self.step, router.node, self.launch)
         try:
-            if is_async_only(router.branch.spec.path):
-                run_async(router.aroute(draft, result, config, guarded=self.guarded))
-            else:
-                router.route(draft, result, config, guarded=self.guarded)
+            writes = view.copied().route(router, draft, setting, guarded=self.guarded)
         except Refused as refusal:
             raise _NotEvaluated(f"A preview does not run the router {router.name}: {refusal.reason}.") from None
-        except Exception as error:
+        except Exception as error:  # the router's own
             raise InputError(
-                f"On this state, the router {router.name} of {task.node} fails: {summary(error)}",
+                f"On this state, the router {router.name} of {router.node} fails: {summary(error)}",
                 "Change the edit, or mend the router.",
                 detail=failure_of(error).traceback,
             ) from None
+        read = {name for decision in draft.decisions[-1:] for name in decision.explanation.fields_read}
+        for name in sorted(read & view.doubts.keys()):
+            warnings.append(f"In a run, {router.name} might go elsewhere: the field {name} {view.doubts[name]}.")
         return writes
-
-    def _view(self, task: Task, channels: Channels, edited: set[str]) -> dict[str, Any]:
-        """As in a run, a router does not see what a parallel sibling wrote. It does see every edit."""
-        seen = dict(channels)
-        siblings = {field for other in self.step.tasks if other is not task for field in other.wrote}
-        for field in (siblings & self.before.keys()) - edited:
-            seen[field] = channel_ops.detached(self.before[field])
-            seen[field].update([value for name, value in self._writes(task) if name == field])
-        # A copy, since a router may change what it is handed.
-        return copy.deepcopy(channel_ops.values_of(seen, graph_parts.state_fields(self.graph)))
 
     def _set_triggers(self, channels: Channels, writes: Writes) -> None:
         ran = {task.node for task in self.step.tasks if task.send_index is None}

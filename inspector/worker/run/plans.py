@@ -8,9 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, cast
+from typing import Any, Literal
 
-from langchain_core.runnables import RunnableConfig
 from langgraph.types import Command
 
 from ...errors import DatabaseError, InputError, LoadError, NotFoundError
@@ -29,10 +28,10 @@ from ..load.factories import default_context
 from ..load.graph_loader import LoadedGraph
 from ..load.input_checks import as_json, checked_context, checked_input, first_example
 from ..load.module_import import loaded_files
+from ..rebuild.task_view import LIMITS
 from ..record.recorder import new_launch
 from .lasting_store import load_with_store
 
-_LIMITS = ("recursion_limit", "max_concurrency")  # config values that are not `configurable`
 _NAMED = 5
 _INTERRUPT_ID = re.compile(r"[0-9a-f]{32}")
 
@@ -50,12 +49,6 @@ class Plan:
     failed_routes: dict[str, tuple[Decision, ...]] = field(default_factory=dict)  # see Recorder
     warnings: list[str] = field(default_factory=list)
 
-    @property
-    def config(self) -> RunnableConfig:
-        values = dict(self.launch.config)
-        limits = {key: values.pop(key) for key in _LIMITS if key in values}
-        return cast(RunnableConfig, {**limits, "configurable": {**values, "thread_id": self.launch.thread}})
-
 
 def plan_start(order: Start) -> Plan:
     if not order.thread or "\0" in order.thread or clean_text(order.thread) != order.thread:
@@ -63,7 +56,7 @@ def plan_start(order: Start) -> Plan:
     nested = order.config.get("configurable")
     config = {**order.config, **nested} if isinstance(nested, dict) else dict(order.config)
     config = {key: value for key, value in config.items() if key not in ("configurable", "thread_id")}
-    for key in _LIMITS:
+    for key in LIMITS:
         if key in config and (type(config[key]) is not int or config[key] < 1):
             raise InputError(f"{key} is {literal(config[key])}.", "Give a whole number above 0.")
     loaded = load_with_store(order.target, {**config, "thread_id": order.thread}, order.context, order.db)

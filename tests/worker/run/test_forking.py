@@ -8,6 +8,7 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 
 from inspector.errors import InputError, LoadError
 from inspector.model.protocol.control import Breakpoint, Edit, Resume
+from inspector.model.protocol.evaluation import CheckReport
 from inspector.model.runs import EDIT
 from inspector.workspace.workers.evaluator import Evaluator
 from tests.worker.helpers import CASES, WAIT, write
@@ -206,3 +207,41 @@ def test_each_step_knows_its_launch_though_two_overlap_and_some_ran_without_us(t
     held.proceed()  # the older launch goes on while the newer is still open
     assert held.wait(WAIT).status == "finished"
     assert launch_numbers(thread) == [("__start__", None), ("a", 0), (EDIT, 1), ("b", 1), ("b", 0), ("z", 0)]
+
+
+SEEN_BY_A_ROUTER = """
+    from langgraph.managed import RemainingSteps
+    class Seen(State):
+        remaining_steps: RemainingSteps
+    def route(state):
+        seen = state["log"][-1], state.get("undeclared"), state["remaining_steps"]
+        return "z" if seen == ("a", 1, 10) and state["n"] > 5 else END
+    graph = StateGraph(Seen).add_node("a", lambda _: {"log": ["a"], "undeclared": 1}).add_node("z", logs("z"))
+    graph.add_node("b", logs("b")).add_edge(START, "a").add_edge(START, "b").add_conditional_edges("a", route)
+"""
+
+
+def test_a_run_a_what_if_a_preview_a_fork_and_a_check_show_a_router_the_same_input(thread_of):
+    """It holds no sibling's write, a key that LangGraph discards, and the steps left in this turn."""
+    thread = thread_of(SEEN_BY_A_ROUTER)
+    for n in (9, 1):
+        thread.start({"n": n}, config={"recursion_limit": 11})
+    assert [decision.targets for decision in thread.decisions] == [("z",), ("__end__",)]
+    order = thread.fork_order("a", visit=1, n=9)
+    with Evaluator(thread.target, thread.db) as evaluator:
+        assert evaluator.what_if("t", thread.visits("a")[1].task.id, order.edits)[0].targets == ("z",)
+        assert evaluator.preview(order).next_nodes == ("z",)
+        thread.carry_out(order)
+        assert thread.path[-2:] == [EDIT, "z"]
+        assert evaluator.check() == CheckReport(same=3)
+
+
+def test_a_preview_does_not_follow_a_router_into_the_runnable_that_it_returns(thread_of):
+    thread = thread_of("""
+        from langchain_core.runnables import RunnableLambda
+        onward = RunnableLambda(lambda state: os.mkdir(f"made {state['n']}") or END)
+        graph = chain("a").add_conditional_edges("a", lambda state: onward)
+    """)
+    thread.start({"n": 1})
+    assert "hands over to another Runnable" in thread.preview("a", n=2).warnings[0]
+    assert Path("made 1").exists() and not Path("made 2").exists()
