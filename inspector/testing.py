@@ -16,8 +16,8 @@ from .worker.compat.async_detection import is_async_only
 from .worker.compat.graph_parts import Graph
 from .worker.lifetime import run_async
 from .worker.load import graph_loader
+from .worker.load.field_types import classes_within, fields_of, is_enum, options, options_at
 from .worker.load.graph_shape import label
-from .worker.rebuild.field_types import classes_within, fields_of, is_enum, options, options_at
 from .worker.rebuild.reviver import holds_data
 from .worker.rebuild.task_view import Setting, TaskView
 from .worker.record.attempt_draft import Draft

@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args, get_origin
 
 from pydantic import TypeAdapter
 
-from .field_types import fields_of, options
+from ..load.field_types import fields_of, options
 from .reviver import UnreadableError
 
 _JSON = (dict, list, str, int, float, bool, type(None))

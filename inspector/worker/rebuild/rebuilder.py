@@ -28,8 +28,8 @@ from ...tracing import Refused
 from ..compat import channel_ops, node_parts
 from ..compat.graph_parts import Graph
 from ..failures import summary
+from ..load.field_types import is_enum, options
 from .effect_fence import sealed
-from .field_types import is_enum, options
 from .json_retyping import Retyper
 from .reviver import Reviver, UnreadableError
 from .stored_bytes import Body, Rows

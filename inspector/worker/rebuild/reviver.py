@@ -24,8 +24,8 @@ from pydantic import BaseModel, SecretBytes, SecretStr
 from ...store.checkpoints import decoding
 from ..compat.graph_parts import Graph, builder_of
 from ..failures import is_users
+from ..load.field_types import classes_within
 from ..record.saving.serializer import PLACEHOLDER
-from .field_types import classes_within
 
 _KEPT_MESSAGES = 20_000
 _SCALARS = (str, int, float, bool)

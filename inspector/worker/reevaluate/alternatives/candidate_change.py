@@ -11,8 +11,8 @@ from ....model.previews import MASK, Preview
 from ....model.record import Record
 from ....model.values import MISSING, Json, same
 from ...compat import graph_parts
+from ...load import field_types
 from ...load.state_edits import value_at
-from ...rebuild import field_types
 from ..router_scene import RouterScene
 
 MAX_SIZE = 6000

@@ -9,7 +9,7 @@ from decimal import Decimal
 from typing import Any
 
 from ....model.values import MISSING, Json, same
-from ...rebuild import field_types
+from ...load import field_types
 from .candidate_change import ChangeSite
 from .number_scales import beside, is_number
 

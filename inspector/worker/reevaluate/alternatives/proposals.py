@@ -15,7 +15,7 @@ from pydantic import BaseModel
 from ....model.decisions import Check, Decision, Operand
 from ....model.paths import StatePath, format_path, parse_path
 from ....model.values import MISSING, Json
-from ...rebuild import field_types
+from ...load import field_types
 from .candidate_change import MAX_SIZE, CandidateChange, Change, ChangeSite, ChangeSites
 from .flipping_values import COMPARE, MIRRORED, different, falsy, flips, including, truthy, turning, without
 from .number_scales import Scale, beside, is_number, scales_of
