@@ -38,6 +38,6 @@ def answer(request: requests.AnyRequest, parent: ParentLine) -> object:
                 return task_alternatives(_WARM.thread(target, db, thread), request.task_id)
             case requests.WhatIf(target=target, db=db, thread=thread):
                 return what_if(_WARM.thread(target, db, thread), request.task_id, request.edits)
-            case requests.Check():
+            case requests.CheckRoutes():
                 return check_threads(_WARM.threads(request.target, request.db, request.threads))
     assert_never(request)

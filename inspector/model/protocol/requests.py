@@ -58,10 +58,10 @@ class WhatIf(Request[Decisions], frozen=True, kw_only=True):
     edits: tuple[Edit, ...]
 
 
-class Check(Request[CheckReport], frozen=True, kw_only=True):
+class CheckRoutes(Request[CheckReport], frozen=True, kw_only=True):
     target: str
     db: str
     threads: tuple[str, ...] | None  # None stands for all
 
 
-AnyRequest: TypeAlias = Describe | Import | Execute | PreviewFork | Reproduce | FindAlternatives | WhatIf | Check
+AnyRequest: TypeAlias = Describe | Import | Execute | PreviewFork | Reproduce | FindAlternatives | WhatIf | CheckRoutes

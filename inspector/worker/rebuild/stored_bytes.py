@@ -33,7 +33,7 @@ class Body:
     unreadable: str = ""
 
 
-class _Packed(msgspec.Struct):
+class _UndecodedCheckpoint(msgspec.Struct):
     channel_values: dict[str, msgspec.Raw]
     channel_versions: dict[str, msgspec.Raw]
 
@@ -94,7 +94,7 @@ class Rows:
 def _sqlite_body(tag: str | None, data: Any) -> Body:
     if tag != "msgpack":
         return Body(unreadable="stored as JSON" if tag == "json" else why_unreadable(tag))
-    packed = msgspec.msgpack.decode(data, type=_Packed)
+    packed = msgspec.msgpack.decode(data, type=_UndecodedCheckpoint)
     return Body({name: Blob(tag, bytes(raw)) for name, raw in packed.channel_values.items()}, packed.channel_versions)
 
 

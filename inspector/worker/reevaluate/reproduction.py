@@ -34,38 +34,38 @@ class Reproduction:
     scene: RouterScene | None = None
 
 
-def reproduce_task(history: ThreadScenes, step: Step, task: Task) -> list[Reproduction]:
+def reproduce_task(scenes: ThreadScenes, step: Step, task: Task) -> list[Reproduction]:
     """Empty for a task that chose nothing."""
     if task.status in ("waiting", "interrupted") or task.node == UNKNOWN or step.source in ("input", "fork"):
         return []
-    if task.node == EDIT and history.launch_of(step) and not history.recording.decisions(task.id):
+    if task.node == EDIT and scenes.launch_of(step) and not scenes.recording.decisions(task.id):
         return []  # a fork that runs a step again asks no router
-    if spans_several(step, history.timeline.parent(step)):
+    if spans_several(step, scenes.timeline.parent(step)):
         return []  # not even the edges are stored
-    found = [history.code.exits(step, node) for node in history.routing_nodes(step, task)]
+    found = [scenes.code.exits(step, node) for node in scenes.routing_nodes(step, task)]
     if None in found:
         chose = task.status == "finished" and (task.hops or task.wrote)
         return [Reproduction(_edge_only(step, task, GONE, _stored(task)))] if chose else []
-    if jump := _jump_to_parent(history, step, task):
+    if jump := _jump_to_parent(scenes, step, task):
         return [Reproduction(jump)]
-    return _Trial(history, step, task, [exits for exits in found if exits]).findings()
+    return _Trial(scenes, step, task, [exits for exits in found if exits]).findings()
 
 
-def _jump_to_parent(history: ThreadScenes, step: Step, task: Task) -> Decision | None:
+def _jump_to_parent(scenes: ThreadScenes, step: Step, task: Task) -> Decision | None:
     """Such a task leaves no row, and none of its routers ran."""
-    caller = history.timeline.find_task(step.parent_task or "")
+    caller = scenes.timeline.find_task(step.parent_task or "")
     if not caller or step.source != "pending" or task.status != "finished" or len(step.tasks) > 1:
         return None
     if task.hops or task.wrote or caller[1].status != "finished":
         return None
-    outer = history.code.exits(caller[0], caller[1].node)
+    outer = scenes.code.exits(caller[0], caller[1].node)
     targets = [target for target in _stored(caller[1]) if not outer or target not in outer.static]
     return _edge_only(step, task, COMMAND, targets or _stored(caller[1]), kind="command", to_parent=True)
 
 
 @dataclass(eq=False)
 class _Trial:
-    history: ThreadScenes
+    scenes: ThreadScenes
     step: Step
     task: Task
     exits: list[Exits]  # several only for the edit of a parallel step
@@ -87,7 +87,7 @@ class _Trial:
 
     def _ask(self, exits: Exits, router: WatchedRouter) -> None:
         try:
-            scene = self.history.scene(self.step, self.task, exits)
+            scene = self.scenes.scene(self.step, self.task, exits)
             self.asked.append(Reproduction(scene.ask(router), None, router, scene))
         except NotEvaluatedError as refusal:
             self.refused.append((router, str(refusal)))
@@ -136,14 +136,14 @@ class _Trial:
         sent = {target for decision in fitting if decision.sends for target in decision.targets}
         explained = {"edge": routed | self._static(), "send": sent}
         rest = [hop.target for hop in self.task.hops if hop.via != "join" and hop.target not in explained[hop.via]]
-        if self.history.recording.run.served:  # a hidden subgraph's nodes have no names
+        if self.scenes.recording.run.served:  # a hidden subgraph's nodes have no names
             rest = [target for target in rest if target != UNKNOWN]
         if self.task.node == EDIT:  # its hops are all that was pending, whoever chose them
             rest = [target for target in rest if any(_may_choose(router, target) for router in self._routers())]
         return [target for target in rest if not self._is_ignored_target(target)]
 
     def _static(self) -> set[str]:
-        if self.history.recording.run.served:  # its hops do not always tell a join from a plain edge
+        if self.scenes.recording.run.served:  # its hops do not always tell a join from a plain edge
             return {
                 to for exits in self.exits for to in graph_parts.static_targets(exits.graph, exits.node, joins=True)
             }
@@ -210,7 +210,7 @@ class _Trial:
         outcome = f"fails with {today.error}" if today.fault else f"goes to {_named(today.targets)}"
         reason = f"Today's router gives a different result: it {outcome.rstrip('.')}."
         doubt = _BY_HAND if self.task.node == EDIT else ""
-        if scene and self.history.recording.run.served:
+        if scene and self.scenes.recording.run.served:
             doubt = self._lost_by_server(scene, today) or doubt
         if scene and (unknown := scene.unknown_to_it(today)):
             doubt = f"It may depend on {unknown}, which is not stored."

@@ -28,15 +28,15 @@ class Retrial:
     today: Decision
 
 
-def retry(history: ThreadScenes, step: Step, task: Task, was: Decision, recorded: Sequence[Decision]) -> Retrial:
+def retry(scenes: ThreadScenes, step: Step, task: Task, was: Decision, recorded: Sequence[Decision]) -> Retrial:
     """`recorded` holds all the task's decisions. Raises NotEvaluatedError."""
     if was.kind == "command":
         raise NotEvaluatedError(COMMAND)
-    exits = history.code.exits(step, was.node)
+    exits = scenes.code.exits(step, was.node)
     if exits is None:
         raise NotEvaluatedError(GONE)
     router = _successor(was, recorded, exits.routers)
-    scene = history.scene(step, task, exits)
+    scene = scenes.scene(step, task, exits)
     today = scene.ask(router)
     _require_same_input(was, today)
     return Retrial(scene, router, today)
@@ -80,8 +80,8 @@ def _require_same_input(was: Decision, today: Decision) -> None:
 
 def check_threads(threads: Iterable[ThreadScenes]) -> CheckReport:
     tally = _Tally()
-    for history in threads:
-        tally.add(history)
+    for scenes in threads:
+        tally.add(scenes)
     return CheckReport(
         same=tally.same, changed=(*tally.changed,), unjudged=(*tally.unjudged,), skipped_threads=(*tally.skipped,)
     )
@@ -94,68 +94,68 @@ class _Tally:
     unjudged: list[Unjudged] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
 
-    def add(self, history: ThreadScenes) -> None:
-        if not _is_of_this_graph(history):
-            self.skipped.append(history.thread)
+    def add(self, scenes: ThreadScenes) -> None:
+        if not _is_of_this_graph(scenes):
+            self.skipped.append(scenes.thread)
             return
-        decisions = history.recording.all_decisions()
-        for step, task in history.in_batches(history.tasks()):
+        decisions = scenes.recording.all_decisions()
+        for step, task in scenes.in_batches(scenes.tasks()):
             if recorded := decisions.get(task.id):
-                self._add_recorded(history, step, task, recorded)
+                self._add_recorded(scenes, step, task, recorded)
             else:
-                self._add_stock(history, step, task)
+                self._add_stock(scenes, step, task)
 
-    def _add_recorded(self, history: ThreadScenes, step: Step, task: Task, recorded: Sequence[Decision]) -> None:
+    def _add_recorded(self, scenes: ThreadScenes, step: Step, task: Task, recorded: Sequence[Decision]) -> None:
         for was in recorded:
             try:
-                now = retry(history, step, task, was, recorded).today
+                now = retry(scenes, step, task, was, recorded).today
             except NotEvaluatedError as refusal:
-                self.unjudged.append(Unjudged(thread=history.thread, decision=was, reason=str(refusal)))
+                self.unjudged.append(Unjudged(thread=scenes.thread, decision=was, reason=str(refusal)))
                 continue
             if same_route(was, now):
                 self.same += 1
             else:
-                self._add_change(history, step, task, was, now)
+                self._add_change(scenes, step, task, was, now)
 
-    def _add_change(self, history: ThreadScenes, step: Step, task: Task, was: Decision, now: Decision) -> None:
+    def _add_change(self, scenes: ThreadScenes, step: Step, task: Task, was: Decision, now: Decision) -> None:
         def with_writers(decision: Decision) -> Decision:
             causes = tuple(
                 replace(
-                    it, written_by=history.lineage.writer(step, task, it.path, seen=MISSING if it.missing else it.value)
+                    it, written_by=scenes.lineage.writer(step, task, it.path, seen=MISSING if it.missing else it.value)
                 )
                 for it in decision.explanation.driven_by
             )
             return replace(decision, explanation=replace(decision.explanation, driven_by=causes))
 
-        self.changed.append(RouteChange(thread=history.thread, was=with_writers(was), now=with_writers(now)))
+        self.changed.append(RouteChange(thread=scenes.thread, was=with_writers(was), now=with_writers(now)))
 
-    def _add_stock(self, history: ThreadScenes, step: Step, task: Task) -> None:
+    def _add_stock(self, scenes: ThreadScenes, step: Step, task: Task) -> None:
         """A recorded task that decided nothing is judged like this too, if its node has since gained a router."""
-        if history.launch_of(step):
-            exits = history.code.exits(step, task.node)
+        if scenes.launch_of(step):
+            exits = scenes.code.exits(step, task.node)
             if exits is None or not exits.routers:
                 return
-        for finding in reproduce_task(history, step, task):
+        for finding in reproduce_task(scenes, step, task):
             was = finding.decision
             if finding.today:
-                self._add_change(history, step, task, was, finding.today)
+                self._add_change(scenes, step, task, was, finding.today)
             elif was.evidence == "reproduced":
                 self.same += 1
             else:
-                self.unjudged.append(Unjudged(thread=history.thread, decision=was, reason=was.reason))
+                self.unjudged.append(Unjudged(thread=scenes.thread, decision=was, reason=was.reason))
 
 
-def _is_of_this_graph(history: ThreadScenes) -> bool:
+def _is_of_this_graph(scenes: ThreadScenes) -> bool:
     """Judged by nodes and fields rather than by name, since the file may have been copied or moved."""
-    loaded, topology = history.code.loaded, history.recording.topology()
+    loaded, topology = scenes.code.loaded, scenes.recording.topology()
     if topology:
         nodes, fields = {node.name for node in topology.nodes}, {it.name for it in topology.fields}
     else:
-        tasks = [task for step, task in history.tasks() if not step.namespace]
+        tasks = [task for step, task in scenes.tasks() if not step.namespace]
         nodes, fields = {task.node for task in tasks}, {name for task in tasks for name in task.wrote}
     nodes -= {START, EDIT, UNKNOWN}
     known_nodes, known_fields = nodes & loaded.graph.nodes.keys(), fields & set(graph_parts.state_fields(loaded.graph))
-    if any(launch.target == loaded.target for launch in history.recording.launches) and known_nodes:
+    if any(launch.target == loaded.target for launch in scenes.recording.launches) and known_nodes:
         return True
     has_fields = len(known_fields) * 2 > len(fields)
     return (len(known_nodes) * 2 > len(nodes) and (has_fields or not fields)) or (not nodes and has_fields)

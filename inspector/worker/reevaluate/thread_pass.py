@@ -49,25 +49,25 @@ class Allowance:
 
 
 def reproduce_thread(
-    history: ThreadScenes, task_ids: Sequence[str] | None, search: bool
+    scenes: ThreadScenes, task_ids: Sequence[str] | None, search: bool
 ) -> dict[str, tuple[Decision, ...]]:
-    tasks = history.tasks() if task_ids is None else [history.find(task_id) for task_id in task_ids]
-    allowance = Allowance([(step, task) for step, task in tasks if search and _has_routers(history, step, task)])
+    tasks = scenes.tasks() if task_ids is None else [scenes.find(task_id) for task_id in task_ids]
+    allowance = Allowance([(step, task) for step, task in tasks if search and _has_routers(scenes, step, task)])
     decisions = {}
-    for step, task in history.in_batches(tasks):
+    for step, task in scenes.in_batches(tasks):
         if allowance.covers(task):
             with allowance.spending() as budget:
-                decisions[task.id] = _reproduced_with_alternatives(history, step, task, budget)
+                decisions[task.id] = _reproduced_with_alternatives(scenes, step, task, budget)
         else:
-            decisions[task.id] = tuple(finding.decision for finding in reproduce_task(history, step, task))
+            decisions[task.id] = tuple(finding.decision for finding in reproduce_task(scenes, step, task))
     return decisions
 
 
-def task_alternatives(history: ThreadScenes, task_id: str) -> tuple[Decision, ...]:
-    step, task = history.find(task_id)
-    if recorded := history.recording.decisions(task_id):
-        return _recorded_with_alternatives(history, step, task, recorded)
-    return _reproduced_with_alternatives(history, step, task)
+def task_alternatives(scenes: ThreadScenes, task_id: str) -> tuple[Decision, ...]:
+    step, task = scenes.find(task_id)
+    if recorded := scenes.recording.decisions(task_id):
+        return _recorded_with_alternatives(scenes, step, task, recorded)
+    return _reproduced_with_alternatives(scenes, step, task)
 
 
 def store_alternatives(loaded: LoadedGraph, db: str, thread: str) -> None:
@@ -82,22 +82,22 @@ def store_alternatives(loaded: LoadedGraph, db: str, thread: str) -> None:
 
 
 def _reproduced_with_alternatives(
-    history: ThreadScenes, step: Step, task: Task, budget: Budget | None = None
+    scenes: ThreadScenes, step: Step, task: Task, budget: Budget | None = None
 ) -> tuple[Decision, ...]:
     return tuple(
         with_alternatives(it.decision, it.scene, it.router, it.decision, budget)
         if it.scene and it.router
         else without_alternatives(it.decision, it.decision.reason)
-        for it in reproduce_task(history, step, task)
+        for it in reproduce_task(scenes, step, task)
     )
 
 
 def _recorded_with_alternatives(
-    history: ThreadScenes, step: Step, task: Task, recorded: Sequence[Decision], budget: Budget | None = None
+    scenes: ThreadScenes, step: Step, task: Task, recorded: Sequence[Decision], budget: Budget | None = None
 ) -> tuple[Decision, ...]:
     def searched(was: Decision) -> Decision:
         try:
-            trial = retry(history, step, task, was, recorded)
+            trial = retry(scenes, step, task, was, recorded)
         except NotEvaluatedError as refusal:
             return without_alternatives(was, str(refusal))
         if not same_route(was, trial.today):
@@ -107,18 +107,18 @@ def _recorded_with_alternatives(
     return tuple(map(searched, recorded))
 
 
-def _missing_alternatives(history: ThreadScenes) -> Iterator[tuple[str, tuple[Decision, ...]]]:
+def _missing_alternatives(scenes: ThreadScenes) -> Iterator[tuple[str, tuple[Decision, ...]]]:
     """By task, the recorded decisions that had not been searched, now with their alternatives."""
-    deciding = history.recording.deciding_tasks()
-    tasks = [(step, task) for step, task in history.tasks() if task.id in deciding]
+    deciding = scenes.recording.deciding_tasks()
+    tasks = [(step, task) for step, task in scenes.tasks() if task.id in deciding]
     allowance = Allowance(tasks)
-    for step, task in history.in_batches(tasks[::-1]):  # if the allowance runs out, the newest are those that matter
-        recorded = history.recording.decisions(task.id) if allowance.covers(task) else ()
+    for step, task in scenes.in_batches(tasks[::-1]):  # if the allowance runs out, the newest are those that matter
+        recorded = scenes.recording.decisions(task.id) if allowance.covers(task) else ()
         if any(decision.alternatives is None for decision in recorded):
             with allowance.spending() as budget:
-                yield task.id, _recorded_with_alternatives(history, step, task, recorded, budget)
+                yield task.id, _recorded_with_alternatives(scenes, step, task, recorded, budget)
 
 
-def _has_routers(history: ThreadScenes, step: Step, task: Task) -> bool:
-    found = (history.code.exits(step, node) for node in history.routing_nodes(step, task))
+def _has_routers(scenes: ThreadScenes, step: Step, task: Task) -> bool:
+    found = (scenes.code.exits(step, node) for node in scenes.routing_nodes(step, task))
     return task.status in ("finished", "failed") and any(exits and exits.routers for exits in found)

@@ -13,23 +13,23 @@ from .router_scene import NotEvaluatedError
 from .thread_scenes import ThreadScenes
 
 
-def what_if(history: ThreadScenes, task_id: str, edits: Sequence[Edit]) -> tuple[Decision, ...]:
+def what_if(scenes: ThreadScenes, task_id: str, edits: Sequence[Edit]) -> tuple[Decision, ...]:
     """What cannot be evaluated comes back as `edge_only` with no targets. A bad edit raises InputError."""
-    step, task = history.find(task_id)
+    step, task = scenes.find(task_id)
     blank = Decision(
         step=step.number, namespace=step.namespace, task_id=task.id, node=task.node, router="", evidence="edge_only"
     )
 
     def ask(exits: Exits, router: WatchedRouter) -> Decision:
         try:
-            return history.scene(step, task, exits).ask(router, edits)
+            return scenes.scene(step, task, exits).ask(router, edits)
         except NotEvaluatedError as refusal:
             return replace(blank, node=exits.node, router=router.name, reason=str(refusal))
 
-    found = [history.code.exits(step, node) for node in history.routing_nodes(step, task)]
+    found = [scenes.code.exits(step, node) for node in scenes.routing_nodes(step, task)]
     if None in found:
         return (replace(blank, reason=GONE),)
-    stored = history.recording.decisions(task.id) or [it.decision for it in reproduce_task(history, step, task)]
+    stored = scenes.recording.decisions(task.id) or [it.decision for it in reproduce_task(scenes, step, task)]
     commands = [
         replace(blank, router=it.router, kind="command", reason=COMMAND) for it in stored if it.kind == "command"
     ]

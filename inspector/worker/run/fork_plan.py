@@ -36,7 +36,7 @@ _PREVIEW_BUDGET = 4000
 
 
 @dataclass
-class _Copy:
+class _NewCheckpoint:
     """A checkpoint of the new branch, not yet stored."""
 
     graph: Graph
@@ -51,7 +51,7 @@ class _Copy:
 @dataclass
 class Branching:
     plan: Plan
-    copies: list[_Copy] = field(default_factory=list)  # the root graph's first
+    checkpoints: list[_NewCheckpoint] = field(default_factory=list)  # the root graph's first
     draft: Draft | None = None
     before: dict[str, Json] = field(default_factory=dict)
     after: dict[str, Json] = field(default_factory=dict)
@@ -60,7 +60,7 @@ class Branching:
     def store(self, saver: WorkerSaver) -> None:
         if self.draft:
             saver.recorder.add(self.draft)
-        for it in self.copies:
+        for it in self.checkpoints:
             parent = _address(self.plan.launch.thread, it.namespace, it.base.id)
             saver.put(parent, it.checkpoint, it.metadata, it.versions)
 
@@ -69,7 +69,7 @@ def preview_fork(order: Fork, load: Loader) -> ForkPreview:
     order = replace(order, db=locate(order.db).address)
     with open_database(order.db) as database:
         branching = plan_fork(order, database, database.recording(order.thread), load, guarded=True)
-    last = branching.copies[-1]
+    last = branching.checkpoints[-1]
     return ForkPreview(
         before=branching.before,
         after=branching.after,
@@ -115,7 +115,7 @@ class _Forker:
     def plan(self) -> Plan:
         return self.branching.plan
 
-    def branch(self, base: Step, edits: tuple[Edit, ...], *, reroute: bool) -> _Copy:
+    def branch(self, base: Step, edits: tuple[Edit, ...], *, reroute: bool) -> _NewCheckpoint:
         graph = self._graph_at(base.scope)
         namespace, parents = self._enclose(base) if base.namespace else ("", {})
         if not base.namespace:
@@ -147,12 +147,12 @@ class _Forker:
             if namespace != base.namespace or version != saved.checkpoint["channel_versions"].get(name)
         }
         metadata[EDITED] = "\n".join(sorted(all_edited))
-        made = _Copy(graph, namespace, base, checkpoint, channels, metadata, versions)
+        made = _NewCheckpoint(graph, namespace, base, checkpoint, channels, metadata, versions)
         draft.task_id = checkpoint["id"]
         draft.update = dict.fromkeys(sorted(edited))
         draft.decisions = [replace(decision, task_id=draft.task_id) for decision in draft.decisions]
         self.branching.draft = draft
-        self.branching.copies.append(made)
+        self.branching.checkpoints.append(made)
         return made
 
     def _enclose(self, base: Step) -> tuple[str, dict[str, str]]:
@@ -246,8 +246,8 @@ def _address(thread: str, namespace: str, checkpoint_id: str) -> RunnableConfig:
 
 def _run_again(recording: Recording, branching: Branching) -> list[Task]:
     """The tasks that ran after the branching point, on the branch that is being left."""
-    timeline, base = recording.timeline, branching.copies[-1].base
-    root = branching.copies[0].base
+    timeline, base = recording.timeline, branching.checkpoints[-1].base
+    root = branching.checkpoints[0].base
     kept = {step.id for step in timeline.branch(base)} | {step.id for step in timeline.branch(root)}
     walk = timeline.walk(timeline.leaf_of(base))
     first = next((visit.index for visit in walk if not visit.depth and visit.step.id not in kept), len(walk))

@@ -59,7 +59,7 @@ class Evaluator:
     def check(self, threads: Sequence[str] | None = None) -> CheckReport:
         """Today's routers on every stored decision of these threads. By default, of all."""
         names = None if threads is None else tuple(threads)
-        return self._ask_at_length(requests.Check(target=self._target, db=self._db, threads=names))
+        return self._ask_at_length(requests.CheckRoutes(target=self._target, db=self._db, threads=names))
 
     def close(self) -> None:
         with self._lock:

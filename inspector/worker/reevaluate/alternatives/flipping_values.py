@@ -29,24 +29,24 @@ _UNDECLARED: tuple[Json, ...] = (True, 1, "x", ["x"], {"x": "x"})
 _MAX_MEMBERS = 60
 
 
-def flips(spot: ChangeSite, how: str, other: Json, result: bool) -> Iterator[Json]:
-    """For the comparison `spot how other`, which gave `result`. The most natural value comes first."""
+def flips(site: ChangeSite, how: str, other: Json, result: bool) -> Iterator[Json]:
+    """For the comparison `site how other`, which gave `result`. The most natural value comes first."""
     holds = result != (how in _NEGATED)
-    if type(spot.live) is Decimal and isinstance(other, str):
+    if type(site.live) is Decimal and isinstance(other, str):
         with suppress(ValueError):
             other = float(other)
     if not how:
-        yield from falsy(spot) if result else truthy(spot)
+        yield from falsy(site) if result else truthy(site)
     elif how in ("in", "not in"):
-        yield from _as_member(spot, other, holds)
+        yield from _as_member(site, other, holds)
     elif how in ("contains", "lacks"):
-        yield from without(spot, other) if holds else including(spot, other)
-    elif how in COMPARE and is_number(other) and not field_types.is_closed(spot.kinds):
-        yield from _across(spot, how, other, result)
+        yield from without(site, other) if holds else including(site, other)
+    elif how in COMPARE and is_number(other) and not field_types.is_closed(site.kinds):
+        yield from _across(site, how, other, result)
     elif how in ("<", "<=", ">", ">="):
-        yield from (*field_types.members(spot.kinds), other, *_around_in_order(spot, other))
+        yield from (*field_types.members(site.kinds), other, *_around_in_order(site, other))
     elif holds:
-        yield from different(spot)
+        yield from different(site)
     else:
         yield other
 
@@ -56,46 +56,46 @@ def turning(how: str, threshold: float, result: bool, *, whole: bool) -> list[fl
     return [number for number in beside(threshold, whole=whole) if COMPARE[how](number, threshold) != result]
 
 
-def truthy(spot: ChangeSite) -> Iterator[Json]:
-    if (sample := field_types.sample(spot.kinds)) is not MISSING:
+def truthy(site: ChangeSite) -> Iterator[Json]:
+    if (sample := field_types.sample(site.kinds)) is not MISSING:
         yield sample
-    yield from filter(None, field_types.members(spot.kinds))
+    yield from filter(None, field_types.members(site.kinds))
     if sample is MISSING:
-        like = [value for value in _UNDECLARED if type(value) is type(spot.value)]
-        yield from like or ([1.0] if type(spot.value) is float else _UNDECLARED)
+        like = [value for value in _UNDECLARED if type(value) is type(site.value)]
+        yield from like or ([1.0] if type(site.value) is float else _UNDECLARED)
 
 
-def falsy(spot: ChangeSite) -> Iterator[Json]:
-    if type(None) in spot.kinds and not isinstance(spot.live, bool | list):
+def falsy(site: ChangeSite) -> Iterator[Json]:
+    if type(None) in site.kinds and not isinstance(site.live, bool | list):
         yield None
-    if type(spot.value) in (bool, int, float, str):
-        yield type(spot.value)()
-    elif isinstance(spot.live, Sized):
-        yield "" if isinstance(spot.live, str) else {} if isinstance(spot.live, dict) else []
+    if type(site.value) in (bool, int, float, str):
+        yield type(site.value)()
+    elif isinstance(site.live, Sized):
+        yield "" if isinstance(site.live, str) else {} if isinstance(site.live, dict) else []
     yield None
 
 
-def different(spot: ChangeSite) -> Iterator[Json]:
+def different(site: ChangeSite) -> Iterator[Json]:
     """Any value but the present one."""
-    yield from field_types.members(spot.kinds)
-    if isinstance(spot.live, str):
-        yield "another" if spot.live == "other" else "other"
-    elif is_number(spot.value):
-        yield from beside(spot.value, whole=spot.is_whole())[1:]
-    elif spot.is_unset:
-        yield from ({} if value == {"x": "x"} else value for value in truthy(spot))
+    yield from field_types.members(site.kinds)
+    if isinstance(site.live, str):
+        yield "another" if site.live == "other" else "other"
+    elif is_number(site.value):
+        yield from beside(site.value, whole=site.is_whole())[1:]
+    elif site.is_unset:
+        yield from ({} if value == {"x": "x"} else value for value in truthy(site))
     else:
-        yield from falsy(spot) if spot.value else truthy(spot)
+        yield from falsy(site) if site.value else truthy(site)
 
 
-def including(spot: ChangeSite, part: Json) -> Iterator[Json]:
-    value = spot.value
+def including(site: ChangeSite, part: Json) -> Iterator[Json]:
+    value = site.value
     if isinstance(value, list):
         yield [*value, part]
     elif isinstance(value, dict) and isinstance(part, str):
-        item = field_types.sample(field_types.options_at(spot.kinds[0], (part,))) if spot.kinds else MISSING
+        item = field_types.sample(field_types.options_at(site.kinds[0], (part,))) if site.kinds else MISSING
         yield {**value, part: True if item is MISSING else item}
-    elif isinstance(spot.live, str):
+    elif isinstance(site.live, str):
         if isinstance(value, str) and " " in value:
             yield from (f"{value} {part}", f"{part} {value}")
         yield part
@@ -105,8 +105,8 @@ def including(spot: ChangeSite, part: Json) -> Iterator[Json]:
         yield [part]
 
 
-def without(spot: ChangeSite, part: Json) -> Iterator[Json]:
-    value = spot.value
+def without(site: ChangeSite, part: Json) -> Iterator[Json]:
+    value = site.value
     if isinstance(value, list):
         yield [item for item in value if not same(item, part)]
     elif isinstance(value, dict):
@@ -114,13 +114,13 @@ def without(spot: ChangeSite, part: Json) -> Iterator[Json]:
     elif isinstance(value, str) and isinstance(part, str):
         yield re.sub(f" ?{re.escape(part)}", "", value, flags=re.IGNORECASE).strip() or "other"
     else:
-        yield from different(spot)
+        yield from different(site)
 
 
-def _as_member(spot: ChangeSite, collection: Json, holds: bool) -> Iterator[Json]:
+def _as_member(site: ChangeSite, collection: Json, holds: bool) -> Iterator[Json]:
     """Other members are offered even when it is one already, since a lookup often follows the test."""
     if holds:
-        yield from different(spot)
+        yield from different(site)
     if isinstance(collection, list | dict):
         yield from list(collection)[:_MAX_MEMBERS]
     if isinstance(collection, str):
@@ -131,12 +131,12 @@ def _as_member(spot: ChangeSite, collection: Json, holds: bool) -> Iterator[Json
             yield collection
 
 
-def _across(spot: ChangeSite, how: str, threshold: float, result: bool) -> Iterator[Json]:
-    for number in turning(how, threshold, result, whole=spot.is_whole(threshold)):
-        yield str(number) if isinstance(spot.live, str) else number
+def _across(site: ChangeSite, how: str, threshold: float, result: bool) -> Iterator[Json]:
+    for number in turning(how, threshold, result, whole=site.is_whole(threshold)):
+        yield str(number) if isinstance(site.live, str) else number
 
 
-def _around_in_order(spot: ChangeSite, other: Json) -> Iterator[Json]:
+def _around_in_order(site: ChangeSite, other: Json) -> Iterator[Json]:
     if not isinstance(other, str):
         return
     with suppress(ValueError, OverflowError):
@@ -144,5 +144,5 @@ def _around_in_order(spot: ChangeSite, other: Json) -> Iterator[Json]:
         moment = datetime.date.fromisoformat(other) if is_day else datetime.datetime.fromisoformat(other)
         unit = datetime.timedelta(days=1) if is_day else datetime.timedelta(seconds=1)
         yield from ((moment + unit).isoformat(), (moment - unit).isoformat())
-    if isinstance(spot.live, str):
+    if isinstance(site.live, str):
         yield from (f"{other}z", other[:-1])

@@ -41,12 +41,12 @@ class Proposals:
     """`moves` are values to try. `slides` are paths to move along, until the router behaves differently."""
 
     def __init__(
-        self, spots: ChangeSites, words: Vocabulary, labels: Sequence[Json], change: Change, last: Decision
+        self, sites: ChangeSites, words: Vocabulary, labels: Sequence[Json], change: Change, last: Decision
     ) -> None:
         self.moves: list[CandidateChange] = []
         self.slides: list[Slide] = []
         self.too_large: StatePath | None = None  # a collection whose length counts, but that cannot be written out
-        self._spots = spots
+        self._sites = sites
         self._vocabulary = words
         self._labels = labels
         self._change = change
@@ -72,152 +72,152 @@ class Proposals:
         if side.path is not None and how == "matches":  # a class or shape in a `case`
             self._loose.setdefault(side.path, [])
             return
-        if side.path is not None and (spot := self._spot(side.path, side)):
-            rank = GUESS if self._leads_to_a_cause(spot.path) else EXACT
+        if side.path is not None and (site := self._site(side.path, side)):
+            rank = GUESS if self._leads_to_a_cause(site.path) else EXACT
             rank += bool(other and other.paths and side is check.right)  # a count is moved before its limit
-            self._add(spot, flips(spot, how, compared, check.result), rank)
+            self._add(site, flips(site, how, compared, check.result), rank)
             # After a mere test for presence, a router may go on to use the value in a lookup.
-            if (how and compared is not None) or type(spot.live) is bool or spot.is_unset or spot.value in _EMPTY:
+            if (how and compared is not None) or type(site.live) is bool or site.is_unset or site.value in _EMPTY:
                 self._settled.add(side.path)
-            if is_number(spot.value) and not side.missing and not self._change:
-                self._add(spot, different(spot), GUESS)  # it may be an index too
+            if is_number(site.value) and not side.missing and not self._change:
+                self._add(site, different(site), GUESS)  # it may be an index too
             return
         for path in side.paths:
-            spot = self._spot(path, None)
-            if spot and how in COMPARE and is_number(compared) and _is_length(side, spot):
+            site = self._site(path, None)
+            if site and how in COMPARE and is_number(compared) and _is_length(side, site):
                 self._settled.add(path)
-                self._resize(spot, turning(how, compared, check.result, whole=True))
+                self._resize(site, turning(how, compared, check.result, whole=True))
                 continue
             self._loose.setdefault(path, []).extend(_literals(side.source))
-            if spot:
-                self._computed(spot, how, compared, check.result)
+            if site:
+                self._computed(site, how, compared, check.result)
 
     def _leads_to_a_cause(self, path: StatePath) -> bool:
         """To empty a list is no small change when one field of one item is what decided."""
         causes = (parse_path(cause.path) for cause in self._last.explanation.driven_by)
         return any(cause[: len(path)] == path != cause for cause in causes)
 
-    def _computed(self, spot: ChangeSite, how: str, compared: Json, result: bool) -> None:
+    def _computed(self, site: ChangeSite, how: str, compared: Json, result: bool) -> None:
         """Tries the comparison as though it were on the value itself, which `x.lower()` or `int(x)` comes near."""
         if isinstance(compared, list) and how in COMPARE:  # one place in a tuple
-            self._add(spot, (item for item in compared if type(item) is type(spot.value)), LIKELY)
-        elif not is_number(compared) or spot.is_unset or (isinstance(spot.live, str) and _is_numeral(spot.live)):
-            self._add(spot, flips(spot, how, compared, result), LIKELY if how else GUESS)
-        elif is_number(spot.value) and how in COMPARE:
-            self._add(spot, turning(how, compared, result, whole=spot.is_whole()), GUESS)
-            self._add(spot, beside(compared, whole=spot.is_whole()), GUESS)
-        elif isinstance(spot.value, list) and all(map(is_number, spot.value)):
-            for bound in beside(compared, whole=all(type(number) is int for number in (compared, *spot.value))):
-                clamped = [[limit(number, bound) for number in spot.value] or [bound] for limit in (min, max)]
-                self._add(spot, clamped, GUESS, weight=2)
+            self._add(site, (item for item in compared if type(item) is type(site.value)), LIKELY)
+        elif not is_number(compared) or site.is_unset or (isinstance(site.live, str) and _is_numeral(site.live)):
+            self._add(site, flips(site, how, compared, result), LIKELY if how else GUESS)
+        elif is_number(site.value) and how in COMPARE:
+            self._add(site, turning(how, compared, result, whole=site.is_whole()), GUESS)
+            self._add(site, beside(compared, whole=site.is_whole()), GUESS)
+        elif isinstance(site.value, list) and all(map(is_number, site.value)):
+            for bound in beside(compared, whole=all(type(number) is int for number in (compared, *site.value))):
+                clamped = [[limit(number, bound) for number in site.value] or [bound] for limit in (min, max)]
+                self._add(site, clamped, GUESS, weight=2)
 
     def _loosely(self, path: StatePath, near: list[str], depth: int = 0) -> None:
-        spot = self._spots.at(path, self._change)
-        if spot is None:  # a property, which is computed from its neighbours
+        site = self._sites.at(path, self._change)
+        if site is None:  # a property, which is computed from its neighbours
             for neighbour in self._parts(path[:-1]) if not depth else ():
                 self._loosely(neighbour, near, depth + 1)
             return
-        if spot.live is MISSING and (seen := self._seen_at(path)) is not MISSING:
-            spot.live = seen
-        self._add(spot, field_types.members(spot.kinds), LIKELY)
-        if field_types.is_closed(spot.kinds) or type(spot.live) is bool:
-            self._add(spot, different(spot), LIKELY)
-        elif spot.is_unset:
-            self._unset(spot, near)
-        elif isinstance(spot.live, str):
-            self._text(spot, near)
-        elif is_number(spot.value):
-            self._add(spot, filter(is_number, self._labels), LIKELY)
-            self._add(spot, self._numbers(), GUESS)
+        if site.live is MISSING and (seen := self._seen_at(path)) is not MISSING:
+            site.live = seen
+        self._add(site, field_types.members(site.kinds), LIKELY)
+        if field_types.is_closed(site.kinds) or type(site.live) is bool:
+            self._add(site, different(site), LIKELY)
+        elif site.is_unset:
+            self._unset(site, near)
+        elif isinstance(site.live, str):
+            self._text(site, near)
+        elif is_number(site.value):
+            self._add(site, filter(is_number, self._labels), LIKELY)
+            self._add(site, self._numbers(), GUESS)
         else:
-            self._holder(spot, near, depth)
-        if not field_types.is_closed(spot.kinds) and (is_number(spot.value) or (not depth and self._counts())):
-            self.slides += (Slide(path, scale, GUESS if depth else LIKELY) for scale in _scales(spot))
+            self._holder(site, near, depth)
+        if not field_types.is_closed(site.kinds) and (is_number(site.value) or (not depth and self._counts())):
+            self.slides += (Slide(path, scale, GUESS if depth else LIKELY) for scale in _scales(site))
         if self._minds_types():
-            self._add(spot, _OTHER_TYPES, WILD)
+            self._add(site, _OTHER_TYPES, WILD)
 
-    def _resize(self, spot: ChangeSite, lengths: Iterable[float]) -> None:
-        scales = _scales(spot)
+    def _resize(self, site: ChangeSite, lengths: Iterable[float]) -> None:
+        scales = _scales(site)
         for length in map(int, lengths):
-            by = length - len(spot.live)
+            by = length - len(site.live)
             scale = scales[by < 0] if scales else None
             value = scale.at(abs(by)) if scale and abs(by) <= scale.length else MISSING
             if value is not MISSING and len(str(value)) <= MAX_SIZE:
-                self._add(spot, [value], LIKELY)
+                self._add(site, [value], LIKELY)
             elif length >= 0:
-                self.too_large = spot.path if length else self.too_large
-                self._add(spot, islice(falsy(spot), by < 0), LIKELY, weight=3 if length else 1)
+                self.too_large = site.path if length else self.too_large
+                self._add(site, islice(falsy(site), by < 0), LIKELY, weight=3 if length else 1)
 
-    def _unset(self, spot: ChangeSite, near: list[str]) -> None:
-        if not spot.kinds or str in spot.kinds:
-            self._add(spot, (*self._labels, *near, *self._words()), GUESS)
-        if not spot.kinds:
-            self._add(spot, [1], LIKELY)  # it can be compared, which brings the next test to light
-        self._add(spot, ({} if isinstance(value, dict) else value for value in truthy(spot)), LIKELY)
-        self._add(spot, (*truthy(spot), 0, False), GUESS)
+    def _unset(self, site: ChangeSite, near: list[str]) -> None:
+        if not site.kinds or str in site.kinds:
+            self._add(site, (*self._labels, *near, *self._words()), GUESS)
+        if not site.kinds:
+            self._add(site, [1], LIKELY)  # it can be compared, which brings the next test to light
+        self._add(site, ({} if isinstance(value, dict) else value for value in truthy(site)), LIKELY)
+        self._add(site, (*truthy(site), 0, False), GUESS)
 
-    def _text(self, spot: ChangeSite, near: list[str]) -> None:
-        self._add(spot, (label for label in self._labels if isinstance(label, str)), self._label_rank(spot))
+    def _text(self, site: ChangeSite, near: list[str]) -> None:
+        self._add(site, (label for label in self._labels if isinstance(label, str)), self._label_rank(site))
         for word in near:
-            holds = word.casefold() in spot.live.casefold()
-            self._add(spot, without(spot, word) if holds else including(spot, word), LIKELY)
-            self._add(spot, [spot.value + word] if isinstance(spot.value, str) else (), GUESS)
-        self._add(spot, (text for match in self._vocabulary.matches for text in including(spot, match)), LIKELY)
-        self._add(spot, (*self._tabled(), *different(spot), *self._words(), ""), GUESS)
+            holds = word.casefold() in site.live.casefold()
+            self._add(site, without(site, word) if holds else including(site, word), LIKELY)
+            self._add(site, [site.value + word] if isinstance(site.value, str) else (), GUESS)
+        self._add(site, (text for match in self._vocabulary.matches for text in including(site, match)), LIKELY)
+        self._add(site, (*self._tabled(), *different(site), *self._words(), ""), GUESS)
         if self._mentions("loads("):
             words = [word for word in (*near, *self._vocabulary.words) if word not in self._labels][:_MAX_PARTS]
             documents = ({key: value} for key in words for value in (True, False, *words, *self._labels[:_MAX_PARTS]))
-            self._add(spot, map(json.dumps, ({}, *documents)), GUESS)
-        if isinstance(spot.value, str):
-            self._add(spot, (spot.value.upper(), spot.value.lower(), "1", f"x {spot.value}"), GUESS + 1)
+            self._add(site, map(json.dumps, ({}, *documents)), GUESS)
+        if isinstance(site.value, str):
+            self._add(site, (site.value.upper(), site.value.lower(), "1", f"x {site.value}"), GUESS + 1)
 
-    def _holder(self, spot: ChangeSite, near: list[str], depth: int) -> None:
-        if isinstance(spot.live, BaseMessage):
-            content = {"content": spot.value["content"] if isinstance(spot.value, dict) else "x"}
+    def _holder(self, site: ChangeSite, near: list[str], depth: int) -> None:
+        if isinstance(site.live, BaseMessage):
+            content = {"content": site.value["content"] if isinstance(site.value, dict) else "x"}
             kinds = [{"type": "human"}, {"type": "ai"}, {"type": "tool", "tool_call_id": "x"}]
-            self._add(spot, (content | kind for kind in kinds if kind["type"] != spot.live.type), GUESS)
-        elif isinstance(spot.live, list | tuple | set | frozenset | dict):
+            self._add(site, (content | kind for kind in kinds if kind["type"] != site.live.type), GUESS)
+        elif isinstance(site.live, list | tuple | set | frozenset | dict):
             words = near or self._words()[:_MAX_PARTS]
-            if isinstance(spot.value, list) and spot.value:
-                self._add(spot, including(spot, spot.value[-1]), GUESS)  # for a router that looks for repeats
-            self._add(spot, (value for word in words for value in including(spot, word)), GUESS)
-            self._add(spot, (value for word in near for value in without(spot, word)), GUESS)
-            self._add(spot, falsy(spot) if spot.live else truthy(spot), GUESS, weight=3 if spot.live else 1)
+            if isinstance(site.value, list) and site.value:
+                self._add(site, including(site, site.value[-1]), GUESS)  # for a router that looks for repeats
+            self._add(site, (value for word in words for value in including(site, word)), GUESS)
+            self._add(site, (value for word in near for value in without(site, word)), GUESS)
+            self._add(site, falsy(site) if site.live else truthy(site), GUESS, weight=3 if site.live else 1)
         if depth < 2:
-            for part in self._parts(spot.path):
+            for part in self._parts(site.path):
                 self._loosely(part, near, depth + 1)
 
     def _parts(self, path: StatePath) -> list[StatePath]:
-        spot = self._spots.at(path, self._change)
-        if spot is None:
-            return [] if path else self._spots.fields()
+        site = self._sites.at(path, self._change)
+        if site is None:
+            return [] if path else self._sites.fields()
         keys: Iterable[Any] = ()
-        if isinstance(spot.live, list | tuple):
-            keys = reversed(range(len(spot.live)))
-        elif isinstance(spot.live, BaseMessage):
+        if isinstance(site.live, list | tuple):
+            keys = reversed(range(len(site.live)))
+        elif isinstance(site.live, BaseMessage):
             keys = ["content"]
-        elif isinstance(spot.live, dict | BaseModel) or hasattr(spot.live, "__dataclass_fields__"):
-            keys = spot.live if isinstance(spot.live, dict) else field_types.fields_of(spot.live.__class__)
+        elif isinstance(site.live, dict | BaseModel) or hasattr(site.live, "__dataclass_fields__"):
+            keys = site.live if isinstance(site.live, dict) else field_types.fields_of(site.live.__class__)
         return [(*path, key) for key in islice(keys, _MAX_PARTS) if isinstance(key, str | int)]
 
-    def _add(self, spot: ChangeSite, values: Iterable[Json], rank: int, weight: int = 1) -> None:
+    def _add(self, site: ChangeSite, values: Iterable[Json], rank: int, weight: int = 1) -> None:
         for value in values:
-            turns_negative = is_number(value) and value < 0 and not (is_number(spot.value) and spot.value < 0)
-            penalty = (0 if spot.suits(value) else WILD) + turns_negative
-            self.moves.append(CandidateChange(path=spot.path, value=value, rank=rank + penalty, weight=weight))
+            turns_negative = is_number(value) and value < 0 and not (is_number(site.value) and site.value < 0)
+            penalty = (0 if site.suits(value) else WILD) + turns_negative
+            self.moves.append(CandidateChange(path=site.path, value=value, rank=rank + penalty, weight=weight))
 
-    def _spot(self, path: str, side: Operand | None) -> ChangeSite | None:
-        spot = self._spots.at(parse_path(path), self._change)
-        if spot and side and spot.live is MISSING and side.value not in (None, repr(MISSING)):
-            spot.live = side.value  # a default, of the lookup or of the schema
-        return spot
+    def _site(self, path: str, side: Operand | None) -> ChangeSite | None:
+        site = self._sites.at(parse_path(path), self._change)
+        if site and side and site.live is MISSING and side.value not in (None, repr(MISSING)):
+            site.live = side.value  # a default, of the lookup or of the schema
+        return site
 
     def _seen_at(self, path: StatePath) -> Json:
         causes = self._last.explanation.driven_by
         return next((it.value for it in causes if not it.missing and parse_path(it.path) == path), MISSING)
 
-    def _label_rank(self, spot: ChangeSite) -> int:
-        return EXACT if spot.live == self._last.returned else GUESS + 1
+    def _label_rank(self, site: ChangeSite) -> int:
+        return EXACT if site.live == self._last.returned else GUESS + 1
 
     def _counts(self) -> bool:
         """A text or a collection is made longer or shorter only where something may count it."""
@@ -234,7 +234,7 @@ class Proposals:
         return any(text in source.text for source in self._last.explanation.sources)
 
     def _words(self) -> Sequence[str]:
-        fields = {path[0] for path in self._spots.fields() if path}
+        fields = {path[0] for path in self._sites.fields() if path}
         words = (word for word in self._vocabulary.words if word not in fields)
         return sorted(words, key=lambda word: word in self._labels)[:_MAX_WORDS]
 
@@ -262,15 +262,15 @@ def _literals(source: str) -> list[str]:
     return []
 
 
-def _scales(spot: ChangeSite) -> list[Scale]:
-    kinds = (it for kind in spot.kinds for it in field_types.options_at(kind, (0,)))
-    item = MISSING if spot.value else field_types.sample(kinds)
-    return scales_of(spot.value, "x" if item is MISSING else item, whole=spot.is_whole())
+def _scales(site: ChangeSite) -> list[Scale]:
+    kinds = (it for kind in site.kinds for it in field_types.options_at(kind, (0,)))
+    item = MISSING if site.value else field_types.sample(kinds)
+    return scales_of(site.value, "x" if item is MISSING else item, whole=site.is_whole())
 
 
-def _is_length(side: Operand, spot: ChangeSite) -> bool:
-    is_plain = side.paths == (format_path(spot.path),) and re.fullmatch(r"len\((?!.* for )[^()]*\)", side.source)
-    return bool(is_plain) and isinstance(spot.live, Sized) and len(spot.live) == side.value
+def _is_length(side: Operand, site: ChangeSite) -> bool:
+    is_plain = side.paths == (format_path(site.path),) and re.fullmatch(r"len\((?!.* for )[^()]*\)", side.source)
+    return bool(is_plain) and isinstance(site.live, Sized) and len(site.live) == side.value
 
 
 def _is_numeral(text: str) -> bool:

@@ -82,7 +82,7 @@ class _Search:
         self._router = router
         self._start = start
         self._budget = budget
-        self._spots = ChangeSites(scene)
+        self._sites = ChangeSites(scene)
         self._vocabulary = vocabulary_of(router)
         ends = router.branch.spec.ends
         nodes = [*(name for name in scene.exits.graph.nodes if name != START), END]
@@ -131,7 +131,7 @@ class _Search:
     def _build_on(self, change: Change, decision: Decision, delay: int) -> None:
         if not self._is_spelled_out(decision) and (not change or decision.fault != "raised"):
             self._expected = self._possible
-        proposals = Proposals(self._spots, self._vocabulary, self._labels, change, decision)
+        proposals = Proposals(self._sites, self._vocabulary, self._labels, change, decision)
         if proposals.too_large is not None:
             name = format_path(proposals.too_large)
             self._obstacle = self._obstacle or f"Other lengths of {name} were not tried: it is too large to write out."
@@ -143,7 +143,7 @@ class _Search:
                 self._push((weight, rank + delay, math.inf), partial(self._slide, change, decision, path, scale))
 
     def _offer(self, base: Change, before: Decision, move: CandidateChange, delay: int = 0) -> None:
-        change = self._spots.with_move(base, move)
+        change = self._sites.with_move(base, move)
         if change is not None and len(change) <= MAX_PATHS:
             weight, rank, distance = self._cost(change)
             self._push((weight, rank + delay, distance), partial(self._visit, change, before, len(change) > len(base)))
@@ -153,7 +153,7 @@ class _Search:
 
     def _cost(self, change: Change) -> tuple[int, int, float]:
         moves = change.values()
-        distance = sum(_distance(self._spots.original(move.path), move.value) for move in moves)
+        distance = sum(_distance(self._sites.original(move.path), move.value) for move in moves)
         return sum(move.weight for move in moves), sum(move.rank for move in moves), distance
 
     def _visit(self, change: Change, before: Decision, has_grown: bool) -> None:
@@ -180,7 +180,7 @@ class _Search:
 
     def _slide(self, base: Change, before: Decision, path: StatePath, scale: Scale) -> None:
         def differs(value: Json) -> bool:
-            change = self._spots.with_move(base, CandidateChange(path=path, value=value, rank=LIKELY))
+            change = self._sites.with_move(base, CandidateChange(path=path, value=value, rank=LIKELY))
             decision = None if change is None else self._ask(change)
             if decision and decision.explanation.tests_left_out > before.explanation.tests_left_out + _MANY_TESTS:
                 raise _RunawayError
@@ -206,7 +206,7 @@ class _Search:
                 if arrives(fewer := {other: move for other, move in change.items() if other != path}):
                     change = fewer
             for move in list(change.values()):
-                if move.rank != EXACT and is_number(move.value) and is_number(old := self._spots.original(move.path)):
+                if move.rank != EXACT and is_number(move.value) and is_number(old := self._sites.original(move.path)):
                     change = _drawn_back(change, move, between(old, move.value), arrives)
         finally:  # what has been confirmed is kept, even if the tries ran out while making it smaller
             self._covered |= self._news(frozenset(decision.targets))
