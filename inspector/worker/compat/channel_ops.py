@@ -20,6 +20,7 @@ RESUME: Final = keys.RESUME
 HANDLED: Final = getattr(keys, "ERROR_SOURCE_NODE", "__error_source_node__")  # from LangGraph 1.2
 CONTROL: Final = frozenset({ERROR, INTERRUPT, RESUME, HANDLED})
 TRIGGER: Final = "branch:to:"
+PUBLIC_NAMES: Final = {"_add_messages": "add_messages"}  # of reducers that LangGraph wraps
 
 
 def reducer_of(channel: Any) -> Callable[..., Any] | None:

@@ -23,6 +23,10 @@ class _StandInRuntime:
         raise PermissionError("No user is signed in.")
 
 
+def is_server_runtime(annotation: str) -> bool:
+    return "ServerRuntime" in annotation or "_ExecutionRuntime" in annotation
+
+
 def server_runtime(store: BaseStore, context: Any, *, to_run: bool) -> Any:
     running: Any
     reading: Any

@@ -17,6 +17,7 @@ from .graph_parts import Graph
 
 __all__ = ["ensure_config"]
 
+PRIVATE: Final = "__pregel_"  # LangGraph keeps config keys with this prefix out of checkpoints
 CHECKPOINTER: Final = keys.CONFIG_KEY_CHECKPOINTER
 RESUMING: Final = keys.CONFIG_KEY_RESUMING
 TASK_ID: Final = keys.CONFIG_KEY_TASK_ID

@@ -12,7 +12,7 @@ from langgraph.store.base import BaseStore
 from pydantic import BaseModel
 
 from ...tracing.static.signatures import signature_of
-from ..compat.server_runtime import server_runtime
+from ..compat.server_runtime import is_server_runtime, server_runtime
 
 Role = Literal["config", "assumed config", "server", "runtime"]
 
@@ -42,7 +42,7 @@ def roles_of(factory: Callable[..., Any], *, named: bool, served: bool = False) 
         required = parameter.default is parameter.empty
         text = " ".join(map(str, _mentioned(factory, parameter)))
         may_be_config = parameter.annotation is parameter.empty or bool(_MAPPING.search(text))
-        if "ServerRuntime" in text or "_ExecutionRuntime" in text:
+        if is_server_runtime(text):
             roles[name] = "server"
         elif "RunnableConfig" in text or (name in _CONFIG_NAMES and (required or (served and may_be_config))):
             roles[name] = "config"

@@ -187,7 +187,7 @@ def _reducer_name(channel: BaseChannel[Any, Any, Any]) -> str:
     name = name_of(reducer)
     if getattr(reducer, "__module__", "") == "_operator":
         return f"operator.{name}"
-    return "add_messages" if name == "_add_messages" else name
+    return channel_ops.PUBLIC_NAMES.get(name, name)
 
 
 def type_text(annotation: Any) -> str:

@@ -35,9 +35,9 @@ if TYPE_CHECKING:
     from ..run.gate import Gate
     from .saving.delivery import Delivery
 
-RECORDER_PREFIX: Final = "__pregel_recorder_of_"
+RECORDER_PREFIX: Final = f"{task_config.PRIVATE}recorder_of_"
 RECORDER: Final = f"{RECORDER_PREFIX}{__package__}"
-"""The config key. LangGraph keeps `__pregel` keys out of checkpoints. Each copy of our package has its own suffix."""
+"""The config key. Each copy of our package has its own suffix."""
 
 # A token bucket: the trace is stored before each checkpoint up to this rate, and in batches above it.
 _BURST = 50

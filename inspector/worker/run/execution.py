@@ -78,12 +78,6 @@ def _tell_of_fault(error: Exception) -> None:
     _tell(f"Part of the trace could not be stored. {summary(error)}")
 
 
-class _BranchSaver(WorkerSaver):
-    @property
-    def head(self) -> str:
-        return self._heads.get("") or ""
-
-
 class _Run:
     def __init__(self, plan: Plan, pace: Pace, parent: ParentLine, destination: Destination) -> None:
         graph = plan.loaded.graph
@@ -95,7 +89,7 @@ class _Run:
         self.gate = self.recorder.gate = Gate(pace, resuming=plan.launch.kind == "resume")
         self.recorder.callers = plan.entered
         self.recorder.failed_routes = plan.failed_routes
-        self.saver = _BranchSaver(self.recorder, destination, plan.heads)
+        self.saver = WorkerSaver(self.recorder, destination, plan.heads)
         self.graph = recording_copy(graph, instrument_nodes(graph), self.recorder)
         self.graph.checkpointer = self.saver
         self._reporting = threading.RLock()
@@ -175,7 +169,7 @@ class _Run:
                     nodes=tuple(nodes),
                     error=error,
                     launch=self.plan.launch.id,
-                    head=self.saver.head,
+                    head=self.saver.heads.get("") or "",
                 )
                 self._send(Report(progress=progress, launch=self.recorder.launch, releases=sys.maxsize))
             return self._reported.progress

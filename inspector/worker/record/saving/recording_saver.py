@@ -54,7 +54,7 @@ class WorkerSaver(RecordingSaver):
     def __init__(self, recorder: Recorder, destination: Destination, heads: dict[str, str | None]) -> None:
         super().__init__(recorder, destination.saver)
         self.destination = destination
-        self._heads = dict(heads)  # by namespace, the branch's last checkpoint; None where it has none
+        self.heads = dict(heads)  # by namespace, the branch's last checkpoint; None where it has none
 
     def get_next_version(self, current: Any, channel: None) -> Any:
         return next_version(current)
@@ -63,8 +63,8 @@ class WorkerSaver(RecordingSaver):
         namespace = namespace_of(config)
         if self.is_forgetful(config):
             return None
-        if namespace in self._heads and not config["configurable"].get("checkpoint_id"):
-            if (head := self._heads[namespace]) is None:
+        if namespace in self.heads and not config["configurable"].get("checkpoint_id"):
+            if (head := self.heads[namespace]) is None:
                 return None
             thread = config["configurable"]["thread_id"]
             config = {"configurable": {"thread_id": thread, "checkpoint_ns": namespace, "checkpoint_id": head}}
@@ -81,7 +81,7 @@ class WorkerSaver(RecordingSaver):
         with self.destination.storing() as saver:
             stored = saver.put(config, self.transcripts.spelled_out(checkpoint), metadata, new_versions)
         self.recorder.at_checkpoint(namespace, checkpoint, new=True)
-        self._heads[namespace] = checkpoint["id"]
+        self.heads[namespace] = checkpoint["id"]
         return stored
 
     def put_writes(self, config: RunnableConfig, writes: Writes, task_id: str, task_path: str = "") -> None:
