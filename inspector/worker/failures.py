@@ -7,6 +7,7 @@ import traceback
 from functools import lru_cache
 from pathlib import Path
 
+from ..debug_log import log_caught
 from ..errors import InspectorError
 from ..locations import PACKAGE, SAMPLES
 from ..model.previews import CUT, clean_text
@@ -63,6 +64,7 @@ def _message(error: BaseException) -> str:
     try:
         text = str(error)
     except Exception:
+        log_caught("printing an error")
         return "(its message cannot be printed)"
     return text if len(text) <= _MAX_MESSAGE else text[:_MAX_MESSAGE] + CUT
 

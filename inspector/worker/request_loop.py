@@ -13,6 +13,7 @@ from typing import IO, NoReturn
 
 import msgspec
 
+from ..debug_log import log_caught
 from ..errors import InspectorError, WorkerError
 from ..model.protocol import wire
 from ..model.protocol.requests import AnyRequest
@@ -75,5 +76,6 @@ def _answer(request: AnyRequest, parent: ParentLine) -> wire.Reply | wire.Refusa
     except InspectorError as error:
         return wire.Refusal.of(error)
     except BaseException as error:  # the parent is waiting, and is sent the traceback
+        log_caught("answering a request")
         cause = f"The worker failed: {type(error).__name__}: {error}"
         return wire.Refusal.of(WorkerError(cause, "The details show where.", detail=traceback.format_exc()))

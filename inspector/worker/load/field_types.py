@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel
 
+from ...debug_log import log_caught
 from ...model.paths import StatePath
 from ...model.values import MISSING, Json
 
@@ -76,6 +77,7 @@ def fields_of(kind: type) -> Mapping[str, Any]:
     try:
         return typing.get_type_hints(kind, include_extras=True)
     except Exception:  # a name that only a type checker can resolve
+        log_caught("reading annotations")
         return {}
 
 

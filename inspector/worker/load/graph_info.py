@@ -6,6 +6,7 @@ from typing import Any, get_type_hints
 
 from pydantic import BaseModel, TypeAdapter
 
+from ...debug_log import log_caught
 from ...model.protocol.control import GraphInfo
 from ...model.values import Json
 from ..compat import channel_ops, graph_parts
@@ -84,6 +85,7 @@ def _schema(annotation: Any) -> dict[str, Any]:
         with warnings.catch_warnings(action="ignore"):
             return TypeAdapter(annotation).json_schema()
     except Exception:
+        log_caught("making a JSON schema")
         origin = getattr(annotation, "__origin__", annotation)
         if isinstance(origin, type) and issubclass(origin, dict | list):
             return {"type": "object" if issubclass(origin, dict) else "array"}

@@ -9,6 +9,7 @@ from typing import Any, get_args
 from langchain_core.messages import BaseMessage, convert_to_messages
 from pydantic import BaseModel, ConfigDict, PydanticUserError, TypeAdapter, ValidationError
 
+from ...debug_log import log_caught
 from ...errors import InputError, suggestion
 from ...model.paths import StatePath, format_path
 from ...model.previews import clean_text, literal, preview
@@ -92,6 +93,7 @@ def check_state(schema: Any, values: Mapping[str, Any], *, partial: bool, only: 
                 if not is_excused and (only is None or not fault["loc"] or fault["loc"][0] in only):
                     raise invalid((), fault) from None
         except Exception as error:
+            log_caught("building the state")
             raise InputError(f"The state refuses these values: {summary(error)}", "Change them.") from None
     elif dataclasses.is_dataclass(schema) and not partial:
         for field in dataclasses.fields(schema):
@@ -134,6 +136,7 @@ def checked_context(graph: Graph, context: Json) -> Any:
     except ValidationError as error:
         raise invalid(("context",), error.errors()[0]) from None
     except Exception as error:
+        log_caught("building the context")
         raise InputError(f"The context cannot be built: {summary(error)}", f"It has: {', '.join(known)}.") from None
 
 
@@ -170,6 +173,7 @@ def as_messages(where: str, value: Any, *, indexed: bool = True) -> list[BaseMes
         try:
             messages += convert_to_messages([tuple(item) if isinstance(item, list) else item])
         except Exception:
+            log_caught("reading a message")
             name = f"{where}[{index}]" if indexed else where
             raise InputError(f"{name} is not a message: {literal(item)}.", _MESSAGE_FORM) from None
     return messages
@@ -187,6 +191,7 @@ def typed(annotation: Any, value: Any, path: StatePath, *, strict: bool) -> Any:
             raise invalid(path, faults[0]) from None
         return value
     except Exception:
+        log_caught("validating a value")
         return value
     return value if _is_json(result) else result  # "3" stays text: the graph would have been given text too
 

@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import CodeType, ModuleType
 
+from ...debug_log import log_caught
 from ...errors import InspectorError, LoadError
 from ...locations import SAMPLES
 from ...privacy import environment_secrets
@@ -93,6 +94,7 @@ def user_errors(doing: str) -> Iterator[None]:
     except InspectorError:
         raise
     except BaseException as error:
+        log_caught("loading the graph")
         failure = failure_of(error)
         where = f" at {Path(failure.file).name}:{failure.line}" if failure.file else ""
         cause = f"{doing} failed{where}: {summary(error)}"

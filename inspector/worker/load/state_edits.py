@@ -10,6 +10,7 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 from pydantic import BaseModel, ValidationError
 
+from ...debug_log import log_caught
 from ...errors import InputError, suggestion
 from ...model.paths import StatePath, format_path, parse_path
 from ...model.previews import literal
@@ -84,6 +85,7 @@ def _reduced(graph: Graph, field: str, channel: Any, value: Any, strict: bool) -
     try:
         twin.update([_with_ids(update)])
     except Exception as error:
+        log_caught("appending through a reducer")
         cause = f"The reducer of {field} refused {literal(value)}: {summary(error)}"
         raise InputError(cause, "Change the value, or set the field instead of appending.") from None
     return twin

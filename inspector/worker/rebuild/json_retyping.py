@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from functools import lru_cache
 from typing import Any, Literal, get_args, get_origin
 
-from pydantic import TypeAdapter
+from pydantic import PydanticUserError, TypeAdapter
 
 from ..load.field_types import fields_of, options
 from .reviver import UnreadableError
@@ -71,5 +71,5 @@ def _class_of(kind: Any) -> Any:
 def _adapter(kind: Any) -> TypeAdapter[Any]:
     try:
         return TypeAdapter(kind)
-    except Exception as error:  # a class that Pydantic cannot build
+    except PydanticUserError as error:  # a class that Pydantic cannot build
         raise TypeError(kind) from error

@@ -13,6 +13,7 @@ from typing import Any, get_origin
 from langchain_core.runnables import RunnableConfig
 from langgraph.channels import BaseChannel, Topic, UntrackedValue
 
+from ...debug_log import log_caught
 from ...model.recording import Recording
 from ...model.runs import EDIT, Step, Task, routers_saw, saw_resume
 from ...model.topology import START
@@ -202,6 +203,7 @@ class Rebuilder:
             try:
                 return spec.from_checkpoint(value)
             except Exception as error:
+                log_caught("restoring a channel")
                 raise UnreadableError(f"is stored in a form that today's channel refuses ({summary(error)})") from None
 
     def _delta(self, spec: Channel, name: str, step: Step) -> Channel:
@@ -265,6 +267,7 @@ class Rebuilder:
                     values if channel_ops.reducer_of(channel) else [_as_declared(channel, it) for it in values]
                 )
         except Exception as error:
+            log_caught("running a reducer again")
             raise UnreadableError(f"has a reducer that fails on the stored values ({summary(error)})") from None
 
     def _returned(self, view: TaskView, start: Step, task: Task, own: list[WriteRow]) -> Any:

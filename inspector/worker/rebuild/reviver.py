@@ -21,6 +21,7 @@ from langchain_core.runnables import Runnable
 from langgraph.types import Send
 from pydantic import BaseModel, SecretBytes, SecretStr
 
+from ...debug_log import log_caught
 from ...store.checkpoints import decoding
 from ..compat.graph_parts import Graph, builder_of
 from ..failures import is_users
@@ -76,6 +77,7 @@ class Reviver:
         except UnreadableError:
             raise
         except Exception as error:
+            log_caught("rebuilding a stored value")
             raise UnreadableError(f"cannot be rebuilt from what is stored ({type(error).__name__})") from None
 
     def forget(self) -> None:

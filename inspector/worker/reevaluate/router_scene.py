@@ -8,6 +8,7 @@ from langgraph.channels import BaseChannel
 from langgraph.errors import GraphBubbleUp
 from msgspec.structs import replace
 
+from ...debug_log import log_caught
 from ...errors import InspectorError
 from ...model.decisions import Decision, Explanation, Outside
 from ...model.paths import field_of
@@ -79,22 +80,20 @@ class RouterScene:
         return ""
 
     def _route(self, router: WatchedRouter, draft: Draft, edits: Sequence[Edit]) -> None:
-        try:
-            view = self.view.with_edits(edits)
-            view = view.copied() if self._copies else view
-        except InspectorError:
-            raise
-        except Exception as error:  # state can hold anything
-            raise NotEvaluatedError(f"The router's input cannot be built: {summary(error)}") from None
         self.error = None
         try:
-            view.route(router, draft, self.setting, guarded=True)
+            view = self.view.with_edits(edits)
+            (view.copied() if self._copies else view).route(router, draft, self.setting, guarded=True)
         except (GraphBubbleUp, SystemExit):
             pass
-        except Exception as error:  # the router's own, which its decision holds as a fault
-            if not draft.decisions:
+        except Exception as error:
+            if draft.decisions:  # the router itself raised, and its decision holds that as a fault
+                self.error = error
+            elif isinstance(error, InspectorError):
+                raise
+            else:
+                log_caught("building a router's input")
                 raise NotEvaluatedError(f"The router's input cannot be built: {summary(error)}") from None
-            self.error = error
 
     def _require_known(self, explanation: Explanation, draft: Draft, edited: set[str]) -> None:
         own_changes = {field_of(change.path) for change in draft.mutations}

@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from ...debug_log import log_caught
 from ...model.previews import clean_text
 from ...model.protocol.control import STOPPED, Fork, Order, Pace, Progress, Resume, Start
 from ...model.protocol.wire import Report, Signal
@@ -107,6 +108,7 @@ class _Run:
             with capturing_output():
                 status, stop, nodes = self._run_to_a_stop()
         except BaseException as error:
+            log_caught("running the graph")
             return self._end("failed", error=failure_of(error))
         return self._end(status, stop, nodes)
 

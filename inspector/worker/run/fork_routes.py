@@ -8,6 +8,7 @@ from typing import Any
 from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.types import Send
 
+from ...debug_log import log_caught
 from ...errors import InputError
 from ...model.recording import Recording
 from ...model.runs import Step, Task
@@ -94,6 +95,7 @@ class Rerouting:
         except Refused as refusal:
             raise _NotEvaluated(f"A preview does not run the router {router.name}: {refusal.reason}.") from None
         except Exception as error:  # the router's own
+            log_caught("routing a fork")
             raise InputError(
                 f"On this state, the router {router.name} of {router.node} fails: {summary(error)}",
                 "Change the edit, or mend the router.",

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...analysis.state.conditions import Condition
+from ...debug_log import log_caught
 from ...model.paths import parse_path
 from ...model.previews import literal
 from ...model.protocol.control import Breakpoint
@@ -71,6 +72,7 @@ class Tripwires:
                 return self._changed(point, channels, namespace)
             return self._became_true(point, graph, channels)
         except Exception as error:
+            log_caught("evaluating a breakpoint")
             return f"{point.subject} could not be evaluated ({error})"
 
     def _changed(self, point: Breakpoint, channels: Channels, namespace: str) -> str:

@@ -16,6 +16,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from ....debug_log import log_caught
 from ....errors import InputError, InspectorError
 from ....model.decisions import Alternative, Check, Decision
 from ....model.paths import StatePath, format_path
@@ -64,6 +65,7 @@ def with_alternatives(
     except InspectorError:
         raise
     except Exception as error:  # state can hold anything, and the explanation is worth showing without this
+        log_caught("searching for alternatives")
         reason = f"The search failed: {summary(error)}"
     with suppress(NotEvaluatedError):
         if not search.found or scene.ask(router) == today:

@@ -103,7 +103,7 @@ def _is_users_class(kind: type) -> bool:
 
 def _matching(pattern: str) -> list[str]:
     """Short texts that probably match. The router is what confirms one."""
-    with suppress(Exception), warnings.catch_warnings(action="ignore"):
+    with suppress(re.error, OverflowError, ValueError), warnings.catch_warnings(action="ignore"):
         return _texts(re._parser.parse(pattern))  # type: ignore[attr-defined]
     return []
 
