@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
-from langgraph.types import Send
+from langgraph.types import Command, Send
 from pydantic import BaseModel
 
 from .errors import NotFoundError
@@ -81,11 +81,8 @@ class GraphUnderTest:
         sent = {key: value for key, value in state.items() if key not in graph.channels}  # a Send may hand it more
         given = node_parts.input_for(spec, view.values, sent), view.config(self._setting(step, context), [])
         result = run_async(spec.bound.ainvoke(*given)) if is_async_only(spec.bound) else spec.bound.invoke(*given)
-        gotos = [
-            goto
-            for it in _listed(result)
-            for goto in _listed(getattr(it, "goto", it if isinstance(it, Send) else ()) or ())
-        ]
+        commands: list[Any] = [Command(goto=it) if isinstance(it, Send) else it for it in _listed(result)]
+        gotos = [goto for it in commands if isinstance(it, Command) for goto in _listed(it.goto or ())]
         targets = [label(goto.node if isinstance(goto, Send) else goto) for goto in gotos]
         outer = self._holder_of(inside[-1], inside[:-1]).nodes if inside else {}
         if unknown := set(targets) - {END, *graph.nodes, *outer}:

@@ -1,12 +1,18 @@
 """The worker's line to its parent: replies and reports go out, and signals come in."""
 
 import contextlib
+import sys
 import threading
 from collections.abc import Callable
 from typing import IO
 
 from ..model.protocol import wire
 from .lifetime import leave
+
+
+def tell(text: str) -> None:
+    """A warning for the terminal. It goes round the capture of what nodes print."""
+    print(f"graph-inspector: {text}", file=sys.__stderr__)
 
 
 class ParentLine:

@@ -8,7 +8,7 @@ from ..model.values import Json
 from ..store import open_database
 from .lifetime import cleanup
 from .load.graph_loader import LoadedGraph, load
-from .load.module_import import digest, loaded_files
+from .load.module_import import is_edited, loaded_files
 from .reevaluate.current_graph import CurrentGraph
 from .reevaluate.thread_scenes import ThreadScenes
 from .run.lasting_store import load_with_store
@@ -22,7 +22,7 @@ class WarmCache:
         self._thread = lru_cache(maxsize=2)(self._open)
 
     def forget_if_edited(self) -> None:
-        if any(digest(file) != known for file, known in self._files.items()):
+        if is_edited(self._files):
             self._files = {}
             self._code.cache_clear()
             self._thread.cache_clear()

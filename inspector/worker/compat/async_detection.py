@@ -12,21 +12,17 @@ _WRAPPING_HOOKS = ("wrap_model_call", "wrap_tool_call")
 
 
 def needs_async(graph: Graph) -> bool:
-    return _has_async_part(graph, ()) or _has_async_middleware()
+    return any(map(_has_async_part, graph_parts.with_subgraphs(graph))) or _has_async_middleware()
 
 
 def is_async_only(runnable: AnyRunnable) -> bool:
     return any(_lacks_sync_form(part) for part in parts_of(runnable))
 
 
-def _has_async_part(graph: Graph, within: tuple[Graph, ...]) -> bool:
-    if any(graph is outer for outer in within):
-        return False
+def _has_async_part(graph: Graph) -> bool:
     for name, node in graph.nodes.items():
         routers = (branch.spec.path for branch in node_parts.branches_of(graph, name))
         if getattr(node, "timeout", None) is not None or any(map(is_async_only, (node.bound, *routers))):
-            return True
-        if (subgraph := graph_parts.subgraph_of(node)) and _has_async_part(subgraph, (*within, graph)):
             return True
     return False
 

@@ -1,6 +1,5 @@
 """Reads and changes channels, which hold a graph's fields and the triggers of its nodes."""
 
-import copy
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Final, TypeAlias, cast
 
@@ -52,11 +51,6 @@ def holding(channel: BaseChannel[Any, Any, Any], value: Any) -> BaseChannel[Any,
 
 def emptied(channel: BaseChannel[Any, Any, Any]) -> BaseChannel[Any, Any, Any]:
     return channel.from_checkpoint(MISSING)
-
-
-def detached(channel: BaseChannel[Any, Any, Any]) -> BaseChannel[Any, Any, Any]:
-    """A copy that a reducer may change in place."""
-    return holding(channel, copy.deepcopy(channel.get())) if channel.is_available() else channel.copy()
 
 
 def is_pending(channel: BaseChannel[Any, Any, Any]) -> bool:

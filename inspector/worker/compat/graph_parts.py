@@ -14,6 +14,7 @@ from langgraph.pregel._utils import find_subgraph_pregel
 __all__ = ["Pregel"]
 
 Graph: TypeAlias = Pregel[Any, Any, Any, Any]
+Builder: TypeAlias = StateGraph[Any, Any, Any, Any]
 ROOT: Final = "__root__"  # the one field of a state that is not a mapping
 ORIGINAL: Final = "_inspector_original"
 
@@ -28,7 +29,7 @@ def unrecorded(graph: Any) -> Any:
     return plain
 
 
-def builder_of(graph: Graph) -> StateGraph[Any, Any, Any, Any] | None:
+def builder_of(graph: Graph) -> Builder | None:
     """None for a functional entrypoint or a hand-made Pregel."""
     return getattr(graph, "builder", None)
 
@@ -42,13 +43,19 @@ def subgraph_of(node: PregelNode) -> Graph | None:
     return next((graph for graph in (*node.subgraphs[:1], node.bound) if isinstance(graph, Pregel)), None)
 
 
-def graphs_within(graph: Graph | StateGraph[Any, Any, Any, Any]) -> list[Graph]:
-    if isinstance(graph, StateGraph):
-        runnables = [cast(Runnable[Any, Any], spec.runnable) for spec in graph.nodes.values()]
-        found = [it if isinstance(it, Pregel) else find_subgraph_pregel(it) for it in runnables]
-    else:
-        found = [subgraph_of(node) for node in graph.nodes.values()]
-    return [part for part in found if isinstance(part, Pregel)]
+def with_subgraphs(*roots: Any) -> list[Any]:
+    """These graphs or builders and their subgraphs at any depth, each once. A graph may call itself."""
+    found = list({id(root): root for root in roots}.values())
+    for graph in found:  # grows as it goes
+        if isinstance(graph, StateGraph):
+            runnables = [cast(Runnable[Any, Any], spec.runnable) for spec in graph.nodes.values()]
+            parts = [it if isinstance(it, Pregel) else find_subgraph_pregel(it) for it in runnables]
+        else:
+            parts = [subgraph_of(node) for node in graph.nodes.values()]
+        for part in parts:
+            if isinstance(part, Pregel) and not any(part is known for known in found):
+                found.append(part)
+    return found
 
 
 def state_fields(graph: Graph) -> list[str]:

@@ -1,6 +1,5 @@
 """What a function that makes a graph is called with, as `langgraph dev` would call it."""
 
-import dataclasses
 import inspect
 import re
 from collections.abc import Callable, Mapping
@@ -9,10 +8,10 @@ from typing import Any, Literal, get_args
 
 from langgraph.runtime import Runtime
 from langgraph.store.base import BaseStore
-from pydantic import BaseModel
 
 from ...tracing.static.signatures import signature_of
 from ..compat.server_runtime import is_server_runtime, server_runtime
+from .field_types import is_model, model_fields
 
 Role = Literal["config", "assumed config", "server", "runtime"]
 
@@ -81,7 +80,7 @@ def _argument(factory: Callable[..., Any], parameter: inspect.Parameter, role: R
 def _context(mentioned: list[Any], given: Provisions) -> Any:
     """There is no graph yet to name a schema, but `ServerRuntime[Settings]` does."""
     for schema in mentioned:
-        if fields_in(schema) and not schema.__module__.startswith(("langgraph.", "langgraph_sdk.")):
+        if model_fields(schema) and not schema.__module__.startswith(("langgraph.", "langgraph_sdk.")):
             values = default_context(schema, given.config) if given.context is None else given.context
             return schema(**values) if isinstance(values, dict) else values
     return given.context
@@ -94,21 +93,11 @@ def default_context(schema: Any, config: Mapping[str, Any]) -> dict[str, Any] | 
     """
     if schema is None:
         return None
-    fields = fields_in(schema)
+    fields = model_fields(schema)
     keys = (*getattr(schema, "__required_keys__", ()), *getattr(schema, "__optional_keys__", ()))  # a TypedDict's
     values = {name: config[name] for name in (*fields, *keys) if name in config}
-    is_data = isinstance(schema, type) and (issubclass(schema, dict | BaseModel) or dataclasses.is_dataclass(schema))
+    is_data = is_model(schema) or (isinstance(schema, type) and issubclass(schema, dict))
     return values if is_data and all(name in values for name, required in fields.items() if required) else None
-
-
-def fields_in(schema: Any) -> dict[str, bool]:
-    """Those of a Pydantic model or a dataclass, and whether each must be given."""
-    if not isinstance(schema, type):
-        return {}
-    if issubclass(schema, BaseModel):
-        return {name: field.is_required() for name, field in schema.model_fields.items()}
-    fields = dataclasses.fields(schema) if dataclasses.is_dataclass(schema) else ()
-    return {it.name: it.default is it.default_factory is dataclasses.MISSING for it in fields if it.init}
 
 
 def _mentioned(factory: Callable[..., Any], parameter: inspect.Parameter) -> list[Any]:

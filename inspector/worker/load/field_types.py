@@ -58,6 +58,22 @@ def is_enum(kind: Any) -> bool:
     return isinstance(kind, type) and issubclass(kind, enum.Enum)
 
 
+def is_model(kind: Any) -> bool:
+    """A Pydantic model or a dataclass. Unlike a TypedDict, it insists on its fields at run time."""
+    return isinstance(kind, type) and (issubclass(kind, BaseModel) or dataclasses.is_dataclass(kind))
+
+
+def model_fields(kind: Any) -> dict[str, bool]:
+    """What the constructor of such a class takes, and whether each must be given. Empty for any other."""
+    if not is_model(kind):
+        return {}
+    if issubclass(kind, BaseModel):
+        return {name: field.is_required() for name, field in kind.model_fields.items()}
+    return {
+        it.name: it.default is it.default_factory is dataclasses.MISSING for it in dataclasses.fields(kind) if it.init
+    }
+
+
 def classes_within(annotations: Iterable[Any]) -> Iterator[type]:
     """Every class that these annotations mention, however deep."""
     waiting, seen = list(annotations), set()
@@ -111,9 +127,7 @@ def _part(annotation: Any, depth: int) -> Json:
 
 
 def _required(kind: type, fields: Mapping[str, Any]) -> list[str]:
-    if issubclass(kind, BaseModel):
+    if declared := model_fields(kind):
         # A message without its type could not be told from any other dict.
-        return [name for name, field in kind.model_fields.items() if field.is_required() or name == "type"]
-    if dataclasses.is_dataclass(kind):
-        return [it.name for it in dataclasses.fields(kind) if it.default is it.default_factory is dataclasses.MISSING]
+        return [name for name, must in declared.items() if must or (name == "type" and issubclass(kind, BaseModel))]
     return [name for name in fields if name in (getattr(kind, "__required_keys__", None) or fields)]

@@ -1,16 +1,16 @@
 """What the pages need to know of a graph before it has run."""
 
-import dataclasses
 import warnings
 from typing import Any, get_type_hints
 
-from pydantic import BaseModel, TypeAdapter
+from pydantic import TypeAdapter
 
 from ...debug_log import log_caught
 from ...model.protocol.control import GraphInfo
 from ...model.values import Json
 from ..compat import channel_ops, graph_parts
 from ..compat.graph_parts import Graph
+from .field_types import is_model
 from .graph_loader import load_all
 from .graph_shape import topology_of
 from .input_checks import as_json, examples_of, field_type, takes_messages
@@ -63,8 +63,7 @@ def _context_schema(schema: Any) -> Json:
 
 def _object(owner: Any, types: dict[str, Any], skip: Graph | None = None) -> dict[str, Any]:
     """`required` holds only what the class itself insists on: a TypedDict insists on nothing."""
-    is_checked = dataclasses.is_dataclass(owner) or (isinstance(owner, type) and issubclass(owner, BaseModel))
-    whole = _schema(owner) if is_checked else {}
+    whole = _schema(owner) if is_model(owner) else {}
     definitions: dict[str, Json] = {}
     properties: dict[str, Json] = {}
     for name, annotation in types.items():

@@ -131,19 +131,11 @@ def _graphs(members: dict[str, Any]) -> dict[str, Any]:
     for group in (compiled, builders):
         for name, value in sorted(group.items(), key=lambda item: item[0] not in _PLAIN_NAMES):
             by_origin.setdefault(_origin(value), (name, value))
-    parts = {part for _, value in by_origin.values() for part in _parts(value)}
+    parts: set[int] = set()
+    for origin, (_, value) in by_origin.items():
+        parts |= set(map(_origin, graph_parts.with_subgraphs(value))) - {origin}
     whole = [found for origin, found in by_origin.items() if origin not in parts]
     return dict(whole or by_origin.values())
-
-
-def _parts(whole: Any) -> set[int]:
-    """The origins of its subgraphs, at any depth. A graph may call itself."""
-    seen, waiting = {_origin(whole)}, [whole]
-    while waiting:
-        new = [part for part in graph_parts.graphs_within(waiting.pop()) if _origin(part) not in seen]
-        seen.update(map(_origin, new))
-        waiting += new
-    return seen - {_origin(whole)}
 
 
 def _attributes(module: ModuleType) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from ...model.topology import END, START, Edge, Field, Node, Router, Scope, Source, Topology
 from ...tracing import name_of, reuse_of, source_of
 from ..compat import channel_ops, graph_parts, node_parts
-from ..compat.graph_parts import Graph
+from ..compat.graph_parts import Builder, Graph
 from ..compat.node_parts import Branch
 from ..compat.runnable_parts import first_function
 
@@ -31,8 +31,8 @@ def topology_of(graph: Graph, name: str, within: tuple[Graph, ...] = ()) -> Topo
         edges = [Edge(source=source, target=target, kind="static") for source, target in hops]
         return Topology(name=name, nodes=nodes, edges=tuple(edges))
     order = {node: index for index, node in enumerate([*names, END])}
-    edges = sorted(dict.fromkeys(_edges(graph, nodes)), key=lambda edge: order[edge.source])
-    return Topology(name=name, nodes=nodes, edges=tuple(edges), fields=tuple(_fields(graph)))
+    edges = sorted(dict.fromkeys(_edges(graph, builder, nodes)), key=lambda edge: order[edge.source])
+    return Topology(name=name, nodes=nodes, edges=tuple(edges), fields=tuple(_fields(builder)))
 
 
 def with_subgraph(topology: Topology, scope: Scope, graph: Graph) -> Topology:
@@ -117,9 +117,7 @@ def _seen(graph: Graph, schema: type | None) -> tuple[str, ...] | None:
     return None if fields.keys() >= builder.channels.keys() else tuple(fields)
 
 
-def _edges(graph: Graph, nodes: tuple[Node, ...]) -> Iterator[Edge]:
-    builder = graph_parts.builder_of(graph)
-    assert builder is not None
+def _edges(graph: Graph, builder: Builder, nodes: tuple[Node, ...]) -> Iterator[Edge]:
     for source, target in sorted(builder.edges):
         if source in graph.nodes:  # the builder may have grown since it was compiled
             yield Edge(source=label(source), target=label(target), kind="static")
@@ -167,9 +165,7 @@ def _sent_to(source: Source | None, graph: Graph) -> set[str | None]:
     return targets
 
 
-def _fields(graph: Graph) -> Iterator[Field]:
-    builder = graph_parts.builder_of(graph)
-    assert builder is not None
+def _fields(builder: Builder) -> Iterator[Field]:
     for name, channel in builder.channels.items():
         yield Field(
             name=name,

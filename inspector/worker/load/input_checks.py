@@ -1,7 +1,6 @@
 """Checks JSON from the user against a graph's types, and turns it into the objects that the graph expects."""
 
 import copy
-import dataclasses
 import warnings
 from collections.abc import Mapping
 from typing import Any, get_args
@@ -17,6 +16,7 @@ from ...model.values import Json
 from ..compat import channel_ops, graph_parts
 from ..compat.graph_parts import Graph
 from ..failures import summary
+from .field_types import is_model, model_fields, options
 from .graph_loader import LoadedGraph
 from .graph_shape import type_text
 
@@ -34,14 +34,12 @@ def examples_of(loaded: LoadedGraph) -> dict[str, Any]:
     examples = members.get("EXAMPLES")
     if not isinstance(examples, dict):
         examples = {"INPUT": members["INPUT"]} if "INPUT" in members else {}
-    fields = graph_parts.input_fields(loaded.graph)
-    if not fields or fields == [graph_parts.ROOT]:
-        return {str(title): value for title, value in examples.items()}
-    return {
-        str(title): value
-        for title, value in examples.items()
-        if not isinstance(value, str) and (not isinstance(value, dict) or not value or value.keys() & set(fields))
-    }
+    fields = set(graph_parts.input_fields(loaded.graph)) - {graph_parts.ROOT}
+    return {str(title): value for title, value in examples.items() if not fields or _may_be_input(value, fields)}
+
+
+def _may_be_input(value: Any, fields: set[str]) -> bool:
+    return bool(not value or value.keys() & fields) if isinstance(value, dict) else not isinstance(value, str)
 
 
 def first_example(loaded: LoadedGraph) -> Any:
@@ -95,10 +93,10 @@ def check_state(schema: Any, values: Mapping[str, Any], *, partial: bool, only: 
         except Exception as error:
             log_caught("building the state")
             raise InputError(f"The state refuses these values: {summary(error)}", "Change them.") from None
-    elif dataclasses.is_dataclass(schema) and not partial:
-        for field in dataclasses.fields(schema):
-            if field.name not in values and field.default is field.default_factory is dataclasses.MISSING:
-                raise InputError(f"The field {field.name} is required.", "Add it to the input.")
+    elif not partial:
+        for name, required in model_fields(schema).items():
+            if required and name not in values:
+                raise InputError(f"The field {name} is required.", "Add it to the input.")
 
 
 def coerced(graph: Graph, field: str, value: Any, *, strict: bool, is_update: bool = False) -> Any:
@@ -124,7 +122,7 @@ def checked_context(graph: Graph, context: Json) -> Any:
         return context
     if not isinstance(context, dict):
         raise InputError(f"The context is {literal(context)}, which is not an object.", "Give a JSON object.")
-    known = list(getattr(schema, "model_fields", None) or getattr(schema, "__dataclass_fields__", ()))
+    known = list(model_fields(schema))
     for key in context:
         if known and key not in known:
             next_step = f"{suggestion(key, known)}It has: {', '.join(known)}."
@@ -151,18 +149,9 @@ def as_json(value: Any, depth: int = 0) -> Json:
 
 def _holds_messages(annotation: Any) -> bool:
     """Whether it is a list of messages and of nothing else."""
-    while hasattr(annotation, "__metadata__"):
-        annotation = annotation.__origin__
-    items = get_args(annotation)
-    return len(items) == 1 and _is_message_type(items[0])
-
-
-def _is_message_type(annotation: Any) -> bool:
-    while hasattr(annotation, "__metadata__"):
-        annotation = annotation.__origin__
-    if isinstance(annotation, type):
-        return issubclass(annotation, BaseMessage)
-    return bool(get_args(annotation)) and all(map(_is_message_type, get_args(annotation)))
+    kinds = options(annotation)
+    items = get_args(kinds[0]) if len(kinds) == 1 else ()
+    return len(items) == 1 and all(isinstance(it, type) and issubclass(it, BaseMessage) for it in options(items[0]))
 
 
 def as_messages(where: str, value: Any, *, indexed: bool = True) -> list[BaseMessage]:
@@ -207,9 +196,7 @@ def _adapter(annotation: Any) -> TypeAdapter[Any] | None:
 
 
 def _builds_objects(annotation: Any) -> bool:
-    if isinstance(annotation, type) and (issubclass(annotation, BaseModel) or dataclasses.is_dataclass(annotation)):
-        return True
-    return any(map(_builds_objects, get_args(annotation)))
+    return is_model(annotation) or any(map(_builds_objects, get_args(annotation)))
 
 
 def _is_json(value: Any) -> bool:

@@ -8,7 +8,7 @@ import importlib.util
 import linecache
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -64,6 +64,10 @@ def digest(file: str) -> str:
         return hashlib.sha256(Path(file).read_bytes()).hexdigest()
     except OSError:
         return ""
+
+
+def is_edited(files: Mapping[str, str]) -> bool:
+    return any(digest(file) != known for file, known in files.items())
 
 
 def import_place(place: TargetPlace) -> ModuleType:
@@ -174,7 +178,7 @@ def _prepare(place: TargetPlace, folders: list[Path], home: Path) -> None:
         sys.path_importer_cache.clear()
     found = [*folders, *(folder / "src" for folder in folders), *([home] if folders else [])]
     wanted = [str(folder) for folder in dict.fromkeys(found) if folder.is_dir()]
-    if wanted != _folders or any(digest(file) != known for file, known in _digests.items()):
+    if wanted != _folders or is_edited(_digests):
         for name in _modules:
             sys.modules.pop(name, None)
         _modules.clear()

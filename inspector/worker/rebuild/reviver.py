@@ -25,7 +25,7 @@ from ...debug_log import log_caught
 from ...store.checkpoints import decoding
 from ..compat.graph_parts import Graph, builder_of
 from ..failures import is_users
-from ..load.field_types import classes_within
+from ..load.field_types import classes_within, is_enum, is_model
 from ..record.saving.serializer import PLACEHOLDER
 
 _KEPT_MESSAGES = 20_000
@@ -132,7 +132,7 @@ def holds_data(kind: Any) -> bool:
     if not issubclass(type(kind), type) or issubclass(kind, Runnable):
         return False
     is_named_tuple = issubclass(kind, tuple) and hasattr(kind, "_fields")
-    return issubclass(kind, BaseModel | enum.Enum) or dataclasses.is_dataclass(kind) or is_named_tuple
+    return is_model(kind) or is_enum(kind) or is_named_tuple
 
 
 def _instance(kind: Any, content: Any) -> Any:

@@ -84,10 +84,4 @@ class CurrentGraph:
     @cached_property
     def _graphs(self) -> list[Graph]:
         held = (value for value in vars(self.loaded.module).values() if issubclass(type(value), Pregel))
-        graphs = {id(graph): graph for graph in (self.loaded.graph, *held)}
-        waiting = list(graphs.values())
-        while waiting:
-            inner = [graph for graph in graph_parts.graphs_within(waiting.pop()) if id(graph) not in graphs]
-            graphs.update({id(graph): graph for graph in inner})
-            waiting += inner
-        return [graph_parts.unrecorded(graph) for graph in graphs.values()]
+        return [graph_parts.unrecorded(graph) for graph in graph_parts.with_subgraphs(self.loaded.graph, *held)]

@@ -42,13 +42,12 @@ def reproduce_task(scenes: ThreadScenes, step: Step, task: Task) -> list[Reprodu
         return []  # a fork that runs a step again asks no router
     if spans_several(step, scenes.timeline.parent(step)):
         return []  # not even the edges are stored
-    found = [scenes.code.exits(step, node) for node in scenes.routing_nodes(step, task)]
-    if None in found:
+    if (found := scenes.exits(step, task)) is None:
         chose = task.status == "finished" and (task.hops or task.wrote)
         return [Reproduction(_edge_only(step, task, GONE, _stored(task)))] if chose else []
     if jump := _jump_to_parent(scenes, step, task):
         return [Reproduction(jump)]
-    return _Trial(scenes, step, task, [exits for exits in found if exits]).findings()
+    return _Trial(scenes, step, task, found).findings()
 
 
 def _jump_to_parent(scenes: ThreadScenes, step: Step, task: Task) -> Decision | None:
@@ -144,9 +143,7 @@ class _Trial:
 
     def _static(self) -> set[str]:
         if self.scenes.recording.run.served:  # its hops do not always tell a join from a plain edge
-            return {
-                to for exits in self.exits for to in graph_parts.static_targets(exits.graph, exits.node, joins=True)
-            }
+            return {to for exits in self.exits for to in graph_parts.static_targets(exits.graph, exits.node)}
         return {target for exits in self.exits for target in exits.static}
 
     def _routers(self) -> list[WatchedRouter]:

@@ -1,8 +1,9 @@
 """Today's routers on stored decisions: which of them would now go elsewhere."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
 from msgspec.structs import replace
 
@@ -17,6 +18,8 @@ from ..record.decision_capture import WatchedRouter
 from .reproduction import COMMAND, GONE, reproduce_task
 from .router_scene import NotEvaluatedError, RouterScene
 from .thread_scenes import ThreadScenes
+
+_Verdict: TypeAlias = RouteChange | Unjudged | Literal["same"]
 
 
 @dataclass
@@ -79,70 +82,60 @@ def _require_same_input(was: Decision, today: Decision) -> None:
 
 
 def check_threads(threads: Iterable[ThreadScenes]) -> CheckReport:
-    tally = _Tally()
+    verdicts: list[_Verdict] = []
+    skipped = []
     for scenes in threads:
-        tally.add(scenes)
-    return CheckReport(
-        same=tally.same, changed=(*tally.changed,), unjudged=(*tally.unjudged,), skipped_threads=(*tally.skipped,)
-    )
-
-
-@dataclass
-class _Tally:
-    same: int = 0
-    changed: list[RouteChange] = field(default_factory=list)
-    unjudged: list[Unjudged] = field(default_factory=list)
-    skipped: list[str] = field(default_factory=list)
-
-    def add(self, scenes: ThreadScenes) -> None:
         if not _is_of_this_graph(scenes):
-            self.skipped.append(scenes.thread)
-            return
+            skipped.append(scenes.thread)
+            continue
         decisions = scenes.recording.all_decisions()
         for step, task in scenes.in_batches(scenes.tasks()):
             if recorded := decisions.get(task.id):
-                self._add_recorded(scenes, step, task, recorded)
+                verdicts += (_judge_recorded(scenes, step, task, was, recorded) for was in recorded)
             else:
-                self._add_stock(scenes, step, task)
+                verdicts += _judge_unrecorded(scenes, step, task)
+    return CheckReport(
+        same=verdicts.count("same"),
+        changed=tuple(it for it in verdicts if isinstance(it, RouteChange)),
+        unjudged=tuple(it for it in verdicts if isinstance(it, Unjudged)),
+        skipped_threads=tuple(skipped),
+    )
 
-    def _add_recorded(self, scenes: ThreadScenes, step: Step, task: Task, recorded: Sequence[Decision]) -> None:
-        for was in recorded:
-            try:
-                now = retry(scenes, step, task, was, recorded).today
-            except NotEvaluatedError as refusal:
-                self.unjudged.append(Unjudged(thread=scenes.thread, decision=was, reason=str(refusal)))
-                continue
-            if same_route(was, now):
-                self.same += 1
-            else:
-                self._add_change(scenes, step, task, was, now)
 
-    def _add_change(self, scenes: ThreadScenes, step: Step, task: Task, was: Decision, now: Decision) -> None:
-        def with_writers(decision: Decision) -> Decision:
-            causes = tuple(
-                replace(
-                    it, written_by=scenes.lineage.writer(step, task, it.path, seen=MISSING if it.missing else it.value)
-                )
-                for it in decision.explanation.driven_by
-            )
-            return replace(decision, explanation=replace(decision.explanation, driven_by=causes))
+def _judge_recorded(
+    scenes: ThreadScenes, step: Step, task: Task, was: Decision, recorded: Sequence[Decision]
+) -> _Verdict:
+    try:
+        now = retry(scenes, step, task, was, recorded).today
+    except NotEvaluatedError as refusal:
+        return Unjudged(thread=scenes.thread, decision=was, reason=str(refusal))
+    return "same" if same_route(was, now) else _change(scenes, step, task, was, now)
 
-        self.changed.append(RouteChange(thread=scenes.thread, was=with_writers(was), now=with_writers(now)))
 
-    def _add_stock(self, scenes: ThreadScenes, step: Step, task: Task) -> None:
-        """A recorded task that decided nothing is judged like this too, if its node has since gained a router."""
-        if scenes.launch_of(step):
-            exits = scenes.code.exits(step, task.node)
-            if exits is None or not exits.routers:
-                return
-        for finding in reproduce_task(scenes, step, task):
-            was = finding.decision
-            if finding.today:
-                self._add_change(scenes, step, task, was, finding.today)
-            elif was.evidence == "reproduced":
-                self.same += 1
-            else:
-                self.unjudged.append(Unjudged(thread=scenes.thread, decision=was, reason=was.reason))
+def _judge_unrecorded(scenes: ThreadScenes, step: Step, task: Task) -> Iterator[_Verdict]:
+    """A recorded task that decided nothing is judged like this too, if its node has since gained a router."""
+    if scenes.launch_of(step):
+        exits = scenes.code.exits(step, task.node)
+        if exits is None or not exits.routers:
+            return
+    for found in reproduce_task(scenes, step, task):
+        if found.today:
+            yield _change(scenes, step, task, found.decision, found.today)
+        elif found.decision.evidence == "reproduced":
+            yield "same"
+        else:
+            yield Unjudged(thread=scenes.thread, decision=found.decision, reason=found.decision.reason)
+
+
+def _change(scenes: ThreadScenes, step: Step, task: Task, was: Decision, now: Decision) -> RouteChange:
+    def with_writers(decision: Decision) -> Decision:
+        causes = tuple(
+            replace(it, written_by=scenes.lineage.writer(step, task, it.path, seen=MISSING if it.missing else it.value))
+            for it in decision.explanation.driven_by
+        )
+        return replace(decision, explanation=replace(decision.explanation, driven_by=causes))
+
+    return RouteChange(thread=scenes.thread, was=with_writers(was), now=with_writers(now))
 
 
 def _is_of_this_graph(scenes: ThreadScenes) -> bool:

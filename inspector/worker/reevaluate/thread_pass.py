@@ -120,5 +120,4 @@ def _missing_alternatives(scenes: ThreadScenes) -> Iterator[tuple[str, tuple[Dec
 
 
 def _has_routers(scenes: ThreadScenes, step: Step, task: Task) -> bool:
-    found = (scenes.code.exits(step, node) for node in scenes.routing_nodes(step, task))
-    return task.status in ("finished", "failed") and any(exits and exits.routers for exits in found)
+    return task.status in ("finished", "failed") and any(exits.routers for exits in scenes.exits(step, task) or ())

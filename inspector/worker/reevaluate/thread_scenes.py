@@ -45,12 +45,13 @@ class ThreadScenes:
             with self._rebuilder.reading():
                 yield from tasks[start : start + _BATCH]
 
-    def routing_nodes(self, step: Step, task: Task) -> list[str]:
-        """The nodes whose routers decide for a task. An edit is routed by those of the step that it changes."""
-        if task.node != EDIT:
-            return [task.node]
-        origin = self._rebuilder.origin(step)
-        return list(dict.fromkeys(other.node for other in origin.tasks)) if origin else []
+    def exits(self, step: Step, task: Task) -> list[Exits] | None:
+        """Of the task's node or, for an edit, of the nodes that ran last. None if today's graph lacks one of them."""
+        tasks: Sequence[Task] = [task]
+        if task.node == EDIT:
+            tasks = origin.tasks if (origin := self._rebuilder.origin(step)) else ()
+        found = [self.code.exits(step, node) for node in dict.fromkeys(it.node for it in tasks)]
+        return None if None in found else list(filter(None, found))
 
     def scene(self, step: Step, task: Task, exits: Exits) -> RouterScene:
         """Raises NotEvaluatedError."""

@@ -26,11 +26,10 @@ def what_if(scenes: ThreadScenes, task_id: str, edits: Sequence[Edit]) -> tuple[
         except NotEvaluatedError as refusal:
             return replace(blank, node=exits.node, router=router.name, reason=str(refusal))
 
-    found = [scenes.code.exits(step, node) for node in scenes.routing_nodes(step, task)]
-    if None in found:
+    if (found := scenes.exits(step, task)) is None:
         return (replace(blank, reason=GONE),)
     stored = scenes.recording.decisions(task.id) or [it.decision for it in reproduce_task(scenes, step, task)]
     commands = [
         replace(blank, router=it.router, kind="command", reason=COMMAND) for it in stored if it.kind == "command"
     ]
-    return (*commands, *(ask(exits, router) for exits in found if exits for router in exits.routers))
+    return (*commands, *(ask(exits, router) for exits in found for router in exits.routers))

@@ -18,7 +18,7 @@ from ..compat.async_detection import needs_async
 from ..failures import failure_of, summary
 from ..lifetime import run_async
 from ..load.graph_shape import topology_of
-from ..parent_line import ParentLine
+from ..parent_line import ParentLine, tell
 from ..rebuild.task_view import config_of
 from ..record.instrumented_graph import instrument_nodes, recording_copy
 from ..record.output_capture import capturing_output
@@ -51,9 +51,9 @@ def execute(order: Order, pace: Pace, parent: ParentLine) -> Progress:
                 refuse_rivals(recording.launches, seen or ())
                 plan = plan_resume(order, recording)
     if branching and branching.run_again:
-        _tell(f"These ran on the original branch and may run again: {', '.join(branching.run_again)}.")
+        tell(f"These ran on the original branch and may run again: {', '.join(branching.run_again)}.")
     for warning in plan.warnings:
-        _tell(warning)
+        tell(warning)
     with Destination(order.db) as destination:
         run = _Run(plan, pace, parent, destination)
         if seen is not None:
@@ -71,12 +71,8 @@ def _seen(order: Start | Resume) -> tuple[str, ...]:
     return seen
 
 
-def _tell(text: str) -> None:
-    print(f"graph-inspector: {text}", file=sys.__stderr__)
-
-
 def _tell_of_fault(error: Exception) -> None:
-    _tell(f"Part of the trace could not be stored. {summary(error)}")
+    tell(f"Part of the trace could not be stored. {summary(error)}")
 
 
 class _Run:

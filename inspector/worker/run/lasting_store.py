@@ -7,7 +7,6 @@ LangGraph's own SQLite or Postgres store.
 
 import asyncio
 import sqlite3
-import sys
 import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -30,6 +29,7 @@ from ..compat import memory_store
 from ..compat.memory_store import Address, Places
 from ..lifetime import cleanup
 from ..load.graph_loader import LoadedGraph, load
+from ..parent_line import tell
 from ..record.attempt_draft import CURRENT
 from ..record.saving.destination import explained
 
@@ -220,6 +220,6 @@ def _item(stored: StoredItem) -> Item:
 
 
 def _warn(text: str) -> None:
-    print(f"graph-inspector: {text}", file=sys.__stderr__)
+    tell(text)
     if draft := CURRENT.get():
         draft.lacks(text)

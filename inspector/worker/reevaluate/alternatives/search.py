@@ -192,11 +192,8 @@ class _Search:
         with suppress(_RunawayError):
             if distance := nearest(scale, differs):
                 value = scale.at(distance)
-                self._offer(
-                    base,
-                    before,
-                    CandidateChange(path=path, value=value, rank=LIKELY + (is_number(value) and value < 0)),
-                )
+                rank = LIKELY + (is_number(value) and value < 0)
+                self._offer(base, before, CandidateChange(path=path, value=value, rank=rank))
 
     def _keep(self, change: Change, decision: Decision) -> None:
         def arrives(other: Change) -> bool:
