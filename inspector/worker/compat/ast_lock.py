@@ -6,5 +6,5 @@ from ...tracing.static import function_source
 
 
 def parser_lock() -> AbstractContextManager[bool]:
-    """The tracer's own, which it renews in a forked process."""
+    """The tracer's lock. It is looked up each time, since a forked process gets a new one."""
     return function_source.PARSER_LOCK

@@ -7,11 +7,11 @@ from langgraph.checkpoint import base as checkpoints
 from langgraph.checkpoint.serde import types
 from langgraph.store import base as stores
 
-Overwrite: Any = getattr(langgraph.types, "Overwrite", type("Overwrite", (), {}))  # where it is missing, none is met
+Overwrite: Any = getattr(langgraph.types, "Overwrite", type("Overwrite", (), {}))  # the stand-in has no instances
 
 
 def add_what_savers_import() -> None:
-    """Only for a saver that we lend. Nothing that the project's release has is replaced."""
+    """Lets our saver be imported beside a project's older LangGraph. No name that exists is replaced."""
     missing: dict[Any, dict[str, Any]] = {
         checkpoints: {
             "DeltaChannelHistory": dict,

@@ -54,7 +54,7 @@ def emptied(channel: BaseChannel[Any, Any, Any]) -> BaseChannel[Any, Any, Any]:
 
 
 def is_pending(channel: BaseChannel[Any, Any, Any]) -> bool:
-    """Whether it holds something, be it a deferred node's trigger that is not yet due."""
+    """Whether it holds a value. That includes the trigger of a deferred node that is not yet due."""
     return channel.is_available() or (_is_deferred(channel) and channel.checkpoint() is not MISSING)
 
 
@@ -68,7 +68,7 @@ def _is_deferred(channel: BaseChannel[Any, Any, Any]) -> bool:
 
 
 def prune_joins(channels: Channels, ran: Sequence[str]) -> None:
-    """Stock saving is in the background, so a join may have been stored with arrivals from later steps."""
+    """LangGraph saves in the background by default, so a stored join may list nodes that only ran later."""
     for name, channel in channels.items():
         seen = getattr(channel, "seen", None)
         if name.startswith("join:") and seen and not seen.issubset(ran):

@@ -20,7 +20,7 @@ _HAS_DELTAS: Final = "channels_to_snapshot" in inspect.signature(create_checkpoi
 
 
 def skip_setup(saver: SqliteSaver) -> None:
-    """Its setup writes, even before a read."""
+    """SqliteSaver.setup() creates tables on first use, even for a read."""
     columns = [row[1] for row in saver.conn.execute("PRAGMA table_info(writes)")]
     vars(saver).update(is_setup=True, _has_task_path="task_path" in columns)
 

@@ -1,4 +1,4 @@
-"""What LangGraph's loop sets up around a run, where a recorded run must do without it."""
+"""Undoes what LangGraph's loop would do differently only because a run is being recorded."""
 
 import functools
 from collections.abc import Callable

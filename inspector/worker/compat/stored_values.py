@@ -23,7 +23,7 @@ class Transcripts:
         self._messages: dict[str, list[Any]] = {}  # by transcript id
 
     def note(self, transcript: Any) -> None:
-        """One that a run has loaded. Its nodes are given these very messages, and may change them."""
+        """Keeps a copy of a transcript that a run has loaded, since its nodes may change the messages."""
         self._messages[transcript.transcript_id] = copy.deepcopy([entry.value for entry in transcript.entries])
 
     def spelled_out(self, checkpoint: Checkpoint) -> Checkpoint:

@@ -30,8 +30,9 @@ class Provisions:
 def roles_of(factory: Callable[..., Any], *, named: bool, served: bool = False) -> dict[str, Role] | None:
     """What each parameter is given, or None when one needs something that we do not have.
 
-    Only a factory that was `named` takes its config under any name: `build(llm)`, met by chance, wants something else.
-    One that langgraph.json has `served` is given a config even where it has a default for it.
+    `named`: the user named this factory, so one unknown parameter is taken for the config. In a factory that we
+    found ourselves, such as `build(llm)`, it is not.
+    `served`: langgraph.json lists it, so it is given a config even where it has a default for it.
     """
     roles: dict[str, Role] = {}
     unknown = []
@@ -78,7 +79,7 @@ def _argument(factory: Callable[..., Any], parameter: inspect.Parameter, role: R
 
 
 def _context(mentioned: list[Any], given: Provisions) -> Any:
-    """There is no graph yet to name a schema, but `ServerRuntime[Settings]` does."""
+    """The graph is not built yet, so the context's class is read from an annotation: `ServerRuntime[Settings]`."""
     for schema in mentioned:
         if model_fields(schema) and not schema.__module__.startswith(("langgraph.", "langgraph_sdk.")):
             values = default_context(schema, given.config) if given.context is None else given.context
@@ -101,7 +102,7 @@ def default_context(schema: Any, config: Mapping[str, Any]) -> dict[str, Any] | 
 
 
 def _mentioned(factory: Callable[..., Any], parameter: inspect.Parameter) -> list[Any]:
-    """An annotation and its parts. Of one that is still text, the names that the module knows are looked up."""
+    """An annotation and all its parts. Names in a string annotation are looked up in the factory's module."""
     known = getattr(inspect.unwrap(factory), "__globals__", {})
     found = [] if parameter.annotation is parameter.empty else [parameter.annotation]
     for part in found:  # grows as it goes

@@ -54,7 +54,7 @@ class _Offer:
     module: ModuleType
     attribute: str
     value: Any
-    alone: bool = True
+    alone: bool = True  # the only graph in its module
 
     @property
     def target(self) -> str:
@@ -149,6 +149,7 @@ def _attributes(module: ModuleType) -> dict[str, Any]:
 
 
 def _origin(value: Any) -> int:
+    """The same for a builder and for every graph compiled from it."""
     value = graph_parts.unrecorded(value)
     return id(getattr(value, "builder", value))
 

@@ -81,7 +81,7 @@ def checked_input(graph: Graph, input: Json, *, later_turn: bool) -> Any:
 
 
 def check_state(schema: Any, values: Mapping[str, Any], *, partial: bool, only: Any = None) -> None:
-    """Build a Pydantic or dataclass state as LangGraph will, so that its own rules speak before the run starts."""
+    """Build a Pydantic or dataclass state as LangGraph will, so that it is validated before the run starts."""
     if isinstance(schema, type) and issubclass(schema, BaseModel):
         try:
             schema(**copy.deepcopy(dict(values)))

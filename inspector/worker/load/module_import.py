@@ -24,7 +24,7 @@ _PROJECT_MARKS = (MANIFEST, "pyproject.toml", "setup.py", "requirements.txt", ".
 _CREDENTIAL_WORDS = ("api_key", "api key", "apikey", "credential", "access_key", "_token", "_secret")
 
 _digests: dict[str, str] = {}
-_modules: dict[str, ModuleType | None] = {}  # by name, what each import of the user's replaced
+_modules: dict[str, ModuleType | None] = {}  # the user's, by name; None unless `_import_from` made it
 _folders: list[str] = []
 
 
@@ -36,7 +36,7 @@ class _FreshLoader(machinery.SourceFileLoader):
         _digests[self.path] = hashlib.sha256(data).hexdigest()
         _modules.setdefault(fullname, None)
         code = self.source_to_code(data, self.path)
-        # With no time, the entry outlives edits: explanations and tracebacks quote the code that is running.
+        # With no modification time, the entry outlives edits, so explanations and tracebacks quote the running code.
         lines = importlib.util.decode_source(data).removesuffix("\n").split("\n")
         linecache.cache[self.path] = (len(data), None, [f"{line}\n" for line in lines], self.path)
         return code

@@ -93,7 +93,7 @@ class Rebuilder:
         return found
 
     def edited_since_origin(self, step: Step) -> set[str] | None:
-        """None after a stock update_state, which stores neither its fields nor the node that it acted as."""
+        """The fields that forks have edited. None after LangGraph's own update_state, which does not name them."""
         fields: set[str] = set()
         found: Step | None = step
         while found and found.source in ("update", "fork"):
@@ -116,7 +116,7 @@ class Rebuilder:
         return Setting(config, launch and launch.context, self._root.context_schema, steps_taken, bool(launch))
 
     def forget(self) -> None:
-        """After a router has changed in place what it was handed."""
+        """Drops the cached values, after a router has changed one of them in place."""
         self._deltas.clear()
         self._reviver.forget()
 
@@ -158,7 +158,7 @@ class Rebuilder:
 
     def _has_own_writes(self, step: Step, start: Step, task: Task) -> bool:
         if self._served and (len(step.tasks) == 1 or task.id in self._served.unlisted_tasks):
-            return False  # a write is of no declared type, so the state that it led to is the better source
+            return False  # a server's JSON can be retyped by the schema only as state, not as a write
         return self._first_child[start.id] == step.id and bool(self._written(start, task.id))
 
     def _retyped(self, view: TaskView, name: str, value: Any) -> Any:

@@ -47,7 +47,7 @@ _PLAIN: dict[tuple[str, str], Callable[..., Any]] = {
 
 
 class UnreadableError(Exception):
-    """Its text completes "The field ..."."""
+    """Its text completes "The field NAME ...", as in "is untracked, so it is never stored"."""
 
 
 class Reviver:

@@ -28,12 +28,13 @@ from .effect_fence import sealed
 
 LIMITS = ("recursion_limit", "max_concurrency")  # config values that are not `configurable`
 
-_guarded_loop = functools.cache(asyncio.new_event_loop)  # on the worker's own, a stopped run's nodes may be waiting
+_guarded_loop = functools.cache(asyncio.new_event_loop)
+"""Not the worker's own event loop, where the nodes of a stopped run may be waiting to go on."""
 
 
 @dataclass(frozen=True)
 class Setting:
-    """All that a task is given but the state."""
+    """What a task is given besides the state."""
 
     config: RunnableConfig
     context: Any

@@ -1,4 +1,8 @@
-"""Holds what today's routers decide against the hops that a stock run stored."""
+"""Explains a run that was not recorded, by asking today's routers again and comparing with the stored hops.
+
+Say the checkpoints show a hop from `grade` to `rewrite`. If the router of `grade`, on the rebuilt state, also chooses
+`rewrite`, its explanation is shown as reproduced. If not, only the edge is shown, with the reason.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -51,7 +55,7 @@ def reproduce_task(scenes: ThreadScenes, step: Step, task: Task) -> list[Reprodu
 
 
 def _jump_to_parent(scenes: ThreadScenes, step: Step, task: Task) -> Decision | None:
-    """Such a task leaves no row, and none of its routers ran."""
+    """For a task that left its subgraph by Command(graph=PARENT): it stores no writes, and no router ran."""
     caller = scenes.timeline.find_task(step.parent_task or "")
     if not caller or step.source != "pending" or task.status != "finished" or len(step.tasks) > 1:
         return None
@@ -64,6 +68,8 @@ def _jump_to_parent(scenes: ThreadScenes, step: Step, task: Task) -> Decision | 
 
 @dataclass(eq=False)
 class _Trial:
+    """Asks each router of one task, and shares the task's stored hops out among them."""
+
     scenes: ThreadScenes
     step: Step
     task: Task
@@ -102,7 +108,7 @@ class _Trial:
         return []
 
     def _may_be_the_nodes(self, finding: Reproduction, error: Exception) -> bool:
-        """A node that left no output may have tripped over the same missing key before its router could."""
+        """Whether the node may have raised this error itself, on the same missing key, before its router ran."""
         if self.task.wrote or self.task.hops or finding.decision.fault != "raised":
             return False
         return any(self.exits[0].mentions(cause.field) for cause in finding.decision.explanation.driven_by)
@@ -142,7 +148,7 @@ class _Trial:
         return [target for target in rest if not self._is_ignored_target(target)]
 
     def _static(self) -> set[str]:
-        if self.scenes.recording.run.served:  # its hops do not always tell a join from a plain edge
+        if self.scenes.recording.run.served:  # a server's hops do not always tell a join from a plain edge
             return {to for exits in self.exits for to in graph_parts.static_targets(exits.graph, exits.node)}
         return {target for exits in self.exits for target in exits.static}
 

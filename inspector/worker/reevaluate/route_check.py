@@ -68,7 +68,7 @@ def _successor(was: Decision, recorded: Sequence[Decision], routers: Sequence[Wa
 
 
 def _require_same_input(was: Decision, today: Decision) -> None:
-    """A recording shows some of what the router saw, which holds the rebuilt state to account."""
+    """Refuses a rebuilt state that contradicts the values which the router was recorded to have seen."""
     seen = {cause.path: cause for cause in was.explanation.driven_by}
     for now in today.explanation.driven_by:
         then = seen.get(now.path)

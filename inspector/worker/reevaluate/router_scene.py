@@ -60,7 +60,7 @@ class RouterScene:
         except Refused as refusal:
             raise NotEvaluatedError(f"The router {router.name} was not run again: {refusal.reason}.") from None
         finally:
-            if draft.mutations and not self._copies:  # copying first would cost every other router dearly
+            if draft.mutations and not self._copies:  # only a router that changes its input is given copies
                 self._copies, self.view = True, self._build(True)
                 vars(self).pop("values", None)
         if not draft.decisions:
@@ -71,7 +71,7 @@ class RouterScene:
         return self._with_assumptions(decision)
 
     def unknown_to_it(self, decision: Decision) -> str:
-        """What a stock run does not store and this router may have depended on."""
+        """What this router may have depended on, and only a recorded run stores."""
         if any(item.source == ASSUMED_LIMIT for item in decision.explanation.outside):
             return "the recursion limit"
         texts = (source.text for source in decision.explanation.sources)

@@ -256,7 +256,7 @@ def _run_again(recording: Recording, branching: Branching) -> list[Task]:
 
 
 def _outside_history(recording: Recording, plan: Plan, tasks: list[Task]) -> list[str]:
-    """A fork turns back the checkpoints, and nothing else."""
+    """Warnings about effects, message histories and stores, none of which a fork turns back."""
     warnings: dict[str, str] = {}
     attempts = recording.all_attempts()
     for attempt in (attempt for task in tasks for attempt in attempts.get(task.id, ())):

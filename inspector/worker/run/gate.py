@@ -44,7 +44,10 @@ def _limit_reached(steps: int) -> Stop:
 
 
 class Gate:
-    """A step is counted as it begins. A subgraph's first step is the step of the node that called it."""
+    """Each task asks here before it runs, and waits while the run is paused.
+
+    A step is counted as it begins. A subgraph's first step is the step of the node that called it.
+    """
 
     def __init__(self, pace: Pace, *, resuming: bool) -> None:
         self.releases = 0

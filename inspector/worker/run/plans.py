@@ -44,9 +44,9 @@ class Plan:
     launch: Launch
     context: Any
     input: Any = None
-    heads: dict[str, str | None] = field(default_factory=dict)  # see WorkerSaver
+    heads: dict[str, str | None] = field(default_factory=dict)  # by namespace, the checkpoint to go on from
     entered: set[str] = field(default_factory=set)  # the tasks that had already called a subgraph
-    failed_routes: dict[str, tuple[Decision, ...]] = field(default_factory=dict)  # see Recorder
+    failed_routes: dict[str, tuple[Decision, ...]] = field(default_factory=dict)  # tasks whose router failed
     warnings: list[str] = field(default_factory=list)
 
 

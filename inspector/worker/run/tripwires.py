@@ -22,7 +22,7 @@ class Tripwires:
     def __init__(self, breakpoints: tuple[Breakpoint, ...]) -> None:
         self._points: tuple[Breakpoint, ...] = ()
         self._conditions: dict[Breakpoint, Condition] = {}
-        self._holding: set[Breakpoint] = set()
+        self._holding: set[Breakpoint] = set()  # conditions that were already true at the last step
         self._values: dict[tuple[Breakpoint, str], Any] = {}  # at the last step of each namespace
         self._reported: dict[Breakpoint, tuple[str, Any]] = {}
         self._ended: list[Draft] = []

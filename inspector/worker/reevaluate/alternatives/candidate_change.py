@@ -57,7 +57,7 @@ class ChangeSite:
         return all(type(number) is int for number in (self.value, *beside) if type(number) in (int, float))
 
     def suits(self, value: Json) -> bool:
-        """Whether the declared type allows `value`, as far as a glance can tell."""
+        """Whether the declared type allows `value`. Only scalars, literals and enums are checked."""
         if value is None:
             return not self.kinds or NoneType in self.kinds
         if field_types.is_closed(self.kinds):

@@ -22,7 +22,7 @@ from .number_scales import Scale, beside, is_number, scales_of
 from .vocabulary import Vocabulary
 
 EXACT, LIKELY, GUESS, WILD = 0, 1, 2, 4
-"""Ranks: from a comparison of the value itself, from one of something computed from it, and from less."""
+"""Ranks, best first. EXACT comes from a test such as `x > 5`, LIKELY from `len(x) > 5`, the others from no test."""
 
 _MAX_WORDS = 40
 _MAX_PARTS = 6

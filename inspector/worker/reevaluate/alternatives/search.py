@@ -1,7 +1,7 @@
-"""Finds the smallest change of state that takes each other edge. Only the real router's word counts.
+"""Finds the smallest change of state that takes each other edge, and confirms it by running the real router.
 
-Changes are tried cheapest first. One that makes the router behave in a new way is built on in its turn, which is
-how a second test that blocks the way comes to light.
+Changes are tried cheapest first, and one that makes the router behave in a new way is extended. For
+`if score > 5 and approved`, raising `score` keeps the route but reveals the test of `approved`, which is changed next.
 """
 
 import heapq
@@ -176,7 +176,7 @@ class _Search:
         elif _computed(decision) != _computed(before):  # no test has turned, but one may be nearer to it
             place, gap = (behaviour, frozenset(change)), _gap(decision)
             best = self._gaps.get(place, math.inf)
-            if gap < best or (gap == best and has_grown):  # in min(a, b), how far `a` went shows only once `b` moves
+            if gap < best or (gap == best and has_grown):  # min(a, b) stays put until both have moved
                 self._gaps[place] = gap
                 self._build_on(change, decision, GUESS)
 
