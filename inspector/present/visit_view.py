@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from ..analysis.routing.clauses import Phrase
 from ..analysis.routing.taken_edges import Taken
 from ..model.record import Record
 from ..model.runs import EDIT, Step, Task
@@ -10,7 +11,7 @@ from ..model.topology import Topology
 from ..model.trace import Failure
 from ..model.values import Value
 from ..privacy.masked_thread import MaskedThread
-from .decision_view import BranchContext, DecisionView, Mention, RouteView, decision_view, mention, route_view
+from .decision_view import BranchContext, DecisionView, Mention, decision_view, mention, route_view
 from .labels import node_in, node_label, targets_label
 
 _OUTCOMES = {
@@ -38,7 +39,7 @@ class VisitView(Record, frozen=True, kw_only=True):
     heading: str  # empty where its decisions have headings that say as much
     decisions: Sequence[DecisionView]
     notes: Sequence[str]
-    arrival: tuple[Mention, RouteView] | None  # the decision that led here, for a task that made none
+    arrival: tuple[Mention, Sequence[Phrase]] | None  # why a task that made no decision was run
     reads: Sequence[tuple[str, Mention]]
     was_answered: bool
 
@@ -95,12 +96,12 @@ def _fixed_edges(taken: Sequence[Taken], root: Topology, *, decided: bool) -> It
             yield f"No decision here: the edge to {target} is always taken."
 
 
-def _arrival(shown: MaskedThread, visit: Visit) -> tuple[Mention, RouteView] | None:
+def _arrival(shown: MaskedThread, visit: Visit) -> tuple[Mention, Sequence[Phrase]] | None:
     if before := shown.timeline.parent(visit.step):
         for task in before.tasks[:_LOOK_BACK]:
             for decision in shown.decisions_of(before, task):
                 if visit.task.node in decision.targets and decision.evidence != "edge_only":
-                    return mention("Sent here by", decision), route_view(decision)
+                    return mention("Sent here by", decision), route_view(decision).sentence
     return None
 
 

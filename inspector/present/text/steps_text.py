@@ -106,7 +106,12 @@ def _step_lines(shown: MaskedThread, step: Step, with_state: bool, *, alone: boo
     yield from _diff_lines(diff_view(shown, step), alone=alone)
     for task, call in store_calls[: None if alone else _CHANGES_LISTED]:
         by = f"  by {node_label(task.node)}" if len(step.tasks) > 1 else ""
-        yield ["  ", *_call_line(call_view(call), _WIDTH_ALONE if alone else _WIDTH), faint(by)]
+        view = call_view(call)
+        yield [
+            "  ",
+            *_call_line(view, _WIDTH_ALONE if alone else _WIDTH),
+            faint(f"{by}  {view.facts}" if alone else by),
+        ]
     if not alone and store_calls[_CHANGES_LISTED:]:
         yield ["  ", faint(f"{CUT} {counted(len(store_calls) - _CHANGES_LISTED, 'more store call')}")]
     for route in map(route_view, shown.decisions_in(step)):
@@ -166,7 +171,7 @@ def _inside_lines(shown: MaskedThread, step: Step) -> Iterator[Line]:
 def _visit_lines(view: VisitView, attempts: Sequence[AttemptView]) -> Iterator[Line]:
     yield from remarks(view.notes, indent=4)
     if view.arrival:
-        yield ["    ", mention_span(view.arrival[0]), faint(": "), *phrases(view.arrival[1].sentence)]
+        yield ["    ", mention_span(view.arrival[0]), faint(": "), *phrases(view.arrival[1])]
     yield from columns([[faint("read"), path, mention_span(origin)] for path, origin in view.reads], 4)
     for attempt in attempts:
         yield ["    ", faint(attempt.heading)]
