@@ -6,7 +6,7 @@ import pytest
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.store.memory import InMemoryStore
 
-from inspector.model.protocol.requests import Check
+from inspector.model.protocol.requests import CheckRoutes
 from inspector.store import open_database, open_for_writing
 from inspector.store.long_term import count_items, read_items
 from tests.worker.helpers import write
@@ -112,7 +112,7 @@ def test_a_router_that_reads_the_store_is_not_judged_on_other_contents(thread_of
     (decision,) = (it for it in thread.decisions if it.kind == "router")
     assert [cause.path for cause in decision.explanation.driven_by] == ["n"]
     assert [effect.source for effect in thread.attempts("keep")[0].effects]
-    report = thread.worker.ask(Check(target=thread.target, db=thread.db, threads=None))
+    report = thread.worker.ask(CheckRoutes(target=thread.target, db=thread.db, threads=None))
     assert (report.same, report.changed, len(report.unjudged)) == (0, (), 1)
 
 
