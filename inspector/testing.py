@@ -18,8 +18,8 @@ from .worker.lifetime import run_async
 from .worker.load import graph_loader
 from .worker.load.field_types import classes_within, fields_of, is_enum, options, options_at
 from .worker.load.graph_shape import label
+from .worker.rebuild.rebuilt_task import RebuiltTask, Setting
 from .worker.rebuild.reviver import holds_data
-from .worker.rebuild.task_view import Setting, TaskView
 from .worker.record.attempt_draft import Draft
 from .worker.record.decision_capture import routers_of
 
@@ -117,8 +117,8 @@ class GraphUnderTest:
         return Setting({"configurable": dict(self._config)}, context, schema, step)
 
 
-def _view(graph: Graph, state: Mapping[str, Any], update: Mapping[str, Any]) -> TaskView:
-    view = TaskView.empty(graph)
+def _view(graph: Graph, state: Mapping[str, Any], update: Mapping[str, Any]) -> RebuiltTask:
+    view = RebuiltTask.empty(graph)
     for name in state.keys() & view.channels.keys():
         value = _retyped(state[name], options_at(_schema(graph), (name,)))
         view.channels[name] = channel_ops.holding(view.channels[name], value)

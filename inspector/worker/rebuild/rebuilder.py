@@ -32,9 +32,9 @@ from ..failures import summary
 from ..load.field_types import is_enum, options
 from .effect_fence import sealed
 from .json_retyping import Retyper
+from .rebuilt_task import RebuiltTask, Setting, config_of
 from .reviver import Reviver, UnreadableError
 from .stored_bytes import Body, Rows
-from .task_view import Setting, TaskView, config_of
 
 Channel = BaseChannel[Any, Any, Any]
 
@@ -61,7 +61,7 @@ class Rebuilder:
         self._deltas: dict[tuple[str, str], Channel] = {}
         self._first_child = {s.parent_id: s.id for s in reversed(self._timeline.steps) if s.source == "loop"}
 
-    def view(self, graph: Graph, step: Step, task: Task, node: str) -> TaskView:
+    def view(self, graph: Graph, step: Step, task: Task, node: str) -> RebuiltTask:
         """What the routers of `node` saw: the task's own node or, for an edit, one of those that ran last.
 
         Raises UnreadableError, with a whole sentence, when there is nothing to build on.
@@ -73,13 +73,15 @@ class Rebuilder:
         ran = next((other for other in origin.tasks if other.node == node), None) if origin else None
         return self.after_edit(view, origin, ran, edited) if origin and ran and edited is not None else view
 
-    def after_edit(self, state: TaskView, step: Step, task: Task, edited: set[str]) -> TaskView:
+    def after_edit(self, state: RebuiltTask, step: Step, task: Task, edited: set[str]) -> RebuiltTask:
         """`state` as the routers of `task` see it in a fork: with every edit, but not what a parallel task wrote."""
         unseen = {it.field for it in self._recording.writes(step) if not routers_saw(step, task, it)} - edited
         try:
             own = self.view(state.graph, step, task, task.node)
         except UnreadableError:
-            own = TaskView(state.graph, {}, doubts=dict.fromkeys(unseen, "is stored only with a parallel node's write"))
+            own = RebuiltTask(
+                state.graph, {}, doubts=dict.fromkeys(unseen, "is stored only with a parallel node's write")
+            )
         doubts = {name: why for name, why in own.doubts.items() if name in unseen or name not in state.channels}
         rebuilt = {name: it for name, it in own.channels.items() if name in unseen and name not in doubts}
         own.doubts = state.doubts | doubts
@@ -120,7 +122,7 @@ class Rebuilder:
         self._deltas.clear()
         self._reviver.forget()
 
-    def _with_dropped_keys(self, view: TaskView, task: Task) -> TaskView:
+    def _with_dropped_keys(self, view: RebuiltTask, task: Task) -> RebuiltTask:
         """A router without a schema of its own also sees the keys that LangGraph discards. Only the trace has them."""
         sees_all = any(branch.spec.input_schema is None for branch in node_parts.branches_of(view.graph, task.node))
         if sees_all and isinstance(view.returned, dict) and (attempts := self._recording.attempts(task.id)):
@@ -130,7 +132,7 @@ class Rebuilder:
                 view.doubts[name] = "is not in the schema, and only the start of its value was recorded"
         return view
 
-    def _after_own_writes(self, graph: Graph, step: Step, task: Task) -> TaskView:
+    def _after_own_writes(self, graph: Graph, step: Step, task: Task) -> RebuiltTask:
         start = self._timeline.parent(step)
         if start is None:
             raise UnreadableError("The checkpoint that this step started from is not stored.")
@@ -161,7 +163,7 @@ class Rebuilder:
             return False  # a server's JSON can be retyped by the schema only as state, not as a write
         return self._first_child[start.id] == step.id and bool(self._written(start, task.id))
 
-    def _retyped(self, view: TaskView, name: str, value: Any) -> Any:
+    def _retyped(self, view: RebuiltTask, name: str, value: Any) -> Any:
         if not self._served:
             return value
         retyper = Retyper()
@@ -171,8 +173,8 @@ class Rebuilder:
             view.untyped.add(name)
         return value
 
-    def _stored(self, graph: Graph, step: Step) -> TaskView:
-        view = TaskView.empty(graph)
+    def _stored(self, graph: Graph, step: Step) -> RebuiltTask:
+        view = RebuiltTask.empty(graph)
         body = self._body(step)
         for name in view.channels:
             spec: Any = graph.channels[name]
@@ -270,14 +272,14 @@ class Rebuilder:
             log_caught("running a reducer again")
             raise UnreadableError(f"has a reducer that fails on the stored values ({summary(error)})") from None
 
-    def _returned(self, view: TaskView, start: Step, task: Task, own: list[WriteRow]) -> Any:
+    def _returned(self, view: RebuiltTask, start: Step, task: Task, own: list[WriteRow]) -> Any:
         with suppress(UnreadableError, Refused, KeyError), self._fence():
             if task.node == START:
                 return self._reviver.revive(*self._body(start).blobs[START])
             return {row.channel: self._reviver.revive(row.tag, row.data) for row in own}
         return None
 
-    def _note_changes_in_place(self, view: TaskView, step: Step, start: Step) -> None:
+    def _note_changes_in_place(self, view: RebuiltTask, step: Step, start: Step) -> None:
         if step.source == "pending" or self._served:
             return
         written = {row.channel for row in self._rows.written_on(start.namespace, start.id)}
@@ -319,7 +321,7 @@ def spans_several(step: Step, start: Step | None) -> bool:
 
 
 @contextmanager
-def _doubting(view: TaskView, name: str) -> Iterator[None]:
+def _doubting(view: RebuiltTask, name: str) -> Iterator[None]:
     """One field that cannot be rebuilt stops only the routers that read it."""
     try:
         yield

@@ -19,7 +19,7 @@ from ..compat import graph_parts, task_config
 from ..failures import summary
 from ..rebuild.effect_fence import sealed
 from ..rebuild.rebuilder import CHANGED_IN_PLACE
-from ..rebuild.task_view import Setting, TaskView
+from ..rebuild.rebuilt_task import RebuiltTask, Setting
 from ..record.attempt_draft import Draft
 from ..record.decision_capture import WatchedRouter
 from .current_graph import Exits
@@ -35,7 +35,7 @@ class RouterScene:
     """The state is built from stored bytes, so nothing that a router does to it reaches a run or a database."""
 
     def __init__(
-        self, exits: Exits, step: Step, task: Task, setting: Setting, build: Callable[[bool], TaskView]
+        self, exits: Exits, step: Step, task: Task, setting: Setting, build: Callable[[bool], RebuiltTask]
     ) -> None:
         self.exits = exits
         self.step = step

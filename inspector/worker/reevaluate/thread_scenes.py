@@ -9,8 +9,8 @@ from ...model.recording import Recording
 from ...model.runs import EDIT, Step, Task
 from ...store import Database
 from ..rebuild.rebuilder import Rebuilder
+from ..rebuild.rebuilt_task import RebuiltTask
 from ..rebuild.reviver import UnreadableError
-from ..rebuild.task_view import TaskView
 from .current_graph import CurrentGraph, Exits
 from .router_scene import NotEvaluatedError, RouterScene
 
@@ -61,7 +61,7 @@ class ThreadScenes:
         step = self.timeline.step(step_id)
         task = next(task for task in step.tasks if task.id == task_id)
 
-        def build(afresh: bool) -> TaskView:
+        def build(afresh: bool) -> RebuiltTask:
             if afresh:
                 self._rebuilder.forget()
             try:

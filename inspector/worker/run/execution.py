@@ -19,7 +19,7 @@ from ..failures import failure_of, summary
 from ..lifetime import run_async
 from ..load.graph_shape import topology_of
 from ..parent_line import ParentLine, tell
-from ..rebuild.task_view import config_of
+from ..rebuild.rebuilt_task import config_of
 from ..record.instrumented_graph import instrument_nodes, recording_copy
 from ..record.output_capture import capturing_output
 from ..record.recorder import RECORDER, Recorder

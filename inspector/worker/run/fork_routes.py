@@ -20,7 +20,7 @@ from ..compat.channel_ops import SENDS, TRIGGER, Channels, Writes
 from ..compat.graph_parts import Graph
 from ..failures import failure_of, summary
 from ..rebuild.rebuilder import Rebuilder
-from ..rebuild.task_view import TaskView
+from ..rebuild.rebuilt_task import RebuiltTask
 from ..record.attempt_draft import Draft
 from ..record.decision_capture import WatchedRouter, routers_of
 
@@ -41,7 +41,7 @@ class Rerouting:
         routers = {
             task.node: routers_of(self.graph, task.node) for task in self.step.tasks if task.node in self.graph.nodes
         }
-        state = TaskView(self.graph, {name: channels[name] for name in graph_parts.state_fields(self.graph)})
+        state = RebuiltTask(self.graph, {name: channels[name] for name in graph_parts.state_fields(self.graph)})
         warnings: list[str] = []
         routes: list[tuple[str, Any]] = []
         for task in self.step.tasks:
@@ -88,7 +88,7 @@ class Rerouting:
             end -= 1
         return writes[:end]
 
-    def _route(self, view: TaskView, router: WatchedRouter, draft: Draft, warnings: list[str]) -> Writes:
+    def _route(self, view: RebuiltTask, router: WatchedRouter, draft: Draft, warnings: list[str]) -> Writes:
         setting = self.rebuilder.setting(self.step, router.node, self.launch)
         try:
             writes = view.copied().route(router, draft, setting, guarded=self.guarded)

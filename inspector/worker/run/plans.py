@@ -28,7 +28,7 @@ from ..load.factories import default_context
 from ..load.graph_loader import LoadedGraph
 from ..load.input_checks import as_json, checked_context, checked_input, first_example
 from ..load.module_import import loaded_files
-from ..rebuild.task_view import LIMITS
+from ..rebuild.rebuilt_task import LIMITS
 from ..record.recorder import new_launch
 from .lasting_store import load_with_store
 

@@ -44,7 +44,7 @@ class Setting:
 
 
 @dataclass
-class TaskView:
+class RebuiltTask:
     graph: Graph
     channels: Channels  # of the state's fields
     returned: Any = None  # by the node: a router without a schema of its own is handed these keys too
@@ -52,7 +52,7 @@ class TaskView:
     untyped: set[str] = field(default_factory=set)  # fields that may have lost a type on their way from a server
 
     @classmethod
-    def empty(cls, graph: Graph) -> "TaskView":
+    def empty(cls, graph: Graph) -> "RebuiltTask":
         """A field with a reducer starts with its type's empty value, and any other with none."""
         declared: dict[str, Any] = graph.channels
         return cls(graph, {name: channel_ops.emptied(declared[name]) for name in graph_parts.state_fields(graph)})
@@ -61,19 +61,19 @@ class TaskView:
     def values(self) -> dict[str, Any]:
         return channel_ops.values_of(self.channels, self.channels)
 
-    def with_edits(self, edits: Sequence[Edit]) -> "TaskView":
+    def with_edits(self, edits: Sequence[Edit]) -> "RebuiltTask":
         """Raises InputError for an edit that cannot be made."""
         channels = dict(self.channels)
         return self.with_channels(channels, apply_edits(self.graph, channels, copy.deepcopy(edits)))
 
-    def with_channels(self, channels: Channels, edited: Collection[str]) -> "TaskView":
+    def with_channels(self, channels: Channels, edited: Collection[str]) -> "RebuiltTask":
         """An edit also replaces what the node returned for that field."""
         returned = self.returned
         if isinstance(returned, dict):
             returned = returned | channel_ops.values_of(channels, returned.keys() & edited)
         return dataclasses.replace(self, channels=channels, returned=returned)
 
-    def copied(self) -> "TaskView":
+    def copied(self) -> "RebuiltTask":
         """For a router that may change what it is handed."""
         values, returned = copy.deepcopy((self.values, self.returned))
         copies = {name: channel_ops.holding(self.channels[name], value) for name, value in values.items()}
