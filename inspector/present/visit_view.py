@@ -24,7 +24,7 @@ _READS_TRACED = 8  # finding who set a value means a search of the history
 _LOOK_BACK = 50  # parallel tasks searched for the decision that led to a node
 
 
-class TaskView(Record, frozen=True, kw_only=True):
+class TaskOutcomeView(Record, frozen=True, kw_only=True):
     """How far a task got."""
 
     name: str
@@ -35,7 +35,7 @@ class TaskView(Record, frozen=True, kw_only=True):
 
 
 class VisitView(Record, frozen=True, kw_only=True):
-    task: TaskView
+    task: TaskOutcomeView
     heading: str  # empty where its decisions have headings that say as much
     decisions: Sequence[DecisionView]
     notes: Sequence[str]
@@ -44,8 +44,8 @@ class VisitView(Record, frozen=True, kw_only=True):
     was_answered: bool
 
 
-def task_view(shown: MaskedThread, step: Step, task: Task) -> TaskView:
-    return TaskView(
+def task_view(shown: MaskedThread, step: Step, task: Task) -> TaskOutcomeView:
+    return TaskOutcomeView(
         name=node_in(step.scope, task.node),
         status=task.status,
         outcome=_OUTCOMES[task.status],

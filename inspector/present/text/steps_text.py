@@ -14,7 +14,7 @@ from ..call_view import AttemptView, CallView, attempt_views, call_view
 from ..decision_view import BranchContext, route_view
 from ..diff_view import DiffView, diff_view
 from ..labels import counted, node_label, step_label
-from ..visit_view import TaskView, VisitView, task_view, visit_view
+from ..visit_view import TaskOutcomeView, VisitView, task_view, visit_view
 from .lines import BAD, DROVE, FAINT, GOOD, WAITING, Line, Span, block, columns, faint, remarks, status, strong
 from .why_text import destination, mention_span, phrases
 
@@ -146,7 +146,7 @@ def _call_line(call: CallView, width: int) -> Line:
     return [faint(f"{call.kind} "), f"{call.name} {call.address}".rstrip(), "  ", Span(gist, BAD if call.error else "")]
 
 
-def _task_lines(task: TaskView) -> Iterator[Line]:
+def _task_lines(task: TaskOutcomeView) -> Iterator[Line]:
     yield ["  ", task.name, " ", Span(task.outcome, status(task.status).style)]
     if task.failure:
         yield from (["  ", *line] for line in failure_lines(task.failure))
