@@ -115,7 +115,7 @@ class DispatchedCall(ObservedCall):
 
     def _worth_following(self, function: FunctionType) -> bool:
         file, module = function.__code__.co_filename, self.identity.module
-        if known_code.is_generated(function.__code__, module):
+        if known_code.is_generated(function.__code__, module) or function in known_code.OUR_WRAPPERS:
             return False
         if not known_code.is_installed(file):
             return True

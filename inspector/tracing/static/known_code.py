@@ -27,6 +27,9 @@ def words(text: str) -> frozenset[str]:
 HOOKS: Final = "__inspector__"
 """The keyword-only parameter through which a rewritten function reaches its frame."""
 
+OUR_WRAPPERS: Final[dict[Any, Any]] = {}
+"""What the recorder put in place of a library's function, with that function. A wrapper is known as what it wraps."""
+
 MUTATORS: Final = words(
     "append appendleft extend extendleft insert add update pop popleft popitem remove discard clear setdefault sort "
     "reverse rotate subtract move_to_end difference_update intersection_update symmetric_difference_update "
@@ -100,6 +103,7 @@ class Identity(NamedTuple):
 def identify(function: Any) -> Identity:
     kind = type(function)
     if kind is FunctionType:
+        function = OUR_WRAPPERS.get(function, function)
         *scopes, name = function.__code__.co_qualname.split(".")
         owner = scopes[-1] if scopes and scopes[-1] != "<locals>" else ""
         return Identity(str(function.__globals__.get("__name__", "")), name, owner)

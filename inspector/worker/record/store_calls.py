@@ -22,6 +22,7 @@ from msgspec.structs import replace
 from ...model.previews import preview
 from ...model.trace import Call
 from ...model.values import Json
+from ...tracing.static.known_code import OUR_WRAPPERS
 from ..failures import failure_of
 from .attempt_draft import CURRENT, Draft
 from .call_log import CALL_LOG, VALUE_BUDGET, has_room
@@ -66,7 +67,9 @@ def _reporting(name: str, method: Callable[..., Any]) -> Callable[..., Any]:
             results.append(await method(self, *args, **kwargs))
         return results[0]
 
-    return functools.wraps(method)(acall if inspect.iscoroutinefunction(method) else call)
+    wrapper = functools.wraps(method)(acall if inspect.iscoroutinefunction(method) else call)
+    OUR_WRAPPERS[wrapper] = method
+    return wrapper
 
 
 @contextmanager

@@ -111,7 +111,8 @@ def test_a_router_that_reads_the_store_is_not_judged_on_other_contents(thread_of
     thread.start({"n": 5})
     (decision,) = (it for it in thread.decisions if it.kind == "router")
     assert [cause.path for cause in decision.explanation.driven_by] == ["n"]
-    assert [effect.source for effect in thread.attempts("keep")[0].effects]
+    (effect,) = thread.attempts("keep")[0].effects
+    assert effect.source == 'get_store().put(("limits",), "n", {"at": 3})'
     report = thread.worker.ask(CheckRoutes(target=thread.target, db=thread.db, threads=None))
     assert (report.same, report.changed, len(report.unjudged)) == (0, (), 1)
 
