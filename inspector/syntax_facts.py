@@ -47,8 +47,8 @@ def _branches(code: ast.AST, after: Block) -> Iterator[tuple[ast.expr | ast.patt
         yield code.test, ([code.body], [code.orelse], ())
     elif isinstance(code, ast.Match):
         for number, case in enumerate(code.cases):
-            for test in filter(None, (case.pattern, case.guard)):
-                yield test, (case.body, code.cases[number + 1 :], after)
+            ways = (case.body, code.cases[number + 1 :], after)
+            yield from ((test, ways) for test in (case.pattern, case.guard) if test)
     for _, children in ast.iter_fields(code):
         block = children if isinstance(children, list) else [children]
         for number, child in enumerate(block):

@@ -20,7 +20,7 @@ from .checkpoints.saver_queries import Saver
 from .checkpoints.step_builder import StepBuilder
 from .schema import Layout
 from .thread_status import doubtful_tasks, standing, stock_standing, with_trace
-from .trace.trace_reader import Annotation, StoredLaunch, TraceReader
+from .trace.trace_reader import RunNote, StoredLaunch, TraceReader
 
 INPUT_PREVIEW = 300
 
@@ -60,7 +60,7 @@ def load_threads(connection: sa.Connection, layout: Layout, names: Collection[st
     for name, builder in builders.items():
         served = _served(outlines[name])
         timeline, own = Timeline(_with_possible_hops(steps[name], served)), launches.get(name, [])
-        run = _run(name, timeline, own, inputs.get(name), annotations.get(name, Annotation()))
+        run = _run(name, timeline, own, inputs.get(name), annotations.get(name, RunNote()))
         run = _as_served(run, served) if served else run
         threads[name] = Thread(run, timeline, own, outlines[name].headers, builder.continued_by, builder.edit_rows)
     return threads
@@ -102,7 +102,7 @@ def _inputs(saver: Saver, outlines: dict[str, ThreadOutline]) -> dict[str, Value
     return {key[0]: preview(body.channel_values.get(START), INPUT_PREVIEW) for key, body in saver.checkpoints(keys)}
 
 
-def _run(name: str, timeline: Timeline, stored: list[StoredLaunch], given: Value, annotation: Annotation) -> Run:
+def _run(name: str, timeline: Timeline, stored: list[StoredLaunch], given: Value, annotation: RunNote) -> Run:
     branch, launches = timeline.branch(), [item.launch for item in stored]
     newest = launches[-1] if launches else None
     completed = [step for step in branch if step.source != "pending"]

@@ -22,7 +22,7 @@ class StoredLaunch(NamedTuple):
     topology: str  # its hash
 
 
-class Annotation(NamedTuple):
+class RunNote(NamedTuple):
     name: str = ""
     note: str = ""
 
@@ -46,10 +46,10 @@ class TraceReader:
         newest = {row[0]: row for row in self._rows(_launches(sa.case((_L.ended.is_(None), _L.data))))}
         return {thread: _launch(*row) for thread, row in newest.items()}
 
-    def annotations(self, threads: Collection[str]) -> dict[str, Annotation]:
+    def annotations(self, threads: Collection[str]) -> dict[str, RunNote]:
         t = THREADS.c
         rows = self._rows(sa.select(t.thread_id, t.name, t.note).where(self._in(t.thread_id, threads)))
-        return {thread: Annotation(str(name), str(note)) for thread, name, note in rows}
+        return {thread: RunNote(str(name), str(note)) for thread, name, note in rows}
 
     def topology(self, key: str) -> Topology | None:
         rows = self._rows(sa.select(TEXTS.c.data).where(TEXTS.c.hash == key))
