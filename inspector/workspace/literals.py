@@ -2,6 +2,8 @@
 
 No library reads a mixture such as `{'a': None, "b": true}`, and each misreads some input silently. `json5` drops the
 backslashes of a Windows path. `ast.literal_eval` joins strings that lack a comma, and keeps the last of two equal keys.
+Their messages name no cause: `Unexpected "H"` and `malformed node` for `HumanMessage("x")`. And `json5` takes seconds
+for 100 kB.
 """
 
 import ast
