@@ -55,11 +55,12 @@ def load_threads(connection: sa.Connection, layout: Layout, names: Collection[st
             last = {task: attempts[name, task] for task in tasks if (name, task) in attempts}
             steps[name] = with_trace(steps[name], last, [stored.launch for stored in launches[name]])
 
-    inputs = _inputs(saver, outlines)
+    marks = {name: _served(outlines[name]) for name in builders}
+    timelines = {name: Timeline(_with_possible_hops(steps[name], marks[name])) for name in builders}
+    inputs = _inputs(saver, timelines)
     threads = {}
     for name, builder in builders.items():
-        served = _served(outlines[name])
-        timeline, own = Timeline(_with_possible_hops(steps[name], served)), launches.get(name, [])
+        served, timeline, own = marks[name], timelines[name], launches.get(name, [])
         run = _run(name, timeline, own, inputs.get(name), annotations.get(name, RunNote()))
         run = _as_served(run, served) if served else run
         threads[name] = Thread(run, timeline, own, outlines[name].headers, builder.continued_by, builder.edit_rows)
@@ -92,13 +93,10 @@ def _as_served(run: Run, served: Served) -> Run:
     return replace(run, graph=served.graph, served=served)
 
 
-def _inputs(saver: Saver, outlines: dict[str, ThreadOutline]) -> dict[str, Value]:
-    """A preview of each thread's first input."""
-    keys = []
-    for name, outline in outlines.items():
-        inputs = (header for header in outline.headers if header.metadata.source == "input" and not header.namespace)
-        if first := next(inputs, None):
-            keys.append((name, "", first.id))
+def _inputs(saver: Saver, timelines: dict[str, Timeline]) -> dict[str, Value]:
+    """A preview of the first input of each newest branch. A thread id that is used afresh has several beginnings."""
+    inputs = {name: [step.id for step in it.branch() if step.source == "input"] for name, it in timelines.items()}
+    keys = [(name, "", ids[0]) for name, ids in inputs.items() if ids]
     return {key[0]: preview(body.channel_values.get(START), INPUT_PREVIEW) for key, body in saver.checkpoints(keys)}
 
 
