@@ -26,7 +26,7 @@ class _Note(Record, frozen=True):
     """From a process of the command that has imported LangGraph."""
 
     pid: int
-    problem: str  # why it is not recorded, if it is not
+    problem: str  # why it or one of its runs is not recorded, if that is so
 
 
 class _Notes:
@@ -46,7 +46,7 @@ class _Notes:
                 self.pids.add(note.pid)
                 if note.problem and note.problem not in self.problems:
                     self.problems.add(note.problem)
-                    _say(f"{note.problem} The program runs on unrecorded.")
+                    _say(note.problem)
 
 
 @click.command("record", context_settings={"allow_interspersed_args": False}, options_metavar="[--db DB] --")
@@ -75,12 +75,13 @@ def record_command(db: str | None, command: tuple[str, ...]) -> int:
 
 
 def _environment(db: str, notes: Path) -> dict[str, str]:
-    ours = {
+    outer = os.environ.get("GRAPH_INSPECTOR_RECORD_NOTES", "")  # a `record` around this one is told as well
+    return os.environ | {
+        **loan_variables(),
         "PYTHONPATH": os.pathsep.join(filter(None, (str(_STARTUP), os.environ.get("PYTHONPATH")))),
         "GRAPH_INSPECTOR_RECORD_DB": db,
-        "GRAPH_INSPECTOR_RECORD_NOTES": str(notes),
+        "GRAPH_INSPECTOR_RECORD_NOTES": f"{notes}\n{outer}",
     }
-    return os.environ | loan_variables() | ours
 
 
 def _summary(common: Common, new_runs: NewRuns, notes: _Notes) -> str:
@@ -95,7 +96,7 @@ def _summary(common: Common, new_runs: NewRuns, notes: _Notes) -> str:
     if notes.pids:
         return (
             "Stored 0 runs. LangGraph was imported, so most likely no graph was called, or it ran on a server."
-            " A graph wrapped in record() keeps to its own database."
+            " A graph under record() or an inner `graph-inspector record` keeps to the database named there."
         )
     return (
         "Stored 0 runs. No Python process was seen to import LangGraph. One is not seen if it starts with -I, -E or -S,"

@@ -166,6 +166,44 @@ def test_our_own_ways_to_record_store_a_run_once(folder):
     assert len(threads(folder)) == 2
 
 
+@pytest.mark.parametrize(("db", "outer"), [([], "Stored 1 run in"), (["--db", "inner.sqlite"], "an inner `graph-")])
+def test_a_record_inside_a_record_stores_once_and_both_know(folder, db, outer):
+    done = spawn(folder, "record", "--", COMMAND, "record", *db, "--", PYTHON, "-c", "import flow; flow.run(1)")
+    inner_said, outer_said = done.err.splitlines()
+    assert "Stored 1 run in" in inner_said
+    assert outer in outer_said
+    assert len(threads(folder, *db)) == 1
+
+
+def test_runs_lost_to_a_locked_database_are_reported_though_warnings_are_off(folder):
+    source = """
+import sqlite3, flow
+lock = sqlite3.connect(".graph-inspector/runs.sqlite", isolation_level=None)
+lock.execute("begin exclusive")
+print(flow.run(5))
+"""
+    done = record(folder, source, "-W", "ignore")
+    assert (done.status, done.out) == (0, "{'n': 10}\n")
+    loss, summary = done.err.splitlines()
+    assert "could not be recorded in full" in loss
+    assert "locked" in loss
+    assert summary == "graph-inspector: Stored 0 runs, for the reason above."
+
+
+def test_a_thread_id_that_is_used_afresh_is_listed_with_the_input_of_its_newest_branch(folder):
+    source = """
+import flow
+from langgraph.checkpoint.memory import InMemorySaver
+for turns in ([1], [3, 7]):
+    graph = flow.build().builder.compile(checkpointer=InMemorySaver())
+    for n in turns:
+        graph.invoke({"n": n}, {"configurable": {"thread_id": "1"}})
+"""
+    assert "Stored 1 run (3 calls)" in record(folder, source).err
+    (run,) = ask(folder, "runs")["runs"]
+    assert (run["input"], run["steps"]) == ({"n": 3}, 3)
+
+
 def test_postgres(folder, postgres_url):
     (folder / "app.py").write_text("import flow; flow.run(1)")
     assert "Stored 1 run in postgresql://" in spawn(folder, "record", "--db", postgres_url, PYTHON, "app.py").err

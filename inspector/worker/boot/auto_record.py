@@ -69,13 +69,13 @@ class AutoRecord:
                 warnings.simplefilter("ignore")  # warnings from our imports are not the program's
                 spec.loader.exec_module(guest)
                 guest.leave_environment_unchanged()
-                guest.load("worker.record.in_process.recorded_graph").record_every_graph(self._db)
+                guest.load("worker.record.in_process.recorded_graph").record_every_graph(self._db, self._note)
         except getattr(guest, "Unsupported", ()) as error:
-            self._note(str(error))
+            self._note(f"{error} The program runs on unrecorded.")
         except Exception as error:
             # By its path, since importing our package is what failed.
             runpy.run_path(str(Path(__file__).parents[2] / "debug_log.py"))["log_caught"]("starting to record")
-            self._note(f"Recording could not start in {sys.executable}: {error!r}.")
+            self._note(f"Recording could not start in {sys.executable}: {error!r}. The program runs on unrecorded.")
         finally:
             loader.set_data = write_bytecode  # what the program imports is cached as usual
             for name in cleared:
@@ -88,9 +88,9 @@ class AutoRecord:
     def _note(self, problem: str = "") -> None:
         """Report our pid, and any problem, to `graph-inspector record` in a file: stdout belongs to the program."""
         line = json.dumps({"pid": os.getpid(), "problem": problem}) + "\n"
-        # The file is gone if this process has outlived the command.
-        with suppress(OSError), os.fdopen(os.open(self._notes, os.O_WRONLY | os.O_APPEND), "wb") as notes:
-            notes.write(line.encode())
+        for file in self._notes.splitlines():  # one for each `record` around us, gone if we have outlived it
+            with suppress(OSError), os.fdopen(os.open(file, os.O_WRONLY | os.O_APPEND), "wb") as notes:
+                notes.write(line.encode())
 
 
 def _outside_event_loop(work: Callable[[], None]) -> None:

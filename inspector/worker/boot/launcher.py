@@ -42,7 +42,7 @@ def main() -> None:
         guest["leave_environment_unchanged"]()
         server = guest["load"]("worker.request_loop")
     except guest["Unsupported"] as error:
-        advice = "Install a version that is supported, or name another interpreter with --python."
+        advice = "Name your project's interpreter with --python, or install what is needed in this one."
         refusal = {"type": "Refusal", "kind": "LoadError", "cause": str(error), "next_step": advice}
         os.write(replies.fileno(), b"\x1einspector " + json.dumps(refusal).encode() + b"\n")
     else:

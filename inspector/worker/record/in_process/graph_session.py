@@ -37,6 +37,7 @@ class Outlet:
             self.db = locate(db).address
         self.on_stored = on_stored
         self._outbox: Outbox | None = None
+        self.on_loss: Callable[[str], None] | None = None  # told as well, as a program may filter the warning
         self._warned = False
 
     def outbox(self) -> Outbox:
@@ -51,7 +52,9 @@ class Outlet:
         if self._warned:
             return
         self._warned = True
-        message = f"graph-inspector could not record a run in full. The run itself goes on. {cause}"
+        if self.on_loss:
+            self.on_loss(f"A run could not be recorded in full. {cause}")
+        message = f"graph-inspector could not record a run in full. The run itself is not affected. {cause}"
         try:
             warnings.warn(message, RecordingWarning, stacklevel=1)
         except RecordingWarning:  # their program turns warnings into errors

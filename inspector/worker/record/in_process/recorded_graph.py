@@ -61,9 +61,10 @@ def record(graph: G, db: str | Path | None = None, *, name: str | None = None, t
     return cast(G, recorded)
 
 
-def record_every_graph(db: str) -> None:
+def record_every_graph(db: str, on_loss: Callable[[str], None] | None = None) -> None:
     """From now on, record each outermost call of any graph in this process, unless `record()` already does."""
     outlet = Outlet(db, _announce)
+    outlet.on_loss = on_loss
     # Weak, since a session would keep its graph alive. Its cycle in `kept` makes it last until the next collection.
     sessions: weakref.WeakValueDictionary[tuple[int, ...], GraphSession] = weakref.WeakValueDictionary()
 
