@@ -1,6 +1,8 @@
-"""Turns the bytes of a file that a user wrote into text."""
+"""Reads the files that a user wrote: as text, and as a digest."""
 
+import hashlib
 import json
+from pathlib import Path
 
 
 class EncodingError(ValueError):
@@ -21,3 +23,11 @@ def decode_text(data: bytes) -> str:
         return data.decode(encoding)
     except UnicodeDecodeError as error:
         raise EncodingError(encoding, error.object[: error.start].decode(encoding, "replace").count("\n") + 1) from None
+
+
+def digest(file: str) -> str:
+    """Tells whether a file was edited. Empty for one that cannot be read, or is a pipe or a device."""
+    try:
+        return hashlib.sha256(Path(file).read_bytes()).hexdigest() if Path(file).is_file() else ""
+    except OSError:
+        return ""

@@ -109,7 +109,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         debug_log.log_caught("running the command")
         frame = traceback.extract_tb(error.__traceback__)[-1]
         cause = f"Graph Inspector failed at {Path(frame.filename).name}:{frame.lineno}: {error!r}."
-        _leave(words, cause, "Please report this. --debug shows the whole trace.")
+        _leave(words, cause, "Please report this. --debug shows how it got there.")
 
 
 def _leave(words: list[str], cause: str, next_step: str = "", detail: str = "", *, status: int = UNUSABLE) -> NoReturn:

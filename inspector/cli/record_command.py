@@ -15,7 +15,7 @@ from ..model.record import Record
 from ..present.text.terminal import tell
 from ..workspace.foreground_run import NewRuns
 from ..workspace.run_source import location_of
-from ..workspace.workers.lending import loan_variables
+from ..workspace.workers.interpreters import loan_variables
 from .foreground import end_like, find_program, run_in_foreground
 from .options import Common
 

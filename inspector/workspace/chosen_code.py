@@ -1,15 +1,14 @@
 """Which code the user has chosen to load. A database names the code that it ran, but cannot make us import it."""
 
-import hashlib
 import os
 import socket
 import threading
 from collections.abc import Sequence
-from pathlib import Path
 
 from ..locations import sample_behind
 from ..model.protocol.control import GraphInfo
 from ..model.trace import Launch
+from ..text_files import digest
 from .workers.evaluator import Evaluator
 from .workers.interpreters import Interpreter, interpreter_for
 from .workers.worker_process import describe
@@ -27,14 +26,7 @@ def changed_files(launch: Launch) -> list[str]:
     """The launch's source files that are different today. Nothing can be said of a run from another machine."""
     if launch.host != socket.gethostname():
         return []
-    return [name for name, digest in launch.files.items() if _digest(Path(name)) != digest]
-
-
-def _digest(path: Path) -> str:
-    try:
-        return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else ""
-    except OSError:
-        return ""
+    return [name for name, known in launch.files.items() if digest(name) != known]
 
 
 class ChosenCode:

@@ -17,6 +17,7 @@ from ...debug_log import log_caught
 from ...errors import InspectorError, LoadError
 from ...locations import SAMPLES
 from ...privacy import environment_secrets
+from ...text_files import digest
 from ..failures import failure_of, is_users, summary
 from .targets import MANIFEST, TargetPlace, no_such_module
 
@@ -56,14 +57,6 @@ def _fresh_finder(folder: str) -> machinery.FileFinder:
 def loaded_files() -> dict[str, str]:
     """The user's source files imported so far, with the SHA-256 of each as it was read."""
     return dict(_digests)
-
-
-def digest(file: str) -> str:
-    """Empty for a file that cannot be read."""
-    try:
-        return hashlib.sha256(Path(file).read_bytes()).hexdigest()
-    except OSError:
-        return ""
 
 
 def is_edited(files: Mapping[str, str]) -> bool:

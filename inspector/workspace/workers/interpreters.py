@@ -61,6 +61,11 @@ def recorded_python(recording: Recording) -> str:
     return next((launch.python for launch in reversed(recording.launches) if launch.python), "")
 
 
+def loan_variables() -> dict[str, str]:
+    """Tell another Python where our libraries are. `worker/boot/borrowing.py` is the other side."""
+    return {"GRAPH_INSPECTOR_PREFIX": sys.prefix, "GRAPH_INSPECTOR_LIBRARIES": os.pathsep.join(filter(None, sys.path))}
+
+
 def _named(text: str) -> str:
     path = os.path.expanduser(text)  # noqa: PTH111 (a Path would lose the ./ that keeps it from being searched for)
     program = _program_in(Path(path)) if os.path.isdir(path) else shutil.which(path)  # noqa: PTH112

@@ -17,15 +17,14 @@ import msgspec
 import psutil
 from msgspec.structs import replace
 
-from ...debug_log import carrying_on
+from ...debug_log import carrying_on, pass_on
 from ...errors import WorkerError
 from ...locations import PACKAGE
 from ...model.protocol import wire
 from ...model.protocol.control import GraphInfo
 from ...model.protocol.requests import Describe, Request
 from ...privacy.environment_secrets import without_announcements
-from .interpreters import OURS, Interpreter
-from .lending import loan_variables
+from .interpreters import OURS, Interpreter, loan_variables
 
 T = TypeVar("T")
 
@@ -48,7 +47,7 @@ class Worker:
         self._folder = folder
         self._interpreter = interpreter
         self._is_python = False  # until the process has answered as a worker does
-        self._on_output = on_output
+        self._on_output = on_output or pass_on
         self._on_report = on_report
         self._answers: queue.SimpleQueue[wire.Reply | wire.Refusal | None] = queue.SimpleQueue()
         self._output: deque[str] = deque(maxlen=_KEPT_OUTPUT)
@@ -147,11 +146,8 @@ class Worker:
             for chunk in without_announcements(iter(lambda: os.read(output.fileno(), 65536), b"")):
                 text = decoder.decode(chunk)
                 self._output.extend(text[-_KEPT_OUTPUT:])
-                if self._on_output:
-                    with carrying_on(
-                        "passing on the worker's output"
-                    ):  # a pipe that is not drained would block the graph
-                        self._on_output(text)
+                with carrying_on("passing on the worker's output"):  # a pipe that is not drained would block the graph
+                    self._on_output(text)
 
     def _watch(self) -> None:
         self._process.wait()

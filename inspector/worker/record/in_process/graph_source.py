@@ -12,12 +12,12 @@ from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
 
 from ....model.topology import Topology
+from ....text_files import digest
 from ...compat import graph_parts
 from ...compat.ast_lock import parser_lock
 from ...compat.graph_parts import Graph
 from ...compat.runnable_parts import first_function
 from ...failures import is_users
-from ...load.module_import import digest
 
 
 class GraphSource:
