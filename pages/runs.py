@@ -26,9 +26,8 @@ def table(key: str, source: RunSource) -> None:
     with st.container():  # always there, so that the table below keeps its place
         if search := searched(source, wanted):
             search_progress(search)
-    # Counting the runs that pass a filter means listing them, so only then are they all listed.
-    passing = list(search.found) if search else wanted.runs(source) if wanted.statuses or wanted.days else None
-    total = source.count() if passing is None else len(passing)
+    passing = list(search.found) if search else None
+    total = wanted.count(source) if passing is None else len(passing)
     if not total:
         notice("No run passes these filters." if source.count() else "This database holds no runs yet.")
         return

@@ -11,15 +11,16 @@ from tests.cli.helpers import CASES, spawn
 
 # A fault of the tracer that quotes the state, in whichever process imports this.
 FAULTY = """
+import importlib, sys
 from planted_secret import *
-from inspector.tracing.runtime.value_sites import NameSite
 
 def observe(*_):
     raise KeyError(SECRET)
 
-NameSite.observe = observe
+package = "_graph_inspector" if "_graph_inspector" in sys.modules else "inspector"  # a worker uses the first name
+importlib.import_module(package + ".tracing.runtime.value_sites").NameSite.observe = observe
 """
-ENTRY = "graph-inspector debug: caught while tracing a call: KeyError"
+ENTRY = "graph-inspector debug: caught while tracing a call: "
 
 
 @pytest.fixture

@@ -87,6 +87,7 @@ def test_command(
     target = graph_of(shown, graph)
     if graph and not all(shown.recording.attempts(task.id) for task in chosen.tasks):
         shown = shown.explained(graph, chosen_interpreter(graph, python), chosen)
+    shown = shown.in_full()
     decision = _decision(shown, chosen, router)
     in_project = output is None or output.resolve().is_relative_to(Path.cwd())
     source = test_for(shown, decision, _anchored(target), relative=in_project)

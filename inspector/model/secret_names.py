@@ -7,12 +7,14 @@ SECRET_TYPES = ("SecretStr", "SecretBytes")
 
 _SUFFIX = r"(?:_(?:value|header|hash|str|string|[0-9]+))?$"
 _PASSWORD = (
-    r"api_?keys?|pass(?:word|wd|phrase)s?|(?:db|pg|mysql|redis|smtp|mail|ftp|proxy|admin|root|user)_?pass"
-    r"|(?:secret|private|access|signing|encryption|license|auth|subscription|account|master|openai|anthropic)_?key"
+    r"[a-z]*(?:api_?keys?|pass(?:word|wd|phrase)s?|secret_?key)"  # also run together, as in PGPASSWORD
+    r"|(?:db|pg|mysql|redis|smtp|mail|ftp|proxy|admin|root|user)_?pass"
+    r"|(?:private|access|signing|encryption|license|auth|subscription|account|master|openai|anthropic)_?key"
 )
 _PASSWORD_NAME = re.compile(rf"(?:^|_)(?:{_PASSWORD}){_SUFFIX}")
 _SECRET_NAME = re.compile(
-    rf"(?:^|_)(?:{_PASSWORD}|secrets?|pwd|authorization|credentials?|cookies?|jwt|bearer|(?:access|auth)?token){_SUFFIX}"
+    rf"(?:^|_)(?:{_PASSWORD}|[a-z]*secrets?|pwd|authorization|credentials?|cookies?|jwt|bearer|(?:access|auth)?token)"
+    + _SUFFIX
 )
 _SUSPECT_NAME = re.compile(r"(?:^|_)(?:auth|tokens|creds|pass|pat|dsn)$|_keys?$")
 # A flag about a secret, a token of a tokenizer or pager, an authorization in the everyday sense, a key to look up by.
@@ -23,6 +25,8 @@ _HARMLESS_NAME = re.compile(
     r"|(?:^|_)(?:cache|idempotency|dedupe?|partition|sort|primary|foreign|public|object|s3|row|lookup|group|routing"
     r"|doc|document|file|item|issue|project|thread|store)_keys?$"
 )
+NAME_CUES = ("key", "pass", "secret", "pwd", "authorization", "credential", "cookie", "jwt", "bearer", "token")
+"""Every secret name holds one of these, so a text without any need not be searched for names."""
 
 
 @lru_cache(maxsize=4096)

@@ -2,9 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence, Set
 from functools import cached_property, lru_cache
-from typing import TypeVar
 
-import msgspec
 from msgspec.structs import replace
 
 from ..model.decisions import Decision
@@ -15,8 +13,6 @@ from ..model.topology import Topology
 from ..model.trace import Attempt, Launch
 from ..model.values import Value
 from .masking import Masker
-
-R = TypeVar("R", bound=msgspec.Struct)
 
 _CACHED_STATES = 8
 _CACHED_TASKS = 256
@@ -29,8 +25,8 @@ class MaskedRecording:
         self._stored = stored
         self._masker = masker
         self._state = lru_cache(_CACHED_STATES)(self._read_state)
-        self._attempts = lru_cache(_CACHED_TASKS)(lambda task_id: self._each(stored.attempts(task_id)))
-        self._decisions = lru_cache(_CACHED_TASKS)(lambda task_id: self._each(stored.decisions(task_id)))
+        self._attempts = lru_cache(_CACHED_TASKS)(lambda task_id: masker().records(stored.attempts(task_id)))
+        self._decisions = lru_cache(_CACHED_TASKS)(lambda task_id: masker().records(stored.decisions(task_id)))
         self._topologies: dict[int, tuple[Topology, Topology]] = {}
         self._last_fields: dict[str, tuple[Value, Value]] = {}
 
@@ -43,7 +39,7 @@ class MaskedRecording:
         """Of all that a timeline holds, only a task's error and interrupts can quote a value."""
         stored = self._stored.timeline
         masked = {
-            step.id: replace(step, tasks=tuple(self._each(step.tasks)))
+            step.id: replace(step, tasks=tuple(self._masker().records(step.tasks)))
             for step in stored.steps
             if any(task.error or task.interrupts for task in step.tasks)
         }
@@ -51,7 +47,7 @@ class MaskedRecording:
 
     @cached_property
     def launches(self) -> Sequence[Launch]:
-        return self._each(self._stored.launches)
+        return self._masker().records(self._stored.launches)
 
     def launch_of(self, step: Step) -> Launch | None:
         launch = self._stored.launch_of(self._stored_step(step))
@@ -70,7 +66,7 @@ class MaskedRecording:
         return self._state(self._stored.state_before, step.id)
 
     def writes(self, step: Step) -> Sequence[Write]:
-        return self._each(self._stored.writes(self._stored_step(step)))
+        return self._masker().records(self._stored.writes(self._stored_step(step)))
 
     def sent(self, step: Step, task: Task) -> Value:
         return self._masker().value(self._stored.sent(self._stored_step(step), task))
@@ -92,11 +88,11 @@ class MaskedRecording:
 
     @cached_property
     def _all_attempts(self) -> Mapping[str, Sequence[Attempt]]:
-        return {task: self._each(attempts) for task, attempts in self._stored.all_attempts().items()}
+        return {task: self._masker().records(attempts) for task, attempts in self._stored.all_attempts().items()}
 
     @cached_property
     def _all_decisions(self) -> Mapping[str, Sequence[Decision]]:
-        return {task: self._each(decisions) for task, decisions in self._stored.all_decisions().items()}
+        return {task: self._masker().records(decisions) for task, decisions in self._stored.all_decisions().items()}
 
     def _read_state(self, read: Callable[[Step], State], step_id: str) -> State:
         state = read(self._stored.timeline.step(step_id))
@@ -112,6 +108,3 @@ class MaskedRecording:
 
     def _stored_step(self, step: Step) -> Step:
         return self._stored.timeline.step(step.id)
-
-    def _each(self, records: Sequence[R]) -> list[R]:
-        return [self._masker().record(record) for record in records]

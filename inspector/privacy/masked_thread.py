@@ -124,11 +124,11 @@ class MaskedThread:
 
     @property
     def findings(self) -> list[Finding]:
-        return [self._masker.record(finding) for finding in self._analysed.findings]
+        return self._masker.records(self._analysed.findings)
 
     def findings_if_quick(self) -> list[Finding]:
         """A long run is diagnosed only when its findings are asked for."""
-        return [self._masker.record(finding) for finding in self._analysed.findings_if_quick()]
+        return self._masker.records(self._analysed.findings_if_quick())
 
     # Branches and steps
 
@@ -189,7 +189,7 @@ class MaskedThread:
         return [decision for task in step.tasks for decision in self.decisions_of(step, task)]
 
     def decisions_of(self, step: Step, task: Task) -> list[Decision]:
-        return [self._masker.record(decision) for decision in self._real_decisions(step, task)]
+        return self._masker.records(self._real_decisions(step, task))
 
     def seen(self, step: Step, task: Task, decision: Decision) -> dict[str, Value]:
         """The state that the decision was made on."""
@@ -200,7 +200,7 @@ class MaskedThread:
 
     def stored_decisions(self, task_id: str) -> list[Decision]:
         """Those recorded or reproduced, without the look-up of who set each value."""
-        return [self._masker.record(decision) for decision in self._analysed.stored_decisions(task_id)]
+        return self._masker.records(self._analysed.stored_decisions(task_id))
 
     def hops(self, visit: Visit, topology: Topology | None) -> list[Taken]:
         """The edges that a task took. They hold only names, so this is quick enough for a pass over every task."""
@@ -230,7 +230,7 @@ class MaskedThread:
             if cause.path
         ]
         return [
-            change.path
+            self._masker.path(change.path)
             for change in self._analysed.diff(step.id).changes
             if any(node in change.nodes and overlaps(parse_path(change.path), path) for node, path in causes)
         ]

@@ -15,7 +15,7 @@ from ..errors import InputError, InspectorError
 from ..model.changes import Change
 from ..model.decisions import Alternative, Cause, Check, Operand, Outside
 from ..model.memories import StoredItem
-from ..model.paths import StatePath, parse_path
+from ..model.paths import StatePath, format_path, parse_path
 from ..model.previews import CUT, MASK, Cut
 from ..model.protocol.control import ForkPreview, Progress
 from ..model.recording import Recording
@@ -38,13 +38,15 @@ _MIN_SECRET = 6  # a shorter secret is masked where it is held, but its copies a
 _MIN_CUT = 6
 _CACHED_TEXTS = 20_000
 _SEARCHED_WHOLE = 150  # steps
+_KEY_LIKE = re.compile(r"(?<![\w-])(?=[\w-]*[A-Za-z])(?=[\w-]*\d)[\w-]{6}")  # a word with both letters and digits
 # Records refer to one another by these, so they must stay as they are.
 _NAMING_FIELDS = frozenset(
     {"id", "parent", "parent_id", "parent_task", "task_id", "launch", "thread", "namespace", "node", "nodes", "router"}
-    | {"path", "paths", "field", "reads", "also_read", "wrote", "untouched", "inferred", "targets", "target"}
+    | {"path", "field", "wrote", "untouched", "inferred", "targets", "target"}
     | {"kind", "evidence", "status", "outcome", "precision", "fault", "operator", "by", "via", "role", "code"}
     | {"severity", "stop"}
 )
+_PATH_FIELDS = frozenset({"path", "paths", "reads", "also_read"})
 
 
 class Masker:
@@ -105,34 +107,35 @@ class Masker:
                 self.learn_value(recording.sent(step, task))
                 ends += timeline.inside(task)[-1:]
 
-    def for_row(self, recording: Recording) -> Self:
+    def for_row(self, recording: Recording, shown: Value = None) -> Self:
         """A masker for what a list or a survey shows of one thread, cheap enough to make for thousands.
 
+        It reads the thread's middle only if `shown` may quote a key that the state held for a while.
         It is a copy, since a single masker that knew every thread's secrets would search each text for all of them.
         """
         self._learn_environments(recording.run.environments)
         self._learn_announced()
         own = copy.copy(self)
-        own._learnt, own._environments = set(self._learnt), set(self._environments)
+        own._learnt, own._environments, own._texts = set(self._learnt), set(self._environments), {}
         own.learn_value(recording.run.input)
         own.learn_ends(recording, with_start=bool(recording.run.reason))
+        if _KEY_LIKE.search(repr(own.value(shown))):
+            own.learn_for_screen(recording)
         return self if own._learnt == self._learnt else own
 
     def learn_value(self, value: Value, path: StatePath = ()) -> None:
-        known = len(self._learnt)
+        found = []
         for keys, leaf in leaves(value, path, lambda secret: self.learn_value(secret, ("secret",))):
             matched = [text for text, pattern in self._patterns.items() if _covers(pattern, keys)]
             self._matched.update(matched)
             text = leaf.decode(errors="replace") if isinstance(leaf, bytes) else leaf
-            if not isinstance(text, str):
-                # The copies of a small number cannot be told from any other small number.
-                if matched and type(text) in (int, float) and len(_spelled(text)) >= 4:
-                    self._learnt.add(_spelled(text))
-            elif (matched and text.strip() and text != MASK) or _has_secret_copies(keys, text):
-                self._learnt.add(str(text))
-            self._learnt.update(_secret_parts(text) if isinstance(text, str) else ())
-        if len(self._learnt) != known:
-            self._copies, self._texts = None, {}
+            if isinstance(text, str):
+                found += [text[it.start : it.end] for it in secrets_in(text) if it.end - it.start >= _MIN_SECRET]
+                if (matched and text.strip() and text != MASK) or _has_secret_copies(keys, text):
+                    found.append(str(text))
+            elif matched and (number := _long_number(text)):
+                found.append(number)
+        self._learn_texts(found)
 
     def _learn_launches(self, recording: Recording) -> None:
         self._learn_environments(recording.run.environments)
@@ -177,6 +180,13 @@ class Masker:
         keys = parse_path(path) if isinstance(path, str) else path
         return self._value(value, keys, self._hidden(keys), 0)
 
+    def path(self, path: str) -> str:
+        """A key below the field may itself be a secret, as in a count of calls by API key."""
+        if self.text(path) is path:
+            return path
+        field, *keys = parse_path(path)
+        return format_path((field, *(self.text(key) if isinstance(key, str) else key for key in keys)))
+
     def record(self, record: R) -> R:
         """The same record, masked by the paths that it names, by shape and by what has been learnt."""
         held = self._held(record)
@@ -185,6 +195,9 @@ class Masker:
             value = getattr(record, name)
             if name in held:
                 masked = held[name]
+            elif value and name in _PATH_FIELDS and _is_names(value):
+                masked = self.path(value) if isinstance(value, str) else tuple(map(self.path, value))
+                masked = value if masked == value else masked
             elif value is None or isinstance(value, Cut) or (name in _NAMING_FIELDS and _is_names(value)):
                 continue
             else:
@@ -193,12 +206,15 @@ class Masker:
                 changed[name] = masked
         return msgspec.structs.replace(record, **changed) if changed else record
 
+    def records(self, records: Iterable[R]) -> list[R]:
+        return [self.record(record) for record in records]
+
     def _held(self, record: msgspec.Struct) -> dict[str, Value]:
         """The masked values of a record whose other fields say where in the state they are from."""
         match record:
             case Run():
                 self._learn_environments(record.environments)
-                return {"environments": ()}
+                return {"environments": (), "path": record.path}  # its path is of nodes
             case Launch():
                 self._learn_environments([record.environment])
                 return {"environment": EnvironmentSecrets()}
@@ -233,7 +249,7 @@ class Masker:
         return {}
 
     def _by_path(self, values: dict[str, Value]) -> dict[str, Value]:
-        return {path: self.value(value, path) for path, value in values.items()}
+        return {self.path(path): self.value(value, path) for path, value in values.items()}
 
     def _of_store(self, part: Value) -> Value:
         """An item's key names its value, as a field's name does: ("users", "ada"), "api_key" holds a secret."""
@@ -280,10 +296,7 @@ class Masker:
         if isinstance(value, bytes | bytearray):
             text = bytes(value).decode("latin-1")
             return MASK.encode() if hidden in ("secret", "redacted") or self.text(text) is not text else value
-        copied = (
-            self._learnt and type(value) in (int, float) and len(text := _spelled(value)) >= 4 and text in self._learnt
-        )
-        return MASK if hidden == "redacted" or copied else value
+        return MASK if hidden == "redacted" or (self._learnt and _long_number(value) in self._learnt) else value
 
     def _mapping(self, value: dict[Any, Value], keys: StatePath, hidden: Hidden, depth: int) -> Value:
         frame = MESSAGE_FRAME if is_message(value) else ()
@@ -313,7 +326,7 @@ class Masker:
 class Unmasked(Masker):
     """Hides nothing, for when the user asks to see secrets."""
 
-    def for_row(self, recording: Recording) -> Self:
+    def for_row(self, recording: Recording, shown: Value = None) -> Self:
         return self
 
     def text(self, text: str) -> str:
@@ -412,10 +425,6 @@ def _without_shapes(text: str) -> str:
     return "".join([*parts, text[at:]]) if parts else text
 
 
-def _secret_parts(text: str) -> list[str]:
-    return [text[match.start : match.end] for match in secrets_in(text) if match.end - match.start >= _MIN_SECRET]
-
-
 def _named(keys: StatePath) -> Hidden:
     return max(map(_named_key, keys), key=_RANKS.index, default="")
 
@@ -445,5 +454,6 @@ def _is_names(value: Value) -> bool:
     return isinstance(value, str) or (isinstance(value, tuple) and all(isinstance(item, str) for item in value))
 
 
-def _spelled(number: float) -> str:
-    return repr(number) if abs(number) < 1e100 else ""
+def _long_number(value: Value) -> str | None:
+    """As it is printed. The copies of a short number cannot be told from any other short number."""
+    return text if type(value) in (int, float) and abs(value) < 1e100 and len(text := repr(value)) >= 4 else None

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from ..model.secret_names import snake_case
+from ..model.secret_names import NAME_CUES, is_secret_name, snake_case
 
 _PLACEHOLDER = re.compile(
     r"[*•xX.…]+|<[\w -]*>|\{+[\w ]*\}+|\$\{?\w+\}?|\[?redacted\]?|none|null|true|false", re.IGNORECASE
@@ -84,19 +84,10 @@ SECRET_SHAPES = (
         re.compile(r"[?&](?i:sig|key|(?:x-\w+-)?(?:signature|credential))=([\w%+/=.~-]{12,400})"),
         looks_like_credential,
     ),
-    Shape(
-        "access token", ("token",), re.compile(r"""(?i:["']token["']): ?["']([^\s"']{12,400})"""), looks_like_credential
-    ),
     Shape("password in a URL", ("://",), re.compile(r"://[^\s:/@]{0,200}:([^\s/]{1,200})@[\w\[]"), _is_real),
-    Shape(
-        "secret",
-        ("passw", "api_key", "api-key", "apikey", "secret", "token"),
-        re.compile(
-            r"(?i:password|passwd|api[_-]?key|secret(?:_access)?(?:_key)?|(?:access|auth|api|refresh)_token|[?&]token)"
-            r"""["']? ?[=:] ?["']?([^\s"',;&()\[\]{}<>]{6,200})(?![^\s"',;&)\]}])"""
-        ),
-        lambda text: _has_digit(text) and _is_real(text),
-    ),
+)
+_ASSIGNMENT = re.compile(
+    r"""(?<![\w-])([\w-]{3,80}+)(["']? ?[=:] ?["']?)(?=([^\s"',;&()\[\]{}<>]{6,400}+)(?![^\s"',;&)\]}]))"""
 )
 
 
@@ -141,7 +132,7 @@ CONTACT_SHAPES = (
 _PERSONAL_NAME = re.compile(
     r"(?:^|_)(?:ssn|social_security(?:_number)?|passport_(?:number|no)|national_id|(?:credit_)?card_number|cvv|cvc)$"
 )
-_CUES = tuple(dict.fromkeys(cue for shape in SECRET_SHAPES for cue in shape.cues))
+_CUES = {*NAME_CUES, *(cue for shape in SECRET_SHAPES for cue in shape.cues)}
 _DIGITS = re.compile(r"\d\d[ -]?\d\d", re.ASCII)
 
 
@@ -162,12 +153,22 @@ def is_placeholder(text: str) -> bool:
 
 
 def secrets_in(text: str) -> list[Match]:
-    if len(text) < 12:
+    if len(text) < 10:
         return []
     lowered = text.lower()
     cues = {cue for cue in _CUES if cue in lowered}
     shapes = [shape for shape in SECRET_SHAPES if cues.intersection(shape.cues)] if cues else ()
-    return [match for shape in shapes for match in _matches(shape, text)]
+    found = [match for shape in shapes for match in _matches(shape, text)]
+    return found if cues.isdisjoint(NAME_CUES) else [*found, *_assigned_secrets(text)]
+
+
+def _assigned_secrets(text: str) -> Iterator[Match]:
+    """Such as `db_pass=x1y2z3`, or the same in a printed dict. A parser's `Unexpected token: 123456` is not one."""
+    for found in _ASSIGNMENT.finditer(text):
+        name, sign, value = found.groups()
+        is_named = is_secret_name(name) and (name.lower() != "token" or "=" in sign or looks_like_credential(value))
+        if is_named and _has_digit(value) and _is_real(value) and not is_everyday_text(value):
+            yield Match("secret", *found.span(3))
 
 
 def personal_data_in(text: str) -> list[Match]:

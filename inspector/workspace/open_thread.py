@@ -49,7 +49,7 @@ class OpenThread(MaskedThread):
         return OpenThread(self._analysed, show_secrets=True)
 
     def in_full(self) -> "OpenThread":
-        """For output that shows every step, and so may as well search every step for secrets."""
+        """Every step is searched for secrets: for a file, and for output that shows every step anyway."""
         return OpenThread(self._analysed, show_secrets=not self.is_masked, thorough=True)
 
     # Analyses

@@ -1,7 +1,7 @@
 """One database as the pages, the command line and the Python API read it. Whatever it returns is masked."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from ..locations import workspace_database
 from ..model.protocol.evaluation import CheckReport
 from ..model.recording import Recording
 from ..model.runs import Run
+from ..model.values import Value
 from ..privacy.masking import Masker, mask, masker_for
 from ..store import Database, Location, locate, open_database
 from .open_thread import OpenThread
@@ -55,9 +56,11 @@ class RunSource:
     def count(self) -> int:
         return self._database.count()
 
-    def threads(self) -> list[str]:
-        """Newest first."""
-        return self._database.threads()
+    def threads(
+        self, *, statuses: Collection[str] = (), since: float | None = None, until: float | None = None
+    ) -> list[str]:
+        """Newest first. Far cheaper than `runs`, which has to look inside each for its secrets."""
+        return self._database.threads(statuses=statuses, since=since, until=until)
 
     def thread(self, name: str) -> OpenThread:
         return OpenThread(AnalysedThread(self._database, name), show_secrets=self.show_secrets)
@@ -77,7 +80,8 @@ class RunSource:
         masked: dict[str, Run] = {}
 
         def look_inside(recording: Recording) -> None:
-            masked[recording.run.thread] = shared.for_row(recording).record(recording.run)
+            run = recording.run
+            masked[run.thread] = shared.for_row(recording, (run.reason, run.note)).record(run)
 
         runs = self._database.runs(
             offset,
@@ -105,22 +109,20 @@ class RunSource:
         return matches(shown.recording, Query(text=query.text, condition=query.condition))
 
     def routes(self, names: Iterable[str]) -> list[GraphRoutes]:
+        graphs = survey(map(self._database.recording, names))
+        shown: dict[str, list[Value]] = {name: [] for graph in graphs for name in graph.threads}
+        for spread in (spread for graph in graphs for spread in graph.spreads):
+            for sample in spread.samples:
+                shown[sample.occasion.thread] += spread.subject, spread.against, spread.threshold, sample.value
         shared = masker_for(self.show_secrets)
-        maskers: dict[str, Masker] = {}
-
-        def recordings() -> Iterator[Recording]:
-            for name in names:
-                recording = self._database.recording(name)
-                maskers[name] = shared.for_row(recording)
-                yield recording
-
+        maskers = {name: shared.for_row(self._database.recording(name), values) for name, values in shown.items()}
         return [
             replace(
                 graph,
                 topology=maskers[graph.threads[0]].record(graph.topology),
                 spreads=tuple(_masked_spread(spread, maskers) for spread in graph.spreads),
             )
-            for graph in survey(recordings())
+            for graph in graphs
         ]
 
     def check(self, target: str, interpreter: Interpreter, names: Sequence[str] = ()) -> CheckReport:
@@ -144,9 +146,9 @@ class RunSource:
 
 def _masked_spread(spread: Spread, maskers: dict[str, Masker]) -> Spread:
     names = tuple(re.findall(r"\w+", f"{spread.subject} {spread.against}"))  # a secret on either side hides both
-    threshold, samples = spread.threshold, []
+    subject, against, threshold, samples = spread.subject, spread.against, spread.threshold, []
     for sample in spread.samples:
         masker = maskers[sample.occasion.thread]
-        threshold = masker.value(threshold, names)
+        subject, against, threshold = masker.text(subject), masker.text(against), masker.value(threshold, names)
         samples.append(replace(sample, value=masker.value(sample.value, names)))
-    return replace(spread, threshold=threshold, samples=tuple(samples))
+    return replace(spread, subject=subject, against=against, threshold=threshold, samples=tuple(samples))

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from inspector.model.previews import MASK
 from inspector.privacy import environment_secrets
 from inspector.privacy.masking import Masker, mask
 from tests.cases.secret_values import MARK, ORDINARY, SECRETS, WORDS
@@ -66,3 +67,53 @@ def test_an_announcement_is_taken_out_of_the_output_wherever_it_is_split(monkeyp
             == b"beforeafter \x1e\n"
         )
     assert environment_secrets.loaded == {"hunter2hunter2"}
+
+
+@pytest.mark.parametrize("name", ["db_pass", "AZURE_OPENAI_KEY", "PGPASSWORD", "X-Api-Key", "clientSecret", "jwt"])
+@pytest.mark.parametrize("form", ["{}={}", "{{'{}': '{}'}}", "url=https://x.example/?{}={}&q=1", "config {}: {}"])
+def test_a_name_is_as_secret_in_a_text_as_in_the_state(name, form):
+    assert mask({name: MARK}) == {name: MASK}
+    assert mask(form.format(name, MARK)) == form.format(name, MASK)
+
+
+@pytest.mark.parametrize(
+    "text", ["Unexpected token: 123456", "max_tokens=100000", "cache_key=9f86d081", "PWD=/home/kit2", "bypass=route66"]
+)
+def test_an_everyday_name_in_a_text_hides_nothing(text):
+    assert mask(text) == text
+
+
+LONG_THREAD = """
+import os
+from typing import TypedDict
+from langgraph.graph import END, START, StateGraph
+
+class State(TypedDict, total=False):
+    n: int
+    api_key: str
+    note: str
+
+def work(state):
+    key = "only-" + os.environ["SERVICE_API_KEY"][1:] if state["n"] == 80 else ""
+    note = {40: os.environ["SERVICE_API_KEY"], 81: state.get("api_key")}.get(state["n"], "")
+    return {"n": state["n"] + 1, "api_key": key, "note": f"used {note}"}
+
+def again(state):
+    return "work" if state["note"] and state["n"] < 160 else END
+
+graph = StateGraph(State).add_node(work).add_edge(START, "work").add_conditional_edges("work", again).compile()
+"""
+
+
+def test_secrets_in_the_middle_of_a_long_thread_are_masked(tmp_path):
+    """Step 41 quotes the key from the file, and step 82 one that only step 81 holds."""
+    (tmp_path / "long.py").write_text(LONG_THREAD)
+    (tmp_path / ".env").write_text(f"SERVICE_API_KEY=x{MARK}\n")
+    assert spawn(tmp_path, "run", "long.py", "--input", '{"n": 0}', "--thread", "t", "--max-steps", 200).status == 0
+    for words in (["show", "t", "--step", 41], ["why", "t", "--step", 41], ["show", "t"], ["test", "t", "--step", 82]):
+        shown = call(tmp_path, *words).out
+        assert f"used {MASK}" in shown, words
+        assert MARK not in shown, words
+    for name in ("run.json", "run.html", "run.sqlite"):
+        assert call(tmp_path, "export", "t", "-o", name).status == 0
+        assert MARK.encode() not in (tmp_path / name).read_bytes()

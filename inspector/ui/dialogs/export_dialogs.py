@@ -45,7 +45,7 @@ def export_dialog(run: RunRef, leaf: Step | None) -> None:
 
 @dialog("Keep as a test", "large")
 def test_dialog(run: RunRef, visit: Visit, router: str) -> None:
-    thread = shared_workspace().thread(run)
+    thread = shared_workspace().thread(run).in_full()
     decision = next((d for d in thread.decisions_of(visit.step, visit.task) if d.router == router), None)
     if decision is None:
         raise InputError("That decision belongs to another step.", "Choose it again.")

@@ -33,9 +33,15 @@ class Filters:
 
     def runs(self, source: RunSource, offset: int = 0, limit: int | None = None) -> list[Run]:
         """Those that pass the filters which need no look inside a run."""
+        return source.runs(offset, limit, attention_first=True, **self._bounds())
+
+    def count(self, source: RunSource) -> int:
+        return len(source.threads(**self._bounds())) if self.statuses or self.days else source.count()
+
+    def _bounds(self) -> dict[str, Any]:
         since = _midnight(self.days[0]) if self.days else None
         until = _midnight(self.days[-1] + timedelta(days=1)) if self.days else None
-        return source.runs(offset, limit, statuses=self.statuses, since=since, until=until, attention_first=True)
+        return {"statuses": self.statuses, "since": since, "until": until}
 
     def query(self) -> Query | None:
         if not (self.node or self.edge or self.text or self.condition):
