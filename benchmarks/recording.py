@@ -41,20 +41,20 @@ with SqliteSaver.from_conn_string(sys.argv[1]) as saver:
     "In a worker, with its parent": """
 import sys
 from inspector.model.protocol.control import Pace, Start
-from inspector.workspace.live import LiveRun
+from inspector.workspace.workers.live_run import LiveRun
 order = Start(target="loop.py", db=sys.argv[1], thread="t", input={"n": 0}, config={"recursion_limit": 10**6})
 assert LiveRun(order, Pace(max_steps=10**6)).wait().status == "finished"
 """,
     "record(), with no checkpointer": """
 import sys
-from inspector.worker.record import record
+from inspector import record
 from loop import builder
 record(builder.compile(), sys.argv[1]).invoke({"n": 0}, {"recursion_limit": 10**6})
 """,
     "record(), in the saver's own database": """
 import sys
 from langgraph.checkpoint.sqlite import SqliteSaver
-from inspector.worker.record import record
+from inspector import record
 from loop import builder
 with SqliteSaver.from_conn_string(sys.argv[1]) as saver:
     graph = record(builder.compile(saver), sys.argv[1])

@@ -136,7 +136,7 @@ def run(tmp_path, monkeypatch):
 def test_what_is_held_is_written_at_exit(run):
     source = """
         import sqlite3
-        from inspector.worker.record import record
+        from inspector import record
         lock = sqlite3.connect("db")
         lock.execute("BEGIN IMMEDIATE")
         record(chain("a").compile(), "db").invoke({})
@@ -149,7 +149,7 @@ def test_concurrent_calls_of_a_graph_built_in_main_parse_the_script_once(run):
     source = """
         import asyncio
         from inspector.worker import origin
-        from inspector.worker.record import record
+        from inspector import record
         async def main():
             global graph
             graph = record(chain("a").compile(), "db")
@@ -164,7 +164,7 @@ def test_concurrent_calls_of_a_graph_built_in_main_parse_the_script_once(run):
 def test_a_process_forked_during_a_call_records_its_own(run):
     source = """
         import multiprocessing, threading, warnings
-        from inspector.worker.record import record
+        from inspector import record
         warnings.simplefilter("ignore", DeprecationWarning)
         small = record(chain("a").compile(), "db")
         def fork(state):

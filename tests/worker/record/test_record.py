@@ -144,7 +144,7 @@ def test_threads_keep_their_runs_apart(tmp_path):
 
 
 SCRIPT = """
-    from inspector.worker.record import record
+    from inspector import record
     graph = record(chain("a", "b").add_conditional_edges("b", lambda state: END).compile(), os.environ.get("DB"))
     if __name__ == "__main__":
         for _ in range(3):
