@@ -118,3 +118,6 @@ class Decision(Record, frozen=True, kw_only=True):
     explanation: Explanation = Explanation()
     alternatives: tuple[Alternative, ...] | None = None  # None until they have been searched for
     no_alternative: str = ""  # why a search could not be made or finished
+    # These are filled in when read.
+    idle: bool = False  # a library's check that let the run pass, and changed nothing
+    made_at: Writer | None = None  # where its own task is idle, the earlier task whose work it acted on

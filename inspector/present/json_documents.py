@@ -184,6 +184,7 @@ def decision_entry(decision: Decision) -> Document:
         "node": decision.node,
         "router": decision.router,
         "evidence": decision.evidence,
+        "idle": decision.idle,
         "precision": explanation.precision,
         "reason": decision.reason or explanation.note,
         "sentence": plain(headline(decision)),

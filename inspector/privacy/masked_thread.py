@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from ..analysis.agents.idle_steps import is_idle
 from ..analysis.analysed_thread import AnalysedThread
 from ..analysis.routing.decision_evidence import Repeat, finishing_order
 from ..analysis.routing.taken_edges import Taken, hops_of
@@ -176,6 +177,22 @@ class MaskedThread:
     def decides(self, step: Step, task: Task) -> bool:
         """Whether the task is known to have made a choice."""
         return self._analysed.decisions.decides(step, task)
+
+    def is_idle(self, visit: Visit) -> bool:
+        """Whether it is a middleware's step that changed nothing. See `decisions_told_at` for what its router did."""
+        return is_idle(self._analysed.recording, *self._real_task(visit.step, visit.task))
+
+    def decisions_told_at(self, visit: Visit, leaf: Step | None = None) -> list[Decision]:
+        """The task's own, and those that the idle steps after it carried out for it, as for a model's tool call."""
+        told, visits = self.decisions_of(visit.step, visit.task), self.timeline.walk(leaf or self.leaf)
+        for at in range(visit.index + 1, len(visits)):
+            if visits[at].depth > visit.depth:
+                continue
+            if not self.is_idle(visits[at]):
+                break
+            later = self.decisions_of(visits[at].step, visits[at].task)
+            told += [one for one in later if one.made_at and one.made_at.task_id == visit.task.id]
+        return told
 
     def decisions(self, leaf: Step | None = None) -> list[Decision]:
         """Those of a branch, in the order made."""

@@ -14,6 +14,7 @@ from ...model.runs import EDIT, UNKNOWN, Step, Task
 from ...model.timeline import Visit
 from ...model.topology import END, Scope
 from ...model.values import MISSING, Value
+from ..agents.idle_steps import is_idle, last_active
 from ..state.lineage import Lineage
 from ..state.state_diff import diff_values
 from ..state.task_input import UNKNOWN_VALUE, graph_of, input_of, routed_on
@@ -102,6 +103,10 @@ class Decisions:
             writer = self.lineage.writer(step, task, cause.path, before_update=decision.kind == "command", seen=seen)
             return replace(cause, written_by=writer)
 
+        if is_idle(self._recording, step, task) and not decision.fault:
+            passes = decision.router == "jump_edge"
+            made_at = None if passes else last_active(self._recording, step, task)
+            decision = replace(decision, idle=passes, made_at=made_at)
         causes = tuple(map(traced, decision.explanation.driven_by))
         return replace(decision, explanation=replace(decision.explanation, driven_by=causes))
 
