@@ -14,16 +14,20 @@ from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResu
 from langchain_core.runnables import Runnable
 from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
+from pydantic import Field
 
-from sample_graphs.parts.rules import respond
+from sample_graphs.parts.rules import Tool, respond
 
 MODEL_VARIABLE = "GRAPH_INSPECTOR_MODEL"
 
+Rules = Callable[[Sequence[BaseMessage], Sequence[Tool], bool], AIMessage]
+"""The reply to some messages, given the tools on offer and whether one must be called."""
 
-def chat_model() -> BaseChatModel:
+
+def chat_model(rules: Rules = respond) -> BaseChatModel:
     name = os.environ.get(MODEL_VARIABLE, "").strip()
     if not name:
-        return RuleBasedChatModel()
+        return RuleBasedChatModel(rules=rules)
     try:
         from langchain.chat_models import init_chat_model
 
@@ -31,13 +35,15 @@ def chat_model() -> BaseChatModel:
     except ImportError as error:
         raise ImportError(
             f"{MODEL_VARIABLE}={name} needs a package that is not installed: {error}\n"
-            "Install langchain and the provider's package, such as langchain-openai, "
+            "Install the provider's package, such as langchain-openai, "
             f"or unset {MODEL_VARIABLE} to use the offline model."
         ) from None
 
 
 class RuleBasedChatModel(BaseChatModel):
-    """Not an LLM: it answers its prompt by the rules in rules.py, and so reports no token counts."""
+    """Not an LLM: it answers its prompt by a few rules, and so reports no token counts."""
+
+    rules: Rules = Field(default=respond, repr=False)
 
     @property
     def _llm_type(self) -> str:
@@ -63,7 +69,7 @@ class RuleBasedChatModel(BaseChatModel):
         run_manager: CallbackManagerForLLMRun | None = None,
         **kwargs: Any,
     ) -> ChatResult:
-        return ChatResult(generations=[ChatGeneration(message=_reply(messages, **kwargs))])
+        return ChatResult(generations=[ChatGeneration(message=_reply(self.rules, messages, **kwargs))])
 
     def _stream(
         self,
@@ -72,7 +78,7 @@ class RuleBasedChatModel(BaseChatModel):
         run_manager: CallbackManagerForLLMRun | None = None,
         **kwargs: Any,
     ) -> Iterator[ChatGenerationChunk]:
-        reply = _reply(messages, **kwargs)
+        reply = _reply(self.rules, messages, **kwargs)
         for word in re.findall(r"\S+\s*|\s+", reply.text):
             yield ChatGenerationChunk(message=AIMessageChunk(content=word))
         calls = [
@@ -83,8 +89,12 @@ class RuleBasedChatModel(BaseChatModel):
 
 
 def _reply(
-    messages: list[BaseMessage], tools: Sequence[dict[str, Any]] = (), tool_choice: str | None = None, **_: Any
+    rules: Rules,
+    messages: list[BaseMessage],
+    tools: Sequence[dict[str, Any]] = (),
+    tool_choice: str | None = None,
+    **_: Any,
 ) -> AIMessage:
     offered = [tool["function"] for tool in tools if tool_choice != "none"]
     named = [tool for tool in offered if tool["name"] == tool_choice]
-    return respond(messages, named or offered, must_call=bool(offered) and tool_choice not in (None, "auto"))
+    return rules(messages, named or offered, bool(offered) and tool_choice not in (None, "auto"))

@@ -80,7 +80,7 @@ def _plan(tools: Sequence[Tool], request: str) -> Iterator[tuple[Tool, dict[str,
         for target in dict.fromkeys(targets):
             yield converter, {"amount": float(amount[1]), "source": amount[2].upper(), "target": target.upper()}
     elif search and not _INTRODUCTION.search(request):
-        yield search, {"query": _formal(request)}
+        yield search, {"query": search_terms(request)}
 
 
 def _taking(parameter: str, tools: Sequence[Tool]) -> Tool | None:
@@ -99,10 +99,10 @@ def _fill_in(tool: Tool, request: str) -> dict[str, Any]:
 
 def _rewrite(instruction: str, request: str) -> str:
     """The request's keywords, in the help centre's own terms once the instruction asks for other words."""
-    return _formal(request) if "other words" in instruction else " ".join(keywords(request))
+    return search_terms(request) if "other words" in instruction else " ".join(keywords(request))
 
 
-def _formal(request: str) -> str:
+def search_terms(request: str) -> str:
     query = " ".join(keywords(request))
     for everyday, formal in FORMAL_TERMS.items():
         query = query.replace(everyday, formal)
@@ -111,7 +111,7 @@ def _formal(request: str) -> str:
 
 def _quote(instruction: str, request: str) -> str:
     """The line below the instruction that best covers the request."""
-    query = _formal(request)
+    query = search_terms(request)
     best = max(instruction.splitlines()[1:], key=lambda line: coverage(query, line), default="")
     return best if coverage(query, best) else _say("unknown", request)
 
@@ -131,6 +131,10 @@ def _chat(messages: Sequence[BaseMessage], request: str) -> str:
         name = _name_in("\n".join(message.text for message in messages))
         return _say("recall", request, name) if name else _say("stranger", request)
     return _say("noted", request, request)
+
+
+def is_about_name(request: str) -> bool:
+    return bool(_INTRODUCTION.search(request) or _NAME_QUESTION.search(request))
 
 
 def _name_in(text: str) -> str:

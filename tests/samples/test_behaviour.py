@@ -130,6 +130,42 @@ def test_the_supervisor_converts_only_when_a_currency_is_named():
     assert run("supervisor", request="How much is the deposit?")["prices"] is None
 
 
+def at_the_desk(*said, rider="ada"):
+    """The last reply after each message, or after each list of decisions."""
+    graph, replies = with_memory("help_desk"), []
+    for one in said:
+        given = {"messages": [one]} if isinstance(one, str) else Command(resume={"decisions": one})
+        state = graph.invoke(given, THREAD, context={"rider": rider})
+        asked = [call["args"] for it in state.get("__interrupt__", ()) for call in it.value["action_requests"]]
+        replies.append(asked or f"{state['messages'][-1].name}: {state['messages'][-1].text}")
+    return replies
+
+
+def test_the_help_desk_hands_over_both_ways_and_refunds_once():
+    twice = "I was charged twice!"
+    assert at_the_desk("Hi", twice, [{"type": "approve"}], twice, "Thanks!", "Can I borrow a helmet?")[1:] == [
+        [{"charge": "C-103", "euros": 4.6}],
+        "billing: 4.60 euros for C-103 are on their way back to your card.",
+        "billing: I have already refunded that. It can take three days to reach your card.",
+        "billing: You're welcome. Enjoy the ride!",
+        "front_desk: A helmet is not included, but members can borrow one free at any staffed station.",
+    ]
+
+
+def test_the_help_desk_reports_what_the_reviewer_decided():
+    edit = {"type": "edit", "edited_action": {"name": "refund", "args": {"charge": "C-101", "euros": 2}}}
+    assert at_the_desk("Refund C-101 and C-102", [edit, {"type": "reject", "message": "It was ridden."}])[-1] == (
+        "billing: Sorry, a refund was not approved: It was ridden. "
+        "2.00 euros for C-101 are on their way back to your card."
+    )
+
+
+def test_the_help_desk_asks_which_of_this_riders_charges_is_meant():
+    question, asked = at_the_desk("I want a refund", "The Sunday one", rider="lin")
+    assert question.endswith("(C-201). Which one shall I refund?")
+    assert asked == [{"charge": "C-201", "euros": 12.0}]
+
+
 def test_importing_creates_nothing(tmp_path):
     code = "; ".join(f"import sample_graphs.{name}" for name in NAMES)
     subprocess.run([sys.executable, "-c", code], env=os.environ | {"PYTHONPATH": str(SAMPLES.parent)}, check=True)

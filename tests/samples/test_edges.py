@@ -12,7 +12,7 @@ from langgraph.pregel import Pregel
 from langgraph.types import Command
 
 from inspector.locations import SAMPLES
-from tests.samples.helpers import NAMES, sample
+from tests.samples.helpers import HAND_BUILT, NAMES, sample
 
 pytestmark = pytest.mark.filterwarnings("ignore:RunnableWithMessageHistory is deprecated")
 
@@ -49,7 +49,7 @@ def edges_taken(builder, example, answer):
     }
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", HAND_BUILT)
 def test_the_examples_reach_every_edge(name):
     module = sample(name)
     answers = (True, False) if "human_review" in module.builder.nodes else (None,)

@@ -16,8 +16,9 @@ def findings_of(name, db, threads):
     graph = record(sample(name).builder.compile(checkpointer=InMemorySaver()), db)
     for thread, example in zip(threads, sample(name).EXAMPLES.values(), strict=True):
         config = {"configurable": {"thread_id": thread}}
-        if "__interrupt__" in graph.invoke(example, config):
-            graph.invoke(Command(resume="yes"), config)
+        for asked in graph.invoke(example, config).get("__interrupt__", ()):
+            approvals = [{"type": "approve"} for _ in asked.value.get("action_requests", ())]
+            graph.invoke(Command(resume={"decisions": approvals} if approvals else "yes"), config)
     with open_database(db) as database:
         recordings = [database.recording(thread) for thread in set(threads)]
         assert {recording.run.status for recording in recordings} == {"finished"}

@@ -43,11 +43,10 @@ def test_the_model_streams_the_tool_call_that_it_would_return():
     assert chunk.tool_calls[0]["args"] == {"amount": 3, "source": "EUR", "target": "USD"}
 
 
-@pytest.mark.parametrize("package", ["langchain.chat_models", "langchain_openai"])
-def test_a_missing_package_says_what_to_install(monkeypatch, package):
+def test_a_missing_package_says_what_to_install(monkeypatch):
     monkeypatch.setenv(MODEL_VARIABLE, "openai:stand-in")
-    monkeypatch.setitem(sys.modules, package, None)
-    with pytest.raises(ImportError, match=r"GRAPH_INSPECTOR_MODEL=openai:stand-in(?s:.*)Install langchain and"):
+    monkeypatch.setitem(sys.modules, "langchain_openai", None)
+    with pytest.raises(ImportError, match=r"GRAPH_INSPECTOR_MODEL=openai:stand-in(?s:.*)Install the provider's"):
         chat_model()
 
 
