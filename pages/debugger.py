@@ -7,7 +7,8 @@ from inspector.ui.board.board import board
 from inspector.ui.board.outline import outline_of
 from inspector.ui.chrome import notice
 from inspector.ui.first_run import attach_named_code, choose_run
-from inspector.ui.sections.live_status import CHAT_HEIGHT, chat_box, follow, notices, stamp, takes_turns
+from inspector.ui.sections.live_status import follow, notices, stamp
+from inspector.ui.sections.next_turn import CHAT_HEIGHT, chat_box, chat_field
 from inspector.ui.sections.toolbar import branch_status, new_run_button, toolbar
 from inspector.ui.session import cursor, workspace
 from inspector.workspace.facade import RunRef
@@ -22,10 +23,10 @@ def debugger(run: RunRef) -> None:
         toolbar(run, outline, at)
         with st.container(key="notices", gap="xsmall"):
             notices(run, outline, at, status)
-        has_chat = takes_turns(outline)
-        board(outline, at, reserve=CHAT_HEIGHT if has_chat else 12)
-        if has_chat:
-            chat_box(run, at, status)
+        field = chat_field(outline)
+        board(outline, at, reserve=CHAT_HEIGHT if field else 12)
+        if field:
+            chat_box(run, outline.leaf, field, status)
     else:
         notice(f"This run has no steps. {thread.run.reason}")
         nothing_to_show()

@@ -5,14 +5,15 @@ from collections.abc import Sequence
 
 import click
 
+from ..analysis.approvals import review_of
 from ..errors import InputError, InspectorError
-from ..model.previews import clean_text, literal
+from ..model.previews import clean_text
 from ..model.protocol.control import DEFAULT_MAX_STEPS, Fork, Order, Pace, Resume, Start
 from ..model.runs import Interrupt
 from ..model.values import Json
 from ..present.json_documents import outcome_document, preview_document
 from ..present.text.results_text import preview_lines
-from ..present.text.runs_text import outcome_lines
+from ..present.text.runs_text import outcome_lines, question_text
 from ..present.text.terminal import DONE, FOUND, STOPPED
 from ..workspace.foreground_run import ForegroundRun
 from ..workspace.typed_values import parse_edit, parse_value_or_text
@@ -80,7 +81,11 @@ def run_command(
 
 @click.command("resume")
 @click.argument("thread")
-@click.option("--value", metavar="JSON|@FILE", help="The answer. For several interrupts, an object by id or by node.")
+@click.option(
+    "--value",
+    metavar="JSON|@FILE",
+    help="The answer, such as approve or reject. For several interrupts, an object by id or by node.",
+)
 @branch_option
 @_graph_option
 @python_option
@@ -100,7 +105,8 @@ def resume_command(
     leaf = chosen_leaf(shown, checkpoint)
     questions = shown.questions(leaf)
     if value is not None:
-        answers = _answers(questions, given_value(value, "--value", parse_value_or_text))
+        again = [one for one in shown.failed_questions(leaf) if one[1].id not in {asked.id for _, asked in questions}]
+        answers = _answers([*questions, *again], given_value(value, "--value", parse_value_or_text))
     elif questions:
         raise InputError(f"This run awaits an answer: {_listed(questions)}.", "Give it with --value.")
     else:
@@ -199,8 +205,8 @@ def _answers(questions: Sequence[tuple[str, Interrupt]], value: Json) -> dict[st
         ids |= {node: asked.id for node, asked in questions if nodes.count(node) == 1}
     if isinstance(value, dict) and value and value.keys() <= ids.keys():
         return {ids[key]: answer for key, answer in value.items()}
-    if len(questions) == 1:
-        return {questions[0][1].id: value}
+    if len(questions) == 1 or (isinstance(value, str) and all(review_of(asked) for _, asked in questions)):
+        return {asked.id: value for _, asked in questions}
     raise InputError(
         f"{len(questions)} interrupts await an answer: {_listed(questions)}.",
         f'Give --value an object by id or by node, such as {{"{questions[0][1].id}": true}}.',
@@ -208,4 +214,4 @@ def _answers(questions: Sequence[tuple[str, Interrupt]], value: Json) -> dict[st
 
 
 def _listed(questions: Sequence[tuple[str, Interrupt]]) -> str:
-    return "; ".join(f"{node} ({asked.id}) asks {literal(asked.value, 160)}" for node, asked in questions)
+    return "; ".join(f"{node} ({asked.id}) asks {question_text(asked, 160)}" for node, asked in questions)

@@ -33,6 +33,7 @@ class Hop(Record, frozen=True, kw_only=True):
 class Interrupt(Record, frozen=True, kw_only=True):
     id: str
     value: Value
+    response_schema: Value = None  # the JSON Schema of its answer, where the graph gave one
 
 
 class Task(Record, frozen=True, kw_only=True):

@@ -3,10 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import dropwhile
 
 from ..errors import NotFoundError
 from .record import Record
-from .runs import UNKNOWN, Step, Task
+from .runs import UNKNOWN, Interrupt, Step, Task
 from .topology import Scope
 
 
@@ -75,6 +76,16 @@ class Timeline:
             self._extend(visits, self.branch(leaf), Counter(), None)
             self._walks[key] = visits
         return self._walks[key]
+
+    def failed_questions(self, leaf: Step) -> list[tuple[Visit, Interrupt]]:
+        """The interrupts whose node failed after it was answered, outermost graph first.
+
+        A subgraph's caller holds its questions too, also those whose own node has since finished.
+        """
+        visits = dropwhile(lambda visit: visit.step.id != leaf.id, self.walk(leaf))
+        held = [(visit, asked) for visit in visits for asked in visit.task.interrupts]
+        over = {asked.id for visit, asked in held if visit.step.source != "pending" or visit.task.status == "finished"}
+        return [(visit, asked) for visit, asked in held if visit.task.status == "failed" and asked.id not in over]
 
     def _extend(
         self, visits: list[Visit], steps: list[Step], counts: Counter[tuple[Scope, str]], parent: Visit | None

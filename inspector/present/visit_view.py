@@ -79,7 +79,7 @@ def visit_view(
         notes=notes,
         arrival=None if decisions or in_list else _arrival(shown, visit),
         reads=list(_reads(shown, visit, reads or ())),
-        was_answered=bool(attempts and attempts[-1].answers),
+        was_answered=step.source == "pending" and bool(attempts and attempts[-1].answers),
     )
 
 

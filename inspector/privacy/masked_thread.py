@@ -272,6 +272,12 @@ class MaskedThread:
         waiting = (one.task for one in self.pending_on(leaf) if one.task.status == "interrupted")
         return list({asked.id: (task.node, asked) for task in waiting for asked in task.interrupts}.values())
 
+    def failed_questions(self, leaf: Step | None = None) -> list[tuple[str, Interrupt]]:
+        """Likewise, those that can be answered again because their node failed."""
+        leaf = leaf or self.leaf or self.branch_end()
+        failed = self.timeline.failed_questions(leaf) if leaf else []
+        return list({asked.id: (visit.task.node, asked) for visit, asked in failed}.values())
+
     def failure_of(self, task: Task) -> Failure | None:
         if task.status != "failed":
             return None

@@ -48,6 +48,15 @@ class ChosenCode:
             self.named.insert(0, target)
         return self._graphs[target]
 
+    def graph(self, target: str) -> GraphInfo:
+        """Of a target that names one graph and may be loaded."""
+        known = (graph for graphs in self._graphs.values() for graph in graphs if graph.target == target)
+        if found := next(known, None):
+            return found
+        if target not in self._graphs:
+            self._graphs[target] = describe(target, self.interpreter(target))
+        return self._graphs[target][0]
+
     def as_named(self, target: str) -> str:
         """What the user typed or chose to reach `target`."""
         typed = (name for name, graphs in self._graphs.items() if any(graph.target == target for graph in graphs))

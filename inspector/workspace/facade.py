@@ -7,12 +7,15 @@ from collections.abc import Hashable, Mapping, Sequence
 from contextlib import closing
 from typing import Literal, Self
 
+from msgspec.structs import replace
+
 from ..analysis.analysed_thread import AnalysedThread
+from ..analysis.approvals import edit_decision, review_of
 from ..errors import InputError
 from ..locations import workspace_database
 from ..model.decisions import Decision
 from ..model.previews import literal
-from ..model.protocol.control import Edit, Fork, ForkPreview, GraphInfo, Pace, Progress, Resume, Start
+from ..model.protocol.control import Edit, Fork, ForkPreview, GraphInfo, Pace, Progress, Resume, RunSettings, Start
 from ..model.protocol.evaluation import CheckReport
 from ..model.record import Record
 from ..model.timeline import Visit
@@ -106,6 +109,9 @@ class Workspace:
         is_chosen = ref.db == HOME and self.code.allows(thread.target, thread.python)
         return self._attached.get(ref) or (thread.target if is_chosen else "")
 
+    def graph_of(self, ref: RunRef) -> GraphInfo:
+        return self.code.graph(self._target(ref))
+
     def attach(self, ref: RunRef, graph: GraphInfo) -> None:
         """Uses `graph` as the run's code, and explains the decisions that were not recorded."""
         self._require_writable()
@@ -157,8 +163,7 @@ class Workspace:
     ) -> RunRef:
         """`edited_from` is the title in `inputs` that `value` began as. Secrets left masked are put back from it."""
         self._require_writable()
-        if began_as := self._inputs(graph).get(edited_from) if edited_from else None:
-            value = unmasked(value, *began_as)
+        value = self._real_input(graph, value, edited_from) if edited_from else value
         ref = RunRef(thread=secrets.token_hex(4))
         order = Start(
             target=graph.target, db=self._home, thread=ref.thread, input=value, config=config or {}, context=context
@@ -175,9 +180,14 @@ class Workspace:
         if live := self._live(ref):
             getattr(live, action)()
 
-    def next_turn(self, ref: RunRef, value: Json) -> RunRef:
-        own = self._own(ref)
-        return self._launch(own, Start(target=self._target(own), db=self._home, thread=own.thread, input=value))
+    def next_turn(
+        self, ref: RunRef, leaf: str, value: Json, *, edited_from: str = "", settings: RunSettings | None = None
+    ) -> RunRef:
+        """Adds to the branch that ends at `leaf`, by default with the config and context that it last had."""
+        value = self._real_input(self.graph_of(ref), value, edited_from) if edited_from else value
+        own, real = self._own(ref), self._real_settings(ref, leaf, settings)
+        order = Start(target=self._target(own), db=self._home, thread=own.thread, input=value, leaf=leaf)
+        return self._launch(own, replace(order, config=real.config, context=real.context))
 
     def go_on(
         self, ref: RunRef, leaf: str, *, one_step: bool = False, answers: dict[str, Json] | None = None
@@ -188,15 +198,24 @@ class Workspace:
         if live and is_newest and not answers and not changed_files(recording.launches[-1]):
             (live.step if one_step else live.proceed)()
             return ref
-        own = self._own(ref)
-        order = Resume(db=self._home, thread=own.thread, target=self._target(own), leaf=leaf, answers=answers or {})
+        own, answers = self._own(ref), self._real_answers(ref, leaf, answers or {})
+        order = Resume(db=self._home, thread=own.thread, target=self._target(own), leaf=leaf, answers=answers)
         self._launch(own, order, Pace(paused=one_step))
         if one_step and (live := self._live(own)):
             live.step()
         return own
 
-    def fork(self, ref: RunRef, step_id: str, edits: Sequence[Edit], *, rerun: bool, pace: Pace) -> RunRef:
-        order = self._fork_order(ref, step_id, edits, rerun)
+    def fork(
+        self,
+        ref: RunRef,
+        step_id: str,
+        edits: Sequence[Edit],
+        *,
+        rerun: bool,
+        pace: Pace,
+        settings: RunSettings | None = None,
+    ) -> RunRef:
+        order = self._fork_order(ref, step_id, edits, rerun, settings)
         return self._launch(RunRef(thread=order.thread), order, pace)
 
     def fork_towards(self, ref: RunRef, visit: Visit, router: str, targets: Sequence[str]) -> RunRef:
@@ -208,10 +227,12 @@ class Workspace:
                     return self.fork(ref, visit.step.id, edits, rerun=False, pace=Pace())
         raise InputError("That alternative belongs to another step.", "Choose it again.")
 
-    def preview(self, ref: RunRef, step_id: str, edits: Sequence[Edit], *, rerun: bool) -> ForkPreview:
+    def preview(
+        self, ref: RunRef, step_id: str, edits: Sequence[Edit], *, rerun: bool, settings: RunSettings | None = None
+    ) -> ForkPreview:
         thread = self.thread(ref)
         with thread.masking_errors():
-            return thread.masked(self._evaluator(ref).preview(self._fork_order(ref, step_id, edits, rerun)))
+            return thread.masked(self._evaluator(ref).preview(self._fork_order(ref, step_id, edits, rerun, settings)))
 
     # Housekeeping
 
@@ -270,16 +291,53 @@ class Workspace:
                 inputs[f"Earlier: {literal(shown, 70)}"] = shown, value
         return inputs
 
+    # What was edited on screen, with the secrets that were left masked put back
+
+    def _real_input(self, graph: GraphInfo, value: Json, edited_from: str) -> Json:
+        began_as = self._inputs(graph).get(edited_from)
+        return unmasked(value, *began_as) if began_as else value
+
+    def _real_settings(self, ref: RunRef, step_id: str, edited: RunSettings | None) -> RunSettings:
+        shown, real = (it.settings(it.timeline.step(step_id)) for it in self._shown_and_real(ref))
+        if edited is None:
+            return real
+        config = unmasked(edited.config, shown.config, real.config)
+        return RunSettings(config=config, context=unmasked(edited.context, shown.context, real.context))
+
+    def _real_answers(self, ref: RunRef, leaf: str, answers: dict[str, Json]) -> dict[str, Json]:
+        shown, real = (
+            {
+                asked.id: review_of(asked)
+                for one in it.pending_on(it.timeline.step(leaf))
+                for asked in one.task.interrupts
+            }
+            for it in self._shown_and_real(ref)
+        )
+        restored = dict(answers)
+        for key, decisions in answers.items():
+            if (masked := shown.get(key)) and (review := real[key]) and isinstance(decisions, list):
+                edits = ([edit_decision(it.name, it.arguments) for it in one.calls] for one in (masked, review))
+                restored[key] = list(map(unmasked, decisions, *edits))
+        return restored
+
+    def _shown_and_real(self, ref: RunRef) -> tuple[OpenThread, OpenThread]:
+        return self.thread(ref), self._opened(ref)[1].with_secrets
+
+    # Launching
+
     def _launch(self, ref: RunRef, order: Start | Resume | Fork, pace: Pace | None = None) -> RunRef:
         thread = self.thread(ref)
         with thread.masking_errors():
             self._driver.launch(thread.run.graph, order, pace or Pace(), self.code.interpreter(order.target))
         return ref
 
-    def _fork_order(self, ref: RunRef, step_id: str, edits: Sequence[Edit], rerun: bool) -> Fork:
+    def _fork_order(
+        self, ref: RunRef, step_id: str, edits: Sequence[Edit], rerun: bool, settings: RunSettings | None
+    ) -> Fork:
         own = self._own(ref)
         target = self._target(own)
-        return Fork(db=self._home, thread=own.thread, target=target, step_id=step_id, edits=tuple(edits), rerun=rerun)
+        order = Fork(db=self._home, thread=own.thread, target=target, step_id=step_id, edits=tuple(edits), rerun=rerun)
+        return replace(order, settings=settings and self._real_settings(ref, step_id, settings))
 
     def _own(self, ref: RunRef) -> RunRef:
         """The run in the workspace. One from another database is copied, so that the original is never written."""

@@ -23,7 +23,7 @@ from ..export.run_file import Format, rendered
 from ..export.safe_files import write_file
 from ..model.memories import StoredItem
 from ..model.previews import MASK
-from ..model.protocol.control import Fork, ForkPreview
+from ..model.protocol.control import Fork, ForkPreview, RunSettings
 from ..model.runs import Step
 from ..model.topology import Scope
 from ..privacy.masked_thread import MaskedThread
@@ -102,6 +102,11 @@ class OpenThread(MaskedThread):
     @property
     def settled_launches(self) -> tuple[str, ...]:
         return settled(self._analysed.recording.launches)
+
+    def settings(self, step: Step) -> RunSettings:
+        """The config and context that a step ran with."""
+        launch = self.recording.launch_of(step) or next(reversed(self.recording.launches), None)
+        return RunSettings(config=launch.config, context=launch.context) if launch else RunSettings()
 
     def changed_files(self, step: Step) -> list[str]:
         """The source files that have been edited since the step ran."""

@@ -24,6 +24,13 @@ def parse_value(text: str, what: str = "The value") -> Json:
     return read_literal(text, what)
 
 
+def parse_object(text: str, what: str) -> dict[str, Json]:
+    value = parse_value(text, what)
+    if not isinstance(value, dict):
+        raise InputError(f"{what} is not an object.", 'Write it like {"name": "value"}.')
+    return value
+
+
 def parse_value_or_text(text: str, what: str = "The value") -> Json:
     """As `parse_value`, but bare words such as `yes` are taken as text."""
     bare = text.strip()

@@ -4,7 +4,10 @@ import shutil
 import psutil
 from playwright.sync_api import expect
 
+from inspector.model.messages import text_of
+from inspector.store import open_database
 from tests.browser.driving import CASES, inspector
+from tests.cli.helpers import ask
 
 AGENT = """
 from langchain.agents import create_agent
@@ -148,6 +151,48 @@ def test_a_create_agent_graph_gets_a_chat_box_whose_turns_continue_the_thread(se
     app.has_status("finished")
 
 
+def test_three_turns_at_the_help_desk_with_an_approval(serve, visit):
+    def say(text, step, status):
+        app.page.get_by_placeholder("Continue this thread").fill(text)
+        app.page.keyboard.press("Enter")
+        expect(app.page.locator(".stMarkdown", has_text=f"{status} at step {step}")).to_be_visible()
+        app.settle()
+
+    def decide(call, decision):
+        app.settle()
+        app.dialog.get_by_text(decision, exact=True).nth(call).click()
+
+    server = serve("help_desk")
+    app = visit(server)
+    app.click("Run", app.dialog)
+    app.has_status("interrupted")
+    app.click("Answer")
+    expect(app.dialog).to_contain_text('refund(charge="C-103", euros=4.6)')
+    decide(0, "Approve")
+    app.click("Resume", app.dialog)
+    app.has_status("finished")
+
+    say("Can I borrow a helmet?", 6, "finished")
+    say("Please refund C-101 and C-102.", 10, "interrupted")
+    app.click("Answer")
+    decide(0, "Edit")
+    app.type("euros", "2")
+    expect(app.dialog.get_by_label("Arguments (JSON)")).to_have_value(re.compile('"euros": 2'))
+    app.click("Resume", app.dialog)
+    expect(app.dialog).to_contain_text("has no decision yet")
+    decide(1, "Reject")
+    app.type("Reason", "it was ridden")
+    app.click("Resume", app.dialog)
+    app.has_status("finished")
+
+    [run] = ask(server.folder, "runs")["runs"]
+    with open_database(server.folder / ".graph-inspector" / "runs.sqlite") as database:
+        recording = database.recording(run["thread"])
+        said = "\n".join(map(text_of, recording.state(recording.timeline.leaves[-1]).values["messages"]))
+    for words in ("4.60 euros for C-103", "borrow one free", "not approved: it was ridden", "2.00 euros for C-101"):
+        assert words in said
+
+
 def test_fix_a_router_and_go_on_from_the_step(serve, visit, tmp_path):
     graph = shutil.copy(CASES / "bugs" / "score_on_wrong_scale.py", tmp_path / "mine.py")
     app = visit(serve("mine.py"))
@@ -188,7 +233,7 @@ def test_a_command_route_changes_by_running_its_node_again_with_what_was_typed(s
     expect(visit(server, original).sentence).to_contain_text("paid was False")
 
 
-def test_a_question_whose_answer_broke_the_node_can_be_asked_again(serve, visit, tmp_path):
+def test_a_question_whose_answer_broke_the_node_can_be_answered_again(serve, visit, tmp_path):
     source = (CASES / "bugs" / "interrupt_repeats_effect.py").read_text()
     (tmp_path / "strict.py").write_text(source.replace('answer == "yes"', 'answer["ok"]'))
     inspector(tmp_path, "run", "strict.py", "--thread", "t")
@@ -197,5 +242,6 @@ def test_a_question_whose_answer_broke_the_node_can_be_asked_again(serve, visit,
     app.has_status("failed")
     app.type("First step where", "amonut > 1")
     expect(app.board).to_contain_text("Did you mean")
-    app.click("Ask the question again")
-    app.has_status("interrupted")
+    app.click("Answer again…")
+    app.type("Your answer", '{"ok": true}')
+    app.has_status("finished")

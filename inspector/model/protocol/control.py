@@ -23,6 +23,7 @@ class GraphInfo(Record, frozen=True, kw_only=True):
     topology: Topology
     input_schema: Json = None  # JSON Schema
     context_schema: Json = None
+    config_schema: Json = None  # of the `configurable` values that its code is seen to read
     examples: dict[str, Json] = {}  # title to input, from the module's EXAMPLES or INPUT
 
 
@@ -41,6 +42,13 @@ class Edit(Record, frozen=True, kw_only=True):
     append: bool = False  # go through the reducer, or add to the list, instead of setting
 
 
+class RunSettings(Record, frozen=True, kw_only=True):
+    """What a graph is given besides its input."""
+
+    config: dict[str, Json] = {}
+    context: Json = None
+
+
 class Start(Record, frozen=True, kw_only=True, tag=True):
     """Run a graph on a new thread, or as a later turn of an existing one."""
 
@@ -50,6 +58,7 @@ class Start(Record, frozen=True, kw_only=True, tag=True):
     input: Json = None  # None takes a sample's first example
     config: dict[str, Json] = {}
     context: Json = None
+    leaf: str = ""  # the last step of the branch that gets the turn; by default the newest branch
     seen: tuple[str, ...] | None = None  # the launches that were over when this was asked for; by default, now
 
 
@@ -73,6 +82,7 @@ class Fork(Record, frozen=True, kw_only=True, tag=True):
     step_id: str
     edits: tuple[Edit, ...] = ()
     rerun: bool = False  # branch off before the step instead, so that its nodes run again
+    settings: RunSettings | None = None  # by default, those that the step ran with
 
 
 Order: TypeAlias = Start | Resume | Fork

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 
+from ...analysis.approvals import review_of
 from ...analysis.loop_folding import Loop, fold
 from ...model.previews import CUT, literal
-from ...model.runs import Run
+from ...model.runs import Interrupt, Run
 from ...model.topology import START
 from ...privacy.masked_thread import MaskedThread
 from ..decision_view import route_view
@@ -66,9 +67,24 @@ def outcome_lines(shown: MaskedThread, command: Callable[..., str]) -> Iterator[
         ("Each step's changes", command("show", run.thread)),
     ]
     if run.status != "finished":
-        answer = ("--value", "JSON") if run.status == "interrupted" else ()
+        answer = ("--value", _likely_answer(shown.questions())) if run.status == "interrupted" else ()
+        if failed := shown.failed_questions():
+            steps.append(("Answer again", command("resume", run.thread, *branch, "--value", _likely_answer(failed))))
         steps.append(("Answer it" if answer else "Go on", command("resume", run.thread, *branch, *answer)))
     yield from columns([[faint(purpose), words] for purpose, words in steps])
+
+
+def question_text(asked: Interrupt, width: int) -> str:
+    """What follows "asks"."""
+    if review := review_of(asked):
+        return f"to review {' and '.join(call.spelled() for call in review.calls)}"
+    return literal(asked.value, width)
+
+
+def _likely_answer(questions: Sequence[tuple[str, Interrupt]]) -> str:
+    reviews = [review_of(asked) for _, asked in questions]
+    can_approve = reviews and all(it and all("approve" in call.allowed for call in it.calls) for it in reviews)
+    return "approve" if can_approve else "JSON"
 
 
 def _path(shown: MaskedThread) -> str:
@@ -107,8 +123,10 @@ def _standstill(shown: MaskedThread) -> Iterator[Line]:
                 "  ",
                 strong(node),
                 " asks ",
-                literal(asked.value, 600),
+                question_text(asked, 600),
                 faint(f"  {asked.id}" * (len(questions) > 1)),
             ]
+            if review := review_of(asked):
+                yield ["    ", faint(review.accepted)]
     elif shown.run.reason:
         yield ["  ", shown.run.reason]

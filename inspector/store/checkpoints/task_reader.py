@@ -61,5 +61,7 @@ def _error_text(value: Value) -> str:
 
 def _interrupt(value: Value) -> Interrupt:
     if isinstance(value, dict) and "value" in value:
-        return Interrupt(id=str(value.get("id") or ""), value=value["value"])
+        return Interrupt(
+            id=str(value.get("id") or ""), value=value["value"], response_schema=value.get("response_schema")
+        )
     return Interrupt(id="", value=value)

@@ -162,6 +162,15 @@ class TraceWriter:
             rows.connection.execute(TEXTS.delete().where(TEXTS.c.hash.not_in(sa.select(TEXT_USES.c.hash))))
             rows.stored.clear()
 
+    def forget_output(self, thread: str, task_ids: Collection[str]) -> None:
+        """Remove what unfinished tasks returned, which a saver would keep in place of what they return next."""
+        with self.rows(thread) as rows:
+            table = POSTGRES_WRITES if self.location.dialect == "postgresql" else SQLITE_WRITES
+            # Errors, questions and answers have negative indexes.
+            is_output = (table.c.thread_id == thread, table.c.task_id.in_(task_ids), table.c.idx >= 0)
+            rows.connection.execute(table.delete().where(*is_output))
+            rows.touch()
+
     def clear_store(self) -> None:
         """Remove every item of the long-term store."""
         with self._lock, self._connections.transaction() as connection:

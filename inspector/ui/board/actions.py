@@ -11,7 +11,7 @@ from ...model.protocol.control import Breakpoint
 from ..components import Action
 from ..dialogs.answer_dialog import answer_dialog
 from ..dialogs.attach_dialog import attach_dialog, with_code
-from ..dialogs.edit_dialogs import open_fork, start_fork, what_if_dialog
+from ..dialogs.edit_dialogs import open_fork, what_if_dialog
 from ..dialogs.export_dialogs import test_dialog
 from ..dialogs.field_dialogs import history_dialog, value_dialog
 from ..session import Cursor, workspace
@@ -21,7 +21,7 @@ from .outline import Outline
 def act(action: Action, outline: Outline, cursor: Cursor) -> None:
     assert cursor.run
     run, visit = cursor.run, outline.locate(cursor)
-    if action["kind"] in ("answer", "ask_again", "fork_with"):
+    if action["kind"] in ("answer", "fork_with"):
         outline.thread.require_runnable()
     match action["kind"]:
         case "go":
@@ -38,8 +38,6 @@ def act(action: Action, outline: Outline, cursor: Cursor) -> None:
             value_dialog(outline.thread, visit.step, action["path"])
         case "answer":
             with_code(run, lambda: answer_dialog(run, outline.leaf))
-        case "ask_again":
-            with_code(run, lambda: start_fork(run, outline.leaf, visit.step, (), rerun=True))
         case "attach":
             attach_dialog(run, None)
         case "what_if":

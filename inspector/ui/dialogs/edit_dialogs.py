@@ -9,7 +9,7 @@ from ...errors import InputError
 from ...model.decisions import Decision
 from ...model.paths import parse_path, value_at
 from ...model.previews import MASK
-from ...model.protocol.control import Edit, ForkPreview, Pace
+from ...model.protocol.control import Edit, ForkPreview, Pace, RunSettings
 from ...model.runs import Step
 from ...model.timeline import Visit
 from ...model.values import MISSING, to_json
@@ -20,13 +20,8 @@ from ...workspace.facade import RunRef
 from ...workspace.typed_values import parse_value_or_text
 from ..chrome import as_label, close_dialog, dialog
 from ..components import panel
+from ..sections.settings_form import changed_settings
 from ..session import cursor, workspace
-
-
-def start_fork(
-    run: RunRef, leaf: Step, step: Step, edits: Sequence[Edit], *, rerun: bool = False, paused: bool = False
-) -> None:
-    open_fork(leaf, lambda: workspace().fork(run, step.id, edits, rerun=rerun, pace=Pace(paused=paused)))
 
 
 def open_fork(leaf: Step, fork: Callable[[], RunRef]) -> None:
@@ -45,7 +40,7 @@ def what_if_dialog(run: RunRef, leaf: Step, visit: Visit) -> None:
         now = workspace().what_if(run, visit.task.id, edits)
     panel(preview_html(what_if_view(now, decisions)), "what-if")
     if st.button("Fork with it", type="primary", disabled=not edits):
-        start_fork(run, leaf, visit.step, edits)
+        open_fork(leaf, lambda: workspace().fork(run, visit.step.id, edits, rerun=False, pace=Pace()))
 
 
 @dialog("Fork")
@@ -69,21 +64,25 @@ def fork_dialog(run: RunRef, leaf: Step, visit: Visit) -> None:
     if not rerun and any(decision.kind == "command" for decision in decisions):
         st.caption("This node chose its route itself, with a Command. To change that route, run the step again.")
     edits = _edits(run, base or step, decisions, for_fork=True)
+    form = changed_settings(run, step)
+    settings = form.read() if form else None
     preview = st.container()
     with st.container(horizontal=True, vertical_alignment="center"):
         go = st.button("Fork and run", type="primary")
         paused = st.checkbox("Start paused", key="dialog.paused")
     if go:
-        start_fork(run, leaf, step, edits, rerun=rerun, paused=paused)
+        pace = Pace(paused=paused)
+        open_fork(leaf, lambda: workspace().fork(run, step.id, edits, rerun=rerun, pace=pace, settings=settings))
     with preview:
-        panel(preview_html(preview_view(_preview(run, step, edits, rerun), decisions)), "fork-preview")
+        panel(preview_html(preview_view(_preview(run, step, edits, rerun, settings), decisions)), "fork-preview")
 
 
-def _preview(run: RunRef, step: Step, edits: Sequence[Edit], rerun: bool) -> ForkPreview:
-    asked = repr((edits, rerun))
+def _preview(run: RunRef, step: Step, edits: Sequence[Edit], rerun: bool, settings: RunSettings | None) -> ForkPreview:
+    asked = repr((edits, rerun, settings))
     if st.session_state.get("dialog.preview", ("",))[0] != asked:
         with st.spinner("Working out what would happen…"):
-            st.session_state["dialog.preview"] = asked, workspace().preview(run, step.id, edits, rerun=rerun)
+            found = workspace().preview(run, step.id, edits, rerun=rerun, settings=settings)
+        st.session_state["dialog.preview"] = asked, found
     preview: ForkPreview = st.session_state["dialog.preview"][1]
     return preview
 

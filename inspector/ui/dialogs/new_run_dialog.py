@@ -4,14 +4,13 @@ from typing import Any
 
 import streamlit as st
 
-from ...errors import InputError
 from ...locations import sample_behind, sample_names
-from ...model.protocol.control import DEFAULT_MAX_STEPS, GraphInfo, Pace
-from ...model.values import Json
+from ...model.protocol.control import DEFAULT_MAX_STEPS, GraphInfo, Pace, RunSettings
 from ...workspace.chosen_code import sample_model_note
 from ...workspace.typed_values import parse_value
 from ..chrome import close_dialog, dialog, reporting
 from ..sections.input_form import input_form
+from ..sections.settings_form import SettingsForm
 from ..session import cursor, workspace
 from .attach_dialog import TARGET_FORMS, is_loaded, pick_graph, python_field
 from .breakpoints_dialog import edit_breakpoints
@@ -37,32 +36,24 @@ def new_run_dialog(suggested: str) -> None:
     with st.container(horizontal=True):
         running, paused = st.button("Run", type="primary"), st.button("Start paused")
     outcome = st.container()  # beside the buttons, where an error is seen
-    with st.expander("Config, context and breakpoints"):
-        first, second, third = st.columns([3, 3, 2])
-        config = first.text_input("Config (`configurable`)", key="dialog.config", placeholder='{"user_id": "42"}')
-        context = second.text_input("Context", key="dialog.context", placeholder=_keys(graph.context_schema))
-        max_steps = third.number_input("Pause after this many steps", 1, value=DEFAULT_MAX_STEPS, key="dialog.cap")
+    with st.expander("Config, context and breakpoints", expanded=bool((graph.context_schema or {}).get("required"))):
+        form = SettingsForm(graph, RunSettings())
+        max_steps = st.number_input("Pause after this many steps", 1, value=DEFAULT_MAX_STEPS, key="dialog.cap")
         edit_breakpoints(graph.name, graph.topology)
     if not (running or paused):
         return
     with outcome, reporting(), st.spinner("Starting…"):
+        settings = form.read()
         run = workspace().start(
             graph,
             parse_value(typed, "The input"),
             Pace(paused=paused, max_steps=max_steps),
             edited_from=title,
-            config=_config(config),
-            context=parse_value(context, "The context") if context.strip() else None,
+            config=settings.config,
+            context=settings.context,
         )
         cursor().open(run, landing="latest" if paused else "outcome")
         close_dialog()
-
-
-def _config(typed: str) -> dict[str, Json]:
-    config = parse_value(typed, "The config") if typed.strip() else {}
-    if not isinstance(config, dict):
-        raise InputError("The config is not an object.", 'Write it like {"user_id": "42"}.')
-    return config
 
 
 def _target_and_python(suggested: str) -> tuple[str, str]:
@@ -87,8 +78,3 @@ def _short(target: str) -> str:
     if target in sample_names():
         return f"{target} (sample)"
     return target if len(target) < 56 else f"…{target[-55:]}"
-
-
-def _keys(schema: Any) -> str:
-    names = schema.get("properties", ()) if isinstance(schema, dict) else ()
-    return "{" + ", ".join(f'"{name}": …' for name in names) + "}" if names else "This graph declares none"

@@ -13,20 +13,31 @@ from ..chrome import as_label
 
 MESSAGES = "messages"
 _HEIGHT = 250
+_FIELD_HEIGHT = 84
+_TYPES = {str: "string", bool: "boolean", int: "number", float: "number"}
 
 
 def user_turn(text: str) -> Json:
     return [{"role": "user", "content": text}]
 
 
-def input_form(schema: Json, start: Json, key: str) -> str:
-    """Returns the JSON as typed. A new `key` starts again from `start`."""
+def schema_like(values: dict[str, Json]) -> Json:
+    """For values that come without a schema."""
+    return {"properties": {name: {"type": _TYPES.get(type(value), "JSON")} for name, value in values.items()}}
+
+
+def input_form(schema: Json, start: Json, key: str, title: str = "") -> str:
+    """Returns the JSON as typed. A new `key` starts again from `start`.
+
+    With a `title` it is one of several forms in a dialog, and only as tall as its fields.
+    """
     text_key = f"{key}.json"
     value = _parsed(st.session_state.setdefault(text_key, _as_json(start)))
     properties = schema.get("properties") if isinstance(schema, dict) else None
+    height = min(_HEIGHT, max(100, _FIELD_HEIGHT * len(properties or ()))) if title else _HEIGHT
     form, editor = st.columns(2) if properties else (None, st.container())
     if form and properties:
-        with form, st.container(height=_HEIGHT + 26, border=False):
+        with form, st.container(height=height + (0 if title else 26), border=False):
             if not isinstance(value, dict):
                 st.caption("The form comes back once the JSON is an object.")
             else:
@@ -35,7 +46,7 @@ def input_form(schema: Json, start: Json, key: str) -> str:
                     _field(name, _resolved(properties[name], schema), value, text_key)
     typed: str = st.session_state[text_key]
     bound = _bound(f"{key}.editor", typed, lambda entered: st.session_state.update({text_key: entered}))
-    editor.text_area("As JSON", height=_HEIGHT, **bound)
+    editor.text_area(f"{title} (JSON)" if title else "As JSON", height=height, **bound)
     return typed
 
 
@@ -80,10 +91,11 @@ def _field(name: str, field: dict[str, Any], whole: dict[str, Json], text_key: s
 
     bound = _bound(f"{text_key}.{name}", shown, store)
     hint = as_label(field["description"]) if field.get("description") else None
+    default = f"default: {json.dumps(field['default'], ensure_ascii=False)}" if "default" in field else ""
     if choices:
-        st.selectbox(label, choices, index=None, help=hint, placeholder="not set", **bound)
+        st.selectbox(label, choices, index=None, help=hint, placeholder=default or "not set", **bound)
         return
-    placeholder = "Your message" if is_chat else field.get("type", "JSON")
+    placeholder = "Your message" if is_chat else default or field.get("type", "text or JSON")
     st.text_input(label, help=hint, placeholder=str(placeholder), **bound)
 
 

@@ -9,14 +9,11 @@ from ...present.labels import node_label, place
 from ...workspace.facade import RunRef
 from ..board.outline import Outline
 from ..chrome import notice, reporting
-from ..dialogs.attach_dialog import with_code
 from ..session import Cursor, workspace
 from .compare_sides import compare_runs
-from .input_form import MESSAGES, user_turn
 
 LIVE_INTERVAL = 0.3
 IDLE_INTERVAL = 2.0  # another process may add to any thread at any time
-CHAT_HEIGHT = 66
 _STREAM_TAIL = 400
 
 
@@ -61,21 +58,3 @@ def notices(run: RunRef, outline: Outline, cursor: Cursor, status: Status) -> No
             f"{', '.join(map(place, files))} changed after this ran. The source shown is the one that ran; "
             "Fork, Step and Continue use today's."
         )
-
-
-def takes_turns(outline: Outline) -> bool:
-    inputs = [field.name for field in outline.topology.fields if field.is_input]
-    launches = outline.thread.recording.launches
-    started_with_messages = bool(launches) and isinstance(launches[0].input, dict) and MESSAGES in launches[0].input
-    return MESSAGES in inputs and started_with_messages and not workspace().read_only
-
-
-def chat_box(run: RunRef, cursor: Cursor, status: Status) -> None:
-    def send(text: str) -> None:
-        cursor.open(workspace().next_turn(run, {MESSAGES: user_turn(text)}), landing="latest")
-        st.session_state.pop("dialog", None)
-        st.rerun()
-
-    with st.container():
-        if text := st.chat_input("Continue this thread with another message", disabled=status != "finished"):
-            with_code(run, lambda: send(text))

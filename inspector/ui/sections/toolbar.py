@@ -18,6 +18,7 @@ from ..dialogs.new_run_dialog import new_run_dialog
 from ..dialogs.timing_dialog import timing_dialog
 from ..server.settings import settings
 from ..session import Cursor, workspace
+from .next_turn import next_input_dialog
 from .run_pickers import pick_for_cursor
 
 _COLOURS = {"finished": "green", "failed": "red", "interrupted": "violet", "unfinished": "gray"}
@@ -60,8 +61,13 @@ def _controls(run: RunRef, outline: Outline, cursor: Cursor, status: Status) -> 
     elif status == "interrupted":
         if st.button("Answer", icon=":material/reply:", type="primary"):
             with_code(run, lambda: answer_dialog(run, leaf))
+    elif status == "finished":
+        if st.button("Next input", icon=":material/input:", help="Run the graph again on this thread"):
+            with_code(run, lambda: next_input_dialog(run, leaf))
     else:
-        is_over = status in ("finished", "running")  # running without a worker here: another process has it
+        is_over = status == "running"  # without a worker here: another process has it
+        if outline.thread.failed_questions(leaf) and st.button("Answer again", icon=":material/reply:", type="primary"):
+            with_code(run, lambda: answer_dialog(run, leaf))
         if st.button("Step", icon=":material/step:", disabled=is_over, help="Run one more step"):
             with_code(run, lambda: _go_on(run, leaf, cursor, one_step=True))
         if st.button("Retry" if status == "failed" else "Continue", icon=":material/resume:", disabled=is_over):

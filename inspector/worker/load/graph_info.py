@@ -1,6 +1,8 @@
 """What the pages need to know of a graph before it has run."""
 
+import re
 import warnings
+from pathlib import Path
 from typing import Any, get_type_hints
 
 from pydantic import TypeAdapter
@@ -14,7 +16,11 @@ from .field_types import is_model
 from .graph_loader import load_all
 from .graph_shape import topology_of
 from .input_checks import as_json, examples_of, field_type, takes_messages
+from .module_import import loaded_files
 
+# As in config["configurable"]["model"] and config.get("configurable", {}).get("model").
+_CONFIG_KEY = re.compile(r"""configurable(?:["']\]|["'](?:, *\{\})?\))?(?:\[|\.get\()\s*["'](\w+)["']""")
+_CONFIG_AS_CONTEXT = re.compile(r"""from_runnable_config|\*\*(?:\w+(?:\[|\.get\()["'])?configurable""")
 _MESSAGES = {
     "type": "array",
     "format": "messages",
@@ -31,6 +37,7 @@ def describe(target: str) -> tuple[GraphInfo, ...]:
             topology=topology_of(loaded.graph, loaded.name),
             input_schema=_input_schema(loaded.graph),
             context_schema=_context_schema(loaded.graph.context_schema),
+            config_schema=_config_schema(loaded.graph),
             examples={title: as_json(example) for title, example in examples_of(loaded).items()},
         )
         for loaded in load_all(target)
@@ -59,6 +66,16 @@ def _context_schema(schema: Any) -> Json:
         return _schema(schema)
     names = getattr(schema, "model_fields", hints)
     return _object(schema, {name: hints.get(name, Any) for name in names})
+
+
+def _config_schema(graph: Graph) -> Json:
+    """LangGraph has no schema for `configurable`, so it is made of the keys that the user's files read from it."""
+    code = "\n".join(Path(file).read_text("utf-8", "replace") for file in loaded_files() if Path(file).is_file())
+    context = _context_schema(graph.context_schema) or {}
+    typed = context.get("properties", {})
+    names = [*_CONFIG_KEY.findall(code), *(typed if _CONFIG_AS_CONTEXT.search(code) else ())]
+    properties = {name: typed.get(name, {}) for name in names if not name.startswith(("thread_id", "checkpoint_", "_"))}
+    return {"type": "object", "properties": properties, "$defs": context.get("$defs", {})}
 
 
 def _object(owner: Any, types: dict[str, Any], skip: Graph | None = None) -> dict[str, Any]:

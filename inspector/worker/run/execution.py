@@ -100,6 +100,7 @@ class _Run:
         try:
             if branching:
                 branching.store(self.saver)
+            self.plan.corrections.store(self.saver.destination, self.plan.launch.thread)
             threading.Thread(target=self._keep_reporting, daemon=True).start()
             with capturing_output():
                 status, stop, nodes = self._run_to_a_stop()

@@ -1,7 +1,6 @@
 """Turns an order into what is to be run. Whatever can be refused is refused here, before anything is stored."""
 
 import os
-import re
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -10,15 +9,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
-from langgraph.types import Command
-
 from ...errors import DatabaseError, InputError, LoadError, NotFoundError
 from ...model.decisions import Decision
 from ...model.paths import StatePath, format_path
 from ...model.previews import clean_text, literal
 from ...model.protocol.control import Fork, Resume, Start
 from ...model.recording import Recording
-from ...model.runs import UNKNOWN, Interrupt, Step, Task
+from ...model.runs import UNKNOWN, Step, Task
 from ...model.timeline import Timeline
 from ...model.trace import Launch
 from ...model.values import Json
@@ -30,10 +27,10 @@ from ..load.input_checks import as_json, checked_context, checked_input, first_e
 from ..load.module_import import loaded_files
 from ..rebuild.rebuilt_task import LIMITS
 from ..record.recorder import new_launch
+from .answers import Corrections, checked_answers, resumption
 from .lasting_store import load_with_store
 
 _NAMED = 5
-_INTERRUPT_ID = re.compile(r"[0-9a-f]{32}")
 
 Loader = Callable[[str, Mapping[str, Json], Json, str], LoadedGraph]
 
@@ -47,18 +44,14 @@ class Plan:
     heads: dict[str, str | None] = field(default_factory=dict)  # by namespace, the checkpoint to go on from
     entered: set[str] = field(default_factory=set)  # the tasks that had already called a subgraph
     failed_routes: dict[str, tuple[Decision, ...]] = field(default_factory=dict)  # tasks whose router failed
+    corrections: Corrections = field(default_factory=Corrections)
     warnings: list[str] = field(default_factory=list)
 
 
 def plan_start(order: Start) -> Plan:
     if not order.thread or "\0" in order.thread or clean_text(order.thread) != order.thread:
         raise InputError(f"{order.thread!r} cannot be a thread's id.", "Choose another.")
-    nested = order.config.get("configurable")
-    config = {**order.config, **nested} if isinstance(nested, dict) else dict(order.config)
-    config = {key: value for key, value in config.items() if key not in ("configurable", "thread_id")}
-    for key in LIMITS:
-        if key in config and (type(config[key]) is not int or config[key] < 1):
-            raise InputError(f"{key} is {literal(config[key])}.", "Give a whole number above 0.")
+    config = _checked_config(order.config)
     loaded = load_with_store(order.target, {**config, "thread_id": order.thread}, order.context, order.db)
     earlier = None
     with suppress(DatabaseError, NotFoundError), open_database(order.db) as database:
@@ -71,7 +64,7 @@ def plan_start(order: Start) -> Plan:
     plan = _plan(loaded, order.thread, "run", config, order.context, shown)
     plan.input = input
     if earlier and earlier.timeline.leaves:
-        plan.heads = heads_of(earlier.timeline, earlier.timeline.leaves[-1])
+        plan.heads = heads_of(earlier.timeline, _branch_end(earlier.timeline, order.leaf))
     return plan
 
 
@@ -79,21 +72,21 @@ def plan_resume(order: Resume, recording: Recording) -> Plan:
     timeline = recording.timeline
     if not timeline.leaves:
         raise InputError("This thread has no checkpoint to resume from.", "Start a new run.")
-    leaf = timeline.leaf_of(timeline.step(order.leaf)) if order.leaf else timeline.leaves[-1]
+    leaf = _branch_end(timeline, order.leaf)
     if leaf.source != "pending":
         raise InputError("This run has finished, so there is nothing to resume.", "Fork it, or start another turn.")
     tasks = list(_unfinished(timeline, leaf))
-    answers = _answers(order.answers, tasks)
-    plan = plan_again(order, recording, "resume", leaf, order.answers or None)
+    answers = checked_answers(order.answers, tasks)
+    plan = plan_again(order, recording, "resume", leaf, answers or None)
     for task in leaf.tasks:
         if task.status != "finished" and task.node != UNKNOWN and not _can_run(plan.loaded, task.node):
             cause = f"The run is waiting for the node {task.node!r}, which {plan.loaded.name} does not have."
             raise InputError(cause, "Name the graph that ran it, or fork from an earlier step.")
-    plan.input = answers
+    plan.input, plan.corrections = resumption(order, recording, leaf, answers)
     plan.warnings += lost_values(recording, leaf)
     plan.heads = heads_of(timeline, leaf)
     plan.entered = {step.parent_task for step in timeline.steps if step.parent_task}
-    for task in tasks:
+    for task in (task for task in tasks if task.id not in plan.corrections.tasks):
         attempts = recording.attempts(task.id)
         if task.status == "failed" and not attempts and (task.wrote or task.hops):
             plan.failed_routes[task.id] = ()
@@ -116,6 +109,8 @@ def plan_again(
     if not target:
         raise LoadError("This thread does not say which graph ran it.", "Name the graph, as file.py:name.")
     config, context = (last.config, last.context) if last else ({}, None)
+    if isinstance(order, Fork) and order.settings:
+        config, context = _checked_config(order.settings.config), order.settings.context
     if last and not order.target:  # a target given now is relative to where we are now
         _enter(last.folder)
     loaded = load(target, {**config, "thread_id": order.thread}, context, order.db)
@@ -141,6 +136,20 @@ def lost_values(recording: Recording, step: Step, replaced: Sequence[StatePath] 
     lost = [format_path(path) for path in paths if not any(path[: len(it)] == it for it in replaced)]
     named = ", ".join(lost[:_NAMED]) + (f" and {len(lost) - _NAMED} more" if len(lost) > _NAMED else "")
     return [f"The run goes on with a placeholder for what could not be stored: {named}."] if lost else []
+
+
+def _checked_config(given: dict[str, Json]) -> dict[str, Json]:
+    nested = given.get("configurable")
+    config = {**given, **nested} if isinstance(nested, dict) else given
+    config = {key: value for key, value in config.items() if key not in ("configurable", "thread_id")}
+    for key in LIMITS:
+        if key in config and (type(config[key]) is not int or config[key] < 1):
+            raise InputError(f"{key} is {literal(config[key])}.", "Give a whole number above 0.")
+    return config
+
+
+def _branch_end(timeline: Timeline, step_id: str) -> Step:
+    return timeline.leaf_of(timeline.step(step_id)) if step_id else timeline.leaves[-1]
 
 
 def _plan(
@@ -185,26 +194,6 @@ def _unfinished(timeline: Timeline, step: Step) -> Iterator[Task]:
             for inner in timeline.inside(task):
                 if inner.source == "pending":
                     yield from _unfinished(timeline, inner)
-
-
-def _answers(given: dict[str, Json], tasks: list[Task]) -> Command[Any] | None:
-    asked = [question for task in tasks if task.status == "interrupted" for question in task.interrupts]
-    known = {question.id for task in tasks for question in task.interrupts}
-    if not given:
-        if asked and all(task.status == "interrupted" for task in tasks):
-            raise InputError("This run is waiting for an answer.", f"Give one to: {_listed(asked)}.")
-        return None
-    for key in given:
-        if key not in known:
-            waiting = f"It is waiting for: {_listed(asked)}." if asked else "It asks nothing: resume without an answer."
-            raise InputError(f"This run has no pending interrupt {key!r}.", waiting)
-    if all(map(_INTERRUPT_ID.fullmatch, given)):
-        return Command(resume=dict(given))
-    return Command(resume=next(iter(given.values())))  # old releases stored no id
-
-
-def _listed(questions: list[Interrupt]) -> str:
-    return ", ".join(dict.fromkeys(f"{literal(question.value, 60)} (id {question.id})" for question in questions))
 
 
 def _router_failed(decisions: tuple[Decision, ...]) -> bool:
