@@ -28,6 +28,8 @@ class Cause(Previewed, frozen=True, kw_only=True):
     missing: bool = False  # the path was absent, which is not the same as None
     size: int | None = None  # the length of a list, dict or set; None for an object, which is previewed as a dict too
     written_by: Writer | None = None  # filled in when read, from the run's history
+    default: "Operand | None" = None  # what stood in for a missing value
+    payload: bool = False  # it only went into what a Send carries
 
 
 class Outside(Previewed, frozen=True, kw_only=True):
@@ -44,6 +46,7 @@ class Operand(Previewed, frozen=True, kw_only=True):
     paths: tuple[str, ...] = ()  # every state path that it was computed from
     missing: bool = False  # `path` was absent, and `value` is the default used
     constant: bool = False  # written as a literal
+    unset: tuple["Operand", ...] = ()  # of a computed value, those of `paths` that were absent, with their defaults
 
 
 class Check(Record, frozen=True, kw_only=True):
@@ -54,6 +57,13 @@ class Check(Record, frozen=True, kw_only=True):
     right: Operand | None = None
     result: bool  # of this comparison, before any `not` around it
     settled: bool = True  # False for an operand of `and` or `or` that did not settle its test
+
+
+class Caught(Record, frozen=True, kw_only=True):
+    """The exception that an `except` block was entered with."""
+
+    kind: str
+    message: str = ""
 
 
 class Test(Record, frozen=True, kw_only=True):
@@ -68,6 +78,7 @@ class Test(Record, frozen=True, kw_only=True):
     function: int = 0  # an index into Explanation.sources
     checks: tuple[Check, ...] = ()
     forgone: tuple[str, ...] = ()  # the route labels in the code that the other result leads to
+    caught: Caught | None = None
 
 
 class Explanation(Record, frozen=True, kw_only=True):

@@ -147,6 +147,8 @@ def evaluated(check: Check, test: Test) -> str:
 def _operand(operand: Operand) -> str:
     if operand.missing:
         return "not set" if operand.value is None else f"{literal(operand.value, 40)} (not set)"
+    if operand.unset:
+        return f"{literal(operand.value, 40)} ({', '.join(one.source for one in operand.unset)} not set)"
     return literal(operand.value, 40)
 
 

@@ -43,11 +43,13 @@ def explain(
         reads = [session.reads[path] for path in paths_read(session)]
     paths = _drivers(session, reads, found)
     definitions = [router] if router else []
-    tests = _tests(session, found, definitions)
+    routing = blame(origin, payloads=False) if found.has_payloads and not notes else found
+    carried = _only_carried(paths, routing) if routing is not found else set()
+    tests = _tests(session, routing, definitions)
     budget = max(min(_VALUE_BUDGET // max(len(paths), 1), 600), 60)
     by_path = session.reads | {read.path: read for read in found.reads}
     return Explanation(
-        driven_by=tuple(_cause(by_path[path], budget) for path in paths),
+        driven_by=tuple(_cause(by_path[path], budget, found, path in carried) for path in paths),
         also_read=tuple(map(format_path, _also_read(session, paths))),
         outside=_outside(found.given),
         tests=tests,
@@ -72,16 +74,24 @@ def _drivers(session: TraceSession, reads: Sequence[StateRead], found: Blame) ->
         # That a list has items is implied by a test on one of them. That it has five is not.
         measuring = [check for check in found.comparisons if _measures(check)][-_MAX_TESTS:]
         sides = (side for check in measuring for side in (check.left, check.right) if side)
-        paths -= holders - {path for side in sides for path in _paths_behind(side)}
+        paths -= holders - {path for side in sides for path in _paths_behind(blame(side.origin))}
     return _folded([path for path in session.reads if path in paths])[:_MAX_PATHS]
+
+
+def _only_carried(paths: Sequence[StatePath], routing: Blame) -> set[StatePath]:
+    """The paths that only filled in payloads. The items of a list stand for it where only its length counted."""
+    read = {one.path for one in routing.reads}
+    holders = _ancestors(read)
+    ends = read - holders
+    return {path for path in paths if path not in read and path not in holders and not _ancestors([path]) & ends}
 
 
 def _measures(check: ComparisonOrigin) -> bool:
     return check.stateful and check.operator not in ("", "is", "is not", "in", "not in", "matches")
 
 
-def _paths_behind(side: OperandOrigin) -> list[StatePath]:
-    paths = list(dict.fromkeys(read.path for read in reversed(blame(side.origin).reads)))
+def _paths_behind(found: Blame) -> list[StatePath]:
+    paths = list(dict.fromkeys(read.path for read in reversed(found.reads)))
     holders = _ancestors(paths)
     return _folded([path for path in paths if path not in holders])
 
@@ -113,8 +123,9 @@ def _also_read(session: TraceSession, drivers: Sequence[StatePath]) -> list[Stat
     return list(others)[:_MAX_PATHS]
 
 
-def _cause(read: StateRead, budget: int) -> Cause:
+def _cause(read: StateRead, budget: int, found: Blame, is_payload: bool) -> Cause:
     shown = Preview(None) if read.missing else _shown(read.snapshot, budget)
+    default = _unset(read.path, found) if read.missing else None
     return Cause(
         path=clean_text(format_path(read.path)),
         field=clean_text(str(read.path[0])),
@@ -122,7 +133,19 @@ def _cause(read: StateRead, budget: int) -> Cause:
         cut=shown.cut,
         missing=read.missing,
         size=read.snapshot.size,
+        default=default if default and default.value is not None else None,
+        payload=is_payload,
     )
+
+
+def _unset(path: StatePath, found: Blame) -> Operand:
+    """An absent path, with the default that stood in for it if that is known."""
+    name = clean_text(format_path(path))
+    default = next((one for one in found.defaults if one.path == path), None)
+    shown = _shown(default.snapshot, _OPERAND_BUDGET) if default else Preview(None)
+    # A default may be other state, and is masked as that is.
+    behind = tuple(clean_text(format_path(one)) for one in _paths_behind(blame(default))[:_MAX_SIBLINGS])
+    return Operand(source=name, value=shown.value, cut=shown.cut, path=name, paths=behind, missing=True)
 
 
 def _shown(snapshot: ValueSnapshot, budget: int, source: str = "") -> Preview:
@@ -170,6 +193,7 @@ def _tests(session: TraceSession, found: Blame, definitions: list[Definition]) -
             function=next(at for at, known in enumerate(definitions) if known is outcome.site.definition),
             checks=tuple(_check(*check) for check in outcome.checks[-_MAX_CHECKS:]),
             forgone=forgone_labels(outcome.site.definition.node, outcome.site.span, outcome.result),
+            caught=outcome.caught,
         )
         for outcome in sorted(kept, key=lambda test: test.time)
     )
@@ -186,7 +210,9 @@ def _check(comparison: ComparisonOrigin, settled: bool) -> Check:
 
 
 def _operand(side: OperandOrigin) -> Operand:
-    paths = _paths_behind(side)[:_MAX_SIBLINGS]
+    found = blame(side.origin)
+    paths = _paths_behind(found)[:_MAX_SIBLINGS]
+    absent = set() if side.read else {read.path for read in found.reads if read.missing}
     shown = _shown(side.snapshot, _OPERAND_BUDGET, "" if paths or side.constant else side.source)
     return Operand(
         source=side.source,
@@ -196,4 +222,5 @@ def _operand(side: OperandOrigin) -> Operand:
         paths=tuple(clean_text(format_path(path)) for path in paths),
         missing=side.read is not None and side.read.missing,
         constant=side.constant,
+        unset=tuple(_unset(path, found) for path in paths if path in absent),
     )

@@ -77,7 +77,8 @@ def test_a_returned_comparison_is_listed():
 
 def test_absence_is_not_none():
     absent = explain(lambda s: "x" if s.get("n", 5) > 1 else "y", {})
-    assert absent.driven_by == (Cause(path="n", field="n", missing=True),)
+    (cause,) = absent.driven_by
+    assert (cause.path, cause.value, cause.missing, cause.default.value) == ("n", None, True, 5)
     assert (absent.tests[0].checks[0].left.value, absent.tests[0].checks[0].left.missing) == (5, True)
     assert explain(lambda s: s.get("n"), {"n": None}).driven_by == (Cause(path="n", field="n"),)
 

@@ -68,7 +68,7 @@ def _trials(case: CheckInput) -> list[list[Trials]]:
                 trials.at, trials.count = at, trials.count + 1
                 trials.results.add(check.result)
                 trials.is_cut |= subject.cut is not None
-                if subject.value is not None and not subject.missing:
+                if subject.value is not None and not (subject.missing or subject.unset):
                     trials.values[fingerprint(subject.value)] = subject.value
     return [list(group.values()) for group in found.values()]
 

@@ -128,6 +128,8 @@ def check_label(check: Check) -> str:
     name = name_of(left)
     if left.missing:
         return f"{name} not set"
+    if left.unset and len(left.unset) == len(left.paths):
+        return f"{_names(left.unset)} not set"
     if right is None:
         if left.value == MASK:
             return f"{name} is {str(check.result).lower()}"
@@ -153,9 +155,29 @@ def _subject(operand: Operand) -> Phrases:
     if operand.path is not None:
         return [path_phrase(operand.path), words(" was "), NOT_SET if operand.missing else value]
     source = _tidy(operand)
-    unnamed = [path for path in operand.paths if path and path not in source]
+    unset = [one.path for one in operand.unset]
+    unnamed = [path for path in operand.paths if path and path not in source and path not in unset]
     origin = [words(" (from "), path_phrase(", ".join(unnamed[:3]) + (f", {CUT}" if unnamed[3:] else "")), words(")")]
-    return [Phrase(text=source, role="code"), *(origin if unnamed else ()), words(" was "), value]
+    computed = [Phrase(text=source, role="code"), *(origin if unnamed else ())]
+    if not unset:
+        return [*computed, words(" was "), value]
+    lead = [path_phrase(_names(operand.unset)), words(" were " if unset[1:] else " was "), NOT_SET]
+    used = default_used(operand.unset)
+    link = " and " if used else ", so " if len(unset) == len(operand.paths) else ", and "
+    return [*lead, *used, words(link), *computed, words(" was " if source.isidentifier() else " gave "), value]
+
+
+def default_used(unset: Sequence[Operand]) -> Phrases:
+    """What follows "was not set". Nothing where no default is known."""
+    if any(one.value is None for one in unset):
+        return []
+    if unset[1:]:
+        return [words(", so their defaults were used")]
+    return [words(", so its default "), shown(unset[0].value, unset[0].cut), words(" was used")]
+
+
+def _names(operands: Sequence[Operand]) -> str:
+    return ", ".join(map(name_of, operands))
 
 
 def _object(operand: Operand) -> Phrases:
@@ -166,6 +188,8 @@ def _object(operand: Operand) -> Phrases:
         spelled = isinstance(operand.value, list | dict) and len(operand.source) <= _WIDTH
         return [Phrase(text=operand.source, role="value") if spelled else value]
     opening = " (not set, so " if operand.missing and operand.value is not None else " ("
+    if operand.unset:
+        opening = f" ({_names(operand.unset)} not set, so "
     return [name] if _is_placeholder(operand.value, operand.cut) else [name, words(opening), value, words(")")]
 
 

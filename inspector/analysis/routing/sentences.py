@@ -5,10 +5,22 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import groupby, pairwise
 
-from ...model.decisions import Cause, Check, Decision, Explanation
+from ...model.decisions import Cause, Check, Decision, Explanation, Test
 from ...model.previews import CUT, literal, shortened
 from ...model.topology import END, START
-from .clauses import NOT_SET, Clause, Phrase, Phrases, check_clause, check_label, path_phrase, paths_in, shown, words
+from .clauses import (
+    NOT_SET,
+    Clause,
+    Phrase,
+    Phrases,
+    check_clause,
+    check_label,
+    default_used,
+    path_phrase,
+    paths_in,
+    shown,
+    words,
+)
 
 __all__ = ["Phrase", "describe_check", "edge_label", "evidence_note", "headline", "plain"]
 
@@ -33,13 +45,13 @@ def headline(decision: Decision) -> Phrases:
     elif decision.evidence == "edge_only":
         phrases = [_node(decision.node), words(" went to "), *_targets(decision), words("; why is not known")]
     elif decision.explanation.precision == "reads":
-        phrases = _reads(decision)
+        phrases = [*_reads(decision), *_caught(decision, ", and ")]
     elif not decision.explanation.driven_by:
         phrases = _not_state(decision)
     else:
-        phrases = _joined(_reasons(decision), "; ")
+        phrases = [*_joined(_reasons(decision), "; "), *_caught(decision, ", and ")]
         if decision.sends:
-            phrases += [words(", so it sent "), *_sends(decision)]
+            phrases += [words(", so it sent "), *_sends(decision), *_carrying(decision)]
     return [*phrases, words(".")]
 
 
@@ -50,6 +62,8 @@ def edge_label(decision: Decision, separator: str = ", ") -> str:
         return "raised" if decision.fault == "raised" else _cut(f"{decision.fault} {literal(decision.returned, 24)}")
     if decision.evidence == "edge_only":
         return ""
+    if (handler := _handler(explanation)) and handler.caught and not _deciding_checks(explanation):
+        return _cut(f"caught {handler.caught.kind}")
     if explanation.precision == "reads":
         return _cut("read " + ", ".join(cause.path for cause in explanation.driven_by)) if explanation.driven_by else ""
     if not explanation.driven_by:
@@ -123,6 +137,8 @@ def _unmentioned(decision: Decision, checks: Sequence[Check]) -> list[Cause]:
     causes = [c for c in explanation.driven_by if not any(p == c.path or _is_inside(p, c.path) for p in mentioned)]
     if not decision.sends:
         return causes
+    if not all(cause.payload for cause in explanation.driven_by):
+        causes = [cause for cause in causes if not cause.payload]
     return _by_list([c for c in causes if not any(_is_inside(c.path, p) for p in mentioned)], explanation.also_read)
 
 
@@ -148,6 +164,8 @@ def _is_inside(path: str, outer: str) -> bool:
 def _reasons(decision: Decision) -> list[Phrases]:
     explanation = decision.explanation
     checks = _deciding_checks(explanation)
+    if decision.sends:
+        checks = _repeats_last(checks, explanation)
     distinct = {plain(one.phrases()): one for one in (check_clause(check, explanation.driven_by) for check in checks)}
     by_subject = groupby(distinct.values(), lambda clause: clause.subject if clause.verdict else clause)
     clauses = [_chained(list(chain)) for _, chain in by_subject]
@@ -156,7 +174,26 @@ def _reasons(decision: Decision) -> list[Phrases]:
         clauses.append([*_cause(cause), *([words(", which was returned as the route")] if is_route else [])])
         if not (checks or is_route or decision.sends or decision.fault or explanation.driven_by[1:]):
             clauses[-1] += _outcome(decision)
-    return _limited(clauses)
+    return _limited(clauses, keep_last=not decision.sends)
+
+
+def _repeats_last(checks: Sequence[Check], explanation: Explanation) -> list[Check]:
+    """A loop makes one test of every item. Its later turns must not crowd out the other tests."""
+    turns: Counter[tuple[int, int, str]] = Counter()
+    turn_of = {}
+    for test in (test for test in explanation.tests if test.deciding):
+        turns[place := (test.function, test.line, test.source)] += 1
+        turn_of |= {id(check): turns[place] for check in test.checks}
+    return sorted(checks, key=lambda check: turn_of[id(check)] > 1)
+
+
+def _carrying(decision: Decision) -> Phrases:
+    """The fields that only filled in the payloads, by name."""
+    causes = decision.explanation.driven_by
+    deciding = {cause.field for cause in causes if not cause.payload}
+    fields = list(dict.fromkeys(cause.field for cause in causes if cause.field not in deciding)) if deciding else []
+    named = _joined([[path_phrase(field)] for field in fields[:_MAX_CHAIN]], ", ")
+    return [words(", built from "), *named, *([words(f", {CUT}")] if fields[_MAX_CHAIN:] else [])] if fields else []
 
 
 def _chained(chain: list[Clause]) -> Phrases:
@@ -175,21 +212,44 @@ def _chained(chain: list[Clause]) -> Phrases:
 
 def _outcome(decision: Decision) -> Phrases:
     """What came of a value that no comparison looked at."""
-    for test in decision.explanation.tests:
-        if test.deciding and test.result and test.source.partition(" ")[0] == "except":
-            return [words(", and "), Phrase(text=test.source, role="code"), words(" caught an error")]
+    default = decision.explanation.driven_by[0].default
+    if _handler(decision.explanation) or (default and default.value == decision.returned):
+        return []
     return [words(", which gave "), shown(decision.returned, decision.returned_cut)]
 
 
-def _limited(clauses: list[Phrases]) -> list[Phrases]:
-    """The last is kept, since it is nearest to the route."""
+def _handler(explanation: Explanation) -> Test | None:
+    """The last `except` block that had a part in the route."""
+    entered = (test for test in reversed(explanation.tests) if test.deciding and test.result)
+    return next((test for test in entered if test.source.partition(" ")[0] == "except"), None)
+
+
+def _caught(decision: Decision, lead: str) -> Phrases:
+    if (test := _handler(decision.explanation)) is None:
+        return []
+    error = words("an error")  # an older recording does not say which
+    if test.caught:
+        error = Phrase(text=_cut(f"{test.caught.kind}: {test.caught.message}".rstrip(":. "), 120), role="value")
+    return [words(lead), Phrase(text=test.source, role="code"), words(" caught "), error]
+
+
+def _limited(clauses: list[Phrases], *, keep_last: bool = True) -> list[Phrases]:
+    """The last is as a rule nearest to the route."""
     if len(clauses) <= _MAX_CLAUSES + 1:
         return clauses
-    return [*clauses[: _MAX_CLAUSES - 1], clauses[-1], [words(f"{len(clauses) - _MAX_CLAUSES} more played a part")]]
+    kept = [*clauses[: _MAX_CLAUSES - 1], clauses[-1]] if keep_last else clauses[:_MAX_CLAUSES]
+    return [*kept, [words(f"{len(clauses) - _MAX_CLAUSES} more played a part")]]
 
 
 def _cause(cause: Cause) -> Phrases:
-    return [path_phrase(cause.path), words(" was "), NOT_SET if cause.missing else shown(cause.value, cause.cut)]
+    if cause.missing:
+        return [
+            path_phrase(cause.path),
+            words(" was "),
+            NOT_SET,
+            *(default_used([cause.default]) if cause.default else ()),
+        ]
+    return [path_phrase(cause.path), words(" was "), shown(cause.value, cause.cut)]
 
 
 def _brief(cause: Cause) -> str:
@@ -204,6 +264,8 @@ def _not_state(decision: Decision) -> Phrases:
     if changed := list(dict.fromkeys(path for other in decision.alternatives or () for path in other.change)):
         paths = _joined([[path_phrase(path)] for path in changed[:_MAX_CLAUSES]], " or ")
         return [words("No field was seen to drive this route, but changing "), *paths, words(" leads elsewhere")]
+    if caught := _caught(decision, "State did not decide this: "):
+        return caught
     outside = [
         [Phrase(text=_cut(item.source, 60), role="code"), words(" was "), shown(item.value, item.cut)]
         for item in decision.explanation.outside

@@ -31,7 +31,7 @@ def arrange(call: ObservedCall) -> None:
         value = inert.peek(target, inert.key_of(index[1]))
         found, is_there = lookups.item(call.session, owner, index, value, call.site.source), value is not MISSING
         if not is_there:
-            found = lookups.with_default(found, rest[1][0] if len(rest) > 1 else NOTHING)
+            found = lookups.with_default(found, *(rest[1] if len(rest) > 1 else (NOTHING, None)))
         if is_there == (name == "setdefault"):
             call.finish = lambda _: found or NOTHING
             return

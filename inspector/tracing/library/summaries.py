@@ -18,7 +18,7 @@ from ...model.values import MISSING
 from ..provenance import lookups
 from ..provenance.comparisons import absent, judged, presence
 from ..provenance.containers import merged
-from ..provenance.origins import join
+from ..provenance.origins import PayloadOrigin, join
 from ..provenance.shadows import NOTHING, Seen, Shadow, TrackedObject, copy_of, record_of
 from ..static import inert, known_code
 from ..static.known_code import HOOKS
@@ -71,7 +71,10 @@ def _record(call: ObservedCall, kind: type, result: Any) -> Shadow | None:
     """An object that keeps each argument as a field."""
     given = call.arguments
     if kind.__name__ == "Send":
-        return Shadow(None, TrackedObject(join(*(shadow.whole() for shadow, _ in given.all()))))
+        payload = given.get(1, "arg")
+        carried = payload[0].whole() if payload else None
+        others = (seen[0].whole() for seen in given.all() if seen is not payload)
+        return Shadow(None, TrackedObject(join(*others, carried and PayloadOrigin((carried,), carried.stateful))))
     if not (kind is types.SimpleNamespace or builds_plain_value(kind)) or issubclass(kind, enum.Enum | BaseException):
         return None
     names: tuple[str, ...] = getattr(kind, "_fields", ())
@@ -117,7 +120,7 @@ def _get(call: ObservedCall, result: Any) -> Shadow | None:
         found = lookups.item(call.session, owner, index, result, call.site.source)
         return found.also(default[0].whole()) if stored is not result and default else found
     found = lookups.item(call.session, owner, index, MISSING, call.site.source)
-    return lookups.with_default(found, default[0] if default else NOTHING)
+    return lookups.with_default(found, default[0] if default else NOTHING, result)
 
 
 @SUMMARIES.of("operator.getitem", ".__getitem__")
@@ -151,7 +154,7 @@ def _getattr(call: ObservedCall, result: Any) -> Shadow:
     if default and not owner[0].is_outside and inert.is_a(owner[1], dict) and result is default[0][1]:
         return default[0][0].also(presence(owner[0]))  # a dict's keys are not its attributes
     if stored is MISSING and default and not owner[0].is_outside:
-        found = lookups.with_default(lookups.part(session, owner[0], name, MISSING, source), default[0][0])
+        found = lookups.with_default(lookups.part(session, owner[0], name, MISSING, source), *default[0])
     else:
         found = lookups.attribute(session, owner, name, result, source)
     return found.also(name_shadow.whole())

@@ -67,7 +67,7 @@ class Arguments:
         default = frame.closure.defaults[name] if frame.closure else session.outside(name, value)
         for shadow, _ in self.spreads:
             if shadow.stateful:
-                return lookups.with_default(lookups.part(session, shadow, name, MISSING), default)
+                return lookups.with_default(lookups.part(session, shadow, name, MISSING), default, value)
         return default
 
 

@@ -11,7 +11,17 @@ code passed on its way. The rule applies afresh to the tests behind each operand
 
 from dataclasses import dataclass, field
 
-from .origins import ComparisonOrigin, KeyOrigin, Origin, Outcome, OutsideValue, StateRead, UnknownOrigin
+from .origins import (
+    ComparisonOrigin,
+    DefaultOrigin,
+    KeyOrigin,
+    Origin,
+    Outcome,
+    OutsideValue,
+    PayloadOrigin,
+    StateRead,
+    UnknownOrigin,
+)
 
 _NEVER = 1 << 62
 
@@ -23,9 +33,11 @@ class Blame:
     unknown: list[UnknownOrigin] = field(default_factory=list)
     outcomes: set[Outcome] = field(default_factory=set)
     comparisons: list[ComparisonOrigin] = field(default_factory=list)
+    defaults: list[DefaultOrigin] = field(default_factory=list)  # the last to be applied comes first
+    has_payloads: bool = False
 
 
-def blame(start: Origin | None) -> Blame:
+def blame(start: Origin | None, *, payloads: bool = True) -> Blame:
     found = Blame()
     if start is None:
         return found
@@ -34,7 +46,7 @@ def blame(start: Origin | None) -> Blame:
     for origin in order:
         if type(origin) is Outcome:
             last_held[origin] = origin.time if origin.held else 0
-        elif type(origin) is not ComparisonOrigin and origin.parts:
+        elif type(origin) not in (ComparisonOrigin, PayloadOrigin) and origin.parts:
             last_held[origin] = max(last_held.get(part, 0) for part in origin.parts)
 
     # A failed test before its cutoff is a guard. An origin that is reached by several ways has the earliest cutoff.
@@ -59,6 +71,13 @@ def blame(start: Origin | None) -> Blame:
             continue
         elif isinstance(origin, KeyOrigin) and not is_wanted:
             continue
+        elif isinstance(origin, PayloadOrigin):
+            if not payloads:
+                continue
+            found.has_payloads = True
+            limit = max(limit, *(last_held.get(part, 0) for part in origin.parts))
+        elif isinstance(origin, DefaultOrigin):
+            found.defaults.append(origin)
         elif isinstance(origin, StateRead):
             found.reads.append(origin)
         elif isinstance(origin, OutsideValue):

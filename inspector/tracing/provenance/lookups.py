@@ -11,7 +11,7 @@ from typing import Any
 from ...model.paths import format_path
 from ...model.values import MISSING
 from ..static import inert
-from .origins import KeyOrigin, Origin, join
+from .origins import DefaultOrigin, KeyOrigin, Origin, ValueSnapshot, join
 from .shadows import Elements, Seen, Shadow, TrackedObject, copy_of, record_of
 from .trace_session import TraceSession
 
@@ -118,12 +118,13 @@ def _slice(shadow: Shadow, key: slice, size: int | None) -> Shadow:
     return copy_of(shadow, (range(-size, 0) if from_end else range(size))[key], size)
 
 
-def with_default(found: Shadow, default: Shadow) -> Shadow:
+def with_default(found: Shadow, default: Shadow, value: Any) -> Shadow:
     """The shadow of a default that stood in for an absent part."""
     absent = found.tracked
     if absent is None or absent.read is None:
         return default.also(found.whole())
-    tracked = TrackedObject(join(absent.read, default.whole()), join(absent.read, default.extent()))
+    snapshot = ValueSnapshot(value)
+    tracked = TrackedObject(*(DefaultOrigin(absent.read, snapshot, it) for it in (default.whole(), default.extent())))
     tracked.path, tracked.read, tracked.base = absent.path, absent.read, default
     return Shadow(found.via, tracked)
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
+from ...model.decisions import Caught
 from ...model.paths import StatePath, format_path
 from ...model.previews import Preview
 from ...model.values import MISSING
@@ -111,6 +112,23 @@ class KeyOrigin(Origin):
     __slots__ = ()
 
 
+class DefaultOrigin(Origin):
+    """A default that stood in for an absent piece of state."""
+
+    __slots__ = ("path", "snapshot")
+
+    def __init__(self, absent: StateRead, snapshot: ValueSnapshot, origin: Origin | None) -> None:
+        super().__init__((absent, origin) if origin else (absent,), True)
+        self.path = absent.path
+        self.snapshot = snapshot
+
+
+class PayloadOrigin(Origin):
+    """What a Send carries, as opposed to whether and where it is sent."""
+
+    __slots__ = ()
+
+
 class OutsideValue(Origin):
     """A value from outside the state."""
 
@@ -168,7 +186,7 @@ Checks: TypeAlias = tuple[tuple[ComparisonOrigin, bool], ...]
 class Outcome(Origin):
     """One evaluation of a test."""
 
-    __slots__ = ("checks", "held", "result", "site", "time")
+    __slots__ = ("caught", "checks", "held", "result", "site", "time")
 
     def __init__(self, site: CodeLocation, origin: Origin | None, result: bool, checks: Checks, time: int) -> None:
         self.parts = (origin,) if origin else ()
@@ -178,3 +196,4 @@ class Outcome(Origin):
         self.held: bool | None = result  # None: it always counts, and does not turn earlier tests into guards
         self.checks = checks
         self.time = time
+        self.caught: Caught | None = None

@@ -27,6 +27,7 @@ class CoroutineFrame(Protocol):
 
     result: "Shadow | None"
     passed: Origin | None
+    guards: Origin | None
 
     def failure(self, error: BaseException) -> "Shadow": ...
 

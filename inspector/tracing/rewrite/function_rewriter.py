@@ -17,7 +17,7 @@ from ..runtime import assignment_sites, branch_sites, loop_sites, match_sites, v
 from ..runtime.assignment_sites import NameTarget, PartTarget
 from ..runtime.frames import Program
 from ..runtime.sites import BranchPoint, Site, TrySite
-from ..static.control_flow import ControlFlow, has_exit, jumps_in, only_logs
+from ..static.control_flow import ControlFlow, has_exit, jumps_in, only_logs, only_raises
 from ..static.function_source import Definition, FunctionNode, definition_of, walk_scope
 from ..static.known_code import HOOKS
 from ..static.known_syntax import unknown_syntax
@@ -147,6 +147,7 @@ class _StatementRewriter(ExpressionRewriter):
                 return [changed(node, targets=[new for new, _ in parts]), self.mark(site, node)]
             case ast.If(test, body, orelse):
                 condition = branch_sites.ConditionSite(self.flow.steers(node), self._affected(node))
+                condition.guarding = self.flow.guarding(node)
                 hooked = self.test(condition, test).node
                 self._agreed[condition.index] = self.flow.agreed(node)
                 with self.under(condition):
@@ -154,7 +155,8 @@ class _StatementRewriter(ExpressionRewriter):
                 self._passed(node, condition)
                 return [new_if]
             case ast.Assert(test, message):
-                hooked = self.test(branch_sites.ConditionSite(steers=True, inverted=True), test).node
+                condition = branch_sites.ConditionSite(steers=True, inverted=True, guarding="one way")
+                hooked = self.test(condition, test).node
                 return [changed(node, test=hooked, msg=message and self._discarded(message))]
             case ast.Raise(error, cause):
                 raised = error and self.through(branch_sites.RaiseSite(), error).node
@@ -186,15 +188,19 @@ class _StatementRewriter(ExpressionRewriter):
         end = node.end_lineno or node.lineno
         if self._loop is not None and (jumps := jumps_in([node])):
             found += [write for write in self.flow.changes([self._loop]) if ast.Break in jumps or write.line > end]
-        if has_exit([node]):
+        if self._skips_the_rest(node):
             found += [write for write in self.flow.lasting if write.line > end or self._loop is not None]
         return list(dict.fromkeys(write._replace(name=self.mangled(write.name), line=0) for write in found))
 
     def _passed(self, node: ast.stmt, *tests: Site) -> None:
         if jumps_in([node]):
             self._jumps += tests
-        if has_exit([node]):
+        if self._skips_the_rest(node):
             self._exits += tests
+
+    def _skips_the_rest(self, node: ast.stmt) -> bool:
+        """Whether there may be a result without the code after `node` having run."""
+        return has_exit([node]) and (self.attempt is not None or not only_raises(node))
 
     def _assign(
         self, node: ast.stmt, targets: Sequence[ast.expr], value: ast.expr
@@ -224,13 +230,15 @@ class _StatementRewriter(ExpressionRewriter):
 
     def _repeat(self, node: ast.For | ast.AsyncFor | ast.While) -> list[ast.stmt]:
         writes = [write._replace(name=self.mangled(write.name)) for write in self.flow.changes([node])]
-        loop = loop_sites.LoopSite(self.flow.steers(node), writes, words=words_in(node))
+        loop = loop_sites.LoopSite(
+            self.flow.steers(node), writes, words=words_in(node), guarding=self.flow.guarding(node)
+        )
         outer = self._loop, self._jumps
         self._loop, self._jumps = node, []
         new: ast.For | ast.AsyncFor | ast.While
         if isinstance(node, ast.While):
             before, after = [self.mark(loop, node)], []
-            tests: list[Site] = [condition := branch_sites.ConditionSite(loop.steers, writes)]
+            tests: list[Site] = [condition := branch_sites.ConditionSite(loop.steers, writes, guarding=loop.guarding)]
             watched = ast.BoolOp(ast.And(), [is_warm(loop, node), hook("turn", loop, node.test)])
             test = ast.copy_location(ast.IfExp(watched, self.test(condition, node.test).node, node.test), node.test)
             new, switch = changed(node, test=test), is_warm(loop, node)
@@ -257,6 +265,7 @@ class _StatementRewriter(ExpressionRewriter):
         caught = {getattr(part, "id", getattr(part, "attr", "")) for part in parts} - {""}
         caught |= {"Exception"} if None in kinds else set()
         attempt = TrySite(self.flow.steers(node), self._affected(node) if node.handlers else ())
+        attempt.guarding = self.flow.guarding(node)
         attempt.catches_lookups = bool(caught & _LOOKUP_ERRORS)
         attempt.catches_arithmetic = bool(caught & _ARITHMETIC_ERRORS)
         attempt.catches_others = bool(caught - _LOOKUP_ERRORS)
@@ -289,7 +298,11 @@ class _StatementRewriter(ExpressionRewriter):
             new, target = self.target(item.optional_vars) if item.optional_vars else (None, None)
             items.append(changed(item, context_expr=manager.node, optional_vars=new))
             managers.append((manager.site, target))
+        outer = self.attempt
+        if any("suppress(" in site.source for site, _ in managers):
+            self.attempt = outer or TrySite(steers=True)
         body = [self.mark(assignment_sites.WithBodySite(managers), node), *self.block(node.body)]
+        self.attempt = outer
         fork = self.add(BranchPoint(self.flow.steers(node), self._affected(node)), node)
         after = self.add(branch_sites.AfterWithSite(fork, acts=False), node, source=f"with {managers[0][0].source}")
         return [changed(node, items=items, body=body), self.mark(after, node)]
@@ -297,7 +310,7 @@ class _StatementRewriter(ExpressionRewriter):
     def _match(self, node: ast.Match) -> list[ast.stmt]:
         subject = match_sites.SubjectSite()
         hooked = self.through(subject, node.subject).node
-        steers, writes = self.flow.steers(node), self._affected(node)
+        steers, writes, guarding = self.flow.steers(node), self._affected(node), self.flow.guarding(node)
         # A last case that takes anything tells that none of the real ones matched.
         anything = ast.copy_location(ast.MatchAs(None, None), node.subject)
         last = ast.match_case(anything, None, [ast.copy_location(ast.Pass(), node)])
@@ -306,13 +319,13 @@ class _StatementRewriter(ExpressionRewriter):
         rewritten = []
         for position, old in enumerate([*node.cases, last]):
             case = match_sites.CaseSite(
-                steers, writes, subject=subject, cases=cases, pattern=old.pattern, position=position
+                steers, writes, subject=subject, cases=cases, pattern=old.pattern, position=position, guarding=guarding
             )
             cases.append(self.add(case, old.pattern, source=f"case {self.definition.excerpt(old.pattern)}"))
             tests.append(case)
             guard = hook("see", case, old.pattern, ast.Constant(True))
             if old.guard:
-                test = self.test(branch_sites.ConditionSite(steers, writes), old.guard)
+                test = self.test(branch_sites.ConditionSite(steers, writes, guarding=guarding), old.guard)
                 guard = ast.copy_location(ast.BoolOp(ast.And(), [guard, test.node]), old.guard)
                 tests.append(test.site)
             with self.under(*tests):

@@ -2,12 +2,18 @@
 
 import sys
 from dataclasses import dataclass
+from types import WrapperDescriptorType
 from typing import Any
 
+from ...model.decisions import Caught
+from ...model.previews import clean_text, shortened
 from ..provenance.origins import Outcome
 from ..provenance.shadows import NOTHING, Shadow
+from ..static import inert
 from .frames import Frame
 from .sites import BranchPoint, Site
+
+_MAX_MESSAGE = 300
 
 
 @dataclass(eq=False)
@@ -35,15 +41,28 @@ class HandlerSite(Site):
     acts: bool = True  # False if it writes and returns nothing; it then counts as a test that failed
 
     def observe(self, frame: Frame, value: Any) -> None:
-        self.caught(frame, sys.exception() or KeyError())
+        self.caught(frame, sys.exception())
 
-    def caught(self, frame: Frame, error: BaseException) -> None:
-        cause = frame.failure(error)
+    def caught(self, frame: Frame, error: BaseException | None) -> None:
+        cause = frame.failure(KeyError() if error is None else error)
         outcome = frame.session.test(self, cause.via, True, cause.checks)
         outcome.held = self.acts
+        if error is not None:
+            outcome.caught = Caught(kind=type(error).__name__, message=_message(error))
         self.fork.decide(frame, outcome)
         if self.name:
             frame.variable(self.name).shadow = Shadow(cause.via)
+
+
+def _message(error: BaseException) -> str:
+    """As much of it as can be had without running the user's code."""
+    args = inert.class_attribute(BaseException, "args").__get__(error)
+    is_built_in = type(inert.class_attribute(type(error), "__str__")) is WrapperDescriptorType
+    if is_built_in and all(type(arg) in inert.SCALARS for arg in args):
+        text = str(error)
+    else:
+        text = next((arg for arg in args if type(arg) is str), "")
+    return clean_text(shortened(text, _MAX_MESSAGE))
 
 
 class AfterWithSite(HandlerSite):
@@ -51,7 +70,7 @@ class AfterWithSite(HandlerSite):
 
     def observe(self, frame: Frame, value: Any) -> None:
         if frame.slots:
-            self.caught(frame, KeyError())
+            self.caught(frame, None)
 
 
 class FinallySite(Site):

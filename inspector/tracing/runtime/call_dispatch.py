@@ -84,12 +84,12 @@ class DispatchedCall(ObservedCall):
         """What led to the call raising `error`."""
         finish, self.finish = self.finish, None
         if self.inner is not None:
-            return self.inner.failure(error).also(self.inner.passed)
+            return self.inner.failure(error).also(join(self.inner.passed, self.inner.guards))
         if self.nested is not None:
             return self.nested.failure(error)
         if (absent := summaries.failed_lookup(self, error)) is not None:
             return absent
-        return Shadow(finish(None).whole() if finish and self.is_unwatched else self._opaque(None).whole())
+        return Shadow(finish(None).whole() if finish and self.is_unwatched else self._opaque(error).whole())
 
     def call_back(self, callee: Seen, arguments: Arguments) -> Seen:
         args = tuple(value for _, value in arguments.positional)
@@ -143,6 +143,7 @@ class DispatchedCall(ObservedCall):
         frame.bind = self.arguments.bind
         if caller is not None:
             frame.context = join(caller.context, caller.control(self.site.controls))
+            frame.is_caught = self.site.is_caught(caller)
         return functools.partial(frame.twin(), *self.target.args, **self.target.kwargs)
 
     def _followed(self, value: Any) -> Shadow:

@@ -74,6 +74,8 @@ class Frame(Activation):
         self.scratch: dict[int, Any] = {}  # what a site must remember between two of its hooks
         self.cold: set[int] = set()  # the loops that have used up the budget, and now run unwatched
         self.passed: Origin | None = None  # the tests so far that could have changed the result
+        self.guards: Origin | None = None  # those that could only have made it raise
+        self.is_caught = False  # a caller would turn an exception into another result
         self.result: Shadow | None = None
         self.stream: TrackedObject | None = None  # what a generator has yielded
         self.later: GrowingOrigin | None = None  # a generator's or coroutine's origin, filled in as it runs

@@ -12,7 +12,7 @@ from typing import Any
 from ...model.values import MISSING
 from ..provenance import lookups
 from ..provenance.comparisons import bitwise, checked, judged, presence, settle, side
-from ..provenance.origins import ComparisonOrigin, Origin, OutsideValue, ValueSnapshot, join
+from ..provenance.origins import ComparisonOrigin, DefaultOrigin, Origin, OutsideValue, ValueSnapshot, join
 from ..provenance.shadows import NOTHING, Seen, Shadow
 from ..static import inert
 from ..static.static_writes import StaticWrite
@@ -66,6 +66,9 @@ class BoolOpSite(TransparentSite):
         by_last = result == self.stops_on and not site.literal
         via = shadow.via if by_last else join(shadow.via, passed_over)
         spare = join(shadow.spare, passed_over if reached_end else None)
+        if self.stops_on and not shadow.stateful:
+            reads = (seen[0].tracked.read for _, seen in before if seen[0].tracked)
+            spare = join(spare, *(DefaultOrigin(it, ValueSnapshot(value), None) for it in reads if it and it.missing))
         return Shadow(via, shadow.tracked, settle(earlier, last, by_last).checks, spare), value
 
 

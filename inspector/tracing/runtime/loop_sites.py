@@ -44,7 +44,7 @@ class LoopSite(BranchPoint):
             if self.steers:
                 progress.outcome = Outcome(self, progress.extent, False, (), 0)
                 progress.outcome.held = None
-                frame.passed = join(frame.passed, progress.outcome)
+                self.steered(frame, progress.outcome)
 
     def begin(self, frame: Frame, shadow: Shadow | None, iterable: Any) -> LoopProgress:
         progress = frame.scratch[self.index] = LoopProgress()

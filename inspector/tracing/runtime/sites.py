@@ -7,13 +7,14 @@ The two lookups leave their shadows in the frame's slots. The site of `+` takes 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from ..provenance import lookups
-from ..provenance.origins import Origin, join
+from ..provenance.origins import Origin, Outcome, join
 from ..provenance.shadows import Seen, Shadow, TrackedObject
 from ..static import inert
+from ..static.control_flow import Guarding
 from ..static.static_writes import StaticWrite
 from .frames import Frame, HookTarget
 
@@ -37,6 +38,13 @@ class Site(HookTarget):
     def take(self, frame: Frame) -> Seen:
         """Hand the value on, and let go of it so that it lives no longer than it would unwatched."""
         return frame.slots.pop(self.index)
+
+    def is_caught(self, frame: Frame) -> bool:
+        """Whether an exception here may lead to another result, through a `try` of this function or of a caller."""
+        attempt = self.attempt
+        while attempt is not None and (attempt.guarding or not (attempt.steers or attempt.writes)):
+            attempt = attempt.attempt
+        return attempt is not None or frame.is_caught
 
     def take_all(self, frame: Frame) -> list[Seen]:
         return [operand.take(frame) for operand in self.operands]
@@ -65,12 +73,25 @@ class BranchPoint(Site):
 
     steers: bool = False  # it can change which `return` or `raise` is reached
     writes: Sequence[StaticWrite] = ()  # what one way changes and another may not
+    guarding: Guarding = field(default=None, kw_only=True)
 
     def decide(self, frame: Frame, outcome: Origin) -> None:
-        frame.latest[self.index] = outcome
-        if self.steers:
+        is_sole_way = self.guarding == "one way" and not self.is_caught(frame)
+        # In `if a: ... elif b: ... else: raise`, b picks the last of several arms, so it is more than a guard.
+        is_arm = is_sole_way and isinstance(outcome, Outcome) and bool(outcome.held)
+        if not is_sole_way or (is_arm and (frame.passed or frame.control(self.controls))):
+            frame.latest[self.index] = outcome
+            frame.doubt(self.writes, outcome)
+        if is_arm and frame.passed:
             frame.passed = join(frame.passed, outcome)
-        frame.doubt(self.writes, outcome)
+        elif self.steers:
+            self.steered(frame, outcome)
+
+    def steered(self, frame: Frame, outcome: Origin) -> None:
+        if self.guarding and not self.is_caught(frame):
+            frame.guards = join(frame.guards, outcome)
+        else:
+            frame.passed = join(frame.passed, outcome)
 
 
 @dataclass(eq=False)
@@ -87,4 +108,4 @@ class TrySite(BranchPoint):
             outcome = frame.session.test(self, origin, False)
             earlier = frame.latest.get(self.index)
             self.decide(frame, outcome)
-            frame.latest[self.index] = join(earlier, outcome)
+            frame.latest[self.index] = join(earlier, frame.latest.get(self.index))

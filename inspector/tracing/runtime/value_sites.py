@@ -156,7 +156,7 @@ class AwaitSite(Site):
         shadow, _ = self.operands[0].take(frame)
         if (inner := shadow.tracked.frame if shadow.tracked else None) is None:
             return Shadow(shadow.whole())
-        return inner.failure(error).also(inner.passed)
+        return inner.failure(error).also(join(inner.passed, inner.guards))
 
 
 @dataclass(eq=False)

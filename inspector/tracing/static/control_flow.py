@@ -6,10 +6,12 @@
     # {"vip": False, "verbose": True} -> driven by vip
 
 The first test steers: its two sides return different routes. The second does not, so it is no control dependence.
+Nor is a guard, such as `if not state["user"]: raise ...`, which decides whether there is a route but not which.
 """
 
 import ast
 from collections.abc import Hashable, Iterator, Sequence
+from typing import Literal, TypeAlias
 
 from .function_source import walk_scope
 from .known_code import LOG_METHODS
@@ -19,9 +21,17 @@ from .static_writes import StaticWrite, changed_by, dotted, passed_arguments, th
 _EXITS = (ast.Return, ast.Raise, ast.Yield, ast.YieldFrom)
 _LOOPS = (ast.For, ast.AsyncFor, ast.While)
 
+Guarding: TypeAlias = Literal["one way", "several ways"] | None
+"""Of a statement that steers only between raising and one result: how many ways through it do not raise."""
+
 
 def has_exit(nodes: Sequence[ast.AST]) -> bool:
     return any(isinstance(node, _EXITS) for node in walk_scope(nodes))
+
+
+def only_raises(node: ast.stmt) -> bool:
+    """Whether `node` has no way out of the function but an exception."""
+    return not any(isinstance(part, _EXITS) and not isinstance(part, ast.Raise) for part in walk_scope([node]))
 
 
 def jumps_in(nodes: Sequence[ast.AST]) -> set[type]:
@@ -81,11 +91,25 @@ class ControlFlow:
         # The writes that may be seen after the function has returned.
         self.lasting = [write for write in self.changes(body) if write.keys is not None or write.name in self.declared]
         end = self._ending(self.route(None), [])
+        self._raising = self._ending("raise", [])
+        self._one_way: set[ast.AST] = set()
+        self._ignores_raising = False
         self._block(body, end, end, end)
+        self._guards: set[ast.AST] = set()
+        if any(isinstance(node, ast.Raise) for node in nodes):
+            steering, returned = self._steering, self.returned
+            self._steering, self.returned, self._ignores_raising = set(), set(), True
+            self._block(body, end, end, end)
+            self._guards, self._steering, self.returned = steering - self._steering, steering, returned
 
     def steers(self, statement: ast.stmt) -> bool:
         """Whether the way through `statement` can change which value the function returns."""
         return statement in self._steering
+
+    def guarding(self, statement: ast.stmt) -> Guarding:
+        if statement not in self._guards:
+            return None
+        return "one way" if statement in self._one_way else "several ways"
 
     def spelling(self, node: ast.expr) -> str | None:
         """A text that stands for the value of `node`, if that is a literal or a named constant."""
@@ -180,12 +204,12 @@ class ControlFlow:
                 self.returned.add(node)
                 return self._returning(value)
             case ast.Raise():
-                return self._ending("raise", [])
+                return self._raising
             case ast.Break():
                 return on_break
             case ast.Continue():
                 return on_continue
-            case _ if not has_exit([node]) and not jumps_in([node]):
+            case _ if self._falls_through(node):
                 needed = any(write.name in self._needs[after] for write in self.writes([node]))
                 return self._ending(ast.dump(node), [node], after) if needed else after
             case ast.If(test, body, orelse):
@@ -211,6 +235,10 @@ class ControlFlow:
                 return again
         return self._ending(ast.dump(node), [node], after)  # it yields
 
+    def _falls_through(self, node: ast.stmt) -> bool:
+        stays = only_raises(node) if self._ignores_raising and isinstance(node, _LOOPS) else not has_exit([node])
+        return stays and not jumps_in([node])
+
     def _only_returns(self, ending: int, name: str) -> bool:
         return name not in self.declared and ending == self._returning(ast.Name(name, ast.Load()))
 
@@ -227,6 +255,11 @@ class ControlFlow:
         return first if first == second else self._ending(ast.dump(value.test), [value.test], first, second)
 
     def _fork(self, node: ast.stmt, key: Hashable, reads: Sequence[ast.AST], *endings: int) -> int:
+        returning = tuple(ending for ending in endings if ending != self._raising)
+        if len(returning) == 1:
+            self._one_way.add(node)
+        if self._ignores_raising:
+            endings = returning or endings
         if len(set(endings)) == 1:
             return endings[0]
         self._steering.add(node)

@@ -28,7 +28,10 @@ DURABILITY: Final = keys.CONFIG_KEY_DURABILITY
 def task_address(config: RunnableConfig) -> tuple[str, str, int]:
     """The task's id, the namespace of its graph, and its step."""
     configurable = config["configurable"]
-    return configurable[TASK_ID], configurable["checkpoint_ns"].rpartition("|")[0], _scratchpad(config).step
+    namespace = configurable["checkpoint_ns"].rpartition("|")[0]
+    if "node_error_handler" in config["metadata"]["langgraph_path"][2:]:  # named as if inside the task that failed
+        namespace = namespace.rpartition("|")[0]
+    return configurable[TASK_ID], namespace, _scratchpad(config).step
 
 
 def was_sent(config: RunnableConfig) -> bool:

@@ -1,4 +1,4 @@
-"""Has LangGraph measure a node's `timeout=` and a graph's `step_timeout` on stopwatches."""
+"""Has LangGraph measure a node's `timeout=` and a graph's `step_timeout` on stopwatches, and tell of a timeout."""
 
 import functools
 import time
@@ -6,6 +6,8 @@ from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
+from langchain_core.runnables import RunnableConfig
+from langgraph import errors
 from langgraph.pregel import _retry, _runner
 
 from ..stopwatch import STOPWATCH, Stopwatch, own_stopwatch, put_timers_on_stopwatches, running_time
@@ -44,6 +46,22 @@ def exclude_held_time() -> None:
     vars(_retry).update(time=SimpleNamespace(**{**vars(time), "monotonic": running_time}))  # for idle timeouts
     for name in ("tick", "atick"):
         setattr(_runner.PregelRunner, name, _with_step_timeout(getattr(_runner.PregelRunner, name)))
+
+
+def report_timeouts(report: Callable[[RunnableConfig, Exception], None]) -> None:
+    """A task that times out sees only a cancellation. `report` gets its config and the error before it does."""
+    if (run := getattr(_retry, "_arun_with_timeout", None)) is None:  # before nodes had timeouts
+        return
+
+    @functools.wraps(run)
+    async def reporting(task: Any, config: RunnableConfig, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return await run(task, config, *args, **kwargs)
+        except errors.NodeTimeoutError as error:
+            report(config, error)
+            raise
+
+    vars(_retry).update(_arun_with_timeout=reporting)
 
 
 def _with_step_timeout(tick: Callable[..., Any]) -> Callable[..., Any]:

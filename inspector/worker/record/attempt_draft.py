@@ -79,6 +79,8 @@ class Draft:
             self.output.append(text[:room])
 
     def end_with(self, error: BaseException) -> None:
+        if self.error:
+            return  # it timed out, and this is the cancellation that follows
         if isinstance(error, ParentCommand):
             return  # how a node hands over to its parent graph
         if isinstance(error, GraphInterrupt) and error.args[0]:

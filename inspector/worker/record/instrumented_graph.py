@@ -13,7 +13,7 @@ from langchain_core.runnables.config import var_child_runnable_config
 from ...model.paths import field_of
 from ...model.previews import Preview, clean_text, preview
 from ...model.topology import START
-from ..compat import graph_parts, node_parts, task_config
+from ..compat import graph_parts, node_parts, task_config, timeouts
 from ..compat.graph_parts import Graph
 from ..compat.memory_store import store_of
 from ..compat.node_parts import PregelNode
@@ -30,7 +30,7 @@ _CACHED_SUBGRAPHS = 64
 
 def instrument_nodes(graph: Graph) -> dict[str, PregelNode]:
     """They find their recorder in the config, so one set serves any number of runs."""
-    _intercept_subgraphs()
+    _intercept()
     return {name: _RecordingTask(graph, name).node for name in graph.nodes}
 
 
@@ -240,8 +240,15 @@ def _recording_tasks(recorder: Recorder, graph: Graph, config: RunnableConfig) -
 
 
 @functools.cache
-def _intercept_subgraphs() -> None:
+def _intercept() -> None:
     graph_parts.intercept_streams(_as_subgraph)
+    timeouts.report_timeouts(_note_timeout)
+
+
+def _note_timeout(config: RunnableConfig, error: Exception) -> None:
+    if (draft := _draft(config)) and draft.error is None:
+        with draft.capturing("How the task ended"):
+            draft.end_with(error)
 
 
 def _as_subgraph(graph: Graph, config: RunnableConfig | None) -> tuple[Graph, RunnableConfig | None]:

@@ -115,7 +115,7 @@ class Recorder:
             self._ended.set()
             with self._changed:
                 for draft in self.running():
-                    draft.outcome = "stopped"
+                    draft.outcome = "failed" if draft.error else "stopped"
                     self.close(draft, writes_follow=False)
                 self._ready += self._unwritten.values()
                 self._unwritten.clear()
@@ -133,6 +133,9 @@ class Recorder:
         with self._changed:
             if retried := self._unwritten.pop(draft.task_id, None):
                 self._ready.append(retried)
+            if slow_to_cancel := self._open.get(draft.task_id):
+                self._ready.append(slow_to_cancel[0])
+                slow_to_cancel[0].seconds = self._clock() - slow_to_cancel[1]
             self._open[draft.task_id] = draft, self._clock()
 
     def close(self, draft: Draft, *, writes_follow: bool) -> None:

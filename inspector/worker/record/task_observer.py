@@ -122,7 +122,7 @@ def _without_paths(explanation: Explanation) -> Explanation:
     """A later step of a sequence was not handed the state, so its paths lead somewhere else."""
 
     def operand(side: Operand) -> Operand:
-        return replace(side, path=None, paths=())
+        return replace(side, path=None, paths=(), unset=())
 
     def check(part: Check) -> Check:
         return replace(part, left=operand(part.left), right=part.right and operand(part.right))

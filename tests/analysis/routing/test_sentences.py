@@ -124,7 +124,7 @@ def test_an_object_is_not_called_empty_or_full(run):
 @pytest.mark.parametrize(
     ("router", "sentence"),
     [
-        (parsed, 'text was "refund", and except ValueError caught an error.'),
+        (parsed, 'text was "refund", and except ValueError caught JSONDecodeError: Expecting value'),
         (lambda s: "yes" if (_found := s["text"].isdigit()) else "no", "text.isdigit() was False."),
         (shaped, "items was [1, 2] and did not match [_]."),
         (lambda s: s.get("score") or s["status"], 'score was not set; status was "no", which was returned as'),
