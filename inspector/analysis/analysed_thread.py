@@ -13,6 +13,7 @@ from ..model.recording import Recording
 from ..model.runs import EDIT, Step, Task
 from ..model.topology import Topology
 from ..store import Database
+from .agents.accounts import as_told
 from .routing.decision_evidence import Decisions
 from .routing.taken_edges import drawn_topology
 from .state.lineage import Lineage
@@ -84,13 +85,13 @@ class AnalysedThread:
         return tasks
 
     def decisions_at(self, step: Step, task: Task) -> Sequence[Decision]:
-        decisions = self.decisions.of(step, task)
+        decisions: Sequence[Decision] = self.decisions.of(step, task)
         if found := self.searched.get(task.id):
-            return [
+            decisions = [
                 replace(decision, alternatives=other.alternatives or (), no_alternative=other.no_alternative)
                 for decision, other in zip(decisions, found, strict=False)
             ]
-        return decisions
+        return [as_told(decision) for decision in decisions]
 
     @cached_property
     def findings(self) -> list[Finding]:

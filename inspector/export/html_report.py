@@ -50,7 +50,7 @@ def report_html(shown: MaskedThread, leaf: Step | None = None, *, framed: bool =
     """`framed` is for an iframe's `srcdoc`, where links within the page need a base of their own."""
     leaf = shown.timeline.step(leaf.id) if leaf else shown.branch_end()
     branch, visits, decisions = BranchContext(shown, leaf), shown.timeline.walk(leaf), shown.decisions(leaf)
-    explained = [decision for decision in decisions if decision.evidence != "edge_only"]
+    explained = [decision for decision in decisions if decision.is_explained]
     is_newest = leaf is shown.branch_end()
     page = render_file(
         _TEMPLATES / "report.html",

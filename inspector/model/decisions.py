@@ -9,6 +9,8 @@ from .topology import Source
 from .values import Json
 
 Evidence: TypeAlias = Literal["recorded", "reproduced", "edge_only"]
+Sequel: TypeAlias = Literal["model", "tools", "end", "on"]
+"""Where an agent goes next. `on` is any other node."""
 
 
 class Writer(Record, frozen=True, kw_only=True):
@@ -98,12 +100,57 @@ class Explanation(Record, frozen=True, kw_only=True):
     def fields_read(self) -> set[str]:
         return {*(cause.field for cause in self.driven_by), *map(field_of, self.also_read)}
 
+    def function_in(self, file: str) -> str:
+        """The name of the watched function, if the path of its file ends in `file`."""
+        is_there = self.sources and self.sources[0].file.replace("\\", "/").endswith(f"/{file}")
+        return self.sources[0].name if is_there else ""
+
 
 class Alternative(Record, frozen=True, kw_only=True):
     """A change of state that the real router has confirmed to lead elsewhere."""
 
     targets: tuple[str, ...]
     change: dict[str, Json]  # path to new value
+
+
+class Limit(Record, frozen=True, kw_only=True):
+    """A middleware's limit on model or tool calls, which was reached."""
+
+    kind: Literal["model", "tool"]
+    name: str  # the middleware's parameter, such as run_limit
+    allowed: int
+    count: int  # of the model calls made, or of the tool calls made and asked for
+
+
+class Act(Record, frozen=True, kw_only=True):
+    """One thing that a model, a reviewer, a middleware or a tool did."""
+
+    kind: Literal[
+        # The model
+        "called", "answered", "garbled", "out_of_steps", "structured", "misshapen", "unstructured",
+        # A reviewer or a middleware
+        "approved", "edited", "rejected", "responded", "blocked", "jumped", "passed",
+        # A tool
+        "returned", "returned_directly", "failed", "handed_over", "routed",
+        # The entry of a swarm
+        "resumed", "defaulted",
+    ]  # fmt: skip
+    tool: str = ""
+    by: str = ""  # the middleware or node; empty for the model itself and for a reviewer
+    instead: str = ""  # the tool that an edit calls
+    arguments: Cause | None = None
+    text: Cause | None = None  # an error, a reviewer's reason, or a middleware's message
+    limits: tuple[Limit, ...] = ()
+
+
+class Account(Record, frozen=True, kw_only=True):
+    """A decision of a prebuilt agent in the agent's own terms. It is worked out when read, and never stored."""
+
+    library: str  # whose code carried it out; empty when that is the user's own, or not known
+    acts: tuple[Act, ...]
+    outcome: Sequel
+    causes: tuple[Cause, ...] = ()  # shown in place of the paths that the library's code compared
+    reasons: Explanation | None = None  # the tests of the user's own tool or middleware
 
 
 class Decision(Record, frozen=True, kw_only=True):
@@ -129,6 +176,15 @@ class Decision(Record, frozen=True, kw_only=True):
     explanation: Explanation = Explanation()
     alternatives: tuple[Alternative, ...] | None = None  # None until they have been searched for
     no_alternative: str = ""  # why a search could not be made or finished
+    tool: str = ""  # the tool that returned the Command, which `explanation` is then of
+    hook: Explanation | None = None  # on the router of a middleware's hook, what drove the hook's own result
+    limits: tuple[Limit, ...] = ()  # those that the hook found to be reached
     # These are filled in when read.
+    account: Account | None = None
     idle: bool = False  # a library's check that let the run pass, and changed nothing
     made_at: Writer | None = None  # where its own task is idle, the earlier task whose work it acted on
+
+    @property
+    def is_explained(self) -> bool:
+        """Whether more than the edge is known, if only from the stored messages."""
+        return self.evidence != "edge_only" or self.account is not None

@@ -1,5 +1,6 @@
 """The shape of a graph: its nodes, edges and fields, and the source behind them."""
 
+import re
 from typing import Final, Literal, TypeAlias
 
 from .record import Record
@@ -13,6 +14,9 @@ Scope: TypeAlias = tuple[str, ...]
 EdgeKind: TypeAlias = Literal["static", "conditional", "command", "send", "join", "seen"]
 """`seen` is a hop in a stock database, which does not store what kind of edge it was."""
 
+_LIBRARY_FILE = re.compile(r"(?:site|dist)-packages/((?:langchain|langgraph|deepagents)\w*)/")
+_LIBRARY_NAMES = {"langchain": "LangChain", "langchain_core": "LangChain", "langgraph": "LangGraph"}
+
 
 class Source(Record, frozen=True, kw_only=True):
     """The text of one function as it was when it ran."""
@@ -21,6 +25,12 @@ class Source(Record, frozen=True, kw_only=True):
     file: str
     line: int  # of the first line of `text`
     text: str
+
+    @property
+    def library(self) -> str:
+        """The agent library that it is part of. Empty for the user's own code."""
+        found = _LIBRARY_FILE.search(self.file.replace("\\", "/"))
+        return _LIBRARY_NAMES.get(found[1], found[1].replace("_", "-")) if found else ""
 
 
 class Field(Record, frozen=True, kw_only=True):
@@ -55,6 +65,8 @@ class Node(Record, frozen=True, kw_only=True):
     sees: tuple[str, ...] | None = None
     deferred: bool = False
     reuse: Reuse | None = None  # None when it has no source
+    tools: dict[str, Source] = {}  # of a ToolNode, the user's own by name
+    wrappers: tuple[Source, ...] = ()  # the user's middleware around its model or tool calls
 
 
 class Edge(Record, frozen=True, kw_only=True):

@@ -3,13 +3,16 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from ..analysis.agents.langchain_agent import JUMP, hook_of
+from ..analysis.agents.wording import call_text
 from ..analysis.routing.blockers import blocking_tests
 from ..analysis.routing.sentences import Phrase, describe_check, edge_label, evidence_note, headline
-from ..model.decisions import Alternative, Cause, Check, Decision, Operand, Test, Writer
+from ..model.decisions import Alternative, Cause, Check, Decision, Explanation, Operand, Test, Writer
+from ..model.messages import tool_calls_of
 from ..model.previews import literal
 from ..model.record import Record
 from ..model.runs import EDIT, Step, scope_of
-from ..model.topology import START, Topology
+from ..model.topology import END, START, Topology
 from ..privacy.masked_thread import MaskedThread
 from .labels import counted, node_in, targets_label
 
@@ -72,6 +75,8 @@ class OtherEdge(Record, frozen=True, kw_only=True):
 class DecisionView(Record, frozen=True, kw_only=True):
     decision: Decision
     route: RouteView
+    own: Explanation  # of the user's code: the router, or else the tool or middleware behind a library's router
+    library: str  # the title under which a library's source is folded away; empty when there is none
     evidence: str
     evidence_note: str
     caveat: str  # what is not known
@@ -86,13 +91,14 @@ class DecisionView(Record, frozen=True, kw_only=True):
 
 def route_view(decision: Decision) -> RouteView:
     failed = bool(decision.fault) and not decision.targets
+    maker = decision.made_at or decision
     return RouteView(
-        step=decision.step,
-        task_id=decision.task_id,
-        source=node_in(scope_of(decision.namespace), decision.node),
-        destination="failed" if failed else targets_label(decision.targets),
+        step=maker.step,
+        task_id=maker.task_id,
+        source=node_in(scope_of(decision.namespace), maker.node),
+        destination="failed" if failed else _destination(decision, decision.targets),
         failed=failed,
-        explained=decision.evidence != "edge_only",
+        explained=decision.is_explained,
         sentence=headline(decision),
         label=edge_label(decision),
     )
@@ -100,28 +106,39 @@ def route_view(decision: Decision) -> RouteView:
 
 def decision_view(decision: Decision, branch: BranchContext | None = None, focus: str = "") -> DecisionView:
     """Without a `branch`, nothing is said of other edges or steps. `focus` is a target that the user asked about."""
-    explanation, is_router = decision.explanation, decision.kind == "router"
+    account, is_router = decision.account, decision.kind == "router"
+    own = (account.reasons or Explanation()) if account else decision.explanation
+    causes = {cause.path: cause for cause in (*decision.explanation.driven_by, *own.driven_by)}
     if decision.evidence == "edge_only":
         caveat, branch = evidence_note(decision), None
-    elif explanation.precision == "reads":
-        caveat = f"These are the fields that it read, not only those that decided. {explanation.note}".strip()
+    elif own.precision == "reads":
+        caveat = f"These are the fields that it read, not only those that decided. {own.note}".strip()
     else:
         caveat = ""
     return DecisionView(
         decision=decision,
         route=route_view(decision),
-        evidence=decision.evidence.replace("_", " "),
+        own=own,
+        library=_library(decision),
+        evidence="from messages"
+        if account and decision.evidence == "edge_only"
+        else decision.evidence.replace("_", " "),
         evidence_note=evidence_note(decision),
         caveat=caveat,
-        causes=[_cause(cause) for cause in explanation.driven_by],
+        causes=[_cause(cause) for cause in causes.values()],
         outside=[
             ValueView(name=item.source, value=literal(item.value, _VALUE_WIDTH), origin=Mention("not a state field"))
-            for item in explanation.outside
+            for item in own.outside
         ],
         allowed=f"Allowed: {', '.join(decision.allowed)}" if decision.allowed else "",
-        repeat=_repeat(decision, branch) if branch else None,
-        others=list(_other_edges(decision, branch.topology, focus)) if branch else (),
-        searchable=is_router and decision.alternatives is None and not decision.no_alternative,
+        repeat=_repeat(decision, branch) if branch and not account else None,
+        others=list(_tries(decision, focus) if account else _other_edges(decision, branch.topology, focus))
+        if branch
+        else (),
+        searchable=is_router
+        and decision.evidence != "edge_only"
+        and decision.alternatives is None
+        and not decision.no_alternative,
         overruled=_OVERRULED if branch and is_router and decision.task_id in branch.overruled else "",
     )
 
@@ -142,6 +159,41 @@ def evaluated(check: Check, test: Test) -> str:
     if is_flag and len(test.checks) == 1 and check.result == test.result:
         return ""  # the result beside it says the same
     return f"{check.left.path}: {left}" if check.left.path else left
+
+
+def _destination(decision: Decision, targets: Sequence[str]) -> str:
+    """The hooks that run before an agent's model, or after its end, are not what a decision is about."""
+    hooks = (
+        {"before_model": "model", "after_agent": END} if decision.account and decision.account.outcome != "on" else {}
+    )
+    return targets_label([hooks.get(hook_of(target), target) for target in targets])
+
+
+def _library(decision: Decision) -> str:
+    sources = decision.explanation.sources
+    if not (decision.account and sources and sources[0].library):
+        return ""
+    part = "router" if decision.kind == "router" else "tool" if decision.tool else "ToolNode"
+    return f"The {part} in {sources[0].library}" + (f", which ran after {decision.node}" if decision.made_at else "")
+
+
+def _tries(decision: Decision, focus: str) -> Iterator[OtherEdge]:
+    """Of an agent, only what can be tried: most of its other edges are the library's own business."""
+    for alternative in decision.alternatives or ():
+        value = next(iter(alternative.change.values()), None)
+        calls = [call_text(call.name, call.arguments) for call in tool_calls_of({"tool_calls": value})]
+        text = f"call {calls[0]}" if calls else "do not jump" if JUMP in alternative.change else _spelled(alternative)
+        yield OtherEdge(
+            title=f"To reach {_destination(decision, alternative.targets)}:",
+            alternative=alternative,
+            text="answer without a tool call" if value == [] else text,
+            blocked="",
+            focused=focus in alternative.targets,
+        )
+
+
+def _spelled(alternative: Alternative) -> str:
+    return " and ".join(f"{path} = {literal(value, _VALUE_WIDTH)}" for path, value in alternative.change.items())
 
 
 def _operand(operand: Operand) -> str:
@@ -190,12 +242,11 @@ def _other_edges(decision: Decision, root: Topology, focus: str) -> Iterator[Oth
     ways += [one.targets for one in alternatives]
     for targets in dict.fromkeys(ways):
         found = next((one for one in alternatives if one.targets == targets), None)
-        changes = [f"{path} = {literal(value, _VALUE_WIDTH)}" for path, value in found.change.items()] if found else []
         focused = focus in targets
         yield OtherEdge(
             title=f"{'To reach' if found else 'Not'} {targets_label(targets)}:",
             alternative=found,
-            text=" and ".join(changes) or _unreached(decision, "there"),
+            text=_spelled(found) if found else _unreached(decision, "there"),
             blocked=_blocked(decision, focus if focused else targets[0], root) if focused or not found else "",
             focused=focused,
         )

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Final, TypeAlias
 
 from ..analysis.routing.sentences import headline, plain
 from ..model.changes import Change
-from ..model.decisions import Cause, Decision
+from ..model.decisions import Account, Cause, Decision, Explanation
 from ..model.findings import Finding
 from ..model.protocol.control import ForkPreview
 from ..model.runs import Run, Step
@@ -188,20 +188,41 @@ def decision_entry(decision: Decision) -> Document:
         "precision": explanation.precision,
         "reason": decision.reason or explanation.note,
         "sentence": plain(headline(decision)),
+        "account": decision.account and _account(decision.account),
         "returned": to_json(decision.returned),
         "targets": list(decision.targets),
         "fault": decision.fault and {"kind": decision.fault, "error": decision.error, "allowed": [*decision.allowed]},
         "driven_by": [_cause(cause) for cause in explanation.driven_by],
         "also_read": list(explanation.also_read),
         "outside": [{"source": item.source, "value": to_json(item.value)} for item in explanation.outside],
-        "tests": [
-            {"source": test.source, "line": test.line, "result": test.result, "deciding": test.deciding}
-            for test in explanation.tests
-        ],
+        "tests": _tests(explanation),
         "alternatives": [
             {"targets": list(other.targets), "change": to_json(other.change)} for other in decision.alternatives or ()
         ],
     }
+
+
+def _tests(explanation: Explanation) -> list[Document]:
+    return [
+        {"source": test.source, "line": test.line, "result": test.result, "deciding": test.deciding}
+        for test in explanation.tests
+    ]
+
+
+def _account(account: Account) -> Document:
+    reasons = account.reasons or Explanation()
+    acts = [
+        {
+            "kind": act.kind,
+            "tool": act.instead or act.tool,
+            "by": act.by,
+            "arguments": act.arguments and to_json(act.arguments.value),
+            "text": act.text and to_json(act.text.value),
+            "limits": [{"name": one.name, "allowed": one.allowed, "count": one.count} for one in act.limits],
+        }
+        for act in account.acts
+    ]
+    return {"acts": acts, "driven_by": [_cause(cause) for cause in reasons.driven_by], "tests": _tests(reasons)}
 
 
 def _cause(cause: Cause) -> Document:

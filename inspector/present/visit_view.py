@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from ..analysis.routing.clauses import Phrase
 from ..analysis.routing.taken_edges import Taken
+from ..model.decisions import Decision
 from ..model.record import Record
 from ..model.runs import EDIT, Step, Task
 from ..model.timeline import Visit
@@ -41,6 +42,7 @@ class VisitView(Record, frozen=True, kw_only=True):
     notes: Sequence[str]
     arrival: tuple[Mention, Sequence[Phrase]] | None  # why a task that made no decision was run
     reads: Sequence[tuple[str, Mention]]
+    is_library: bool  # the node is a library's, so what it read is folded away
     was_answered: bool
 
 
@@ -59,9 +61,12 @@ def visit_view(
 ) -> VisitView:
     """`in_list` leaves out what the steps above it tell, and `in_lesson` what would give an answer away."""
     shown, step, task = branch.shown, visit.step, visit.task
-    decisions, attempts = shown.decisions_of(step, task), shown.recording.attempts(task.id)
+    decisions, attempts = _told(branch, visit, in_list), shown.recording.attempts(task.id)
     view, taken = task_view(shown, step, task), shown.hops(visit, branch.topology)
-    notes = list(_fixed_edges(taken, branch.topology, decided=bool(decisions)))
+    is_carried = any(decision.task_id != task.id for decision in decisions)  # by the hooks that its edge leads to
+    notes = [] if is_carried else list(_fixed_edges(taken, branch.topology, decided=bool(decisions)))
+    graph = branch.topology.inside(step.scope)
+    node = graph.node(task.node) if graph else None
     if task.status in ("interrupted", "waiting") or (view.failure and not decisions):
         heading = f"{view.name} {view.outcome}"
     elif decisions:
@@ -79,8 +84,16 @@ def visit_view(
         notes=notes,
         arrival=None if decisions or in_list else _arrival(shown, visit),
         reads=list(_reads(shown, visit, reads or ())),
+        is_library=bool(node and node.source and node.source.library),
         was_answered=step.source == "pending" and bool(attempts and attempts[-1].answers),
     )
+
+
+def _told(branch: BranchContext, visit: Visit, in_list: bool) -> list[Decision]:
+    told = branch.shown.decisions_told_at(visit, branch.leaf)
+    if in_list:
+        told = [one for one in told if (one.made_at or one).task_id == visit.task.id]
+    return [one for one in told if not one.idle] or told
 
 
 def _fixed_edges(taken: Sequence[Taken], root: Topology, *, decided: bool) -> Iterator[str]:
@@ -100,8 +113,8 @@ def _arrival(shown: MaskedThread, visit: Visit) -> tuple[Mention, Sequence[Phras
     if before := shown.timeline.parent(visit.step):
         for task in before.tasks[:_LOOK_BACK]:
             for decision in shown.decisions_of(before, task):
-                if visit.task.node in decision.targets and decision.evidence != "edge_only":
-                    return mention("Sent here by", decision), route_view(decision).sentence
+                if visit.task.node in decision.targets and decision.is_explained and not decision.idle:
+                    return mention("Sent here by", decision.made_at or decision), route_view(decision).sentence
     return None
 
 

@@ -56,9 +56,12 @@ class Watch:
 
     With `guarded`, printing and logging are muted, and the call raises `Refused` before anything else that is not
     known to be free of effects. The state itself may be changed, so pass a copy.
+
+    Without `passes_state`, the function is called with the other arguments alone, and may reach the state through them.
     """
 
-    def __init__(self, *, guarded: bool = False, turns: int = TURNS) -> None:
+    def __init__(self, *, guarded: bool = False, turns: int = TURNS, passes_state: bool = True) -> None:
+        self._passes_state = passes_state
         self._guard = EffectGuard(_rehearse) if guarded else None
         self._turns = turns
         self._session = TraceSession(None, turns, None)
@@ -100,16 +103,23 @@ class Watch:
             self._raised(error)
             raise
 
-    def explain(self) -> Explanation:
-        """What drove the result, or the exception. Of a result that has a `goto`, only that is explained."""
+    def explain(self, wrapped: Any = None) -> Explanation:
+        """What drove the result, or the exception. Of a result that has a `goto` or `jump_to`, only that is explained.
+
+        `wrapped` is the function to show as the source, where the watched one only calls it.
+        """
         try:
-            router = innermost(self._function)
+            router = innermost(wrapped or self._function)
             definition = definition_of(router) if type(router) is FunctionType else None
             line = self._exit_line or self._session.exit_lines.get(id(definition))
             return explain(self._session, self._origin, definition, line)
         except Exception as error:
             log_caught("explaining a call")
             return Explanation(precision="reads", note=f"The tracer failed to explain this call ({error!r}).")
+
+    @property
+    def function(self) -> Any:
+        return self._function
 
     @property
     def reads(self) -> tuple[str, ...]:
@@ -130,11 +140,10 @@ class Watch:
     def _prepare(self, function: Any, state: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Callable[[], Any]:
         self._function = function
         self._session = session = TraceSession(state, self._turns, self._guard)
-        arguments = Arguments(
-            [(Shadow(None, session.root), state), *((FROM_OUTSIDE, value) for value in args)],
-            {name: (FROM_OUTSIDE, value) for name, value in kwargs.items()},
-        )
-        invocation = Invocation(FROM_OUTSIDE, function, (state, *args), kwargs, arguments)
+        given = [(Shadow(None, session.root), state)] if self._passes_state else []
+        given += ((FROM_OUTSIDE, value) for value in args)
+        arguments = Arguments(given, {name: (FROM_OUTSIDE, value) for name, value in kwargs.items()})
+        invocation = Invocation(FROM_OUTSIDE, function, tuple(value for _, value in given), kwargs, arguments)
         try:
             if self._guard:
                 self._guard.admit([function, *args, *kwargs.values()])
@@ -162,6 +171,8 @@ class Watch:
         return result
 
     def _route(self, shadow: Shadow, result: Any) -> Origin | None:
+        if type(result) is dict and "jump_to" in result:
+            return lookups.part(self._session, shadow, "jump_to", result["jump_to"]).whole()
         if type(result) is str or type(result) is dict:
             return shadow.whole()
         if (goto := _goto(result)) is not MISSING:

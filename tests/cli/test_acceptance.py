@@ -13,6 +13,7 @@ MODES = {
     "bugs": "bugs/*.py",
     "databases": "databases/*.sqlite",
     "projects": "projects/*/graphs.py",
+    "agents": "agents/*.py",
 }
 
 
@@ -22,6 +23,7 @@ MODES = {
         pytest.param(mode, file, id=f"{mode}-{file.stem}")
         for mode, pattern in MODES.items()
         for file in sorted(CASES.glob(pattern))
+        if mode != "agents" or "SAYS = " in file.read_text()
     ],
 )
 def test_case(mode, file):

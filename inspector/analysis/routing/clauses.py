@@ -10,6 +10,7 @@ from ...model.decisions import Cause, Check, Operand
 from ...model.paths import field_of
 from ...model.previews import CUT, MASK, Cut, fits, literal, shortened
 from ...model.record import Record
+from ...model.topology import END, START
 from ...model.values import Json
 
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!=", "is": "is", "is not": "is not"}
@@ -38,6 +39,14 @@ def words(text: str) -> Phrase:
 
 def path_phrase(path: str) -> Phrase:
     return Phrase(text=path or "the state", role="path")
+
+
+def node_phrase(name: str) -> Phrase:
+    return Phrase(text={START: "START", END: "END"}.get(name, name), role="node")
+
+
+def joined(clauses: Sequence[Sequence[Phrase]], separator: str) -> Phrases:
+    return [phrase for clause in clauses for phrase in (words(separator), *clause)][1:]
 
 
 class Clause(NamedTuple):

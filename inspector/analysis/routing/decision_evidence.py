@@ -7,14 +7,14 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from ...model.changes import Change
-from ...model.decisions import Cause, Decision
+from ...model.decisions import Cause, Decision, Explanation
 from ...model.record import Record
 from ...model.recording import Recording
 from ...model.runs import EDIT, UNKNOWN, Step, Task
 from ...model.timeline import Visit
 from ...model.topology import END, Scope
 from ...model.values import MISSING, Value
-from ..agents.idle_steps import is_idle, last_active
+from ..agents.accounts import Accounts
 from ..state.lineage import Lineage
 from ..state.state_diff import diff_values
 from ..state.task_input import UNKNOWN_VALUE, graph_of, input_of, routed_on
@@ -38,7 +38,9 @@ class Decisions:
         self._recording = recording
         self._reproduced = {} if reproduced is None else reproduced
         self._known: dict[tuple[str, str], tuple[Decision, ...]] = {}
+        self._edges: dict[tuple[str, str], tuple[Decision, ...]] = {}
         self.lineage = Lineage(recording)
+        self._accounts = Accounts(recording, self.lineage)
 
     def of(self, step: Step, task: Task) -> tuple[Decision, ...]:
         return self._of(step, task, None)
@@ -93,27 +95,35 @@ class Decisions:
         elif task.id in self._reproduced:
             found = self._reproduced[task.id]
         else:
-            return self._edge_only(step, task)  # not kept: `reproduced` may yet gain this task
-        self._known[key] = tuple(self._with_writers(step, task, decision) for decision in found)
+            if key not in self._edges:  # kept apart: `reproduced` may yet gain this task
+                self._edges[key] = tuple(self._completed(step, task, one) for one in self._edge_only(step, task))
+            return self._edges[key]
+        self._known[key] = tuple(self._completed(step, task, decision) for decision in found)
         return self._known[key]
 
-    def _with_writers(self, step: Step, task: Task, decision: Decision) -> Decision:
-        def traced(cause: Cause) -> Cause:
+    def _completed(self, step: Step, task: Task, decision: Decision) -> Decision:
+        """With who set each value, and with the account of a prebuilt agent's decision."""
+
+        def traced(explanation: Explanation, before_update: bool) -> Explanation:
+            return replace(explanation, driven_by=tuple(written(one, before_update) for one in explanation.driven_by))
+
+        def written(cause: Cause, before_update: bool) -> Cause:
+            if decision.tool:
+                return replace(cause, written_by=self.lineage.writer_before(step, cause.path))
             seen = MISSING if cause.missing else cause.value
-            writer = self.lineage.writer(step, task, cause.path, before_update=decision.kind == "command", seen=seen)
+            writer = self.lineage.writer(step, task, cause.path, before_update=before_update, seen=seen)
             return replace(cause, written_by=writer)
 
-        if is_idle(self._recording, step, task) and not decision.fault:
-            passes = decision.router == "jump_edge"
-            made_at = None if passes else last_active(self._recording, step, task)
-            decision = replace(decision, idle=passes, made_at=made_at)
-        causes = tuple(map(traced, decision.explanation.driven_by))
-        return replace(decision, explanation=replace(decision.explanation, driven_by=causes))
+        explanation = traced(decision.explanation, decision.kind == "command")
+        decision = replace(decision, explanation=explanation, hook=decision.hook and traced(decision.hook, True))
+        return self._accounts.added_to(decision, step, task)
 
     def _edge_only(self, step: Step, task: Task) -> tuple[Decision, ...]:
         watched = self._was_watched(step)
         if not _finished(task) or (watched and not self._has_routers(step, task)):
             return ()
+        if step.source == "pending" and step.parent_task and not (task.hops or task.wrote):
+            return ()  # it left by Command.PARENT, whose hop is stored as its caller's
         targets = _targets(task) or ((UNKNOWN,) if task.possible_hops else ())
         if not targets and not self.decides(step, task):
             return ()

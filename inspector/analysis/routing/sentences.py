@@ -7,7 +7,7 @@ from itertools import groupby, pairwise
 
 from ...model.decisions import Cause, Check, Decision, Explanation, Test
 from ...model.previews import CUT, literal, shortened
-from ...model.topology import END, START
+from ..agents.wording import label_of, told
 from .clauses import (
     NOT_SET,
     Clause,
@@ -16,6 +16,8 @@ from .clauses import (
     check_clause,
     check_label,
     default_used,
+    joined,
+    node_phrase,
     path_phrase,
     paths_in,
     shown,
@@ -42,14 +44,16 @@ def headline(decision: Decision) -> Phrases:
     """One sentence: the deciding paths, their values, and the tests that they passed or failed."""
     if decision.fault:
         phrases = _fault(decision)
+    elif decision.account:
+        phrases = told(decision, decision.account, _own_reasons(decision.account.reasons))
     elif decision.evidence == "edge_only":
-        phrases = [_node(decision.node), words(" went to "), *_targets(decision), words("; why is not known")]
+        phrases = [node_phrase(decision.node), words(" went to "), *_targets(decision), words("; why is not known")]
     elif decision.explanation.precision == "reads":
         phrases = [*_reads(decision), *_caught(decision, ", and ")]
     elif not decision.explanation.driven_by:
         phrases = _not_state(decision)
     else:
-        phrases = [*_joined(_reasons(decision), "; "), *_caught(decision, ", and ")]
+        phrases = [*joined(_reasons(decision), "; "), *_caught(decision, ", and ")]
         if decision.sends:
             phrases += [words(", so it sent "), *_sends(decision), *_carrying(decision)]
     return [*phrases, words(".")]
@@ -60,6 +64,9 @@ def edge_label(decision: Decision, separator: str = ", ") -> str:
     explanation = decision.explanation
     if decision.fault:
         return "raised" if decision.fault == "raised" else _cut(f"{decision.fault} {literal(decision.returned, 24)}")
+    if account := decision.account:
+        checks = _own_checks(account.reasons) if account.acts[-1].kind == "jumped" else []
+        return _cut(check_label(checks[-1]) if checks and paths_in(checks[-1]) else label_of(account))
     if decision.evidence == "edge_only":
         return ""
     if (handler := _handler(explanation)) and handler.caught and not _deciding_checks(explanation):
@@ -79,15 +86,33 @@ def edge_label(decision: Decision, separator: str = ", ") -> str:
 
 def evidence_note(decision: Decision) -> str:
     """How the explanation is known."""
+    if decision.evidence == "edge_only" and decision.account:
+        return "Read from the stored messages, which fit the edge taken. No router or tool was watched."
     if decision.evidence == "edge_only":
         return f"Only the edge is known. {_sentence(decision.reason)}".strip()
-    what = "node" if decision.kind == "command" else "router"
+    what = "tool" if decision.tool else "node" if decision.kind == "command" else "router"
     note = f"Recorded: the {what} was watched while it ran."
     if decision.evidence == "reproduced":
         note = "Reproduced: today's router was evaluated on the rebuilt state and gave the stored route."
-    if decision.explanation.precision == "reads":
+    if decision.explanation.precision == "reads" and not decision.account:
         note += f" Only the fields that it read are known. {_sentence(decision.explanation.note)}"
     return note.strip()
+
+
+def _own_checks(explanation: Explanation | None) -> list[Check]:
+    """Of the user's tool or middleware. Those on a tool's arguments count as much as those on state."""
+    if explanation is None or explanation.precision == "reads":
+        return []
+    about_state = _deciding_checks(explanation)
+    checks = (check for test in explanation.tests if test.deciding for check in test.checks if check.settled)
+    return [check for check in checks if check in about_state or not paths_in(check)]
+
+
+def _own_reasons(explanation: Explanation | None) -> Phrases:
+    causes = explanation.driven_by if explanation and explanation.precision == "exact" else ()
+    clauses = (check_clause(check, causes).phrases() for check in _own_checks(explanation))
+    distinct = list({plain(clause): clause for clause in clauses}.values())
+    return joined(_limited(distinct or [_cause(cause) for cause in causes]), "; ")
 
 
 def _deciding_checks(explanation: Explanation) -> list[Check]:
@@ -192,7 +217,7 @@ def _carrying(decision: Decision) -> Phrases:
     causes = decision.explanation.driven_by
     deciding = {cause.field for cause in causes if not cause.payload}
     fields = list(dict.fromkeys(cause.field for cause in causes if cause.field not in deciding)) if deciding else []
-    named = _joined([[path_phrase(field)] for field in fields[:_MAX_CHAIN]], ", ")
+    named = joined([[path_phrase(field)] for field in fields[:_MAX_CHAIN]], ", ")
     return [words(", built from "), *named, *([words(f", {CUT}")] if fields[_MAX_CHAIN:] else [])] if fields else []
 
 
@@ -202,7 +227,7 @@ def _chained(chain: list[Clause]) -> Phrases:
     more = [words(f", with {unnamed} more test{'s' * (unnamed > 1)}")] if unnamed > 0 else []
     if chain[1:] and all((one.verdict, one.operator, one.default) == ("failed", "==", "") for one in named):
         *others, last = (clause.object for clause in named)
-        return [*chain[0].subject, words(", not "), *_joined(others, ", "), words(" or "), *last, *more]
+        return [*chain[0].subject, words(", not "), *joined(others, ", "), words(" or "), *last, *more]
     phrases = chain[0].phrases()
     for previous, clause in pairwise(named):
         repeats = clause.operator and clause.verdict == previous.verdict and not (clause.default or previous.default)
@@ -262,7 +287,7 @@ def _brief(cause: Cause) -> str:
 
 def _not_state(decision: Decision) -> Phrases:
     if changed := list(dict.fromkeys(path for other in decision.alternatives or () for path in other.change)):
-        paths = _joined([[path_phrase(path)] for path in changed[:_MAX_CLAUSES]], " or ")
+        paths = joined([[path_phrase(path)] for path in changed[:_MAX_CLAUSES]], " or ")
         return [words("No field was seen to drive this route, but changing "), *paths, words(" leads elsewhere")]
     if caught := _caught(decision, "State did not decide this: "):
         return caught
@@ -271,7 +296,7 @@ def _not_state(decision: Decision) -> Phrases:
         for item in decision.explanation.outside
     ]
     if outside:
-        return [words("State did not decide this: "), *_joined(_limited(outside), "; ")]
+        return [words("State did not decide this: "), *joined(_limited(outside), "; ")]
     return [words("State did not decide this: no field had a part in going to "), *_targets(decision)]
 
 
@@ -281,7 +306,7 @@ def _reads(decision: Decision) -> Phrases:
         return [words("The router's tests are not known, and it was not seen to read any field")]
     return [
         words("The router's tests are not known, but of the fields that it read, "),
-        *_joined(_limited(causes), "; "),
+        *joined(_limited(causes), "; "),
     ]
 
 
@@ -300,9 +325,9 @@ def _fault(decision: Decision) -> Phrases:
         if decision.allowed:
             allowed = [[Phrase(text=name, role="node")] for name in decision.allowed[:8]]
             more = [words(f", {CUT}")] if decision.allowed[8:] else []
-            phrases += [words(" (allowed: "), *_joined(allowed, ", "), *more, words(")")]
+            phrases += [words(" (allowed: "), *joined(allowed, ", "), *more, words(")")]
     if decision.explanation.driven_by:
-        phrases += [words("; "), *_joined(_reasons(decision), "; ")]
+        phrases += [words("; "), *joined(_reasons(decision), "; ")]
     return phrases
 
 
@@ -310,21 +335,13 @@ def _targets(decision: Decision) -> Phrases:
     counts = Counter(decision.targets)
     if not counts:
         return [words("no node")]
-    return _joined([[_node(name), *([words(f" ×{n}")] if n > 1 else [])] for name, n in counts.items()], " and ")
+    return joined([[node_phrase(name), *([words(f" ×{n}")] if n > 1 else [])] for name, n in counts.items()], " and ")
 
 
 def _sends(decision: Decision) -> Phrases:
     counts = Counter(decision.targets).items()
-    parts = [[words(f"{n} task{'s' * (n != 1)} to "), _node(name)] for name, n in counts]
-    return _joined(parts, " and ") or [words("nothing")]
-
-
-def _node(name: str) -> Phrase:
-    return Phrase(text={START: "START", END: "END"}.get(name, name), role="node")
-
-
-def _joined(clauses: Sequence[Sequence[Phrase]], separator: str) -> Phrases:
-    return [phrase for clause in clauses for phrase in (words(separator), *clause)][1:]
+    parts = [[words(f"{n} task{'s' * (n != 1)} to "), node_phrase(name)] for name, n in counts]
+    return joined(parts, " and ") or [words("nothing")]
 
 
 def _cut(text: str, width: int = _LABEL_WIDTH) -> str:

@@ -35,10 +35,14 @@ def memories_html(items: Sequence[StoredItem]) -> Markup:
     return render("memories", items=items)
 
 
-def code_html(node: Node | None) -> Markup:
-    sources = [node.source, *(router.source for router in node.routers)] if node else []
-    listings = [listing_html(source, whole=True) for source in sources if source]
-    return Markup().join(listings) or Markup('<p class="empty">No source was stored for this node.</p>')
+def code_html(node: Node | None, called: Collection[str] = ()) -> Markup:
+    """The user's own code, and a library's folded away. Of a node's tools, those that were `called`, or else all."""
+    sources = []
+    if node:
+        tools = [source for name, source in node.tools.items() if name in called or not called]
+        sources = [*tools, *node.wrappers, *filter(None, (node.source, *(router.source for router in node.routers)))]
+    listings = [(source.library, listing_html(source, whole=True)) for source in sources]
+    return render("code", listings=listings)
 
 
 def findings_html(findings: Sequence[Finding], *, here: str = "") -> Markup:

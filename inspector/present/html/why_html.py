@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from markupsafe import Markup
 
-from ...model.decisions import Decision
+from ...model.decisions import Decision, Explanation
 from ...model.previews import literal
 from ..decision_view import DecisionView
 from ..visit_view import VisitView
@@ -15,7 +15,14 @@ from .listing_html import listing_html
 def why_html(views: Iterable[DecisionView], *, interactive: bool = False, can_run: bool = False) -> Markup:
     """`can_run` offers the buttons that load the user's code."""
     return Markup().join(
-        render("why", view=view, listings=_listings(view.decision), interactive=interactive, can_run=can_run)
+        render(
+            "why",
+            view=view,
+            listings=_listings(view.decision, view.own),
+            folded=_listings(view.decision, view.decision.explanation) if view.library else (),
+            interactive=interactive,
+            can_run=can_run,
+        )
         for view in views
     )
 
@@ -25,10 +32,11 @@ def visit_html(view: VisitView, *, interactive: bool = False, can_run: bool = Fa
     return render("visit", view=view, decisions=decisions, interactive=interactive, can_run=can_run)
 
 
-def _listings(decision: Decision) -> list[Markup]:
-    explanation = decision.explanation
+def _listings(decision: Decision, explanation: Explanation) -> list[Markup]:
     driving = {cause.path for cause in explanation.driven_by}
     exit_note = "raised" if decision.fault == "raised" else f"→ {literal(decision.returned, 40)}"
+    if explanation.sources[:1] != decision.explanation.sources[:1]:
+        exit_note = ""  # a middleware's hook, which did not return the route itself
     listings = []
     for index, source in enumerate(explanation.sources):
         tests = [test for test in explanation.tests if test.function == index]

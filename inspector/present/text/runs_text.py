@@ -107,7 +107,7 @@ def _path(shown: MaskedThread) -> str:
 
 
 def _decisions(shown: MaskedThread) -> Iterator[Line]:
-    decisions = [decision for decision in shown.decisions() if decision.evidence != "edge_only"]
+    decisions = [decision for decision in shown.decisions() if decision.is_explained]
     if len(decisions) > _DECISIONS_SHOWN:
         yield ["  ", faint(f"{CUT} {counted(len(decisions) - _DECISIONS_SHOWN, 'earlier decision')}")]
     for decision in decisions[-_DECISIONS_SHOWN:]:

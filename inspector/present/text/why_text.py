@@ -59,18 +59,20 @@ def cause_lines(view: DecisionView) -> Iterator[Line]:
     if more := view.causes[_CAUSES_SHOWN:]:
         rows.append([faint(f"{CUT} {len(more)} more"), "", "", ""])
     yield from columns([*rows, *(_value_row(f"◇ {_one_line(one.name)}", one) for one in view.outside)], 4)
-    if also_read := view.decision.explanation.also_read:
+    if also_read := view.own.also_read:
         yield ["    ", faint(f"Also read, without deciding: {', '.join(also_read)}")]
 
 
 def _decision_lines(view: DecisionView) -> Iterator[Line]:
-    decision, explanation = view.decision, view.decision.explanation
+    decision, explanation = view.decision, view.own
     source = explanation.sources[0] if explanation.sources else None
     where = f" at {place(source.file, source.line)}" if source and source.file else ""
     maker = "Command" if decision.kind == "command" else decision.router
-    yield [*heading(view.route), faint(f"   {maker}{where}, {view.evidence}")]
+    if decision.account:
+        maker = source.name if source else decision.account.library if decision.evidence != "edge_only" else ""
+    yield [*heading(view.route), faint("   " + ", ".join(filter(None, (maker + where, view.evidence))))]
     yield ["  ", *phrases(view.route.sentence)]
-    yield from remarks((view.caveat, view.overruled))
+    yield from remarks((view.caveat if decision.evidence != "edge_only" else "", view.overruled))
     yield from paragraphs(cause_lines(view), _test_lines(explanation), _other_edges(view))
 
 

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from ...model.decisions import Decision
+from ...model.decisions import Decision, Explanation
 from ...model.record import Record
 from ...model.topology import Source, Topology
 from ...model.trace import Attempt, Launch
@@ -33,6 +33,7 @@ class _Stamp(Record, frozen=True, kw_only=True):
 class _StoredDecision(_Stamp, frozen=True, kw_only=True):
     decision: Decision
     sources: tuple[str, ...] = ()
+    hook_sources: tuple[str, ...] = ()
 
 
 def dump(record: object) -> str:
@@ -57,9 +58,14 @@ def load(text: Any, kind: type[T]) -> T | None:
 def dump_decisions(decisions: Sequence[Decision], intern: Callable[[Source], str]) -> str | None:
     stored = [
         _StoredDecision(
-            decision=replace(decision, explanation=replace(decision.explanation, sources=())),
+            decision=replace(
+                decision,
+                explanation=replace(decision.explanation, sources=()),
+                hook=decision.hook and replace(decision.hook, sources=()),
+            ),
             edition=_EDITION,
             sources=tuple(map(intern, decision.explanation.sources)),
+            hook_sources=tuple(map(intern, decision.hook.sources)) if decision.hook else (),
         )
         for decision in decisions
     ]
@@ -74,7 +80,12 @@ def load_decisions(text: Any, sources: Mapping[str, Source]) -> tuple[Decision, 
 
 
 def _with_sources(stored: _StoredDecision, sources: Mapping[str, Source]) -> Decision:
-    # A lost text keeps its place, since tests refer to sources by position.
-    found = tuple(sources.get(key) or Source(name="", file="", line=1, text="") for key in stored.sources)
-    decision = replace(stored.decision, explanation=replace(stored.decision.explanation, sources=found))
+    def filled(explanation: Explanation, keys: Sequence[str]) -> Explanation:
+        # A lost text keeps its place, since tests refer to sources by position.
+        found = tuple(sources.get(key) or Source(name="", file="", line=1, text="") for key in keys)
+        return replace(explanation, sources=found)
+
+    decision = stored.decision
+    hook = decision.hook and filled(decision.hook, stored.hook_sources)
+    decision = replace(decision, explanation=filled(decision.explanation, stored.sources), hook=hook)
     return upgraded(decision) if stored.edition < _EDITION else decision

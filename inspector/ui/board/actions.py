@@ -21,6 +21,8 @@ from .outline import Outline
 def act(action: Action, outline: Outline, cursor: Cursor) -> None:
     assert cursor.run
     run, visit = cursor.run, outline.locate(cursor)
+    if "of" in action:  # an agent's decision is shown at its model, and held by a later task
+        visit = next((one for one in outline.visits if one.task.id == action["of"]), visit)
     if action["kind"] in ("answer", "fork_with"):
         outline.thread.require_runnable()
     match action["kind"]:

@@ -32,7 +32,7 @@ class Panels:
         self.shown, self.branch = outline.thread, _branch(outline)
         self.step, self.task = visit.step, visit.task
         self.attempts = self.shown.recording.attempts(self.task.id)
-        self.decisions = self.shown.decisions_of(self.step, self.task)
+        self.decisions = self.shown.decisions_told_at(visit, outline.leaf)
 
     def packed(self, tab: str, focus: str, *, in_lesson: bool) -> dict[str, Any]:
         """As `showPanels` in board.js reads it. A lesson gets nothing that would give its answers away."""
@@ -61,7 +61,9 @@ class Panels:
         labels = {}
         for decision in self.decisions:
             parts = [part for part, edge in taken if edge.target in decision.targets and edge.kind != "static"]
-            if parts and decision.evidence != "edge_only":
+            if decision.task_id != self.task.id:
+                parts = parts or [part for part, _ in taken]
+            if parts and decision.is_explained and not decision.idle:
                 labels[parts[0]] = edge_label(decision, "\n")
         return {part: label for part, label in labels.items() if label}
 
@@ -74,7 +76,8 @@ class Panels:
             return calls_html(attempt_views(self.attempts))
         if name == "code":
             graph = graph_of(recording, self.step)
-            return code_html(graph.node(self.task.node) if graph else None)
+            called = {call.name for attempt in self.attempts for call in attempt.calls if call.kind == "tool"}
+            return code_html(graph.node(self.task.node) if graph else None, called)
         if name == "findings":
             return findings_html(self.shown.findings, here=self.task.id)
         return diff_html(diff_view(self.shown, self.step, self.task), interactive=True, can_run=self.can_run)

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from ...model.topology import END, START, Edge, Field, Node, Router, Scope, Source, Topology
 from ...tracing import name_of, reuse_of, source_of
-from ..compat import channel_ops, graph_parts, node_parts
+from ..compat import agent_parts, channel_ops, graph_parts, node_parts
 from ..compat.graph_parts import Builder, Graph
 from ..compat.node_parts import Branch
 from ..compat.runnable_parts import first_function
@@ -74,6 +74,11 @@ def label(value: Any) -> str:
     return str.__str__(value) if isinstance(value, str) else repr(value)
 
 
+def _own_source(function: Any) -> Source | None:
+    source = source_of(function)
+    return None if source is None or source.library else source
+
+
 def _inner_name(graph: Graph, node: str) -> str:
     return graph_parts.given_name(graph) or node
 
@@ -89,11 +94,16 @@ def _node(graph: Graph, name: str, within: tuple[Graph, ...]) -> Node:
         subgraph = None
     branches = node_parts.branches_of(graph, name)
     schema = spec.input_schema if spec else None
-    function = None if node_parts.runs_nothing(node) else first_function(node.bound)
+    function = None if node_parts.runs_nothing(node) else agent_parts.undecorated(first_function(node.bound))
+    tools = {
+        name: _own_source(agent_parts.function_of(tool)) for name, tool in agent_parts.tools_of(node.bound).items()
+    }
     return Node(
         name=name,
         source=source_of(function),
         reuse=reuse_of(function),
+        tools={name: source for name, source in tools.items() if source},
+        wrappers=tuple(dict.fromkeys(filter(None, map(_own_source, agent_parts.wrappers_of(node.bound))))),
         routers=tuple(
             Router(
                 name=router,

@@ -9,11 +9,13 @@ from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command, Send
 from msgspec.structs import replace
 
+from ...analysis.agents.langchain_agent import hook_of
 from ...model.decisions import Decision, Explanation
 from ...model.previews import CUT, Cut, Preview, preview
 from ...model.topology import END, START
 from ...model.values import MISSING, Json
-from ..compat import node_parts
+from ...tracing import source_of
+from ..compat import agent_parts, node_parts
 from ..compat.graph_parts import Graph
 from ..compat.node_parts import Branch
 from ..compat.runnable_parts import AnyRunnable
@@ -123,10 +125,8 @@ def note_commands(draft: Draft, result: Any, observer: Observer, runnable: AnyRu
     """Add the decision of a node that returned Command(goto=...) or a Send. Any other result makes none."""
     if isinstance(result, Send):
         result = Command(goto=result)
-    commands = [item for item in _listed(result) if isinstance(item, Command) and item.goto]
     for graph_name in (None, Command.PARENT):
-        gotos = [goto for command in commands if command.graph == graph_name for goto in _listed(command.goto)]
-        if not gotos:
+        if not (gotos := _gotos(result, graph_name)):
             continue
         decision = Decision(
             step=draft.step,
@@ -138,9 +138,45 @@ def note_commands(draft: Draft, result: Any, observer: Observer, runnable: AnyRu
             to_parent=graph_name is not None,
             explanation=_explanation(draft, observer, runnable),
         )
-        decision = _returning(decision, gotos[0] if len(gotos) == 1 else gotos)
         owner = draft.caller if decision.to_parent else draft
-        draft.decisions.append(_leading_to(decision, gotos, owner.graph if owner else None))
+        is_passed_on = agent_parts.tools_of(runnable) or decision.explanation.precision == "reads"
+        for one, own in (is_passed_on and _of_tools(decision, gotos, observer, graph_name)) or [(decision, gotos)]:
+            returning = _returning(one, own[0] if len(own) == 1 else own)
+            draft.decisions.append(_leading_to(returning, own, owner.graph if owner else None))
+
+
+def note_hook(draft: Draft, observer: Observer) -> None:
+    """The router after a middleware's hook only sees a flag, so its decision also gets what drove the hook."""
+    if not (draft.decisions and observer.calls and hook_of(draft.node)):
+        return
+    call, decision = observer.calls[0], draft.decisions[-1]
+    hook = call.watch.function
+    own = agent_parts.undecorated(hook)
+    source = source_of(own)
+    draft.decisions[-1] = replace(
+        decision,
+        hook=call.watch.explain(own) if source and not source.library else None,
+        limits=tuple(agent_parts.limits_reached(hook, call.argument)),
+    )
+
+
+def _gotos(result: Any, graph_name: str | None) -> list[Any]:
+    commands = (item for item in _listed(result) if isinstance(item, Command) and item.goto)
+    return [goto for command in commands if command.graph == graph_name for goto in _listed(command.goto)]
+
+
+def _of_tools(
+    decision: Decision, gotos: list[Any], observer: Observer, graph_name: str | None
+) -> list[tuple[Decision, list[Any]]]:
+    """A decision for each tool that returned a `goto`. Empty unless those are exactly what the node passed on."""
+    made = [(name, call, own) for name, call in observer.tools if (own := _gotos(call.result, graph_name))]
+    if sorted(_node_of(goto) for *_, own in made for goto in own) != sorted(map(_node_of, gotos)):
+        return []
+    return [(replace(decision, tool=name, explanation=call.watch.explain()), own) for name, call, own in made]
+
+
+def _node_of(choice: Any) -> str:
+    return label(choice.node if isinstance(choice, Send) else choice)
 
 
 def _explanation(draft: Draft, observer: Observer, runnable: AnyRunnable) -> Explanation:
@@ -150,7 +186,7 @@ def _explanation(draft: Draft, observer: Observer, runnable: AnyRunnable) -> Exp
 
 
 def _leading_to(decision: Decision, chosen: Sequence[Any], graph: Graph | None) -> Decision:
-    names = [label(item.node if isinstance(item, Send) else item) for item in chosen]
+    names = [_node_of(item) for item in chosen]
     known = tuple(name for name in names if graph is None or name == END or name in graph.nodes)
     decision = replace(decision, targets=known, sends=any(isinstance(item, Send) for item in chosen))
     if graph is None or len(known) == len(names):

@@ -19,11 +19,12 @@ from ..compat.memory_store import store_of
 from ..compat.node_parts import PregelNode
 from .attempt_draft import CURRENT, QUESTION_BUDGET, Draft
 from .call_log import CALL_LOG, HANDLER
-from .decision_capture import WatchedRouter, note_commands, routers_of
+from .decision_capture import WatchedRouter, note_commands, note_hook, routers_of
 from .recorder import RECORDER, Recorder, StoredResult
 from .reducer_watch import watched_channels
 from .store_calls import watch_store
 from .task_observer import OBSERVER, Observer, watched
+from .tool_watch import watch_tools
 
 _CACHED_SUBGRAPHS = 64
 
@@ -31,6 +32,7 @@ _CACHED_SUBGRAPHS = 64
 def instrument_nodes(graph: Graph) -> dict[str, PregelNode]:
     """They find their recorder in the config, so one set serves any number of runs."""
     _intercept()
+    watch_tools()
     return {name: _RecordingTask(graph, name).node for name in graph.nodes}
 
 
@@ -110,6 +112,8 @@ class _RecordingTask(Runnable[Any, Any]):
             finally:
                 with draft.capturing("What the node read"):
                     self._note_watches(draft, observer, config)
+                with draft.capturing("What drove the middleware"):
+                    note_hook(draft, observer)
 
     def _note_watches(self, draft: Draft, observer: Observer, config: RunnableConfig) -> None:
         watches = [call.watch for call in observer.on_state()]

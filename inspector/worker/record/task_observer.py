@@ -31,6 +31,7 @@ class Observer:
     state: Any
     guarded: bool = False
     calls: list[WatchedCall] = field(default_factory=list)
+    tools: list[tuple[str, WatchedCall]] = field(default_factory=list)  # those that may return a Command, by name
 
     def begin(self, argument: Any) -> WatchedCall:
         call = WatchedCall(Watch(guarded=self.guarded), argument)

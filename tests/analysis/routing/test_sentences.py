@@ -146,7 +146,7 @@ def test_a_prebuilt_router_is_put_in_terms_of_the_state(run):
     graph = build(
         {"decide": {"messages": [AIMessage("hi")]}, "tools": nothing}, [(START, "decide"), ("decide", tools_condition)]
     )
-    assert plain(headline(decision_of(run.recorded(graph)))) == "len(messages[-1].tool_calls) was 0 and failed > 0."
+    assert plain(headline(decision_of(run.recorded(graph)))) == "decide answered without calling a tool."
 
 
 def test_what_is_not_known_is_said_to_be_so(run):

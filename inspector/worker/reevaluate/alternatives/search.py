@@ -28,6 +28,7 @@ from ...failures import summary
 from ...load.graph_shape import label
 from ...record.decision_capture import WatchedRouter
 from ..router_scene import NotEvaluatedError, RouterScene
+from .agent_changes import agent_changes
 from .candidate_change import CandidateChange, Change, ChangeSites
 from .number_scales import Scale, between, is_number, nearest
 from .proposals import EXACT, GUESS, LIKELY, Proposals
@@ -105,9 +106,13 @@ class _Search:
 
     def run(self) -> str:
         """Returns why the search could not be finished, if so."""
-        self._build_on({}, self._start, 0)
+        if (changes := agent_changes(self._start, self._scene)) is None:
+            self._build_on({}, self._start, 0)
         spare = _SPARE_TRIES
         try:
+            if changes is not None:
+                self._confirm(changes)
+                return self._obstacle
             while self._queue and self._possible - self._covered and spare > 0:
                 tried = len(self._answers)
                 heapq.heappop(self._queue)[-1]()
@@ -115,6 +120,12 @@ class _Search:
         except _OutOfTriesError:
             return f"The search was given up after {len(self._answers) - 1} changes had been tried."
         return self._obstacle if self._expected - self._covered else ""
+
+    def _confirm(self, changes: list[tuple[StatePath, Json]]) -> None:
+        for path, value in changes:
+            answer = self._ask({path: CandidateChange(path=path, value=value, rank=EXACT)})
+            if answer and not answer.fault and frozenset(answer.targets) != self._taken:
+                self.found.append(Alternative(targets=answer.targets, change={format_path(path): value}))
 
     def _wanted(self, targets: set[str]) -> set[str]:
         return targets | self._taken if len(self._taken) > 1 else targets - self._taken
