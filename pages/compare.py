@@ -22,7 +22,7 @@ def outline(branch: Branch) -> Outline | None:
 
 
 def both_paths(left: Outline, right: Outline) -> None:
-    drawing = Drawing(merged(left.topology, right.topology))
+    drawing = Drawing(merged(left.drawing.topology, right.drawing.topology))
     ours, theirs = (side.parts_used(drawing) for side in (left, right))
     marks = dict.fromkeys(ours, "left") | dict.fromkeys(theirs, "right")
     picture(drawing, "paths", marks=marks | dict.fromkeys(ours & theirs, "visited taken"), legend=LEGEND, height=570)

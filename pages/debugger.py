@@ -18,7 +18,7 @@ def debugger(run: RunRef) -> None:
     attach_named_code(run)
     shown = stamp(run)
     thread = workspace().thread(run)
-    if outline := outline_of(thread, at.branch):
+    if outline := outline_of(thread, at.branch, at.shows_idle):
         status = branch_status(run, outline)
         toolbar(run, outline, at)
         with st.container(key="notices", gap="xsmall"):

@@ -1,6 +1,6 @@
 """Fold the repeated turns of a loop into one entry of a list of visits."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 from ..model.record import Record
@@ -19,10 +19,12 @@ class Loop(Record, frozen=True, kw_only=True):
     turns: int
 
 
-def fold(visits: Sequence[Visit], min_turns: int = 3) -> list[Visit | Loop]:
-    """Every visit is either listed or inside exactly one listed loop."""
+def fold(
+    visits: Sequence[Visit], min_turns: int = 3, name: Callable[[Visit], str] = lambda visit: visit.task.node
+) -> list[Visit | Loop]:
+    """Every visit is either listed or inside exactly one listed loop. Visits of the same `name` count as alike."""
     steps = _steps(visits)
-    shapes = [tuple(dict.fromkeys(v.task.node for v in step if v.depth == step[0].depth)) for step in steps]
+    shapes = [tuple(dict.fromkeys(name(v) for v in step if v.depth == step[0].depth)) for step in steps]
     returns = _next_returns(shapes)
     folded: list[Visit | Loop] = []
     at = 0
@@ -33,7 +35,7 @@ def fold(visits: Sequence[Visit], min_turns: int = 3) -> list[Visit | Loop]:
             last = steps[at + period * turns - 1][-1]
             folded.append(Loop(first=steps[at][0].index, last=last.index, nodes=nodes, turns=turns))
         else:
-            folded += _with_subgraphs_folded(steps[at], min_turns)
+            folded += _with_subgraphs_folded(steps[at], min_turns, name)
         at += period * turns or 1
     return folded
 
@@ -47,14 +49,14 @@ def _steps(visits: Sequence[Visit]) -> list[Sequence[Visit]]:
     return [visits[start:end] for start, end in pairwise([*starts, len(visits)])]
 
 
-def _with_subgraphs_folded(step: Sequence[Visit], min_turns: int) -> list[Visit | Loop]:
+def _with_subgraphs_folded(step: Sequence[Visit], min_turns: int, name: Callable[[Visit], str]) -> list[Visit | Loop]:
     if len(step) == 1:
         return [step[0]]
     tasks = [at for at, visit in enumerate(step) if visit.depth == step[0].depth]
     return [
         entry
         for start, end in pairwise([*tasks, len(step)])
-        for entry in (step[start], *fold(step[start + 1 : end], min_turns))
+        for entry in (step[start], *fold(step[start + 1 : end], min_turns, name))
     ]
 
 

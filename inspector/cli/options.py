@@ -26,6 +26,7 @@ from ..workspace.workers.interpreters import OURS, Interpreter, interpreter_for
 step_option = click.option("--step", type=int, metavar="N", help="That step of the root graph, on the newest branch.")
 checkpoint_option = click.option("--checkpoint", metavar="ID", help="Any other step, by its id or the end of its id.")
 branch_option = click.option("--checkpoint", metavar="ID", help="The branch through this step. Default: the newest.")
+idle_option = click.option("--idle", "shows_idle", is_flag=True, help="Also show middleware steps that did nothing.")
 python_option = click.option(
     "--python", metavar="PATH", help="The interpreter that runs the graph. Default: the project's own environment."
 )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
-from itertools import islice
+from itertools import chain, islice
 from typing import get_args
 
 import click
@@ -13,7 +13,7 @@ from ..errors import InputError, InspectorError
 from ..model.runs import Run
 from ..model.trace import Status
 from ..present.json_documents import decisions_document, runs_document, steps_document
-from ..present.text.runs_text import runs_lines
+from ..present.text.runs_text import idle_note, runs_lines
 from ..present.text.steps_text import steps_lines
 from ..present.text.terminal import tell
 from ..present.text.why_text import decisions_lines
@@ -24,6 +24,7 @@ from .options import (
     chosen_interpreter,
     chosen_step,
     common_options,
+    idle_option,
     python_option,
     step_option,
 )
@@ -85,9 +86,16 @@ def show_command(common: Common, thread: str, step: int | None, checkpoint: str 
 @checkpoint_option
 @click.option("--graph", metavar="TARGET", help="Load this code to explain what was not recorded. No node is run.")
 @python_option
+@idle_option
 @common_options
 def why_command(
-    common: Common, thread: str, step: int | None, checkpoint: str | None, graph: str | None, python: str | None
+    common: Common,
+    thread: str,
+    step: int | None,
+    checkpoint: str | None,
+    graph: str | None,
+    python: str | None,
+    shows_idle: bool,
 ) -> None:
     """Explain a run's routing decisions."""
     shown = common.thread(thread)
@@ -97,7 +105,11 @@ def why_command(
     decisions = shown.decisions_in(chosen) if chosen else shown.decisions()
     nothing = f"No routing decision was made in {'this step' if chosen else 'this run'}."
     leaf = shown.timeline.leaf_of(chosen) if chosen else None
-    common.present(lambda: decisions_document(decisions), decisions_lines(shown, leaf, decisions, nothing))
+    listed = [decision for decision in decisions if shows_idle or chosen or not decision.idle]
+    lines = decisions_lines(shown, leaf, listed, nothing)
+    common.present(
+        lambda: decisions_document(decisions), chain(lines, idle_note(len(decisions) - len(listed), "check"))
+    )
     if decisions and graph is None and not shown.recording.launches and not common.as_json:
         tell("\nAdd --graph TARGET to explain these from the graph's code.\n")
 

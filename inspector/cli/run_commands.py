@@ -27,6 +27,7 @@ from .options import (
     common_options,
     given_value,
     graph_of,
+    idle_option,
     python_option,
     required_step,
     step_option,
@@ -50,6 +51,7 @@ _graph_option = click.option("--graph", metavar="TARGET", help="The code to run.
 @click.option("--thread", metavar="ID", help="A new thread's id, or an existing thread to go on with.")
 @python_option
 @_max_steps_option
+@idle_option
 @common_options
 def run_command(
     common: Common,
@@ -60,6 +62,7 @@ def run_command(
     thread: str | None,
     python: str | None,
     max_steps: int,
+    shows_idle: bool,
 ) -> int:
     """Run a graph and record it."""
     if thread is not None and (not thread or clean_text(thread) != thread):
@@ -76,7 +79,7 @@ def run_command(
         context=None if context is None else given_value(context, "--context"),
         seen=None if thread else (),
     )
-    return _carry_out(common, order, chosen_interpreter(target, python), max_steps)
+    return _carry_out(common, order, chosen_interpreter(target, python), max_steps, shows_idle)
 
 
 @click.command("resume")
@@ -90,6 +93,7 @@ def run_command(
 @_graph_option
 @python_option
 @_max_steps_option
+@idle_option
 @common_options
 def resume_command(
     common: Common,
@@ -99,6 +103,7 @@ def resume_command(
     graph: str | None,
     python: str | None,
     max_steps: int,
+    shows_idle: bool,
 ) -> int:
     """Go on with a run that was interrupted, paused or failed."""
     shown = common.thread(thread, to_run=True)
@@ -120,7 +125,9 @@ def resume_command(
         answers=answers,
         seen=shown.settled_launches,
     )
-    return _carry_out(common, order, chosen_interpreter(order.target, python, None if graph else shown), max_steps)
+    return _carry_out(
+        common, order, chosen_interpreter(order.target, python, None if graph else shown), max_steps, shows_idle
+    )
 
 
 @click.command("fork")
@@ -138,6 +145,7 @@ def resume_command(
 @_graph_option
 @python_option
 @_max_steps_option
+@idle_option
 @common_options
 def fork_command(
     common: Common,
@@ -151,6 +159,7 @@ def fork_command(
     graph: str | None,
     python: str | None,
     max_steps: int,
+    shows_idle: bool,
 ) -> int:
     """Run a new branch from the state after a step, with changes."""
     edits = (*map(parse_edit, sets), *(parse_edit(text, append=True) for text in appends))
@@ -163,10 +172,10 @@ def fork_command(
         planned = shown.fork_preview(order, interpreter)
         common.present(lambda: preview_document(planned), preview_lines(planned))
         return DONE
-    return _carry_out(common, order, interpreter, max_steps)
+    return _carry_out(common, order, interpreter, max_steps, shows_idle)
 
 
-def _carry_out(common: Common, order: Order, interpreter: Interpreter, max_steps: int) -> int:
+def _carry_out(common: Common, order: Order, interpreter: Interpreter, max_steps: int, shows_idle: bool) -> int:
     run = ForegroundRun(order, Pace(max_steps=max_steps), interpreter, show_secrets=common.show_secrets)
     is_stopped = False
     try:
@@ -183,7 +192,7 @@ def _carry_out(common: Common, order: Order, interpreter: Interpreter, max_steps
             error.detail = f"The thread {order.thread} failed. {failure.kind}: {failure.message}"
         raise
     shown.follow(progress)
-    common.present(lambda: outcome_document(shown), outcome_lines(shown, common.command))
+    common.present(lambda: outcome_document(shown), outcome_lines(shown, common.command, shows_idle=shows_idle))
     return STOPPED if is_stopped else FOUND if progress.status == "failed" else DONE
 
 

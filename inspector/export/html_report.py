@@ -7,18 +7,19 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from ..analysis.loop_folding import Loop, fold
-from ..model.previews import clean_text
+from ..analysis.loop_folding import Loop
+from ..model.previews import clean_text, shortened
 from ..model.runs import EDIT, Step
 from ..model.timeline import Visit
 from ..present.call_view import attempt_views
 from ..present.decision_view import BranchContext, route_view
 from ..present.diff_view import diff_view
+from ..present.folding import Folding
 from ..present.graph_drawing import STYLESHEET
 from ..present.html.details_html import calls_html, diff_html, state_html
 from ..present.html.environment import render_file, stylesheet
 from ..present.html.why_html import visit_html
-from ..present.labels import counted, node_label, step_label
+from ..present.labels import brief_label, counted, step_label, targets_label
 from ..present.visit_view import visit_view
 from ..privacy.masked_thread import MaskedThread
 from .picture import path_picture
@@ -34,6 +35,8 @@ class Card(NamedTuple):
     step: Step
     title: str
     depth: int
+    is_idle: bool
+    turn: str  # the heading of the turn that starts here
     diff: Markup
     calls: Markup
     visits: Sequence[Markup]
@@ -49,7 +52,8 @@ class Fold(NamedTuple):
 def report_html(shown: MaskedThread, leaf: Step | None = None, *, framed: bool = False) -> str:
     """`framed` is for an iframe's `srcdoc`, where links within the page need a base of their own."""
     leaf = shown.timeline.step(leaf.id) if leaf else shown.branch_end()
-    branch, visits, decisions = BranchContext(shown, leaf), shown.timeline.walk(leaf), shown.decisions(leaf)
+    branch, folding = BranchContext(shown, leaf), Folding(shown, leaf)
+    decisions = [decision for decision in shown.decisions(leaf) if not decision.idle]
     explained = [decision for decision in decisions if decision.is_explained]
     is_newest = leaf is shown.branch_end()
     page = render_file(
@@ -60,9 +64,14 @@ def report_html(shown: MaskedThread, leaf: Step | None = None, *, framed: bool =
         facts=_facts(shown, leaf, len(explained)),
         failure=shown.failure if is_newest else None,
         explained=explained or not decisions,
-        outline=[(found[0], route_view(one)) for one in explained if (found := shown.timeline.find_task(one.task_id))],
-        picture=path_picture(shown, visits, branch.topology),
-        entries=_entries(branch, visits),
+        outline=[
+            (found[0], route)
+            for route in map(route_view, explained)
+            if (found := shown.timeline.find_task(route.task_id))
+        ],
+        idle=folding.idle and counted(len(folding.idle), "idle step"),
+        picture=path_picture(shown, folding, leaf),
+        entries=_entries(branch, folding),
         state=state_html(shown.state(leaf), (), interactive=False),
         masked=shown.is_masked,
         framed=framed,
@@ -90,38 +99,46 @@ def _facts(shown: MaskedThread, leaf: Step | None, decisions: int) -> Iterator[s
         yield f"{datetime.fromtimestamp(run.started, UTC):%Y-%m-%d %H:%M} UTC"
 
 
-def _entries(branch: BranchContext, visits: Sequence[Visit]) -> Iterator[Card | Fold]:
+def _entries(branch: BranchContext, folding: Folding) -> Iterator[Card | Fold]:
     """Every step once, where its first task comes. Of a long loop, the first and last turns stay in view."""
+    visits = folding.visits
+    turns_at = {index: f"Turn {number}  {said}" for number, (index, said) in enumerate(folding.turns.items(), 1)}
     unwritten: dict[str, list[Visit]] = {}
     for visit in visits:
         unwritten.setdefault(visit.step.id, []).append(visit)
 
     def cards(some: Sequence[Visit]) -> Iterator[Card]:
-        return (_card(branch, unwritten.pop(visit.step.id)) for visit in some if visit.step.id in unwritten)
+        return (
+            _card(branch, folding, unwritten.pop(visit.step.id), turns_at.get(visit.index, ""))
+            for visit in some
+            if visit.step.id in unwritten
+        )
 
-    for entry in fold(visits, _TURNS_UNFOLDED + 1):
+    for entry in folding.entries(visits, _TURNS_UNFOLDED + 1):
         if not isinstance(entry, Loop):
             yield from cards([entry])
             continue
         turns = list(cards(visits[entry.first : entry.last + 1]))
         kept = len(turns) // entry.turns
         middle = turns[kept:-kept]
-        title = f"{counted(len(middle), 'more step')} in the loop {' → '.join(map(node_label, entry.nodes))}"
+        title = f"{counted(len(middle), 'more step')} in the loop {' → '.join(map(brief_label, entry.nodes))}"
         yield from turns[:kept]
         yield Fold(title, middle)
         yield from turns[-kept:]
 
 
-def _card(branch: BranchContext, visits: Sequence[Visit]) -> Card:
+def _card(branch: BranchContext, folding: Folding, visits: Sequence[Visit], turn: str) -> Card:
     """A task that finished and only followed fixed edges is left to the picture."""
     shown, step = branch.shown, visits[0].step
     attempts = shown.recording.all_attempts()
     views = (view for task in step.tasks for view in attempt_views(attempts.get(task.id, ())))
     eventful = [view for view in views if view.calls or view.attempt.output]
-    told = (one for one in visits if step.source == "pending" or one.task.node == EDIT or shown.decides(step, one.task))
+    told = (one for one in visits if step.source == "pending" or one.task.node == EDIT or one.index in folding.deciding)
     return Card(
         step=step,
-        title=step_label(step),
+        title="/".join([*step.scope, targets_label([*map(folding.name, visits)])]) if step.tasks else step_label(step),
+        is_idle=all(map(folding.is_folded, visits)),
+        turn=shortened(turn, 120),
         depth=visits[0].depth,
         diff=diff_html(diff_view(shown, step)),
         calls=calls_html(eventful) if eventful else Markup(),

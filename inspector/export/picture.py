@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from markupsafe import Markup
 
 from ..analysis.routing.sentences import edge_label
-from ..analysis.routing.taken_edges import hops_of
+from ..model.runs import Step
 from ..model.timeline import Visit
-from ..model.topology import END, Edge, Topology
+from ..model.topology import END, Edge
+from ..present.folding import Folding
 from ..present.graph_drawing import Annotation, Drawing
 from ..present.labels import node_label
 from ..privacy.masked_thread import MaskedThread
@@ -17,15 +18,17 @@ from ..privacy.masked_thread import MaskedThread
 _CAPTION_COLUMNS = 26
 
 
-def path_picture(shown: MaskedThread, visits: Sequence[Visit], topology: Topology) -> Markup:
-    drawing = Drawing(topology)
+def path_picture(shown: MaskedThread, folding: Folding, leaf: Step | None) -> Markup:
+    drawing = Drawing(folding.drawn)
     visits_to: dict[str | None, list[Visit]] = defaultdict(list)
     causes: dict[str | None, list[str]] = defaultdict(list)  # one for each time that the edge was taken
-    for visit in visits:
+    for visit in folding.visits:
         visits_to[drawing.node_ids.get((visit.step.scope, visit.task.node))].append(visit)
-        decisions = shown.decisions_of(visit.step, visit.task)
-        for hop in hops_of(visit, decisions, topology):
-            labels = (edge_label(one) for one in decisions if hop.target in one.targets and hop.kind != "static")
+    for visit in folding.listed:
+        decisions = [one for one in shown.decisions_told_at(visit, leaf) if not one.idle]
+        for hop in folding.hops(visit):
+            real = folding.graph.behind.get(hop, hop)
+            labels = (edge_label(one) for one in decisions if real.target in one.targets and real.kind != "static")
             causes[drawing.edge_id(hop.scope, hop.source, hop.target, hop.kind)].append(next(labels, ""))
     annotations = {part: _node(name, visits_to[part]) for (_, name), part in drawing.node_ids.items()}
     for part, (scope, edge) in drawing.edges.items():

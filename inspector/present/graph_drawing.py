@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from markupsafe import Markup
 
 from ..model.topology import END, START, Edge, Node, Scope, Topology
-from .labels import node_label, shortened
+from .labels import brief_label, short_names
 
 if TYPE_CHECKING:
     from graphviz import Digraph
@@ -93,6 +93,7 @@ class _Sketch:
 
         self._drawing, self._annotations = drawing, annotations
         self._shapes: dict[str, _Shape] = {}
+        self._names = short_names((brief_label(name) for _, name in drawing.node_ids), _MAX_LABEL)
         dot = Digraph(
             graph_attr={"compound": "true", "nodesep": "0.45", "ranksep": "0.58"},
             node_attr={"label": "", "fixedsize": "true"},
@@ -139,7 +140,7 @@ class _Sketch:
                 dot.edge(port(name, END), ids[scope, END], style="invis")
 
     def _add_node(self, dot: "Digraph", node: Node, scope: Scope, part: str) -> None:
-        name = _printable(shortened(node_label(node.name), _MAX_LABEL))
+        name = _printable(self._names[brief_label(node.name)])
         caption = "".join(f" {text}" for _, text in self._annotation(part).caption)
         width = _name_width(name) + _caption_width(caption)
         if node.subgraph:

@@ -1,13 +1,23 @@
 """Short labels for people."""
 
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
+from itertools import pairwise
+from os.path import commonprefix
 from pathlib import PureWindowsPath
 
+from ..analysis.agents.langchain_agent import hook_of
+from ..model.messages import role_of, text_of
+from ..model.previews import CUT, literal, shortened
 from ..model.runs import EDIT, UNKNOWN, Step, Task
 from ..model.topology import END, START, Scope
+from ..model.values import Value
 
+_WORD_START = re.compile(r"(?<=[\W_])[^\W_]|(?<=[a-z])[A-Z]")
+_KEPT_START = 5  # characters of a name that are never cut
+_LONG_WORD = 10
 _SPECIAL_NODES = {START: "START", END: "END", EDIT: "edit", UNKNOWN: "unknown node"}
 
 
@@ -28,9 +38,53 @@ def task_label(task: Task) -> str:
     return "fork" if task.node == EDIT and not task.wrote else node_label(task.node)
 
 
-def shortened(name: str, width: int) -> str:
-    """Cut in the middle, since long names, such as those of middleware, tend to differ at the end."""
-    return name if len(name) <= width else f"{name[: width // 3]}…{name[width // 3 + 1 - width :]}"
+def brief_label(node: str) -> str:
+    """`ModelCallLimit.after_model` for `ModelCallLimitMiddleware.after_model`."""
+    return re.sub(r"(?<=\w)Middleware", "", node) if hook_of(node) else node_label(node)
+
+
+def split_names(names: Iterable[str]) -> dict[str, tuple[str, str]]:
+    """Each as a start that may be cut, and the rest, which tells it apart: `transfer_to_` and `hotel_agent`."""
+    ordered = sorted(set(names))
+    shared = [0, *(len(commonprefix(pair)) for pair in pairwise(ordered)), 0]  # noqa: RUF071  these are no paths
+    return {name: _split(name, max(shared[at : at + 2])) for at, name in enumerate(ordered)}
+
+
+def _split(name: str, shared: int) -> tuple[str, str]:
+    """Before the word in which it parts from the name most like it. If its first letters do that, before its last."""
+    limit = shared if shared >= _KEPT_START else len(name)
+    at = max((found.start() for found in _WORD_START.finditer(name, 0, limit + 1)), default=0)
+    at = shared if shared - at > _LONG_WORD else at
+    return (name[:at], name[at:]) if at > _KEPT_START else ("", name)
+
+
+def short_names(names: Iterable[str], width: int) -> dict[str, str]:
+    return {
+        name: shortened(shortened(start, max(width - len(rest), _KEPT_START + 1)) + rest, width)
+        for name, (start, rest) in split_names(names).items()
+    }
+
+
+def human_texts(given: Value) -> list[str]:
+    """What the user says in a graph's input, in any form that LangChain takes for messages. Each is on one line."""
+    messages = given.get("messages") if isinstance(given, dict) else None
+    texts = []
+    for item in messages if isinstance(messages, list) else [messages]:
+        match item:
+            case str() if not item.startswith(CUT):  # a preview counts what it leaves out
+                texts.append(item)
+            case ["user" | "human", content]:
+                texts.append(text_of({"content": content}))
+            case _ if role_of(item) == "human":
+                texts.append(text_of(item))
+    return [" ".join(text.split()) for text in texts if text.strip()]
+
+
+def input_label(given: Value, width: int) -> str:
+    """A run's first message, or else its input as it was written."""
+    if texts := human_texts(given):
+        return shortened(texts[0], width)
+    return "" if given is None else literal(given, width)
 
 
 def targets_label(targets: Sequence[str]) -> str:
@@ -39,8 +93,8 @@ def targets_label(targets: Sequence[str]) -> str:
 
 
 def path_label(nodes: Sequence[str], limit: int = 12) -> str:
-    """A run's nodes in order. A long path keeps both ends, and says how many it leaves out."""
-    names = [node_label(node) for node in nodes]
+    """A run's nodes in order, without middleware. A long path keeps both ends, and says how many it leaves out."""
+    names = [node_label(node) for node in nodes if not hook_of(node)]
     if len(names) > limit:
         names[limit // 2 : -limit // 2] = [f"({len(names) - limit:,} more)"]
     return " → ".join(names)

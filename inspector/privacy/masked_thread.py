@@ -7,6 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from ..analysis.agents.idle_steps import is_idle
+from ..analysis.agents.tools_run import tools_run
 from ..analysis.analysed_thread import AnalysedThread
 from ..analysis.routing.decision_evidence import Repeat, finishing_order
 from ..analysis.routing.taken_edges import Taken, hops_of
@@ -171,6 +172,11 @@ class MaskedThread:
             for call in attempt.calls
             if call.kind == "store"
         ]
+
+    def tools_run(self, visit: Visit) -> list[str]:
+        """The names of the tools or subagents behind a task of a tool node."""
+        names = tools_run(self._analysed.recording, *self._real_task(visit.step, visit.task))
+        return [self._masker.text(name) for name in names]
 
     # Decisions
 

@@ -40,6 +40,7 @@ class Cursor:
     focus: str = ""  # the target of an edge that was clicked and not taken
     note: str = ""
     forked_from: str = ""  # the end of the branch that was just forked
+    shows_idle: bool = False  # middleware steps that did nothing are listed and drawn
     epoch: int = 0  # counts the moves made by the server, which outrank the browser's
 
     def open(self, run: RunRef, *, branch: str = "", task: str = "", landing: Landing = "outcome") -> None:

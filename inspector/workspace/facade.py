@@ -14,12 +14,12 @@ from ..analysis.approvals import edit_decision, review_of
 from ..errors import InputError
 from ..locations import workspace_database
 from ..model.decisions import Decision
-from ..model.previews import literal
 from ..model.protocol.control import Edit, Fork, ForkPreview, GraphInfo, Pace, Progress, Resume, RunSettings, Start
 from ..model.protocol.evaluation import CheckReport
 from ..model.record import Record
 from ..model.timeline import Visit
 from ..model.values import Json
+from ..present.labels import input_label
 from ..privacy.masking import masker_for, masking_errors
 from ..privacy.unmasking import unmasked
 from ..store import copy_thread, open_for_writing
@@ -288,7 +288,7 @@ class Workspace:
         for recording in (self._databases.get(HOME).recording(run.thread) for run in runs[:_EARLIER_INPUTS]):
             if recording.launches and (value := recording.launches[0].input) not in graph.examples.values():
                 shown = masker.for_row(recording).value(value)
-                inputs[f"Earlier: {literal(shown, 70)}"] = shown, value
+                inputs[f"Earlier: {input_label(shown, 70)}"] = shown, value
         return inputs
 
     # What was edited on screen, with the secrets that were left masked put back

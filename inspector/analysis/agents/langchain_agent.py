@@ -15,13 +15,14 @@ from .exchange import Exchange
 
 LIBRARY = "LangChain"
 JUMP = "jump_to"
+JUMP_ROUTER = "jump_edge"
 STRUCTURED = "structured_response"
 _EDITS = "hitl_edited_tool_calls"
 BOOKKEEPING = frozenset(
     {"thread_model_call_count", "run_model_call_count", "thread_tool_call_count", "run_tool_call_count", _EDITS}
 )
 _HOOKS = ("before_agent", "before_model", "after_model", "after_agent")
-_ROUTERS = ("model_to_tools", "model_to_model", "tools_to_model", "jump_edge")
+_ROUTERS = ("model_to_tools", "model_to_model", "tools_to_model", JUMP_ROUTER)
 _REJECTION = "User rejected the tool call"
 
 
@@ -56,7 +57,7 @@ def account_of(decision: Decision, seen: Exchange) -> Account | None:
         return _after_tools(seen, sequel)
     if seen.state.get(JUMP):
         return jump(decision, seen)
-    if router == "jump_edge":
+    if router == JUMP_ROUTER:
         return passing(decision)
     return after_model(seen, sequel, len(decision.targets), needs_structure=router == "model_to_model")
 

@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 
 from ...analysis.approvals import review_of
-from ...analysis.loop_folding import Loop, fold
+from ...analysis.loop_folding import Loop
 from ...model.previews import CUT, literal
 from ...model.runs import Interrupt, Run
 from ...model.topology import START
 from ...privacy.masked_thread import MaskedThread
 from ..decision_view import route_view
-from ..labels import counted, moment, node_label
+from ..folding import Folding
+from ..labels import brief_label, counted, input_label, moment
 from .lines import Line, Part, columns, faint, paragraphs, status, strong
 from .steps_text import failure_lines, run_heading, state_lines
 from .why_text import route_line
@@ -41,8 +42,8 @@ def runs_lines(runs: Sequence[Run]) -> Iterator[Line]:
             "" if run.steps is None else str(run.steps),
             run.graph,
             moment(run.updated) if run.updated else "",
-            node_label(run.path[-1]) if run.path else "",
-            faint("" if run.input is None else literal(run.input, 44)),
+            brief_label(run.path[-1]) if run.path else "",
+            faint(input_label(run.input, 44)),
         ]
         for run in runs
     ]
@@ -52,13 +53,15 @@ def runs_lines(runs: Sequence[Run]) -> Iterator[Line]:
             yield [strong(run.thread), ": ", run.reason]
 
 
-def outcome_lines(shown: MaskedThread, command: Callable[..., str]) -> Iterator[Line]:
+def outcome_lines(shown: MaskedThread, command: Callable[..., str], *, shows_idle: bool = False) -> Iterator[Line]:
     """`command` spells a command on the same database."""
     run = shown.run
     yield run_heading(shown)
-    if path := _path(shown):
+    folding = Folding(shown, shown.leaf, shows_idle=shows_idle)
+    if path := _path(folding):
         yield ["  ", path]
-    yield from paragraphs(_decisions(shown), state_lines(shown.state()), _standstill(shown))
+    yield from paragraphs(_decisions(shown, shows_idle), state_lines(shown.state()), _standstill(shown))
+    yield from idle_note(len(folding.visits) - len(folding.listed), "step")
     yield []
     last = shown.leaf and (shown.leaf.parent_id if shown.leaf.source == "pending" else shown.leaf.id)
     branch = ("--checkpoint", last) if last else ()
@@ -87,18 +90,26 @@ def _likely_answer(questions: Sequence[tuple[str, Interrupt]]) -> str:
     return "approve" if can_approve else "JSON"
 
 
-def _path(shown: MaskedThread) -> str:
+def idle_note(count: int, noun: str) -> Iterator[Line]:
+    if count:
+        yield []
+        yield [faint(f"Left out: {counted(count, f'idle middleware {noun}')}. Add --idle to see everything.")]
+
+
+def _path(folding: Folding) -> str:
     visits = [
         visit
-        for visit in shown.timeline.walk(shown.leaf)
+        for visit in folding.listed
         if not visit.depth and visit.task.node != START and visit.task.status != "waiting"
     ]
     entries = []
-    for step, group in groupby(fold(visits), key=lambda entry: entry if isinstance(entry, Loop) else entry.step.id):
+    for step, group in groupby(
+        folding.entries(visits), key=lambda entry: entry if isinstance(entry, Loop) else entry.step.id
+    ):
         if isinstance(step, Loop):
-            entries.append(f"({' → '.join(map(node_label, step.nodes))}) × {step.turns}")
+            entries.append(f"({' → '.join(map(brief_label, step.nodes))}) × {step.turns}")
         else:
-            nodes = [node_label(visit.task.node) for visit in group if not isinstance(visit, Loop)]
+            nodes = [brief_label(folding.name(visit)) for visit in group if not isinstance(visit, Loop)]
             counts = ((node, nodes.count(node)) for node in dict.fromkeys(nodes))
             entries.append(" + ".join(node if count == 1 else f"{node} × {count}" for node, count in counts))
     if len(entries) > 2 * _PATH_ENDS + 1:
@@ -106,8 +117,8 @@ def _path(shown: MaskedThread) -> str:
     return " → ".join(entries)
 
 
-def _decisions(shown: MaskedThread) -> Iterator[Line]:
-    decisions = [decision for decision in shown.decisions() if decision.is_explained]
+def _decisions(shown: MaskedThread, shows_idle: bool) -> Iterator[Line]:
+    decisions = [one for one in shown.decisions() if one.is_explained and (shows_idle or not one.idle)]
     if len(decisions) > _DECISIONS_SHOWN:
         yield ["  ", faint(f"{CUT} {counted(len(decisions) - _DECISIONS_SHOWN, 'earlier decision')}")]
     for decision in decisions[-_DECISIONS_SHOWN:]:

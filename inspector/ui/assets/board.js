@@ -13,7 +13,8 @@ class Board {
     this.list = new StepList(this.find(".steps"), (index) => this.go(index));
     this.canvas = new Canvas(this.find(".canvas"), (id) => this.pick(id));
     this.scrubber = this.find(".scrubber input");
-    this.scrubber.oninput = () => this.go(Number(this.scrubber.value));
+    this.scrubber.oninput = () => this.go(this.outline?.stops[this.scrubber.value]);
+    this.find(".idle-switch input").onchange = ({ target }) => this.act({ kind: "idle", shown: target.checked });
     onAction(root, (action) => this.act(action));
     for (const button of root.querySelectorAll("[data-move]")) button.onclick = () => this.run(button.dataset.move);
     for (const button of root.querySelectorAll("[data-tab]")) button.onclick = () => this.openTab(button.dataset.tab);
@@ -55,11 +56,14 @@ class Board {
     this.root.classList.toggle("edges-only", !outline.explained);
     this.list.load(outline);
     this.canvas.load(outline.graph, outline.svg);
-    const { visits } = outline;
+    this.find(".idle-switch").hidden = !outline.idle.length || Boolean(this.data.height);
+    this.find(".idle-switch input").checked = outline.showsIdle;
+    this.find(".idle-switch span").textContent = `Show ${outline.idle.length} idle step${outline.idle.length > 1 ? "s" : ""}`;
+    const visits = outline.stops.map((index) => outline.visits[index]);
     this.scrubber.max = visits.length - 1;
     const places = new Map();
     visits.forEach((visit, index) => {
-      const kind = visit.status in STATUS_SIGNS ? visit.status : visit.decides ? "decides" : "plain";
+      const kind = visit.status in STATUS_SIGNS ? visit.status : visit.turn && index ? "turn" : visit.decides ? "decides" : "plain";
       const place = Math.round((index / Math.max(visits.length - 1, 1)) * MAX_TICKS);
       if (kind !== "plain" || !places.has(place)) places.set(place, kind);
     });
@@ -119,7 +123,7 @@ class Board {
     for (const id of this.data.breakpoints) marks.classes.set(id, `${marks.classes.get(id) ?? ""} breakpoint`);
     this.canvas.paint(marks);
     this.list.show(this.index);
-    this.scrubber.value = this.index;
+    this.scrubber.value = this.outline.visits[this.index].stop;
     this.root.dataset.cursor = this.index;
     for (const button of this.root.querySelectorAll("[data-tab]")) {
       button.setAttribute("aria-selected", button.dataset.tab === this.tab);
@@ -169,7 +173,7 @@ class Board {
   destination(move, from) {
     const { visits } = this.outline;
     const seek = (direction, wanted = () => true) => {
-      for (let at = from + direction; visits[at]; at += direction) if (wanted(visits[at])) return at;
+      for (let at = from + direction; visits[at]; at += direction) if (!visits[at].folded && wanted(visits[at])) return at;
     };
     const notInside = (visit) => visit.depth <= visits[from].depth;
     const decides = (visit) => visit.decides;
@@ -190,10 +194,10 @@ class Board {
 
   run(move) {
     if (!this.outline) return;
-    const last = this.outline.visits.length - 1;
+    const { stops } = this.outline;
     const commands = {
-      first: () => this.go(0, 1),
-      last: () => this.go(last, last - 1),
+      first: () => this.go(stops[0], stops[1]),
+      last: () => this.go(stops.at(-1), stops.at(-2)),
       play: () => this.play(!this.player),
       fit: () => this.canvas.fit(),
       where: () => this.find(".where").focus(),
@@ -209,15 +213,16 @@ class Board {
     this.player = undefined;
     this.find("[data-move=play]").setAttribute("aria-pressed", playing);
     if (!playing) return;
-    const atEnd = () => this.index === this.outline.visits.length - 1;
-    const show = (index) => this.go(index, index + 1);
-    show(atEnd() ? 0 : this.index + 1);
-    const advance = () => (atEnd() || !this.root.isConnected ? this.play(false) : show(this.index + 1));
+    const next = () => this.outline.visits[this.index].stop + 1;
+    const atEnd = () => next() >= this.outline.stops.length;
+    const show = (stop) => this.go(this.outline.stops[stop], this.outline.stops[stop + 1]);
+    show(atEnd() ? 0 : next());
+    const advance = () => (atEnd() || !this.root.isConnected ? this.play(false) : show(next()));
     this.player = setInterval(advance, PLAY_INTERVAL);
   }
 
   press(event) {
-    const typing = event.composedPath()[0].closest?.("input:not([type=range]), textarea, select, [role=menu]");
+    const typing = event.composedPath()[0].closest?.("input:not([type=range], [type=checkbox]), textarea, select, [role=menu]");
     const busy = typing || document.querySelector("[role=dialog]") || event.ctrlKey || event.metaKey || event.altKey;
     // A board that is one of several on a page takes the keys only under the pointer.
     if (busy || !this.outline || (this.data.height && !this.root.matches(":hover"))) return;
@@ -239,7 +244,7 @@ class Board {
     const edge = edges[id];
     if (!edge && !parts[id]) return (this.find(".selection").hidden = true);
     const indices = (wanted) => visits.flatMap((visit, index) => (wanted(visit) ? [index] : []));
-    const own = indices((visit) => (edge ? visit.edges.includes(id) : visit.id === id));
+    const own = indices((visit) => (edge ? !visit.folded && visit.edges.includes(id) : visit.id === id));
     const passedBy = edge?.routed ? indices((visit) => visit.id === edge.from && !visit.edges.includes(id)) : [];
     if (passedBy.includes(this.index) || (!own.length && passedBy.length)) {
       this.go(passedBy.findLast((index) => index <= this.index) ?? passedBy[0]);

@@ -1,9 +1,19 @@
 // A branch as the server sends it, and what the graph shows at each of its visits.
 
 function unpackOutline(packed) {
+  const seen = [];
   const visits = packed.visits.map(([node, step, depth, count, status, decides, parallel, overruled, edges], index) => {
-    const [id, name] = packed.nodes[node];
-    return { id, name, step, depth, count, status, decides, parallel, overruled, edges, end: index };
+    const [id, name, ...label] = packed.nodes[node];
+    const nth = (seen[node] = (seen[node] ?? 0) + 1); // `count` is the node's, and one node runs many tools
+    return { id, name, label, nth, step, depth, count, status, decides, parallel, overruled, edges, end: index };
+  });
+  for (const index of packed.idle) Object.assign(visits[index], { idle: true, folded: !packed.showsIdle });
+  packed.turns.forEach(([index, said], before) => (visits[index].turn = { number: before + 1, said }));
+  // The visits that the keys and the scrubber stop at. A folded one has the place of the stop before it.
+  const stops = [];
+  visits.forEach((visit, index) => {
+    if (!visit.folded) stops.push(index);
+    visit.stop = Math.max(stops.length - 1, 0);
   });
   const callers = [];
   visits.forEach((visit, index) => {
@@ -11,7 +21,7 @@ function unpackOutline(packed) {
     for (const caller of callers) caller.end = index;
     callers.push(visit);
   });
-  return { ...packed, visits };
+  return { ...packed, visits, stops };
 }
 
 /** The path so far with its visit counts, the current node, and the edges that it took. */

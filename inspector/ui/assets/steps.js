@@ -4,9 +4,6 @@ const ROW_HEIGHT = 26;
 const FOLD_FROM_VISITS = 24;
 const STATUS_SIGNS = { failed: "✗", interrupted: "?", waiting: "…" };
 
-/** Long names, such as those of middleware, tend to differ at the end. */
-const shortName = (name) => (name.length > 20 ? `${name.slice(0, 6)}…${name.slice(-12)}` : name);
-
 class StepList {
   constructor(scroller, onChoose) {
     Object.assign(this, { scroller, onChoose, toggled: new Set(), rows: [] });
@@ -22,6 +19,7 @@ class StepList {
     if (outline.run !== this.outline?.run) this.toggled.clear();
     this.outline = outline;
     this.loops = new Map(outline.loops.filter((loop) => loop.turns > 3).map((loop) => [loop.first, loop]));
+    this.places = undefined;
   }
 
   isFolded(key, byDefault) {
@@ -33,28 +31,28 @@ class StepList {
     return this.isFolded(`in${index}`, false);
   }
 
-  /** Rows are visit indices and loop headings. The current visit is listed even inside a fold. */
+  /** Rows are visit indices and the headings of turns and loops. The current visit is listed even inside a fold. */
   arrange() {
     const { visits } = this.outline;
-    this.rows = [];
+    Object.assign(this, { rows: [], places: new Map() });
     for (let index = 0; index < visits.length; index++) {
-      const loop = this.loops.get(index);
-      const folded = loop && this.isFolded(`loop${index}`, loop.last - loop.first >= FOLD_FROM_VISITS);
+      const [visit, loop] = [visits[index], this.loops.get(index)];
+      const folded = loop && this.isFolded(`loop${index}`, visits[loop.last].stop - visit.stop >= FOLD_FROM_VISITS);
+      if (visit.turn) this.rows.push({ ...visit.turn, first: index });
       if (loop) this.rows.push({ ...loop, folded });
-      else this.rows.push(index);
-      if (loop && !folded) this.rows.push(index);
-      const last = folded ? loop.last : this.hidesChildren(index) ? visits[index].end : index;
-      const firstHidden = folded ? index : index + 1;
-      if (firstHidden <= this.current && this.current <= last) this.rows.push(this.current);
+      if (!folded && !visit.folded) this.places.set(index, this.rows.push(index) - 1);
+      const last = folded ? loop.last : this.hidesChildren(index) ? visit.end : index;
+      if (index <= this.current && this.current <= last && !this.places.has(this.current)) this.rows.push(this.current);
       index = last;
     }
+    this.sheet.style.height = `${this.rows.length * ROW_HEIGHT}px`;
   }
 
   show(index) {
+    const keepsRows = this.places?.has(index) && this.places.has(this.current);
     this.current = index;
-    this.arrange();
-    this.sheet.style.height = `${this.rows.length * ROW_HEIGHT}px`;
-    const top = this.rows.indexOf(index) * ROW_HEIGHT;
+    if (!keepsRows) this.arrange();
+    const top = (this.places.get(index) ?? this.rows.indexOf(index)) * ROW_HEIGHT;
     const [from, height] = [this.scroller.scrollTop, this.height ?? this.scroller.clientHeight];
     if (top < from || top + ROW_HEIGHT > from + height) this.scroller.scrollTop = top - height / 2;
     this.draw();
@@ -64,7 +62,8 @@ class StepList {
     if (!this.outline) return;
     const first = Math.max(Math.floor(this.scroller.scrollTop / ROW_HEIGHT) - 2, 0);
     const inSight = this.rows.slice(first, first + Math.ceil((this.height ?? 900) / ROW_HEIGHT) + 4);
-    const drawn = inSight.map((row) => (typeof row === "number" ? this.visitRow(row) : this.loopRow(row)));
+    const heading = (row) => (row.turns ? this.loopRow(row) : this.turnRow(row));
+    const drawn = inSight.map((row) => (typeof row === "number" ? this.visitRow(row) : heading(row)));
     drawn.forEach((row, offset) => (row.style.top = `${(first + offset) * ROW_HEIGHT}px`));
     this.sheet.replaceChildren(...drawn);
   }
@@ -72,13 +71,20 @@ class StepList {
   toggle(key) {
     if (!this.toggled.delete(key)) this.toggled.add(key);
     this.arrange();
-    this.sheet.style.height = `${this.rows.length * ROW_HEIGHT}px`;
     this.draw();
+  }
+
+  turnRow({ number, said, first }) {
+    const row = element("div", "row turn");
+    row.append(element("b", "", `Turn ${number}`), element("span", "name", said));
+    row.title = said;
+    row.onclick = () => this.onChoose(first);
+    return row;
   }
 
   loopRow(loop) {
     const row = element("div", "row loop");
-    row.append(element("span", "number", loop.folded ? "▸" : "▾"), element("span", "name", `↻ ${loop.turns} turns`));
+    row.append(element("span", "number", loop.folded ? "▸" : "▾"), element("span", "name", `↻ ${loop.turns}× ${loop.label}`));
     row.title = loop.label;
     row.onclick = () => this.toggle(`loop${loop.first}`);
     return row;
@@ -86,11 +92,15 @@ class StepList {
 
   visitRow(index) {
     const visit = this.outline.visits[index];
-    const row = element("div", `row ${visit.status}${index === this.current ? " current" : ""}`);
+    const row = element("div", `row ${visit.status}${visit.idle ? " idle" : ""}${index === this.current ? " current" : ""}`);
     row.style.paddingLeft = `${visit.depth * 12}px`;
     row.title = visit.name;
-    row.append(element("span", "number", visit.parallel ? "∥" : visit.step), element("span", "name", shortName(visit.name)));
-    if (visit.count > 1) row.append(element("span", "faint", `#${visit.count}`));
+    const [start, rest, hook] = visit.label;
+    const name = element("span", "name split");
+    name.append(element("span", "start", start), element("span", "", rest));
+    row.append(element("span", "number", visit.parallel ? "∥" : visit.step), name);
+    if (hook) row.append(element("span", "faint hook", hook));
+    else if (visit.nth > 1) row.append(element("span", "faint", `#${visit.nth}`));
     if (visit.end > index) {
       const caret = row.appendChild(element("button", "caret", this.hidesChildren(index) ? "▸" : "▾"));
       caret.title = "Fold or unfold the subgraph's steps";

@@ -31,7 +31,11 @@ def act(action: Action, outline: Outline, cursor: Cursor) -> None:
         case "where":
             _go_where(outline, cursor, action["condition"])
         case "focus":
-            cursor.focus = outline.drawing.edges[action["part"]][1].target
+            cursor.focus = outline.real_edge(action["part"]).target
+        case "idle":
+            cursor.shows_idle = action["shown"]
+            cursor.move((visit if cursor.shows_idle else outline.folding.owner(visit)).task.id)
+            st.rerun()
         case "break":
             _toggle_breakpoint(outline, action)
         case "history":
@@ -67,7 +71,8 @@ def breakpoint_parts(outline: Outline) -> list[str]:
     for point in workspace().breakpoints(outline.thread.run.graph):
         if point.kind == "edge":
             ends = (point.scope, point.subject, point.target)
-            parts += [part for key, part in drawing.edge_ids.items() if key[:3] == ends]
+            edges = ((part, outline.real_edge(part)) for part in drawing.edges)
+            parts += [part for part, edge in edges if (edge.scope, edge.source, edge.target) == ends]
         elif point.kind in ("before", "after") and (part := drawing.node_ids.get((point.scope, point.subject))):
             parts.append(part)
     return parts
@@ -90,8 +95,8 @@ def _toggle_breakpoint(outline: Outline, action: Action) -> None:
     if action["type"] == "change":
         point = Breakpoint(kind="change", subject=action["subject"])
     elif action["type"] == "edge":
-        scope, edge = drawing.edges[action["part"]]
-        point = Breakpoint(kind="edge", subject=edge.source, target=edge.target, scope=scope)
+        edge = outline.real_edge(action["part"])
+        point = Breakpoint(kind="edge", subject=edge.source, target=edge.target, scope=edge.scope)
     else:
         scope, node = next(key for key, part in drawing.node_ids.items() if part == action["part"])
         point = Breakpoint(kind=action["type"], subject=node, scope=scope)

@@ -1,29 +1,40 @@
 """One branch in the compact form that the browser steps through by itself."""
 
 import secrets
+from collections import Counter
 from functools import cached_property, lru_cache
 from typing import Any
 
-from ...analysis.loop_folding import Loop, fold
+from ...analysis.agents.langchain_agent import hook_of
+from ...analysis.loop_folding import Loop
+from ...analysis.routing.taken_edges import Taken
+from ...model.previews import shortened
 from ...model.runs import EDIT, Step
 from ...model.timeline import Visit
 from ...model.topology import END
+from ...present.folding import Folding
 from ...present.graph_drawing import Drawing
-from ...present.labels import node_label, task_label
+from ...present.labels import brief_label, node_label, split_names
 from ...workspace.open_thread import OpenThread
 from ..session import Cursor
 
+_TURN_WIDTH = 200
+
 
 class Outline:
-    def __init__(self, thread: OpenThread, leaf: Step) -> None:
+    def __init__(self, thread: OpenThread, leaf: Step, *, shows_idle: bool = False) -> None:
         self.thread = thread
         self.leaf = leaf
         self.key = secrets.token_hex(6)
         self.visits = thread.timeline.walk(leaf)
-        self.topology = thread.topology(leaf)
-        self.drawing = Drawing(self.topology)
-        self._overruled = thread.overruled(leaf)
+        self.folding = Folding(thread, leaf, shows_idle=shows_idle)
+        self.topology = self.folding.topology
+        self.drawing = Drawing(self.folding.drawn)
         self._by_task = {visit.task.id: visit for visit in self.visits}
+        overruled = thread.overruled(leaf)
+        self._overruled = overruled | {
+            self.folding.owner(one).task.id for one in self.visits if one.task.id in overruled
+        }
 
     def locate(self, cursor: Cursor) -> Visit:
         """The visit that the cursor names, or else where it should land."""
@@ -40,10 +51,16 @@ class Outline:
         return task_id in self._by_task
 
     def decides(self, visit: Visit) -> bool:
-        return self.thread.decides(visit.step, visit.task)
+        return visit.index in self.folding.deciding and not self.folding.is_folded(visit)
+
+    def real_edge(self, part: str) -> Taken:
+        """The graph's own edge behind a drawn one, which may cross folded nodes."""
+        scope, edge = self.drawing.edges[part]
+        drawn = Taken(scope=scope, source=edge.source, target=edge.target, kind=edge.kind)
+        return self.folding.graph.behind.get(drawn, drawn)
 
     def edges_taken(self, visit: Visit, drawing: Drawing | None = None) -> list[str]:
-        hops = self.thread.hops(visit, self.topology)
+        hops = self.folding.hops(visit)
         ids = ((drawing or self.drawing).edge_id(hop.scope, hop.source, hop.target, hop.kind) for hop in hops)
         return [edge_id for edge_id in ids if edge_id]
 
@@ -70,9 +87,10 @@ class Outline:
         stopped = [visit for visit in unresolved if visit.step.source == "pending"]
         if stopped and cursor.landing != "first decision":
             return max(stopped, key=lambda visit: (visit.task.status == "failed", visit.depth))
+        listed = self.folding.listed or self.visits
         if self.thread.run.status == "running":
-            return self.visits[-1]
-        latest = next((visit for visit in reversed(self.visits) if visit.task.status != "waiting"), self.visits[-1])
+            return listed[-1]
+        latest = next((visit for visit in reversed(listed) if visit.task.status != "waiting"), listed[-1])
         if cursor.landing == "first decision":
             return next(filter(self.decides, self.visits), latest)
         if cursor.landing == "outcome" and self.leaf.source != "pending":
@@ -82,23 +100,27 @@ class Outline:
     @cached_property
     def packed(self) -> dict[str, Any]:
         """As `unpackOutline` in outline.js reads it."""
-        drawing = self.drawing
+        drawing, folding = self.drawing, self.folding
         nodes: dict[tuple[str | None, str], int] = {}
         rows = []
         for visit in self.visits:
             step, task = visit.step, visit.task
-            node = nodes.setdefault((self._part(visit), task_label(task)), len(nodes))
+            node = nodes.setdefault((self._part(visit), folding.name(visit)), len(nodes))
             is_parallel = bool(step.tasks) and task is not step.tasks[0]
             flags = int(self.decides(visit)), int(is_parallel), int(task.id in self._overruled)
             rows.append((node, step.number, visit.depth, visit.count, task.status, *flags, self.edges_taken(visit)))
+        labels = _row_labels({name for _, name in nodes}, {folding.name(visit) for visit in folding.listed})
         return {
             "key": self.key,
             "run": self.thread.id,
             "graph": drawing.key,
             "svg": drawing.svg(),
             "explained": self.thread.is_explained,
-            "nodes": list(nodes),
+            "nodes": [(part, name, *labels[name]) for part, name in nodes],
             "visits": rows,
+            "idle": sorted(folding.idle),
+            "showsIdle": folding.shows_idle,
+            "turns": [(index, shortened(said, _TURN_WIDTH)) for index, said in folding.turns.items()],
             "parts": {part: node_label(name) for (_, name), part in drawing.node_ids.items()},
             "exits": [part for (_, name), part in drawing.node_ids.items() if name == END],
             "edges": {
@@ -112,14 +134,24 @@ class Outline:
             },
             "loops": [
                 {"first": loop.first, "last": loop.last, "turns": loop.turns, "label": " → ".join(loop.nodes)}
-                for loop in fold(self.visits)
+                for loop in folding.entries(folding.listed)
                 if isinstance(loop, Loop)
             ],
         }
 
 
+def _row_labels(names: set[str], listed: set[str]) -> dict[str, tuple[str, str, str]]:
+    """Each name in two parts, and a middleware's hook where the list has another of its hooks."""
+    titles = {name: brief_label(name).rpartition(".")[0] if hook_of(name) else name for name in names}
+    parts, uses = split_names(titles.values()), Counter(titles[name] for name in listed)
+    return {
+        name: (*parts[title], "" if name in listed and uses[title] == 1 else hook_of(name))
+        for name, title in titles.items()
+    }
+
+
 @lru_cache(maxsize=4)
-def outline_of(thread: OpenThread, branch: str = "") -> Outline | None:
+def outline_of(thread: OpenThread, branch: str = "", shows_idle: bool = False) -> Outline | None:
     """The newest branch through the step `branch`. None while the thread has no task to show."""
     leaf = thread.branch_end(branch)
-    return Outline(thread, leaf) if leaf and thread.timeline.walk(leaf) else None
+    return Outline(thread, leaf, shows_idle=shows_idle) if leaf and thread.timeline.walk(leaf) else None

@@ -7,15 +7,13 @@ from markupsafe import Markup
 
 from ...analysis.routing.sentences import edge_label
 from ...analysis.state.task_input import graph_of
-from ...model.runs import EDIT
 from ...model.timeline import Visit
-from ...model.topology import START
 from ...present.call_view import attempt_views
 from ...present.decision_view import BranchContext
 from ...present.diff_view import diff_view
 from ...present.html.details_html import calls_html, code_html, diff_html, findings_html, state_html
 from ...present.html.why_html import visit_html
-from ...present.labels import ordinal, task_label
+from ...present.labels import brief_label, ordinal
 from ...present.visit_view import visit_view
 from .outline import Outline
 
@@ -48,8 +46,9 @@ class Panels:
         }
 
     def _position(self) -> str:
-        where = " › ".join([*self.step.scope, task_label(self.task)])
-        if self.task.node not in (START, EDIT):
+        name = self.outline.folding.name(self.visit)
+        where = " › ".join([*self.step.scope, brief_label(name)])
+        if name == self.task.node:
             where += f", {ordinal(self.visit.count)} visit"
         if self.visit.depth:
             return f"inner step {self.step.number}: {where}"
@@ -57,7 +56,7 @@ class Panels:
 
     def _edge_labels(self) -> dict[str, str]:
         """The cause of each decision, for the first edge that it took."""
-        taken = [(part, self.outline.drawing.edges[part][1]) for part in self.outline.edges_taken(self.visit)]
+        taken = [(part, self.outline.real_edge(part)) for part in self.outline.edges_taken(self.visit)]
         labels = {}
         for decision in self.decisions:
             parts = [part for part, edge in taken if edge.target in decision.targets and edge.kind != "static"]

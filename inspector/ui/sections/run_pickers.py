@@ -5,10 +5,9 @@ from datetime import datetime
 
 import streamlit as st
 
-from ...model.previews import literal
 from ...model.runs import EDIT, Run, Step
 from ...model.timeline import Timeline
-from ...present.labels import node_label
+from ...present.labels import brief_label, human_texts, input_label
 from ...workspace.facade import RunRef
 from ..session import cursor, workspace
 
@@ -30,8 +29,9 @@ def recent_runs(db: str, current: Run | None = None) -> list[Run]:
 
 def run_label(run: Run) -> str:
     when = f"{datetime.fromtimestamp(run.updated):%b %d %H:%M}" if run.updated else ""
-    given = literal(run.input, 48) if run.input else ""
-    return " · ".join(filter(None, [run.name or run.thread, when, given]))
+    given = input_label(run.input or None, 48)
+    parts = [run.name, given, run.thread, when] if human_texts(run.input) else [run.name or run.thread, when, given]
+    return " · ".join(filter(None, parts))
 
 
 def pick(label: str, options: dict[str, str], current: str, key: str, width: int | None = None) -> str:
@@ -98,4 +98,4 @@ def _edited(own_steps: Sequence[Step]) -> str:
 
 
 def _last_node(leaf: Step) -> str:
-    return node_label(leaf.tasks[-1].node) if leaf.tasks else f"step {leaf.number}"
+    return brief_label(leaf.tasks[-1].node) if leaf.tasks else f"step {leaf.number}"

@@ -10,10 +10,9 @@ import streamlit as st
 from ...analysis.run_query import Query
 from ...analysis.state.conditions import Condition
 from ...errors import InputError
-from ...model.previews import literal
 from ...model.runs import Run
 from ...model.trace import Status
-from ...present.labels import counted, path_label
+from ...present.labels import counted, input_label, path_label
 from ...workspace.background_search import Search
 from ...workspace.run_source import RunSource
 from ..chrome import notice
@@ -115,7 +114,7 @@ def rows(runs: Sequence[Run]) -> list[dict[str, Any]]:
             "graph": run.graph,
             "time": f"{datetime.fromtimestamp(run.updated):%Y-%m-%d %H:%M:%S}" if run.updated else "",
             "steps": run.steps,
-            "input": "" if run.input is None else literal(run.input, 120),
+            "input": input_label(run.input, 120),
             "path": path_label(run.path),
             "note": " · ".join(filter(None, [run.note, run.reason])),
         }

@@ -1,0 +1,42 @@
+"""Which tools or subagents a task of a tool node ran, since every such task has the same node's name."""
+
+from itertools import takewhile
+from pathlib import PureWindowsPath
+
+from ...model.messages import ToolCall, role_of, tool_calls_of
+from ...model.recording import Recording
+from ...model.runs import Step, Task
+from ...model.topology import Node
+
+_USUAL_NAMES = ("tools", "tool_node")
+_SUBAGENT_TOOL, _SUBAGENT_ARGUMENT = "task", "subagent_type"  # as deepagents has them
+
+
+def is_tool_node(node: Node) -> bool:
+    """A stock thread has no source to tell by."""
+    return node.name in _USUAL_NAMES or bool(node.source and PureWindowsPath(node.source.file).name == "tool_node.py")
+
+
+def tools_run(recording: Recording, step: Step, task: Task) -> list[str]:
+    """Its results are tried first, since reading its calls means reading the whole conversation."""
+    written = (write.value for write in recording.writes(step) if write.task_id == task.id)
+    items = [item for value in written for item in (value if isinstance(value, list) else [value]) if role_of(item)]
+    # A handoff writes the conversation so far, and its own result last.
+    names = [result.get("name") for result in takewhile(lambda item: role_of(item) == "tool", reversed(items))]
+    if names and all(isinstance(name, str) and name not in ("", _SUBAGENT_TOOL) for name in names):
+        return names[::-1]
+    return [_name(call) for call in _calls(recording, step, task) if call.name]
+
+
+def _calls(recording: Recording, step: Step, task: Task) -> list[ToolCall]:
+    if task.send_index is None:
+        messages = recording.state_before(step).values.get("messages")
+        return tool_calls_of(messages[-1]) if isinstance(messages, list) and messages else []
+    sent = recording.sent(step, task)
+    return tool_calls_of({"tool_calls": [sent.get("tool_call")] if isinstance(sent, dict) else sent})
+
+
+def _name(call: ToolCall) -> str:
+    if call.name == _SUBAGENT_TOOL and isinstance(call.arguments, dict):
+        return str(call.arguments.get(_SUBAGENT_ARGUMENT) or call.name)
+    return call.name

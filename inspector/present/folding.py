@@ -1,0 +1,128 @@
+"""A branch as a person reads it: idle middleware steps folded away, tools by their names, and turns marked."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import pairwise
+
+from ..analysis.agents.folded_graph import FoldedGraph, Route
+from ..analysis.agents.langchain_agent import JUMP_ROUTER, hook_of
+from ..analysis.agents.tools_run import is_tool_node
+from ..analysis.loop_folding import Loop, fold
+from ..analysis.routing.taken_edges import Taken
+from ..analysis.turns import turn_starts
+from ..model.runs import Step
+from ..model.timeline import Visit
+from ..model.topology import START, Node, Scope, Topology
+from ..privacy.masked_thread import MaskedThread
+from .labels import human_texts, targets_label, task_label
+
+
+class Folding:
+    """Making one reads the whole branch, so keep it. With `shows_idle` it finds the idle steps and folds none."""
+
+    def __init__(self, shown: MaskedThread, leaf: Step | None, *, shows_idle: bool = False) -> None:
+        self._shown, self._leaf, self.shows_idle = shown, leaf, shows_idle
+        self.visits = shown.timeline.walk(leaf)
+        self.topology = shown.topology(leaf)
+        self.idle: set[int] = set()  # indices of visits
+        self.deciding: set[int] = set()
+        self._owners: dict[str, Visit] = {}  # by task, the last visit up to it that did something
+        for visit in self.visits:
+            self._add(visit)
+        self.listed = [visit for visit in self.visits if not self.is_folded(visit)]
+
+    def is_folded(self, visit: Visit) -> bool:
+        return visit.index in self.idle and not self.shows_idle
+
+    def owner(self, visit: Visit) -> Visit:
+        """For an idle visit, the one whose route it carries on. Any other is its own."""
+        return self._owners.get(visit.task.id, visit)
+
+    def name(self, visit: Visit) -> str:
+        return self._tool_names.get(visit.index) or task_label(visit.task)
+
+    @cached_property
+    def turns(self) -> dict[int, str]:
+        """By its first visit, what the user said in each turn. Empty for one turn that is no conversation."""
+        starts = turn_starts(self._shown.timeline, self._leaf)
+        turns = {visit.index: self._said(visit) for visit in starts}
+        return turns if len(turns) > 1 or any(turns.values()) else {}
+
+    def entries(self, visits: Sequence[Visit], min_turns: int = 3) -> Iterator[Visit | Loop]:
+        """`visits` with their loops folded. A loop stays within a turn, and repeats the same tools."""
+        starts = [at for at, visit in enumerate(visits) if not at or visit.index in self.turns]
+        for start, end in pairwise([*starts, len(visits)]):
+            yield from fold(visits[start:end], min_turns, self.name)
+
+    @cached_property
+    def graph(self) -> FoldedGraph:
+        """Without the middleware nodes that did nothing on this branch."""
+        is_live = self._shown.run.status == "running"  # a node that only awaits its turn would come and go
+        busy = {_place(visit) for visit in self.listed if not (is_live and visit.task.status == "waiting")}
+        hooks = {place for place, _ in self._nodes() if hook_of(place[1]) and not self.shows_idle}
+        return FoldedGraph(self.topology, hooks - busy)
+
+    @cached_property
+    def drawn(self) -> Topology:
+        _ = self._hops  # which adds the edges that were taken without being declared
+        return self.graph.topology()
+
+    def hops(self, visit: Visit) -> list[Taken]:
+        """The edges of `drawn` that a visit took, with those of the folded visits after it."""
+        return self._hops[visit.index]
+
+    def _add(self, visit: Visit) -> None:
+        decides = self._shown.decides(visit.step, visit.task)
+        if self._shown.is_idle(visit):
+            stored = self._shown.stored_decisions(visit.task.id) if decides else []
+            decides = any(one.router != JUMP_ROUTER for one in stored) if stored else decides
+            before = self._shown.timeline.parent(visit.step)
+            is_plain = before and before.source == "loop" and len(before.tasks) == 1
+            owner = self._owners.get(before.tasks[0].id) if before and is_plain else None
+            if owner or not decides:  # a decision is never folded away unless another row tells it
+                self.idle.add(visit.index)
+            if owner and decides:
+                self.deciding.add(owner.index)
+        else:
+            owner = visit
+        if owner:
+            self._owners[visit.task.id] = owner
+        if decides:
+            self.deciding.add(visit.index)
+
+    @cached_property
+    def _hops(self) -> list[list[Taken]]:
+        routes: list[list[Route]] = []
+        onward: dict[tuple[Scope, str], list[Route]] = {}  # by node, those of its next visit if that is folded
+        for visit in reversed(self.visits):
+            hops = self._shown.hops(visit, self.topology)
+            routes.append([(hop, *rest) for hop in hops for rest in onward.get((hop.scope, hop.target)) or [()]])
+            onward[_place(visit)] = routes[-1] if self.is_folded(visit) else []
+        arrivals: dict[tuple[Scope, str], Route] = {}  # by hidden node, the way there from the last one that is shown
+        return [[edge for route in own for edge in self._edges(route, arrivals)] for own in reversed(routes)]
+
+    def _edges(self, route: Route, arrivals: dict[tuple[Scope, str], Route]) -> Iterator[Taken]:
+        hidden = self.graph.hidden
+        for hop in route:
+            so_far = (*arrivals.get((hop.scope, hop.source), ()), hop)
+            if (hop.scope, hop.target) in hidden:
+                arrivals[hop.scope, hop.target] = so_far
+            elif (hop.scope, so_far[0].source) not in hidden:
+                yield self.graph.across(so_far)
+
+    @cached_property
+    def _tool_names(self) -> dict[int, str]:
+        tool_nodes = {place for place, node in self._nodes() if is_tool_node(node)}
+        found = ((visit, self._shown.tools_run(visit)) for visit in self.visits if _place(visit) in tool_nodes)
+        return {visit.index: targets_label(names) for visit, names in found if names}
+
+    def _nodes(self) -> Iterator[tuple[tuple[Scope, str], Node]]:
+        return (((scope, node.name), node) for scope, graph in self.topology.graphs() for node in graph.nodes)
+
+    def _said(self, start: Visit) -> str:
+        writes = self._shown.recording.writes(start.step) if start.task.node == START else ()
+        return next(reversed(human_texts({write.field: write.value for write in writes})), "")
+
+
+def _place(visit: Visit) -> tuple[Scope, str]:
+    return visit.step.scope, visit.task.node
