@@ -34,7 +34,7 @@ def comparison(branches: list[Branch], left: Outline, right: Outline) -> None:
     with graph:
         both_paths(left, right)
     with words:
-        if clicked := panel(comparison_html(comparison_view(result)), "comparison"):
+        if clicked := panel(comparison_html(comparison_view(result), (left.folding, right.folding)), "comparison"):
             run, branch = branches[SIDES.index(clicked["side"])]
             open_in_debugger(run, branch=branch, task=clicked["task"])
 

@@ -87,7 +87,7 @@ def page(run: RunRef) -> None:
     with st.container(horizontal=True, gap="xsmall"):
         pick_for_cursor(run, "state")
     name_in_url({"db": run.db, "run": run.thread, "branch": cursor().branch})
-    outline = outline_of(workspace().thread(run), cursor().branch)
+    outline = outline_of(workspace().thread(run), cursor().branch, cursor().shows_idle)
     if outline is None:
         notice("This run has no steps.")
         return

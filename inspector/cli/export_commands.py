@@ -104,7 +104,7 @@ def test_command(
 
 def _decision(shown: OpenThread, step: Step, name: str | None) -> Decision:
     """Of several tasks of one node, as after a fan-out, it is the first one's."""
-    made = {(one.node, one.router): one for one in reversed(shown.decisions_in(step))}
+    made = {(one.node, one.router): one for one in reversed(shown.decisions_told_in(step))}
     if not made:
         raise NotFoundError(f"Step {step.number} made no routing decision.", "`why` lists the steps that did.")
     fitting = [one for names, one in made.items() if name in (None, *names, ".".join(names))]

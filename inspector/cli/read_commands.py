@@ -105,11 +105,9 @@ def why_command(
     decisions = shown.decisions_in(chosen) if chosen else shown.decisions()
     nothing = f"No routing decision was made in {'this step' if chosen else 'this run'}."
     leaf = shown.timeline.leaf_of(chosen) if chosen else None
-    listed = [decision for decision in decisions if shows_idle or chosen or not decision.idle]
-    lines = decisions_lines(shown, leaf, listed, nothing)
-    common.present(
-        lambda: decisions_document(decisions), chain(lines, idle_note(len(decisions) - len(listed), "check"))
-    )
+    listed = shown.decisions_told_in(chosen) if chosen else [one for one in decisions if shows_idle or not one.idle]
+    note = () if chosen else idle_note(len(decisions) - len(listed), "check")
+    common.present(lambda: decisions_document(decisions), chain(decisions_lines(shown, leaf, listed, nothing), note))
     if decisions and graph is None and not shown.recording.launches and not common.as_json:
         tell("\nAdd --graph TARGET to explain these from the graph's code.\n")
 

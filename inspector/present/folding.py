@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from ..analysis.agents.folded_graph import FoldedGraph, Route
 from ..analysis.agents.langchain_agent import JUMP_ROUTER, hook_of
@@ -37,6 +37,10 @@ class Folding:
     def owner(self, visit: Visit) -> Visit:
         """For an idle visit, the one whose route it carries on. Any other is its own."""
         return self._owners.get(visit.task.id, visit)
+
+    def folded_after(self, visit: Visit) -> list[Visit]:
+        later = (self.visits[at] for at in range(visit.index + 1, len(self.visits)))
+        return list(takewhile(self.is_folded, later))
 
     def name(self, visit: Visit) -> str:
         return self._tool_names.get(visit.index) or task_label(visit.task)
@@ -85,6 +89,8 @@ class Folding:
                 self.deciding.add(owner.index)
         else:
             owner = visit
+            if decides and hook_of(visit.task.node):
+                decides = not all(one.idle for one in self._shown.decisions_of(visit.step, visit.task))
         if owner:
             self._owners[visit.task.id] = owner
         if decides:

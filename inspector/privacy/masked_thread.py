@@ -211,6 +211,12 @@ class MaskedThread:
             return []
         return [decision for task in step.tasks for decision in self.decisions_of(step, task)]
 
+    def decisions_told_in(self, step: Step) -> list[Decision]:
+        """With those that are listed under its number, although an idle step after it holds them."""
+        leaf = self.timeline.leaf_of(step)
+        visits = (visit for visit in self.timeline.walk(leaf) if visit.step.id == step.id)
+        return [decision for visit in visits for decision in self.decisions_told_at(visit, leaf)]
+
     def decisions_of(self, step: Step, task: Task) -> list[Decision]:
         return self._masker.records(self._real_decisions(step, task))
 

@@ -16,6 +16,7 @@ from inspector.model.trace import Attempt, Failure
 from inspector.present.call_view import attempt_views
 from inspector.present.decision_view import BranchContext, Mention
 from inspector.present.diff_view import diff_view
+from inspector.present.folding import Folding
 from inspector.present.html.results_html import check_html, comparison_html, preview_html
 from inspector.present.labels import step_label
 from inspector.present.result_views import check_view, comparison_view, preview_view
@@ -172,7 +173,10 @@ def test_a_comparison_reads_the_same_on_the_page_and_in_the_terminal(folder, sou
     ask(folder, "run", "shapes.py:loop", "--input", '{"tries": 1}', "--thread", "sooner")
     view = comparison_view(source.thread("loop").comparison(None, source.thread("sooner"), None))
     printed = call(folder, "compare", "loop", "sooner")
-    assert_both_say(view, comparison_html(view), printed, "First decision that differs, at draft", "The inputs differ")
+    sides = Folding(source.thread("loop"), None), Folding(source.thread("sooner"), None)
+    assert_both_say(
+        view, comparison_html(view, sides), printed, "First decision that differs, at draft", "The inputs differ"
+    )
 
 
 def test_a_check_reads_the_same_on_the_page_and_in_the_terminal(folder, source):

@@ -10,7 +10,9 @@ from langgraph.prebuilt import ToolNode
 
 from inspector.model.previews import preview
 from inspector.present.folding import Folding
+from inspector.present.html.results_html import comparison_html
 from inspector.present.labels import input_label, short_names
+from inspector.present.result_views import comparison_view
 from inspector.present.text.runs_text import outcome_lines
 from inspector.ui.board.outline import Outline
 from inspector.workspace.run_source import open_source
@@ -131,10 +133,23 @@ def test_the_terminal_folds_until_asked_and_the_json_keeps_everything(db, thread
     decisions = ask(db.parent, "why", "calm", "--db", db)["decisions"]
     assert (len(decisions), sum(one["idle"] for one in decisions)) == (14, 8)
     assert [len(re.findall(r"(?m)^Step ", text)) for text in (why(), why("--idle"), why("--step", 1))] == [6, 14, 1]
+    assert why("--step", 2).startswith("Step 2  model → tools")
+    assert "test_" in call(db.parent, "test", "calm", "--step", 2, "--graph", "agent.py", "--db", db).out
     assert "8 idle middleware checks" in why()
     assert "model → find_order → model → refund → model" in outcome()
     assert "ModelCallLimit.before_model → model" in outcome(shows_idle=True)
     assert re.search(r"(?m)^calm .* Refund my <b>order</b>\.$", call(db.parent, "runs", "--db", db).out)
+
+
+def test_a_comparison_lists_the_steps_that_did_something(thread):
+    left, right = thread("calm"), thread("stopped")
+    page = comparison_html(
+        comparison_view(left.comparison(None, right, None)), (Folding(left, None), Folding(right, None))
+    )
+    steps = page[page.index("Steps of A") :]
+    assert steps.count(">find_order<") == 2
+    assert "they part here" in steps
+    assert "after_model" not in steps
 
 
 def test_the_report_hides_idle_cards_and_marks_turns(thread):

@@ -4,6 +4,7 @@ from functools import lru_cache
 from typing import Any
 
 from markupsafe import Markup
+from msgspec.structs import replace
 
 from ...analysis.routing.sentences import edge_label
 from ...analysis.state.task_input import graph_of
@@ -13,7 +14,7 @@ from ...present.decision_view import BranchContext
 from ...present.diff_view import diff_view
 from ...present.html.details_html import calls_html, code_html, diff_html, findings_html, state_html
 from ...present.html.why_html import visit_html
-from ...present.labels import brief_label, ordinal
+from ...present.labels import brief_label, counted, ordinal
 from ...present.visit_view import visit_view
 from .outline import Outline
 
@@ -35,6 +36,9 @@ class Panels:
     def packed(self, tab: str, focus: str, *, in_lesson: bool) -> dict[str, Any]:
         """As `showPanels` in board.js reads it. A lesson gets nothing that would give its answers away."""
         view = visit_view(self.branch, self.visit, focus, in_lesson=in_lesson)
+        if folded := self.outline.folding.folded_after(self.visit):
+            names = ", ".join(brief_label(one.task.node) for one in folded)
+            view = replace(view, notes=[*view.notes, f"Then {counted(len(folded), 'idle step')}, folded: {names}."])
         return {
             "index": self.visit.index,
             "tab": tab,
