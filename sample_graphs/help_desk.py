@@ -38,11 +38,10 @@ def charges_of(context: Context | None) -> list[dict[str, Any]]:
     return CHARGES[(context or Context()).rider]
 
 
-def hand_over(agent: str, runtime: ToolRuntime[Context]) -> Command[str]:
-    """Leaves the agent that is running, so the messages that it added have to be taken along."""
+def notes_for(agent: str, runtime: ToolRuntime[Context]) -> dict[str, Any]:
+    """A handoff leaves the agent that is running, so the messages that it added have to be taken along."""
     note = ToolMessage(f"Transferred to {agent}.", name=f"transfer_to_{agent}", tool_call_id=runtime.tool_call_id)
-    update = {"messages": [*runtime.state["messages"], note], "active_agent": agent}
-    return Command(goto=agent, graph=Command.PARENT, update=update)
+    return {"messages": [*runtime.state["messages"], note], "active_agent": agent}
 
 
 @tool(parse_docstring=True)
@@ -59,7 +58,7 @@ def search_help(query: str) -> str:
 @tool
 def transfer_to_billing(runtime: ToolRuntime[Context]) -> Command[str]:
     """Hand the chat to billing, who can see the rider's charges and refund them."""
-    return hand_over("billing", runtime)
+    return Command(goto="billing", graph=Command.PARENT, update=notes_for("billing", runtime))
 
 
 @tool
@@ -85,10 +84,13 @@ def refund(charge: str, euros: float, runtime: ToolRuntime[Context]) -> str:
 @tool
 def transfer_to_front_desk(runtime: ToolRuntime[Context]) -> Command[str]:
     """Hand the chat back to the front desk, for anything that is not about the rider's charges."""
-    return hand_over("front_desk", runtime)
+    return Command(goto="front_desk", graph=Command.PARENT, update=notes_for("front_desk", runtime))
 
 
 model = chat_model(respond_at_desk)
+approval: HumanInTheLoopMiddleware[Any, Context] = HumanInTheLoopMiddleware(
+    {"refund": {"allowed_decisions": ["approve", "edit", "reject"]}}
+)
 
 front_desk = create_agent(
     model,
@@ -101,7 +103,7 @@ billing = create_agent(
     model,
     [list_charges, refund, transfer_to_front_desk],
     system_prompt="You handle the charges of a city bike scheme. Look at them before you refund one.",
-    middleware=[HumanInTheLoopMiddleware({"refund": {"allowed_decisions": ["approve", "edit", "reject"]}})],
+    middleware=[approval],
     context_schema=Context,
     name="billing",
 )

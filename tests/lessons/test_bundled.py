@@ -54,6 +54,12 @@ ANSWERS = {
         ("agent", "CHF", "tools"),
         ("answer", "blocked was True", "blocked"),
     ],
+    "09-agents": [
+        ("__end__", "search_help", "tools"),
+        ("tools", "without calling a tool", "__end__"),
+        ("tools", "reject", "model"),
+        ("messages", "billing", "active_agent"),
+    ],
 }
 
 
@@ -75,7 +81,7 @@ def test_a_learner_completes_it(file, open_session):
     for part in lesson.parts:
         assert part in lesson.revealed(session.solved)
         if isinstance(part, Show):
-            assert session.scene(part).visit.task.node == part.node
+            assert session.scene(part).visit.task.node == part.node.rpartition("/")[2]
         elif isinstance(part, Measure):
             check_sizes(session.measure(part))
         elif isinstance(part, Exercise):

@@ -94,17 +94,20 @@ def _scene(question: Question, key: str) -> None:
     drawing = outline.drawing
     marks = dict.fromkeys(outline.parts_used(drawing, before=visit.index), "visited taken")
     marks[drawing.node_ids.get((visit.step.scope, visit.task.node), "")] = "current"
-    graph, state, code = st.columns([2.6, 3.4, 6])
+    sources = [source for source in question.sources if not source.library]
+    is_prebuilt = bool(question.sources) and not sources  # its router is plumbing, and the last messages decide
+    graph, state, *code = st.columns([4, 8] if is_prebuilt else [2.6, 3.4, 6])
     with graph:
         picture(drawing, f"{key}.picture", marks=marks, height=_SCENE_HEIGHT)
-    with state, st.container(height=_SCENE_HEIGHT):
+    with state, st.container(height=_SCENE_HEIGHT, autoscroll=is_prebuilt):
         st.caption("The state")
         panel(
             state_html(outline.thread.state(visit.step), (), interactive=False),
             f"{key}.state",
         )
-    with code:
-        panel(Markup().join(listing_html(source, whole=True) for source in question.sources), f"{key}.code")
+    if code:
+        with code[0]:
+            panel(Markup().join(listing_html(source, whole=True) for source in sources), f"{key}.code")
 
 
 def _answer(part: Exercise, question: Question, key: str) -> str | Edit | None:
