@@ -23,7 +23,7 @@ def debugger(run: RunRef) -> None:
         toolbar(run, outline, at)
         with st.container(key="notices", gap="xsmall"):
             notices(run, outline, at, status)
-        field = chat_field(outline)
+        field = None if workspace().read_only else chat_field(outline)
         board(outline, at, reserve=CHAT_HEIGHT if field else 12)
         if field:
             chat_box(run, outline.leaf, field, status)

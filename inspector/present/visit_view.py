@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from ..analysis.approvals import ReviewedCall, review_of
 from ..analysis.routing.clauses import Phrase
 from ..analysis.routing.taken_edges import Taken
 from ..model.decisions import Decision
@@ -32,6 +33,7 @@ class TaskOutcomeView(Record, frozen=True, kw_only=True):
     status: str
     outcome: str  # the status as the rest of a sentence that starts with the name
     questions: Sequence[Value]
+    to_review: Sequence[ReviewedCall]  # the calls in those that are standard requests for approval
     failure: Failure | None
 
 
@@ -47,11 +49,13 @@ class VisitView(Record, frozen=True, kw_only=True):
 
 
 def task_view(shown: MaskedThread, step: Step, task: Task) -> TaskOutcomeView:
+    waiting = task.interrupts if task.status == "interrupted" else ()
     return TaskOutcomeView(
         name=node_in(step.scope, task.node),
         status=task.status,
         outcome=_OUTCOMES[task.status],
-        questions=[asked.value for asked in task.interrupts] if task.status == "interrupted" else (),
+        questions=[asked.value for asked in waiting],
+        to_review=[call for review in filter(None, map(review_of, waiting)) for call in review.calls],
         failure=shown.failure_of(task),
     )
 

@@ -166,6 +166,7 @@ def test_three_turns_at_the_help_desk_with_an_approval(serve, visit):
     app = visit(server)
     app.click("Run", app.dialog)
     app.has_status("interrupted")
+    expect(app.why).to_contain_text('refund(charge="C-103", euros=4.6) needs a decision')
     app.click("Answer")
     expect(app.dialog).to_contain_text('refund(charge="C-103", euros=4.6)')
     decide(0, "Approve")

@@ -28,8 +28,8 @@ def chat_field(outline: Outline) -> tuple[str, type] | None:
     With the field comes what it holds: `dict` for messages, `list` for a list of texts, or `str`.
     """
     thread = outline.thread
-    given = thread.recording.launches[0].input if thread.recording.launches else thread.run.input
-    if workspace().read_only or thread.run.served or not isinstance(given, dict):
+    given = next((it.input for it in thread.recording.launches if it.kind == "run"), thread.run.input)
+    if thread.run.served or not isinstance(given, dict):
         return None
     fields = {field.name: field for field in outline.topology.fields}
     histories = {name for name, it in fields.items() if name == MESSAGES or "messages" in it.reducer}

@@ -79,7 +79,7 @@ def _stored_answers(order: Resume, visit: Visit) -> tuple[RunnableConfig, list[A
     with read_only_saver(order.db) as saver, explained(locate(order.db)):
         saved = saver.get_tuple(config)
     writes = (saved.pending_writes or ()) if saved else ()
-    stored = next((value for task, channel, value in writes if (task, channel) == (visit.task.id, RESUME)), [])
+    stored: Any = next((value for task, channel, value in writes if (task, channel) == (visit.task.id, RESUME)), [])
     return config, stored if isinstance(stored, list) else [stored]
 
 

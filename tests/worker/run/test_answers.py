@@ -1,6 +1,10 @@
 """Answering again after a node has failed on its answer, and LangChain's own requests."""
 
+import runpy
+
 import pytest
+from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.types import Command
 
 from inspector.analysis.approvals import review_of
 from inspector.errors import InputError
@@ -9,6 +13,11 @@ ASKS_TWICE = """
     def ask(state):
         return {"text": interrupt("name?"), "n": int(interrupt("age?"))}
     inner = chain("before", "ask", ask=ask).compile()
+"""
+
+ROUTES_ON_ANSWER = """
+    graph = chain("ask", ask=lambda state: {"text": interrupt("way?")}).add_node("left", logs("left"))
+    graph.add_conditional_edges("ask", lambda state: state["text"], {"l": "left"})
 """
 
 PER_CALL = """
@@ -49,11 +58,20 @@ def test_only_the_last_answer_is_replaced(thread_of, graph):
     assert thread.state == {"text": "Ada", "n": 36, "log": ["before"]}
 
 
-def test_an_answer_that_failed_the_router_is_not_kept_in_the_nodes_writes(thread_of):
-    thread = thread_of("""
-        graph = chain("ask", ask=lambda state: {"text": interrupt("way?")}).add_node("left", logs("left"))
-        graph.add_conditional_edges("ask", lambda state: state["text"], {"l": "left"})
-    """)
+def test_a_thread_that_failed_without_the_recorder_can_be_answered_again(thread_of):
+    thread = thread_of('graph = chain("ask", ask=lambda state: {"n": int(interrupt("n?"))})')
+    with SqliteSaver.from_conn_string(thread.db) as saver:
+        graph, config = runpy.run_path(thread.target)["graph"].compile(saver), {"configurable": {"thread_id": "t"}}
+        graph.invoke({"n": 0}, config)
+        with pytest.raises(ValueError, match="yes"):
+            graph.invoke(Command(resume="yes"), config)
+    assert thread.resume({open_to_correction(thread)["n?"]: "3"}, target=thread.target).status == "finished"
+    assert thread.state["n"] == 3
+
+
+@pytest.mark.parametrize("on_postgres", [False, True], ids=["SQLite", "Postgres"])
+def test_an_answer_that_failed_the_router_is_not_kept_in_the_nodes_writes(thread_of, request, on_postgres):
+    thread = thread_of(ROUTES_ON_ANSWER, **({"db": request.getfixturevalue("postgres_url")} if on_postgres else {}))
     thread.start({})
     way = thread.questions["way?"]
     assert thread.resume({way: "yes"}).status == "failed"
