@@ -131,7 +131,7 @@ class Act(Record, frozen=True, kw_only=True):
         # A reviewer or a middleware
         "approved", "edited", "rejected", "responded", "blocked", "jumped", "passed",
         # A tool
-        "returned", "returned_directly", "failed", "handed_over", "routed",
+        "returned", "returned_directly", "failed", "handed_over", "outrun", "routed",
         # The entry of a swarm
         "resumed", "defaulted",
     ]  # fmt: skip

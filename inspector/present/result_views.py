@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from ..analysis.routing.clauses import Phrase, words
 from ..analysis.run_comparison import Comparison, Contrast, Row
 from ..model.changes import Change
@@ -114,6 +116,11 @@ def _reroute(now: Decision, before: Sequence[Decision]) -> Reroute:
     route = route_view(now)
     if not route.explained:
         return Reroute(f"{route.source}: the route is not known", "", [words(now.reason)])
-    old = next((one.targets for one in before if (one.node, one.router) == (now.node, now.router)), None)
-    was = "" if old is None else "as before" if old == now.targets else f"was {targets_label(old)}"
+    old = next((one for one in before if (one.node, one.router) == (now.node, now.router)), None)
+    was = "" if old is None else "as before" if old.targets == now.targets else f"was {route_view(old).destination}"
+    if old and old.account and old.account.library and not now.fault:  # whose tests would tell its user nothing
+        route = route_view(replace(old, targets=now.targets))
+        return Reroute(
+            f"{route.source} → {route.destination}", was, [words(f"Asked of {old.account.library}'s router.")]
+        )
     return Reroute(f"{route.source} → {route.destination}", was, route.sentence)

@@ -101,15 +101,18 @@ class Accounts:
         return Account(library="", acts=tuple(seen.results()), outcome=sequel, causes=seen.result_causes())
 
     def _handoff(self, decision: Decision, step: Step) -> Account | None:
-        """`step` is where a subgraph stopped although its caller finished, which only Command.PARENT does."""
-        tasks = [task for task in step.tasks if not task.wrote]
-        if not tasks or any(task.node != "tools" for task in tasks):
+        """`step` is where a subgraph stopped although its caller finished.
+
+        A caller that caught an error looks the same, so the tool's result must have reached the caller's state.
+        """
+        caller = self._recording.timeline.find_task(step.parent_task or "")
+        if caller is None or len(step.tasks) != 1 or step.tasks[0].interrupts or step.tasks[0].error:
             return None
-        seen = Exchange(self._recording, self._lineage, step, tasks[0], before=True)
-        calls = langgraph_prebuilt.calls_of(seen)
-        if len(tasks) > 1 or len(calls) != len(decision.targets):
+        seen = Exchange(self._recording, self._lineage, step, step.tasks[0], before=True)
+        calls, after = langgraph_prebuilt.calls_of(seen), Exchange(self._recording, self._lineage, *caller)
+        if len(calls) != 1 or len(decision.targets) != 1 or calls[0].id not in after.answers:
             return None
-        return langgraph_prebuilt.handoff(replace(decision, to_parent=True), seen, [call.name for call in calls])
+        return langgraph_prebuilt.handoff(replace(decision, to_parent=True), seen, [calls[0].name])
 
     def _sequel(self, decision: Decision, step: Step) -> Sequel:
         targets = set(decision.targets)

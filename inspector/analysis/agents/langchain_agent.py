@@ -11,6 +11,7 @@ from ...model.decisions import Account, Act, Decision, Explanation, Sequel
 from ...model.messages import ToolCall, text_of
 from ...model.runs import EDIT, Task
 from ...model.topology import END
+from ..approvals import ReviewedCall, review_of
 from .exchange import Exchange
 
 LIBRARY = "LangChain"
@@ -104,9 +105,7 @@ def after_model(seen: Exchange, sequel: Sequel, tasks: int, *, needs_structure: 
 
 def _calls(seen: Exchange) -> Iterator[Act]:
     """Every call of the reply, and then what became of those that a reviewer or a middleware looked at."""
-    reviewed = [
-        (asked.get("name"), asked.get("args")) for task in _hooks_since_model(seen) for asked in _requests(task)
-    ]
+    reviewed = [(one.name, one.arguments) for task in _hooks_since_model(seen) for one in _requests(task)]
     edits = seen.state.get(_EDITS) or {}
     fates = []
     for call in seen.calls:
@@ -153,10 +152,10 @@ def _hooks_since_model(seen: Exchange) -> Iterator[Task]:
         step = parent
 
 
-def _requests(task: Task) -> list[dict[str, object]]:
+def _requests(task: Task) -> list[ReviewedCall]:
     """The calls that HumanInTheLoopMiddleware asked about in this task."""
-    questions = (asked.value.get("action_requests") for asked in task.interrupts if isinstance(asked.value, dict))
-    return [one for requests in questions if isinstance(requests, list) for one in requests if isinstance(one, dict)]
+    reviews = filter(None, map(review_of, task.interrupts))
+    return [call for review in reviews if review.form == "batched" for call in review.calls]
 
 
 def _after_tools(seen: Exchange, sequel: Sequel) -> Account | None:

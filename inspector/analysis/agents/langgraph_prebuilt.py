@@ -94,11 +94,16 @@ def calls_of(seen: Exchange) -> list[ToolCall]:
     return [call for call in seen.pending if not ids or call.id in ids]
 
 
-def handoff(decision: Decision, seen: Exchange, tools: Sequence[str]) -> Account:
+def handoff(decision: Decision, seen: Exchange, tools: Sequence[str]) -> Account | None:
     """`tools` returned the Command. A tool of the user's is shown with its own tests."""
     calls = [call for call in calls_of(seen) if call.name in tools]
     acts = [seen.call(call) for call in calls] if len(calls) == len(tools) else []
     routed = Act(kind="handed_over" if decision.to_parent else "routed", tool=" and ".join(tools))
+    caller = seen.recording.timeline.find_task(seen.step.parent_task or "") if decision.to_parent else None
+    if caller and set(decision.targets) - {END, *(hop.target for hop in caller[1].hops)}:
+        if len(seen.pending) < 2 or caller[1].status != "finished":
+            return None
+        routed = replace(routed, kind="outrun")
     sources = decision.explanation.sources
     reasons = decision.explanation if decision.tool and sources and not sources[0].library else None
     causes = (seen.calls_cause(),) if calls else ()

@@ -28,6 +28,7 @@ _LABELS = {
     "responded": "{} answered for",
     "returned_directly": "{} returns directly",
     "handed_over": "{}",
+    "outrun": "{} not followed",
     "routed": "{}",
     "resumed": "active agent",
     "defaulted": "default agent",
@@ -39,12 +40,12 @@ def told(decision: Decision, account: Account, because: Phrases) -> Phrases:
     sentences: list[Phrases] = []
     for _, alike in groupby(account.acts, lambda act: (act.kind, act.by, act.text and act.text.value, act.instead)):
         acts = list(alike)
-        if acts[0].kind in ("handed_over", "routed") and sentences:
+        if acts[0].kind in ("handed_over", "outrun", "routed") and sentences:
             sentences[-1] += [words(", which"), *_predicate(acts[0], decision)]
         else:
             sentences.append(_sentence(acts, decision, account, has_reason=bool(because)))
     last = account.acts[-1].kind
-    if because:
+    if because and last != "outrun":
         sentences[-1] += [words(": "), *because]
     elif account.outcome == "model" and last != "jumped":
         sentences[-1].append(words(", so the model goes on"))
@@ -77,11 +78,12 @@ def _sentence(acts: Sequence[Act], decision: Decision, account: Account, *, has_
     act = acts[0]
     tools = _listed([[node_phrase(tool)] for tool in dict.fromkeys(one.tool for one in acts)])
     model, middleware = _author(act.by, "The model"), _author(act.by, "The reviewer")
+    calls = _listed([_call(one.instead or one.tool, one.arguments) for one in acts])
     match act.kind:
         case "called":
-            return [model, words(" called "), *_listed([_call(one.tool, one.arguments) for one in acts])]
+            return [model, words(" left a reply that calls " if act.by else " called "), *calls]
         case "answered":
-            return [model, words(" answered without calling a tool")]
+            return [model, words(" left a reply that calls no tool" if act.by else " answered without calling a tool")]
         case "garbled":
             return [model, words(" tried to call "), *tools, words(", but its arguments could not be parsed")]
         case "out_of_steps":
@@ -91,16 +93,14 @@ def _sentence(acts: Sequence[Act], decision: Decision, account: Account, *, has_
         case "structured" if act.arguments and not act.tool:
             return [words("The model gave its structured response, "), _value(literal(act.arguments.value))]
         case "structured":
-            return [model, words(" gave its structured response, "), *_call(act.tool, act.arguments)]
+            return [model, words(" gave its structured response, "), *calls]
         case "misshapen":
-            calls = _listed([_call(one.tool, one.arguments) for one in acts])
             return [words("The structured response "), *calls, words(" was refused"), *_saying(act)]
         case "unstructured":
             return [words("A structured response is still due")]
         case "approved" | "rejected" | "blocked":
             return [middleware, words(f" {act.kind} "), *tools, *_why(act)]
         case "edited":
-            calls = _listed([_call(one.instead, one.arguments) for one in acts])
             return [middleware, words(" changed "), *tools, words(" to "), *calls]
         case "responded":
             return [middleware, words(" answered in place of "), *tools, *_saying(act)]
@@ -121,6 +121,9 @@ def _sentence(acts: Sequence[Act], decision: Decision, account: Account, *, has_
 
 
 def _predicate(act: Act, decision: Decision) -> Phrases:
+    if act.kind == "outrun":
+        ignored = words(". That was not followed: of handoffs made at once, LangGraph takes only the first")
+        return [words(" asked to hand over to "), *_targets(decision), ignored]
     if decision.targets == (END,):
         return [words(" went to "), node_phrase(END)]
     return [words(" handed over to " if act.kind == "handed_over" else " sent the run to "), *_targets(decision)]

@@ -1,6 +1,5 @@
 """Real prebuilt agents on a scripted model, and what is said of their decisions."""
 
-import asyncio
 from typing import Annotated
 
 import pytest
@@ -19,7 +18,6 @@ from langchain.agents.structured_output import ToolStrategy
 from langchain.tools import ToolRuntime
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import BaseTool, InjectedToolCallId, ToolException, tool
-from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.prebuilt import InjectedState, ToolNode, create_react_agent, tools_condition
 from langgraph.types import Command
@@ -27,7 +25,6 @@ from msgspec.structs import replace
 from pydantic import BaseModel
 
 from inspector.analysis.agents.accounts import Accounts
-from inspector.analysis.analysed_thread import AnalysedThread
 from inspector.analysis.routing.sentences import headline, plain
 from inspector.analysis.state.lineage import Lineage
 from inspector.present.decision_view import BranchContext, decision_view, route_view
@@ -35,30 +32,12 @@ from inspector.present.html.details_html import code_html
 from inspector.present.html.why_html import visit_html
 from inspector.present.json_documents import decision_entry
 from inspector.present.visit_view import visit_view
-from inspector.privacy.masked_thread import MaskedThread
-from inspector.store import open_database
-from inspector.worker.record.in_process.recorded_graph import record
-from tests.analysis.helpers import CASES, load, visit_of
+from tests.analysis.agents.helpers import ASK, model, said
+from tests.analysis.helpers import visit_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:create_react_agent has been moved")
 
-scripted = load(CASES / "agents" / "scripted.py")
-ASK = {"messages": [{"role": "user", "content": "Hello"}]}
 LIMIT = 500
-
-
-def model(*replies):
-    """Each reply is a text, or the calls to make as (name, arguments)."""
-
-    def reply(messages):
-        turn = sum(message.type == "ai" for message in messages)
-        planned = replies[min(turn, len(replies) - 1)]
-        if isinstance(planned, str | AIMessage):
-            return AIMessage(planned) if isinstance(planned, str) else planned.model_copy()
-        calls = [{"name": name, "args": args, "id": f"c{turn}{at}"} for at, (name, args) in enumerate(planned)]
-        return AIMessage("", tool_calls=calls)
-
-    return scripted.Scripted(reply=reply)
 
 
 def pay(euros: int) -> str:
@@ -89,31 +68,6 @@ PAY, PING = ("pay", {"euros": 900}), ("ping", {})
 
 class Verdict(BaseModel):
     score: int
-
-
-@pytest.fixture
-def thread(run):
-    """Runs a graph, recorded or not, and opens it as the views do."""
-
-    def opened(graph, *answers, stock=False, given=ASK, is_async=False, **masking):
-        inputs = (given, *(Command(resume=answer) for answer in answers))
-        if is_async:
-            recorded, name = record(graph.builder.compile(InMemorySaver()), run.path), "t"
-            asyncio.run(recorded.ainvoke(given, {"configurable": {"thread_id": name}}))
-        else:
-            name = (run.stock if stock else run.recorded)(getattr(graph, "builder", graph), *inputs).run.thread
-        databases.append(open_database(run.path))
-        return MaskedThread(AnalysedThread(databases[-1], name), **masking)
-
-    databases = []
-    yield opened
-    for database in databases:
-        database.close()
-
-
-def said(shown):
-    routes = (route_view(one) for one in shown.decisions() if one.is_explained and not one.idle)
-    return [f"{route.source} → {route.destination}: {plain(route.sentence)}" for route in routes]
 
 
 def why(shown, node, count=1):
@@ -263,10 +217,10 @@ def test_a_reply_that_a_middleware_made_is_not_put_in_the_models_mouth(thread):
         return AIMessage("Closed.")
 
     assert said(thread(create_agent(model([PAY]), [pay], middleware=[censor]))) == [
-        "censor.after_model → END: censor answered without calling a tool."
+        "censor.after_model → END: censor left a reply that calls no tool."
     ]
     shown = thread(create_agent(model([PAY]), [pay], middleware=[canned]))
-    assert said(shown) == ["model → END: A middleware around the model answered without calling a tool."]
+    assert said(shown) == ["model → END: A middleware around the model left a reply that calls no tool."]
     assert '"caption">canned ' in code_html(shown.topology().node("model")).partition("<details")[0]
 
 
@@ -319,7 +273,8 @@ def test_a_handoff_is_a_decision_of_its_tool(thread, function, is_async):
 
 def test_a_handoff_that_was_not_watched_claims_no_test(thread):
     assert said(thread(desk(Escalate())))[-1] == f"desk/tools → manager: {HANDOFF}."
-    assert said(thread(desk(Escalate()), stock=True))[-1] == f"desk → manager: {HANDOFF}."
+    # Nothing that is stored tells this from a caller that caught an error and went on.
+    assert said(thread(desk(Escalate()), stock=True)) == ["desk/model → tools: The model called escalate(euros=900)."]
 
 
 def by_hand(tools, *replies, router=tools_condition):

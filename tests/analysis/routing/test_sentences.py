@@ -146,7 +146,7 @@ def test_a_prebuilt_router_is_put_in_terms_of_the_state(run):
     graph = build(
         {"decide": {"messages": [AIMessage("hi")]}, "tools": nothing}, [(START, "decide"), ("decide", tools_condition)]
     )
-    assert plain(headline(decision_of(run.recorded(graph)))) == "decide answered without calling a tool."
+    assert plain(headline(decision_of(run.recorded(graph)))) == "decide left a reply that calls no tool."
 
 
 def test_what_is_not_known_is_said_to_be_so(run):
