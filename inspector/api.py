@@ -85,6 +85,11 @@ class Run:
         shown = self._shown.explained(graph, interpreter_for(graph)) if graph else self._shown
         return _table(json_documents.decisions_document(shown.decisions())["decisions"], ("step", "node", "targets"))
 
+    def origin(self, path: str, *, step: int | None = None, text: str = "") -> "DataFrame":
+        """The links behind the value at `path`, by default at the end. With `text`, `is_first` marks where it began."""
+        question = self._shown.question(path, None if step is None else self._shown.step_numbered(step))
+        return _table(json_documents.chain_document(self._shown.origin(question, text=text))["links"], ())
+
     def findings(self) -> "DataFrame":
         return _table(
             json_documents.findings_document(self._shown.findings)["findings"], ("code", "severity", "message")

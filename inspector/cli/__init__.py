@@ -27,6 +27,7 @@ COMMANDS: Final = {
     "runs": "read_commands",
     "show": "read_commands",
     "why": "read_commands",
+    "origin": "read_commands",
     "compare": "diagnose_commands",
     "lint": "diagnose_commands",
     "routes": "diagnose_commands",

@@ -1,4 +1,4 @@
-"""`runs`, `show` and `why`. They load no code, unless `why` is given a graph."""
+"""`runs`, `show`, `why` and `origin`. They load no code, unless `why` is given a graph."""
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
@@ -12,7 +12,15 @@ from ..analysis.state.conditions import Condition
 from ..errors import InputError, InspectorError
 from ..model.runs import Run
 from ..model.trace import Status
-from ..present.json_documents import decisions_document, runs_document, steps_document
+from ..present.json_documents import (
+    chain_document,
+    consequences_document,
+    decisions_document,
+    runs_document,
+    steps_document,
+)
+from ..present.origin_view import origin_view
+from ..present.text.origin_text import consequences_lines, origin_lines
 from ..present.text.runs_text import idle_note, runs_lines
 from ..present.text.steps_text import steps_lines
 from ..present.text.terminal import tell
@@ -110,6 +118,31 @@ def why_command(
     common.present(lambda: decisions_document(decisions), chain(decisions_lines(shown, leaf, listed, nothing), note))
     if decisions and graph is None and not shown.recording.launches and not common.as_json:
         tell("\nAdd --graph TARGET to explain these from the graph's code.\n")
+
+
+@click.command("origin")
+@click.argument("thread")
+@click.argument("path")
+@step_option
+@checkpoint_option
+@click.option("--text", metavar="TEXT", help="Also find where this text first appeared.")
+@click.option("--forward", is_flag=True, help="Instead, list the later writes and routes that it affected.")
+@common_options
+def origin_command(
+    common: Common, thread: str, path: str, step: int | None, checkpoint: str | None, text: str | None, forward: bool
+) -> None:
+    """Follow a value of the state, such as messages[-1].content, back to where it came from."""
+    if text is not None and (forward or not text.strip()):
+        raise click.UsageError("--text takes some text to find, and does not go with --forward.")
+    shown = common.thread(thread)
+    chosen = chosen_step(shown, step, checkpoint)
+    question = shown.question(path, chosen)
+    if forward:
+        found = shown.consequences(question, chosen and shown.timeline.leaf_of(chosen))
+        common.present(lambda: consequences_document(shown, found), consequences_lines(shown, found))
+    else:
+        chain = shown.origin(question, text=text or "")
+        common.present(lambda: chain_document(chain), origin_lines(origin_view(chain, text or "")))
 
 
 def _moment(text: str | None, flag: str) -> float | None:

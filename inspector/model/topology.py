@@ -3,6 +3,7 @@
 import re
 from typing import Final, Literal, TypeAlias
 
+from .previews import Previewed
 from .record import Record
 
 START: Final = "__start__"
@@ -39,6 +40,7 @@ class Field(Record, frozen=True, kw_only=True):
     reducer: str = ""  # its name, such as add_messages; empty when a write replaces the value
     is_input: bool = True
     is_output: bool = True
+    default: Previewed | None = None  # what a Pydantic model or a dataclass gives it while it is not set
 
 
 class Router(Record, frozen=True, kw_only=True):

@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple, TypeAlias
 
 from .decisions import Decision
+from .derivations import Provenance
 from .previews import Cut
 from .record import Record
 from .values import Json
@@ -110,6 +111,7 @@ class Attempt(Record, frozen=True, kw_only=True):
     error: Failure | None = None
     questions: tuple[Json, ...] = ()  # the payloads of the interrupts that ended it
     answers: tuple[Json, ...] = ()  # the resume values that it was given
+    provenance: Provenance | None = None  # None when the node could not be watched
     mutations: tuple[Mutation, ...] = ()
     effects: tuple[Effect, ...] = ()
     unserialisable: dict[str, str] = {}  # path to type, of values that cannot be checkpointed

@@ -10,9 +10,10 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Final, TypeAlias
 
-from ..analysis.routing.sentences import headline, plain
+from ..analysis.routing.sentences import describe_check, headline, plain
 from ..model.changes import Change
 from ..model.decisions import Account, Cause, Decision, Explanation
+from ..model.derivations import Chain, Consequences, Link
 from ..model.findings import Finding
 from ..model.protocol.control import ForkPreview
 from ..model.runs import Run, Step
@@ -85,6 +86,22 @@ def steps_document(shown: MaskedThread, steps: Sequence[Step], *, with_state: bo
 
 def decisions_document(decisions: Iterable[Decision]) -> Document:
     return {"decisions": [decision_entry(decision) for decision in decisions]}
+
+
+def chain_document(chain: Chain) -> Document:
+    links = [_link(link) | {"is_first": at == chain.first} for at, link in enumerate(chain.links)]
+    return {"links": links, "first": None if chain.first is None else links[chain.first]}
+
+
+def consequences_document(shown: MaskedThread, found: Consequences) -> Document:
+    """Here `feeds` gives the later links that one went into, as it does in a chain."""
+    fed = [[at for at, later in enumerate(found.links) if index in later.feeds] for index in range(len(found.links))]
+    return {
+        "links": [_link(link) | {"feeds": feeds} for link, feeds in zip(found.links, fed, strict=True)],
+        "routes": [decision_entry(decision) | {"link": at} for decision, at in shown.routes_in(found)],
+        "is_cut": found.is_cut,
+        "is_partial": found.is_partial,
+    }
 
 
 def findings_document(findings: Iterable[Finding]) -> Document:
@@ -284,6 +301,29 @@ def _pending(pending: Pending) -> Document:
         "status": task.status,
         "failure": _failure(error),
         "interrupts": [{"id": one.id, "node": task.node, "value": to_json(one.value)} for one in waiting],
+    }
+
+
+def _link(link: Link) -> Document:
+    return {
+        "kind": link.kind,
+        "node": link.node,
+        "step": link.step,
+        "namespace": link.namespace,
+        "path": link.path,
+        "field": link.field,
+        "name": link.name,
+        "value": link.value,
+        "how": link.how,
+        "feeds": list(link.feeds),
+        "is_cut": link.cut is not None,
+        "is_copy": link.is_copy,
+        "is_sent": link.is_sent,
+        "is_size": link.is_size,
+        "is_unset": link.is_unset,
+        "because": [describe_check(check) for check in link.checks],
+        "source": link.code and {"file": link.code.file, "line": link.code.line, "text": link.code.text},
+        "incomplete": link.gap,
     }
 
 

@@ -9,11 +9,15 @@ from msgspec.structs import replace
 from ..analysis.agents.idle_steps import is_idle
 from ..analysis.agents.tools_run import tools_run
 from ..analysis.analysed_thread import AnalysedThread
+from ..analysis.origins.chain import WHOLE, Reach, chain_of
+from ..analysis.origins.consequences import consequences_of
+from ..analysis.origins.waypoints import Question
 from ..analysis.routing.decision_evidence import Repeat, finishing_order
 from ..analysis.routing.taken_edges import Taken, hops_of
-from ..errors import InputError
+from ..errors import InputError, NotFoundError
 from ..model.changes import StepDiff
 from ..model.decisions import Decision, Writer
+from ..model.derivations import Chain, Consequences
 from ..model.findings import Finding
 from ..model.paths import absolute, overlaps, parse_path
 from ..model.protocol.control import Progress
@@ -262,6 +266,44 @@ class MaskedThread:
             self._masker.path(change.path)
             for change in self._analysed.diff(step.id).changes
             if any(node in change.nodes and overlaps(parse_path(change.path), path) for node, path in causes)
+        ]
+
+    # Origins
+
+    def question(self, path: str, step: Step | None = None) -> Question:
+        """About the state after a step, by default at the end of the newest branch."""
+        if (step := step or self.leaf or self.branch_end()) is None:
+            raise NotFoundError(f"Thread {self.id!r} has no steps yet.", "Ask again once it has stored one.")
+        return Question(path, step.id)
+
+    def origin(self, question: Question, reach: Reach = WHOLE, text: str = "") -> Chain:
+        """With `text`, it also tells where that first appeared. The search sees only what is not masked."""
+        analysed = self._analysed
+        return self._masker.record(
+            chain_of(analysed.recording, analysed.lineage, question, self._masker.value, reach, text)
+        )
+
+    def consequences(self, question: Question, leaf: Step | None = None) -> Consequences:
+        analysed, end = self._analysed, leaf or self.leaf
+        return self._masker.record(
+            consequences_of(
+                analysed.recording,
+                analysed.lineage,
+                question,
+                end and self._real(end),
+                analysed.stored_decisions,
+                self._masker.value,
+            )
+        )
+
+    def routes_in(self, found: Consequences) -> list[tuple[Decision, int]]:
+        """The decisions that a value had a part in, each with the index of the link that drove it."""
+        return [
+            (decision, at)
+            for task_id, router, at in found.routes
+            if (located := self.timeline.find_task(task_id))
+            for decision in self.decisions_of(*located)
+            if decision.router == router
         ]
 
     # Where it stands still

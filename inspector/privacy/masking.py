@@ -14,13 +14,15 @@ from ..analysis.state.state_diff import differences, path_key
 from ..errors import InputError, InspectorError
 from ..model.changes import Change
 from ..model.decisions import Alternative, Cause, Check, Operand, Outside
+from ..model.derivations import Link
 from ..model.memories import StoredItem
 from ..model.paths import StatePath, format_path, parse_path
-from ..model.previews import CUT, MASK, Cut
+from ..model.previews import CUT, MASK, Cut, Previewed
 from ..model.protocol.control import ForkPreview, Progress
 from ..model.recording import Recording
 from ..model.runs import Run, Write
 from ..model.secret_names import is_password_name, is_secret_name, is_suspect_name, names_secret
+from ..model.topology import Field
 from ..model.trace import Call, EnvironmentSecrets, Fingerprint, Launch
 from ..model.values import MISSING, Object, Opaque, Typed, Unordered, Value, is_message
 from . import environment_secrets
@@ -44,9 +46,9 @@ _NAMING_FIELDS = frozenset(
     {"id", "parent", "parent_id", "parent_task", "task_id", "launch", "thread", "namespace", "node", "nodes", "router"}
     | {"path", "field", "wrote", "untouched", "inferred", "targets", "target"}
     | {"kind", "evidence", "status", "outcome", "precision", "fault", "operator", "by", "via", "role", "code"}
-    | {"severity", "stop"}
+    | {"severity", "stop", "how", "gap"}
 )
-_PATH_FIELDS = frozenset({"path", "paths", "reads", "also_read"})
+_PATH_FIELDS = frozenset({"path", "paths", "reads", "also_read", "keeps"})
 
 
 class Masker:
@@ -222,6 +224,10 @@ class Masker:
                 return {"before": self.value(record.before, path), "after": self.value(record.after, path)}
             case Cause(path=path):
                 return {"value": self.value(record.value, path)}
+            case Link(path=path, name=name):  # its value was masked by its path before it was cut short
+                return {"value": self._value(record.value, (), "" if path else _named_secret(name), 0)}
+            case Field(name=name, default=Previewed() as default):
+                return {"default": msgspec.structs.replace(default, value=self.value(default.value, (name,)))}
             case StoredItem(key=key):
                 return {"value": self.value(record.value, (*record.namespace[-1:], key))}
             case Call(kind="store"):

@@ -64,7 +64,7 @@ def explain(
 def paths_read(session: TraceSession) -> list[StatePath]:
     """The paths that were read, without those that were only passed through on the way to another."""
     holders = _ancestors(session.reads)
-    return _folded([path for path, read in session.reads.items() if read.used or path not in holders])
+    return folded([path for path, read in session.reads.items() if read.used or path not in holders])
 
 
 def _drivers(session: TraceSession, reads: Sequence[StateRead], found: Blame) -> list[StatePath]:
@@ -75,7 +75,7 @@ def _drivers(session: TraceSession, reads: Sequence[StateRead], found: Blame) ->
         measuring = [check for check in found.comparisons if _measures(check)][-_MAX_TESTS:]
         sides = (side for check in measuring for side in (check.left, check.right) if side)
         paths -= holders - {path for side in sides for path in _paths_behind(blame(side.origin))}
-    return _folded([path for path in session.reads if path in paths])[:_MAX_PATHS]
+    return folded([path for path in session.reads if path in paths])[:_MAX_PATHS]
 
 
 def _only_carried(paths: Sequence[StatePath], routing: Blame) -> set[StatePath]:
@@ -93,14 +93,14 @@ def _measures(check: ComparisonOrigin) -> bool:
 def _paths_behind(found: Blame) -> list[StatePath]:
     paths = list(dict.fromkeys(read.path for read in reversed(found.reads)))
     holders = _ancestors(paths)
-    return _folded([path for path in paths if path not in holders])
+    return folded([path for path in paths if path not in holders])
 
 
 def _ancestors(paths: Iterable[StatePath]) -> set[StatePath]:
     return {path[:length] for path in paths for length in range(1, len(path))}
 
 
-def _folded(paths: Sequence[StatePath]) -> list[StatePath]:
+def folded(paths: Sequence[StatePath]) -> list[StatePath]:
     """`paths`, with a collection standing for its items where there are many."""
     if len(paths) <= _MAX_SIBLINGS:
         return list(dict.fromkeys(paths))
@@ -113,8 +113,8 @@ def _folded(paths: Sequence[StatePath]) -> list[StatePath]:
         for holder, keys in children.items()
         if len(keys) > (_MAX_SIBLINGS if all(type(key) is int for key in keys) else _MAX_PATHS // 2)
     }
-    folded = (next((path[:n] for n in range(1, len(path)) if path[:n] in crowded), path) for path in paths)
-    return list(dict.fromkeys(folded))
+    named = (next((path[:n] for n in range(1, len(path)) if path[:n] in crowded), path) for path in paths)
+    return list(dict.fromkeys(named))
 
 
 def _also_read(session: TraceSession, drivers: Sequence[StatePath]) -> list[StatePath]:
@@ -124,7 +124,7 @@ def _also_read(session: TraceSession, drivers: Sequence[StatePath]) -> list[Stat
 
 
 def _cause(read: StateRead, budget: int, found: Blame, is_payload: bool) -> Cause:
-    shown = Preview(None) if read.missing else _shown(read.snapshot, budget)
+    shown = Preview(None) if read.missing else preview_of(read.snapshot, budget)
     default = _unset(read.path, found) if read.missing else None
     return Cause(
         path=clean_text(format_path(read.path)),
@@ -142,13 +142,13 @@ def _unset(path: StatePath, found: Blame) -> Operand:
     """An absent path, with the default that stood in for it if that is known."""
     name = clean_text(format_path(path))
     default = next((one for one in found.defaults if one.path == path), None)
-    shown = _shown(default.snapshot, _OPERAND_BUDGET) if default else Preview(None)
+    shown = preview_of(default.snapshot, _OPERAND_BUDGET) if default else Preview(None)
     # A default may be other state, and is masked as that is.
     behind = tuple(clean_text(format_path(one)) for one in _paths_behind(blame(default))[:_MAX_SIBLINGS])
     return Operand(source=name, value=shown.value, cut=shown.cut, path=name, paths=behind, missing=True)
 
 
-def _shown(snapshot: ValueSnapshot, budget: int, source: str = "") -> Preview:
+def preview_of(snapshot: ValueSnapshot, budget: int, source: str = "") -> Preview:
     shown = snapshot.take()
     if isinstance(shown.value, str) and shown.value and names_secret(source):
         return Preview(MASK)
@@ -158,7 +158,7 @@ def _shown(snapshot: ValueSnapshot, budget: int, source: str = "") -> Preview:
 def _outside(given: Sequence[OutsideValue]) -> tuple[Outside, ...]:
     found: dict[str, Outside] = {}
     for item in given:
-        shown = _shown(item.snapshot, 300, item.source)
+        shown = preview_of(item.snapshot, 300, item.source)
         is_call = item.source.endswith(")")
         says_nothing = shown.value in (END, _PARENT) or (shown.cut and shown.cut.is_name_only)
         if is_call or not says_nothing:
@@ -191,7 +191,7 @@ def _tests(session: TraceSession, found: Blame, definitions: list[Definition]) -
             result=outcome.result,
             deciding=outcome in found.outcomes,
             function=next(at for at, known in enumerate(definitions) if known is outcome.site.definition),
-            checks=tuple(_check(*check) for check in outcome.checks[-_MAX_CHECKS:]),
+            checks=tuple(check_of(*check) for check in outcome.checks[-_MAX_CHECKS:]),
             forgone=forgone_labels(outcome.site.definition.node, outcome.site.span, outcome.result),
             caught=outcome.caught,
         )
@@ -199,7 +199,7 @@ def _tests(session: TraceSession, found: Blame, definitions: list[Definition]) -
     )
 
 
-def _check(comparison: ComparisonOrigin, settled: bool) -> Check:
+def check_of(comparison: ComparisonOrigin, settled: bool) -> Check:
     return Check(
         left=_operand(comparison.left),
         operator=comparison.operator,
@@ -213,7 +213,7 @@ def _operand(side: OperandOrigin) -> Operand:
     found = blame(side.origin)
     paths = _paths_behind(found)[:_MAX_SIBLINGS]
     absent = set() if side.read else {read.path for read in found.reads if read.missing}
-    shown = _shown(side.snapshot, _OPERAND_BUDGET, "" if paths or side.constant else side.source)
+    shown = preview_of(side.snapshot, _OPERAND_BUDGET, "" if paths or side.constant else side.source)
     return Operand(
         source=side.source,
         value=shown.value,

@@ -7,22 +7,24 @@ return "retry"
 """
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence, Sized
 from pathlib import Path
 from types import FunctionType, TracebackType
 from typing import Any
 
 from ..debug_log import log_caught
 from ..model.decisions import Explanation
+from ..model.derivations import Handover
 from ..model.paths import format_path
 from ..model.previews import clean_text
 from ..model.trace import Effect, Mutation
 from ..model.values import MISSING
+from .derivation import Deriver, code_line
 from .effect_guard import EffectGuard, Refused
 from .explanation import explain, paths_read
 from .provenance import lookups
 from .provenance.arguments import Arguments, Invocation
-from .provenance.origins import Origin, join
+from .provenance.origins import CallOrigin, Origin, join
 from .provenance.shadows import FROM_OUTSIDE, NOTHING, Shadow, awaited
 from .provenance.trace_session import TraceSession
 from .rewrite.function_rewriter import program_for
@@ -60,10 +62,14 @@ class Watch:
     Without `passes_state`, the function is called with the other arguments alone, and may reach the state through them.
     """
 
-    def __init__(self, *, guarded: bool = False, turns: int = TURNS, passes_state: bool = True) -> None:
+    def __init__(
+        self, *, guarded: bool = False, turns: int = TURNS, passes_state: bool = True, heard: Sized = ()
+    ) -> None:
         self._passes_state = passes_state
         self._guard = EffectGuard(_rehearse) if guarded else None
         self._turns = turns
+        self._heard = heard
+        self._result = NOTHING
         self._session = TraceSession(None, turns, None)
         self._function: Any = None
         self._call: DispatchedCall | None = None
@@ -117,6 +123,31 @@ class Watch:
             log_caught("explaining a call")
             return Explanation(precision="reads", note=f"The tracer failed to explain this call ({error!r}).")
 
+    def derive(
+        self, result: Any, made: Mapping[CallOrigin, Sequence[str]], handovers: list[Handover]
+    ) -> Deriver | None:
+        """What each part of `result` was made from. Ask last, since the parts that it looks up then count as read.
+
+        `made` names the calls, of those `heard`, that each of `calls` made.
+        """
+        function = innermost(self._function)
+        definition = definition_of(function) if type(function) is FunctionType else None
+        if not self.watched or self._session.fault or definition is None:
+            return None
+        line = self._session.exit_lines.get(id(definition), definition.node.lineno)
+        deriver = Deriver(self._session, made, handovers)
+        deriver.returned((self._result, result), code_line(definition, line))
+        deriver.note_subgraphs()
+        return deriver
+
+    @property
+    def calls(self) -> Sequence[CallOrigin]:
+        return self._session.calls
+
+    @property
+    def saw_users_code(self) -> bool:
+        return self._session.saw_users_code
+
     @property
     def function(self) -> Any:
         return self._function
@@ -139,7 +170,7 @@ class Watch:
 
     def _prepare(self, function: Any, state: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Callable[[], Any]:
         self._function = function
-        self._session = session = TraceSession(state, self._turns, self._guard)
+        self._session = session = TraceSession(state, self._turns, self._guard, self._heard)
         given = [(Shadow(None, session.root), state)] if self._passes_state else []
         given += ((FROM_OUTSIDE, value) for value in args)
         arguments = Arguments(given, {name: (FROM_OUTSIDE, value) for name, value in kwargs.items()})
@@ -163,7 +194,7 @@ class Watch:
             return NOTHING
 
     def _returned(self, shadow: Shadow, result: Any) -> Any:
-        self._call = None
+        self._call, self._result = None, shadow
         try:
             self._origin = self._route(shadow, result)
         except Exception as error:

@@ -81,17 +81,18 @@ class Lineage:
             return _writer(step, task)
         if changed and not mutators:
             return self._edit_in(step, place)
-        return self._as_of(self._timeline.parent(step), place)
+        return self.as_of(self._timeline.parent(step), place)
 
     def _of_input(self, step: Step, task: Task, place: Place) -> Writer | None:
         given = place.value_in(input_of(self._recording, step, task))
         if task.send_index is not None:
-            return None if given is MISSING else self._sender(step, task)
+            sender = None if given is MISSING else self.sender(step, task)
+            return _writer(*sender[:2]) if sender else None
         if not identical(given, place.value_in(self._recording.state_before(step).values)):
             return self._edit_in(step, place)
-        return self._as_of(self._timeline.parent(step), place)
+        return self.as_of(self._timeline.parent(step), place)
 
-    def _as_of(self, step: Step | None, place: Place) -> Writer | None:
+    def as_of(self, step: Step | None, place: Place) -> Writer | None:
         """Who set what `place` holds after `step`."""
         trail: list[str] = []
         found = None
@@ -101,11 +102,11 @@ class Lineage:
                 break
             trail.append(step.id)
             state = self._recording.state(step)
-            source = self._last_write(step, place.field)
+            source = self.last_write(step, place.field)
             value = place.value_in(state.values)
             if state.unreadable or place.path_in(state.values) is None or (source is None and value is MISSING):
                 break
-            if source and source is not step and self._holds(source, place, value):
+            if source and source is not step and self.holds(source, place, value):
                 step = source
                 continue
             before, parent = self._recording.state_before(step), self._timeline.parent(step)
@@ -114,15 +115,15 @@ class Lineage:
             if not identical(value, place.value_in(before.values)):
                 found = self._changer(step, place, value)
                 break
-            step = self._first_holding(parent, place, value) if parent and place.in_message else parent
+            step = self.first_holding(parent, place, value) if parent and place.in_message else parent
         self._writers.update(((step_id, place), found) for step_id in trail)
         return found
 
-    def _holds(self, step: Step, place: Place, value: Value) -> bool:
+    def holds(self, step: Step, place: Place, value: Value) -> bool:
         state = self._recording.state(step).values
         return place.path_in(state) is not None and identical(place.value_in(state), value)
 
-    def _first_holding(self, step: Step, place: Place, value: Value) -> Step:
+    def first_holding(self, step: Step, place: Place, value: Value) -> Step:
         """Every step of a chat writes its messages, so an old message is found by bisection rather than by reading
         each state. That takes a message which reads the same at two steps to have been left alone between them.
         """
@@ -133,14 +134,14 @@ class Lineage:
                 if (parent := self._timeline.parent(span[-1])) is None:
                     break
                 span.append(parent)
-            if not self._holds(span[-1], place, value):
-                lacking = bisect_left(span, True, 1, len(span) - 1, key=lambda s: not self._holds(s, place, value))
+            if not self.holds(span[-1], place, value):
+                lacking = bisect_left(span, True, 1, len(span) - 1, key=lambda s: not self.holds(s, place, value))
                 return span[lacking - 1]
             if len(span) < stride or stride > len(self._timeline.steps):
                 return span[-1]
             step, stride = span[-1], stride * _STRIDE
 
-    def _last_write(self, start: Step, field: str) -> Step | None:
+    def last_write(self, start: Step, field: str) -> Step | None:
         """The latest step up to `start` that may have written `field`, from the timeline alone."""
         passed: set[str] = set()
         step: Step | None = start
@@ -196,17 +197,18 @@ class Lineage:
             if not written or not identical(written[-1], state.get(place.field, MISSING)):
                 return None
             place = _among(state, place, value)
-        found = self._as_of(last, place)
+        found = self.as_of(last, place)
         return found if found and found.namespace.startswith(last.namespace) else None
 
-    def _sender(self, step: Step, task: Task) -> Writer | None:
+    def sender(self, step: Step, task: Task) -> tuple[Step, Task, int] | None:
+        """The task whose Send started `task`, and how many Sends it had made before that one."""
         source = self._timeline.parent(step)
         while source and is_edit(source) and not _senders(source):
             source = self._timeline.parent(source)
         senders = _senders(source) if source else []
         at = task.send_index or 0
         if source and at < len(senders) and senders[at][1] == task.node:
-            return _writer(source, senders[at][0])
+            return source, senders[at][0], sum(other is senders[at][0] for other, _ in senders[:at])
         return None
 
     def _edit_in(self, step: Step, place: Place) -> Writer | None:

@@ -52,23 +52,23 @@ class Authors:
     @cached_property
     def _appended(self) -> list[Write]:
         """The write behind each item at the list's end, when the reducer simply appended them all."""
-        items = [(write, item) for write in self._writes for item in _items(write.value)]
+        items = [(write, item) for write in self._writes for item in items_of(write.value)]
         known = len(self._before) if isinstance(self._before, list) else 0
         if isinstance(self._after, Unordered) or len(self._after) != known + len(items):
             return []
-        in_order = all(_became(item, stored) for (_, item), stored in zip(items, self._after[known:], strict=True))
+        in_order = all(became(item, stored) for (_, item), stored in zip(items, self._after[known:], strict=True))
         return [write for write, _ in items] if in_order else []
 
     @cached_property
     def _by_item(self) -> dict[object, list[Write]]:
         found: dict[object, list[Write]] = {}
         for write in self._writes:
-            for item in _items(write.value):
+            for item in items_of(write.value):
                 found.setdefault(key_of(item), []).append(write)
         return found
 
 
-def _items(value: Value) -> list[Value]:
+def items_of(value: Value) -> list[Value]:
     return value if isinstance(value, list) else [value]
 
 
@@ -76,9 +76,9 @@ def _holds(container: Value, item: Value) -> bool:
     return isinstance(container, list) and any(identical(one, item) for one in container)
 
 
-def _became(written: Value, stored: Value) -> bool:
+def became(written: Value, stored: Value) -> bool:
     """A message may be written in shorthand, and is given an id on its way into the state."""
     if is_message(stored) and id_of(written) is None:
-        content = written.get("content") if isinstance(written, dict) else _items(written)[-1:]
+        content = written.get("content") if isinstance(written, dict) else items_of(written)[-1:]
         return content in (stored["content"], [stored["content"]])
     return key_of(written) == key_of(stored)

@@ -4,9 +4,9 @@ from typing import Any
 
 from ...model.values import MISSING
 from ..provenance import lookups
-from ..provenance.containers import rearrange, spread_into, store
+from ..provenance.containers import known_items, note_joined, rearrange, spread_into, store
 from ..provenance.origins import Origin, join
-from ..provenance.shadows import NOTHING, Seen, Shadow, TrackedObject
+from ..provenance.shadows import NOTHING, Seen, Shadow, TrackedObject, record_of
 from ..static import inert, known_code
 from .observed_call import ObservedCall
 
@@ -70,6 +70,7 @@ def _grow(call: ObservedCall, tracked: TrackedObject, name: str, target: Any, re
     frame, session = call.caller, call.session
     assert frame is not None
     control: Origin | None = join(frame.control(call.site.controls), frame.context)
+    before = known_items(tracked) if name == "extend" or (name == "append" and tracked.path is not None) else None
     if name == "append" and tracked.path is None:
         tracked.resize(control)
         tracked.base = None
@@ -85,3 +86,7 @@ def _grow(call: ObservedCall, tracked: TrackedObject, name: str, target: Any, re
         chance = None if known_code.is_pure(call.identity) else session.outside(call.site.source, target, shared=False)
         given = lookups.consume(session, call.arguments.all()[1:], call.site.source)
         rearrange(tracked, join(control, given, chance.whole() if chance else None))
+    if before is not None and type(target) is list:
+        shadow, items = (record_of({0: rest[0][0]}), [None]) if name == "append" else rest[0]
+        size = inert.size(items)
+        note_joined(tracked, before, None if size is None else len(target) - size, (shadow.also(control), items))

@@ -74,7 +74,9 @@ def _record(call: ObservedCall, kind: type, result: Any) -> Shadow | None:
         payload = given.get(1, "arg")
         carried = payload[0].whole() if payload else None
         others = (seen[0].whole() for seen in given.all() if seen is not payload)
-        return Shadow(None, TrackedObject(join(*others, carried and PayloadOrigin((carried,), carried.stateful))))
+        send = TrackedObject(join(*others, carried and PayloadOrigin((carried,), carried.stateful)))
+        send.parts["arg"] = payload[0] if payload else NOTHING
+        return Shadow(None, send)
     if not (kind is types.SimpleNamespace or builds_plain_value(kind)) or issubclass(kind, enum.Enum | BaseException):
         return None
     names: tuple[str, ...] = getattr(kind, "_fields", ())
@@ -182,7 +184,10 @@ def _bool(call: ObservedCall, result: Any) -> Shadow:
 def _answer(call: ObservedCall, result: Any) -> Shadow:
     """The answer is given from outside, whatever state the question quoted."""
     lookups.consume(call.session, call.arguments.all(), call.site.source)  # which still counts as read
-    return call.session.outside(call.site.source, result, shared=False)
+    answer = call.session.outside(call.site.source, result, shared=False)
+    if answer.tracked and answer.tracked.given:
+        answer.tracked.given.is_answer = True
+    return answer
 
 
 @SUMMARIES.of("typing.cast")

@@ -1,6 +1,7 @@
 """What building or changing a container does to the provenance of its parts."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from itertools import islice
 
 from ...model.values import MISSING
 from ..static import inert
@@ -9,6 +10,8 @@ from .activation import Activation
 from .origins import CodeLocation, Origin, join
 from .shadows import NOTHING, Seen, Shadow, TrackedObject, copy_of
 from .trace_session import TraceSession
+
+_MAX_JOINED = 24
 
 
 def merged(session: TraceSession, entries: Sequence[tuple[Seen | None, Seen]]) -> Shadow:
@@ -27,6 +30,7 @@ def spread_into(session: TraceSession, tracked: TrackedObject, mapping: Seen) ->
     shadow, value = mapping
     tracked.resize(shadow.extent())
     tracked.absorb(shadow.whole())
+    tracked.keeps += shadow.tracked.kept_paths() if shadow.tracked else ()
     keys = list(dict.keys(value)) if inert.is_a(value, dict) else None
     on_state = shadow.tracked is not None and (shadow.holds_state or shadow.tracked.path is not None)
     if keys is not None and len(keys) <= 64 and (tracked.path is not None or tracked.holds_state or not on_state):
@@ -61,12 +65,36 @@ def store(frame: Activation, site: CodeLocation, owner: Seen, index: Seen, shado
     elif (chosen_by := index[0].whole()) is not None and chosen_by.stateful and not tracked.holds_state:
         tracked.shift = join(tracked.shift, chosen_by)
     tracked.put(key, (shadow or NOTHING).also(control))
+    tracked.made_at(key, site)
+
+
+def note_joined(tracked: TrackedObject, before: Mapping[Hashable, Shadow] | None, at: int | None, items: Seen) -> None:
+    """Note that the items of one list went into another from position `at`, after those that were `added` before."""
+    shadow, value = items
+    source, size = shadow.tracked, inert.size(value)
+    tracked.added = dict(before or {})
+    tracked.keeps += source.kept_paths() if source else ()
+    if at is None or size is None or not inert.is_a(value, inert.SEQUENCES):
+        return
+    known = known_items(source) if source else {}
+    for position in range(max(size - _MAX_JOINED, 0), size):
+        if position in known:
+            tracked.added[at + position] = known[position].also(shadow.choice())
+        elif source is None or not source.kept_paths():
+            tracked.added[at + position] = Shadow(shadow.content())
+
+
+def known_items(tracked: TrackedObject) -> dict[Hashable, Shadow]:
+    """The last items that the call put into a list, by position."""
+    own = tracked.parts if tracked.path is None and not tracked.doubts else {}
+    items = {at: part.also(tracked.shift) for at, part in islice(reversed(own.items()), _MAX_JOINED)}
+    return items | dict(islice(reversed((tracked.added or {}).items()), _MAX_JOINED))
 
 
 def rearrange(tracked: TrackedObject, origin: Origin | None) -> None:
     """Note a change after which it is not known which part is where."""
     tracked.resize(origin)
-    tracked.shift = join(tracked.shift, origin)
+    tracked.shift, tracked.added = join(tracked.shift, origin), None
     if not tracked.holds_state:
         tracked.parts.clear()
         tracked.base = None

@@ -50,7 +50,13 @@ def _known_part(
         return known
     if tracked.label is not None:
         label = label or tracked.label + (format_path(("_", key))[1:] if type(key) in (str, int) else "[…]")
-        found = session.outside(label, None if value is MISSING else value, shared=tracked.shared)
+        behind, keys = (tracked.given.behind, tracked.given.keys) if tracked.given else (None, ())
+        keys = (*keys, key) if type(key) in (str, int) else keys
+        found = session.outside(
+            label, None if value is MISSING else value, shared=tracked.shared, behind=behind, keys=keys
+        )
+        if tracked.given and found.tracked and found.tracked.given:
+            found.tracked.given.is_answer = tracked.given.is_answer
         if key is not inert.UNSEEN and tracked.shared and not inert.is_atom(value):
             tracked.parts[position] = found
         return found

@@ -106,6 +106,15 @@ class StateRead(Origin):
         return format_path(self.path)
 
 
+class SizeOrigin(Origin):
+    """How many items the state had in a list or dict."""
+
+    __slots__ = ("read",)
+
+    def __init__(self, read: StateRead) -> None:
+        self.parts, self.stateful, self.read = (read,), True, read
+
+
 class KeyOrigin(Origin):
     """A key met in a loop over the whole state. In `if key == "done"`, only the field that matched counts."""
 
@@ -130,26 +139,49 @@ class PayloadOrigin(Origin):
 
 
 class OutsideValue(Origin):
-    """A value from outside the state."""
+    """A value from outside the state. A route's explanation ends here, and a value's origins go on `behind` it."""
 
-    __slots__ = ("snapshot", "source")
+    __slots__ = ("behind", "is_answer", "keys", "snapshot", "source")
 
     def __init__(self, source: str, snapshot: ValueSnapshot) -> None:
         self.parts = ()
         self.stateful = False
         self.source = source
         self.snapshot = snapshot
+        self.behind: Origin | None = None  # the call that returned it, or what a helper made it from
+        self.keys: StatePath = ()  # its place in that call's result
+        self.is_answer = False  # to an interrupt
+
+
+class CallOrigin(Origin):
+    """A call to code that was not watched. Its parts are what it was handed.
+
+    `first` and `last` count the model and tool calls that the recorder had heard of when it began and when its result
+    arrived, which tells whose they were. A coroutine or generator is lazy: it does its work after the call.
+    """
+
+    __slots__ = ("first", "graph_input", "is_lazy", "last", "result_id", "site")
+
+    def __init__(self, site: CodeLocation, handed: Origin | None, first: int) -> None:
+        super().__init__((handed,) if handed else (), handed is not None and handed.stateful)
+        self.site = site
+        self.first = first
+        self.last: int | None = None
+        self.is_lazy = False
+        self.result_id = 0
+        self.graph_input: Any = None  # for a subgraph, its input with the shadow of that
 
 
 class UnknownOrigin(Origin):
     """The work of code that was not watched. An explanation that reaches one is not exact."""
 
-    __slots__ = ("everything", "reason")
+    __slots__ = ("everything", "is_handed_state", "reason")
 
     def __init__(self, reason: str, *, everything: bool = False) -> None:
         super().__init__((), True)
         self.reason = reason
         self.everything = everything  # every field is known to have been read
+        self.is_handed_state = False  # all that is not known is what a call did with the whole state
 
 
 class OperandOrigin(NamedTuple):

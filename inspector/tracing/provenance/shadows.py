@@ -14,7 +14,7 @@ from typing import Any, Final, Protocol, TypeAlias
 from ...model.paths import StatePath
 from ...model.values import MISSING
 from ..static import inert
-from .origins import Checks, Origin, StateRead, join
+from .origins import Checks, CodeLocation, Origin, OutsideValue, StateRead, join
 
 Elements: TypeAlias = Callable[[int, Any], "Shadow"]
 """Gives the shadow of an iterable's item from its position and its value."""
@@ -39,6 +39,7 @@ class TrackedObject:
     key: Hashable = None  # the end of `path`
     read: StateRead | None = None
     label: str | None = None  # what an object from outside the state is called
+    given: OutsideValue | None = None  # such an object as it was first met
     shared: bool = False  # it was there before the call and outlives it
     value: Any = MISSING  # kept only for state, which is alive anyway
     mark: Hashable = None  # identifies a shared object without keeping it alive
@@ -53,6 +54,11 @@ class TrackedObject:
     holds_state: bool = False  # the whole state is in it
     entries_of: "Shadow | None" = None  # the mapping whose items() it is
     is_keys: bool = False  # it is the keys of `base`
+
+    # These three only tell the origins of one item of an update from those of the next.
+    keeps: tuple[StatePath, ...] = ()  # the lists and dicts of the state whose items it was made with
+    added: "dict[Hashable, Shadow] | None" = None  # by position, the items joined to those
+    sites: dict[Hashable, CodeLocation] | None = None  # where each part was made
 
     elements: Elements | None = None  # of an iterator
     length: int | None = None  # of an iterator, where that is known
@@ -72,11 +78,20 @@ class TrackedObject:
             self.parts[key] = part
         if self.doubts:
             self.doubts.pop((key,), None)
+        if self.added:
+            self.added.pop(key, None)
         if (inner := part.tracked) is not None:
             self.holds_state = self.holds_state or inner.holds_state
             if inner.path is None:
                 inner.holder = self
         self.absorb(part.whole())
+
+    def made_at(self, key: Hashable, site: CodeLocation) -> None:
+        self.sites = self.sites or {}
+        self.sites[key] = site
+
+    def kept_paths(self) -> tuple[StatePath, ...]:
+        return self.keeps if self.path is None else (self.path, *self.keeps)
 
     def at(self, keys: Iterable[Hashable]) -> "TrackedObject | None":
         """The object at `keys` inside it, if that has been seen."""
@@ -105,6 +120,7 @@ class TrackedObject:
             self.doubts[keys] = join(self.doubts.get(keys), origin) or origin
         else:
             self.shift = join(self.shift, origin)
+        self.added = None
         if len(keys) < 2 and self.path is None:
             self.extent = join(self.extent, origin)
         elif not keys:
@@ -184,12 +200,13 @@ FROM_OUTSIDE: Final = Shadow()
 class Variable:
     """The shadow that a name is bound to. A function shares it with those nested in it, like a closure cell."""
 
-    __slots__ = ("mark", "shadow", "shared")
+    __slots__ = ("mark", "shadow", "shared", "site")
 
     def __init__(self, shadow: Shadow | None = None, *, shared: bool = False) -> None:
         self.shadow = shadow
         self.shared = shared  # a global, or a variable of a closure made before the call
         self.mark: Hashable = None  # identifies the value that `shadow` is of, in case other code rebinds it
+        self.site: CodeLocation | None = None  # where it was last assigned
 
 
 def copy_of(shadow: Shadow, positions: range | None = None, size: int | None = None) -> Shadow:
@@ -199,7 +216,7 @@ def copy_of(shadow: Shadow, positions: range | None = None, size: int | None = N
         return Shadow(shadow.via, TrackedObject(), (), shadow.spare)
     tracked = TrackedObject(source.origin, source.extent)
     tracked.base, tracked.positions, tracked.holds_state = Shadow(None, source), positions, source.holds_state
-    tracked.is_keys, tracked.base_size = source.is_keys, size
+    tracked.is_keys, tracked.base_size, tracked.keeps = source.is_keys, size, source.kept_paths()
     if source.read is not None:
         source.read.used = True
     return Shadow(shadow.via, tracked, (), shadow.spare)

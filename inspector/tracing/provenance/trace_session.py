@@ -1,6 +1,6 @@
 """Everything that is collected during one watched call."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sized
 from itertools import count
 from types import FunctionType
 from typing import Any, NamedTuple
@@ -12,7 +12,18 @@ from ...model.trace import Effect, Mutation
 from ...model.values import MISSING
 from ..effect_guard import EffectGuard
 from ..static import inert
-from .origins import Checks, CodeLocation, Origin, Outcome, OutsideValue, StateRead, UnknownOrigin, ValueSnapshot
+from .origins import (
+    CallOrigin,
+    Checks,
+    CodeLocation,
+    Origin,
+    Outcome,
+    OutsideValue,
+    SizeOrigin,
+    StateRead,
+    UnknownOrigin,
+    ValueSnapshot,
+)
 from .shadows import NOTHING, Shadow, TrackedObject, Variable
 
 FREE_TURNS = 12  # a short loop is watched even after a long one has used up the budget
@@ -29,7 +40,7 @@ class Closure(NamedTuple):
 
 
 class TraceSession:
-    def __init__(self, state: Any, turns: int, guard: EffectGuard | None) -> None:
+    def __init__(self, state: Any, turns: int, guard: EffectGuard | None, heard: Sized = ()) -> None:
         self.guard = guard
         self.turns = turns  # the budget: how many more loop turns and calls may be watched
         self.root = TrackedObject()
@@ -37,8 +48,11 @@ class TraceSession:
         self.reads: dict[StatePath, StateRead] = {}
         self.reads_complete = True
         self.outcomes: list[Outcome] = []
+        self.heard = heard  # the model and tool calls that the recorder has heard of so far
+        self.calls: list[CallOrigin] = []  # those that are lazy, run a graph, or made a call that was heard
         self.mutations: dict[Mutation, None] = {}
         self.effects: dict[Effect, None] = {}
+        self.saw_users_code = False  # as opposed to only LangChain's
         self.fault = ""  # the tracer's own failure
         self.shared: dict[Hashable, Variable] = {}
         self.exit_lines: dict[int, int] = {}  # where each function last returned, by the id of its definition
@@ -83,7 +97,7 @@ class TraceSession:
         put_off = not atom and len(path) > 1 and len(self._known) > _EAGER_SNAPSHOTS
         read = StateRead(path, ValueSnapshot(value, put_off=put_off), value is MISSING)
         self.reads.setdefault(path, read)
-        tracked = TrackedObject(read, read)
+        tracked = TrackedObject(read, read if read.snapshot.size is None else SizeOrigin(read))
         tracked.path, tracked.key, tracked.read, tracked.value, tracked.holder = path, key, read, value, holder
         if not atom:
             self._pieces.append(tracked)
@@ -94,7 +108,9 @@ class TraceSession:
             self._unindexed.append(tracked)
         return tracked
 
-    def outside(self, label: str, value: Any, *, shared: bool = True) -> Shadow:
+    def outside(
+        self, label: str, value: Any, *, shared: bool = True, behind: Origin | None = None, keys: StatePath = ()
+    ) -> Shadow:
         """The shadow of a value that does not come from state."""
         if self.guard and shared:
             self.guard.admit(value)
@@ -103,14 +119,23 @@ class TraceSession:
         given = None
         if not inert.is_a(value, inert.CODE):
             given = OutsideValue(label, ValueSnapshot(value))
+            given.behind, given.keys = behind, keys
         elif not inert.is_a(value, inert.NAMESPACES):
             return NOTHING
         tracked = TrackedObject(given, given)
         tracked.label, tracked.shared = label, shared
+        tracked.given = given
         tracked.kind = None if given is None else type(value)
         if shared:
             tracked.mark = inert.mark_of(value)
         return Shadow(None, tracked)
+
+    def arrived(self, pending: Shadow, value: Any) -> Origin | None:
+        """Note that awaiting the result of a call gave `value`, and return what is behind it."""
+        given = pending.tracked.given if pending.tracked else None
+        if given is not None and type(call := given.behind) is CallOrigin:
+            call.last, call.result_id = len(self.heard), id(value)
+        return given and given.behind
 
     def recognise(self, value: Any) -> TrackedObject | None:
         """The piece of state that `value` is, after code that was not watched has handed it on."""

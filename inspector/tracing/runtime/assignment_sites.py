@@ -9,7 +9,7 @@ from typing import Any
 from ...model.values import MISSING
 from ..provenance import lookups
 from ..provenance.comparisons import bitwise
-from ..provenance.containers import rearrange, spread_into, store
+from ..provenance.containers import known_items, note_joined, rearrange, spread_into, store
 from ..provenance.origins import join
 from ..provenance.shadows import NOTHING, Seen, Shadow, TrackedObject
 from ..static import inert
@@ -43,7 +43,7 @@ class NameTarget(Target):
                 return  # it had this value whatever the tests said
             control = join(old.via, control)
         variable.shadow = Shadow(join(shadow.via, control), shadow.tracked, shadow.checks, shadow.spare)
-        variable.shadow.spelling = self.spelling
+        variable.shadow.spelling, variable.site = self.spelling, site
 
 
 @dataclass
@@ -150,8 +150,11 @@ class AugAssignSite(Site):
         if inert.is_a(value, dict):
             spread_into(frame.session, shadow.tracked, (operand[0].also(control), operand[1]))
         else:
+            before = known_items(shadow.tracked)
             rearrange(shadow.tracked, join(control, operand[0].extent() if type(value) is list else operand[0].whole()))
             shadow.tracked.absorb(operand[0].whole())
+            if type(value) is list:
+                note_joined(shadow.tracked, before, len(value), (operand[0].also(control), operand[1]))
         return shadow
 
 

@@ -8,18 +8,19 @@ The result of any other call depends on all of its arguments.
 """
 
 import abc
+import asyncio
 import functools
 import inspect
 from collections.abc import Callable
-from types import FunctionType
+from types import AsyncGeneratorType, CoroutineType, FunctionType, GeneratorType
 from typing import Any
 
 from ..library import callbacks, mutating_calls, summaries
 from ..library.observed_call import ObservedCall
 from ..provenance import lookups
 from ..provenance.arguments import Arguments, Invocation
-from ..provenance.origins import GrowingOrigin, Origin, join
-from ..provenance.shadows import NOTHING, Seen, Shadow, TrackedObject
+from ..provenance.origins import CallOrigin, GrowingOrigin, Origin, join
+from ..provenance.shadows import NOTHING, Seen, Shadow, TrackedObject, record_of
 from ..provenance.trace_session import TraceSession
 from ..static import inert, known_code
 from ..static.function_source import definition_of
@@ -27,10 +28,12 @@ from ..static.known_syntax import unknown_syntax
 from . import bytecode_reads
 from .frames import Frame, Rewrite
 from .sites import Site
+from .value_sites import DiscardSite
 
 _MAX_DEPTH = 40
 _SPARE_CALLS = 500  # followed after loops have used up the budget
 _GENERATORS = inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
+_LAZY = (CoroutineType, GeneratorType, AsyncGeneratorType, asyncio.Future)
 
 
 class DispatchedCall(ObservedCall):
@@ -44,6 +47,7 @@ class DispatchedCall(ObservedCall):
         self.rewrite = rewrite
         self.inner: Frame | None = None  # the callee's frame, if the callee is traced
         self.nested: DispatchedCall | None = None  # the newest call that the callee made back to watched code
+        self._heard_before = len(session.heard)
         self.is_unwatched = False  # the callee is the user's own code, and has no source
 
     def prepare(self) -> Callable[[], Any]:
@@ -139,6 +143,7 @@ class DispatchedCall(ObservedCall):
         program = self.rewrite(function)
         if program is None:
             return None
+        session.saw_users_code |= not known_code.is_machinery(self.identity.module, function.__code__.co_filename)
         self.inner = frame = Frame(session, self.rewrite, program, function, depth)
         frame.bind = self.arguments.bind
         if caller is not None:
@@ -165,7 +170,7 @@ class DispatchedCall(ObservedCall):
         # A helper that saw no state is reported as one outside value, without its own tests.
         if result.tracked is not None and result.tracked.shared:
             return Shadow(None, result.tracked)
-        return self.session.outside(self.site.source, value, shared=False)
+        return self.session.outside(self.site.source, value, shared=False, behind=result.content())
 
     def _unwatched(self, function: FunctionType) -> Callable[[], Any]:
         name, definition = function.__name__, definition_of(function)
@@ -214,6 +219,11 @@ class DispatchedCall(ObservedCall):
     def _opaque(self, value: Any) -> Shadow:
         session, source = self.session, self.site.source
         operands = self.arguments.all()
+        receiver = operands[0][0].tracked if operands and self.identity.owner else None
+        if receiver and receiver.path is None and not receiver.shared and type(self.site.parent) is DiscardSite:
+            # As in `buffer.write(text)`, a method that is called for its effect changes its object.
+            control = self.caller and join(self.caller.control(self.site.controls), self.caller.context)
+            receiver.absorb(join(control, *(shadow.content() for shadow, _ in operands[1:])))
         own_class = inert.is_a(self.target.function, type) and not known_code.is_installed_class(self.target.function)
         if known_code.is_pure(self.identity) or summaries.builds_plain_value(self.target.function) or own_class:
             return lookups.derived(session, lookups.consume(session, operands, source), value)
@@ -224,5 +234,22 @@ class DispatchedCall(ObservedCall):
             is_receiver = position == 0 and bool(self.identity.owner) and shadow.is_outside
             origins.append(shadow.choice() if is_receiver and not shadow.stateful else shadow.whole())
             if shadow.holds_state:
-                origins.append(session.unknown(f"`{source}` hands the whole state to code that was not watched."))
-        return session.outside(source, value, shared=False).also(join(*origins))
+                whole = session.unknown(f"`{source}` hands the whole state to code that was not watched.")
+                whole.is_handed_state = True
+                origins.append(whole)
+        call = self._handover(join(*origins), value)
+        return session.outside(source, value, shared=False, behind=call).also(call)
+
+    def _handover(self, handed: Origin | None, value: Any) -> CallOrigin:
+        session, call = self.session, CallOrigin(self.site, handed, self._heard_before)
+        call.is_lazy = inert.is_a(value, _LAZY)
+        if not call.is_lazy:
+            call.last = len(session.heard)
+        if known_code.runs_graph(self.identity) and (given := self.arguments.get(1, "input")):
+            shadow, state = given
+            if type(state) is dict and not shadow.holds_state:  # the caller may change it afterwards
+                shadow = record_of({key: lookups.part(session, shadow, key, state[key]) for key in inert.fields(state)})
+            call.graph_input = shadow, dict(state) if type(state) is dict else state
+        if call.last != call.first or call.graph_input:
+            session.calls.append(call)
+        return call

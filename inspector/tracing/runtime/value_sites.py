@@ -9,9 +9,9 @@ from typing import Any
 from ...model.values import MISSING
 from ..provenance import lookups
 from ..provenance.comparisons import absent
-from ..provenance.containers import merged
+from ..provenance.containers import merged, note_joined
 from ..provenance.origins import join
-from ..provenance.shadows import NOTHING, Seen, Shadow, TrackedObject, awaited
+from ..provenance.shadows import NOTHING, Seen, Shadow, TrackedObject, awaited, record_of
 from ..provenance.trace_session import Closure
 from ..static import inert
 from .frames import Frame
@@ -61,7 +61,10 @@ class ArithmeticSite(Site):
         if self.attempt and self.attempt.catches_arithmetic:
             self.attempt.survived(frame, origin)
         if type(value) in (list, tuple) and all(type(operand) is type(value) for _, operand in operands):
-            return Shadow(None, TrackedObject(origin, join(*(shadow.extent() for shadow, _ in operands))))
+            tracked = TrackedObject(origin, join(*(shadow.extent() for shadow, _ in operands)))
+            note_joined(tracked, None, 0, operands[0])
+            note_joined(tracked, tracked.added, len(operands[0][1]), operands[1])
+            return Shadow(None, tracked)
         return Shadow(origin, None if inert.is_atom(value) else TrackedObject())
 
 
@@ -98,11 +101,18 @@ class DisplaySite(Site):
     def observe(self, frame: Frame, value: Any) -> Shadow:
         tracked = TrackedObject()
         in_place = type(value) is not set
+        at: int | None = 0 if in_place else None  # the position, where that is known after a spread too
         for position, operand in enumerate(self.operands):
-            shadow, _ = operand.take(frame)
+            shadow, item = operand.take(frame)
             if isinstance(operand, SpreadSite):
                 in_place = False
                 tracked.resize(shadow.extent())
+                note_joined(tracked, tracked.added, at, (shadow, item))
+                at = None if at is None or (size := inert.size(item)) is None else at + size
+            elif at is not None:
+                if tracked.added is not None:
+                    tracked.added[at] = shadow
+                at += 1
             tracked.put(position if in_place else inert.UNSEEN, shadow)
         if type(value) is set:
             tracked.extent = tracked.origin
@@ -122,7 +132,12 @@ class DictSite(Site):
 
     def observe(self, frame: Frame, value: Any) -> Shadow:
         entries = [(key.take(frame) if key else None, item.take(frame)) for key, item in self.entries]
-        return merged(frame.session, entries)
+        shadow = merged(frame.session, entries)
+        for (key, _), (_, item) in zip(entries, self.entries, strict=True):
+            if key is not None and shadow.tracked is not None:
+                assigned = frame.variable(item.name).site if type(item) is NameSite else None
+                shadow.tracked.made_at(inert.key_of(key[1]), assigned or item)
+        return shadow
 
 
 @dataclass(eq=False)
@@ -146,10 +161,19 @@ class FunctionSite(Site):
 class AwaitSite(Site):
     def observe(self, frame: Frame, value: Any) -> Shadow:
         shadow, _ = self.operands[0].take(frame)
+        tracked = shadow.tracked
+        if tracked is not None and tracked.gathers and type(value) is list and len(value) == len(tracked.parts):
+            return record_of(
+                {at: self._result(frame, part, value[at]) for at, part in enumerate(tracked.parts.values())}
+            )
+        return self._result(frame, shadow, value)
+
+    def _result(self, frame: Frame, shadow: Shadow, value: Any) -> Shadow:
         if (result := awaited(shadow)) is not None:
             return result
         if shadow.is_outside:
-            return frame.session.outside(self.source, value, shared=False).also(shadow.via)
+            behind = frame.session.arrived(shadow, value)
+            return frame.session.outside(self.source, value, shared=False, behind=behind).also(shadow.via)
         return lookups.derived(frame.session, shadow.whole(), value)
 
     def failure(self, frame: Frame, error: BaseException) -> Shadow:

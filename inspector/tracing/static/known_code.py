@@ -176,6 +176,10 @@ def reads_settings(identity: Identity) -> bool:
     return identity.name in _READS_SETTINGS.get(identity.package, ())
 
 
+def runs_graph(identity: Identity) -> bool:
+    return identity.name in ("invoke", "ainvoke") and identity.module.startswith("langgraph.pregel")
+
+
 def changes_first_argument(identity: Identity) -> bool:
     if identity.owner:
         return identity.name in MUTATORS

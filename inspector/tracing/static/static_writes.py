@@ -50,7 +50,7 @@ def changed_by(node: ast.AST) -> Iterator[StaticWrite]:
     match node:
         case ast.Subscript(ctx=ast.Store() | ast.Del()) | ast.Attribute(ctx=ast.Store() | ast.Del()):
             yield from _place(node, ())
-        case ast.Call(ast.Attribute(owner, method)) if method in MUTATORS:
+        case ast.Call(ast.Attribute(owner, method)) if method in MUTATORS or method in ("write", "writelines"):
             for keys in _keys_changed(method, node):
                 yield from _place(owner, keys)
 

@@ -1,6 +1,7 @@
 """A graph's shape, read from its builder: `get_graph()` invents some edges and hides others."""
 
 import ast
+import dataclasses
 import re
 import textwrap
 from collections.abc import Iterator
@@ -9,7 +10,9 @@ from typing import Any
 
 from langgraph.channels import BaseChannel, Topic
 from msgspec.structs import replace
+from pydantic_core import PydanticUndefined
 
+from ...model.previews import Cut, Preview, Previewed, preview
 from ...model.topology import END, START, Edge, Field, Node, Router, Scope, Source, Topology
 from ...tracing import name_of, reuse_of, source_of
 from ..compat import agent_parts, channel_ops, graph_parts, node_parts
@@ -183,7 +186,25 @@ def _fields(builder: Builder) -> Iterator[Field]:
             reducer=_reducer_name(channel),
             is_input=name in builder.schemas[builder.input_schema],
             is_output=name in builder.schemas[builder.output_schema],
+            default=_default(builder.state_schema, name),
         )
+
+
+def _default(schema: Any, name: str) -> Previewed | None:
+    """A factory may have effects, so only one that makes an empty collection is called."""
+    declared = getattr(schema, "__pydantic_fields__", None) or getattr(schema, "__dataclass_fields__", {})
+    if (field := declared.get(name)) is None:
+        return None
+    if field.default_factory in (list, dict, set):
+        return Previewed(value=preview(field.default_factory()))
+    if field.default_factory not in (None, dataclasses.MISSING):
+        return Previewed(value="<made by its default_factory>", cut=Cut())
+    shown = Preview(field.default)
+    return (
+        None
+        if field.default is PydanticUndefined or field.default is dataclasses.MISSING
+        else Previewed(value=shown.value, cut=shown.cut)
+    )
 
 
 def _reducer_name(channel: BaseChannel[Any, Any, Any]) -> str:

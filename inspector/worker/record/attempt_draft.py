@@ -11,6 +11,7 @@ from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand
 
 from ...debug_log import log_caught
 from ...model.decisions import Decision
+from ...model.derivations import Provenance
 from ...model.previews import CUT, Preview, clean_text, preview
 from ...model.runs import scope_of
 from ...model.topology import Scope
@@ -18,6 +19,7 @@ from ...model.trace import Attempt, Call, Effect, Failure, Mutation
 from ...model.values import Json
 from ..compat.graph_parts import Graph
 from ..failures import failure_of, summary
+from .task_observer import WatchedCall
 
 _MAX_OUTPUT = 50_000
 QUESTION_BUDGET = 20_000
@@ -43,6 +45,9 @@ class Draft:
     dropped: dict[str, Preview] = field(default_factory=dict)
     decisions: list[Decision] = field(default_factory=list)
     calls: dict[str, Call] = field(default_factory=dict)
+    result_ids: dict[str, int] = field(default_factory=dict)  # by call, the id() of what it returned
+    senders: list[WatchedCall | None] = field(default_factory=list)  # the routers that made Sends, until it ends
+    provenance: Provenance | None = None
     output: list[str] = field(default_factory=list)
     output_size: int = 0
     streamed: list[str] = field(default_factory=list)
@@ -114,6 +119,7 @@ class Draft:
             error=self.error,
             questions=self.questions,
             answers=self.answers,
+            provenance=self.provenance,
             mutations=tuple(dict.fromkeys(self.mutations)),
             effects=tuple(dict.fromkeys(self.effects)),
             unserialisable=self.unserialisable,

@@ -75,6 +75,7 @@ class CallLog(BaseCallbackHandler):
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **event: Any) -> None:
         if (run := self._runs.pop(run_id, None)) and run.id:
             with run.draft.capturing("A chain call"):
+                run.draft.result_ids[run.id] = id(outputs)
                 if run.loads:
                     run.loads.loaded(outputs)
                 if run.history:
@@ -99,6 +100,7 @@ class CallLog(BaseCallbackHandler):
             with run.draft.capturing("A model's reply"):
                 reply = response.generations[0][0]
                 message = getattr(reply, "message", None) or {"type": "ai", "content": reply.text}
+                run.draft.result_ids[run.id or ""] = id(getattr(reply, "message", reply.text))
                 given, made = _tokens(message, response)
                 self._end(run, output=preview(message, _PROMPT_BUDGET), input_tokens=given, output_tokens=made)
 
@@ -112,6 +114,7 @@ class CallLog(BaseCallbackHandler):
     def on_tool_end(self, output: Any, *, run_id: UUID, **event: Any) -> None:
         if (run := self._runs.pop(run_id, None)) and run.id:
             with run.draft.capturing("A tool's result"):
+                run.draft.result_ids[run.id] = id(output)
                 if isinstance(output, ToolMessage):
                     if output.status == "error":
                         run.draft.calls[run.id].details["status"] = "error"
@@ -126,6 +129,7 @@ class CallLog(BaseCallbackHandler):
     def on_retriever_end(self, documents: Sequence[Any], *, run_id: UUID, **event: Any) -> None:
         if run := self._runs.pop(run_id, None):
             with run.draft.capturing("The documents"):
+                run.draft.result_ids[run.id or ""] = id(documents)
                 self._end(run, output=preview(documents, _PROMPT_BUDGET))
 
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **event: Any) -> None:

@@ -67,6 +67,8 @@ class WatchedRouter:
                 explanation=_explanation(draft, spy.observer, self.branch.spec.path),
             )
             draft.decisions.append(self._outcome(decision, draft.graph, spy.result, error))
+            if draft.decisions[-1].sends:
+                draft.senders.append(spy.observer.only_call(self.branch.spec.path))
             for sighting in spy.observer.on_state():
                 draft.mutations += (replace(change, by="router") for change in sighting.watch.mutations)
                 draft.effects += sighting.watch.effects
@@ -91,7 +93,7 @@ class _Spy:
     def __init__(self, path: AnyRunnable, draft: Draft, guarded: bool) -> None:
         self.path = path
         self.draft = draft
-        self.observer = Observer(MISSING, guarded)
+        self.observer = Observer(MISSING, guarded, draft.calls)
         self.result: Any = MISSING
 
     def invoke(self, state: Any, config: RunnableConfig) -> Any:

@@ -20,6 +20,7 @@ from ..compat.node_parts import PregelNode
 from .attempt_draft import CURRENT, QUESTION_BUDGET, Draft
 from .call_log import CALL_LOG, HANDLER
 from .decision_capture import WatchedRouter, note_commands, note_hook, routers_of
+from .provenance_capture import note_provenance
 from .recorder import RECORDER, Recorder, StoredResult
 from .reducer_watch import watched_channels
 from .store_calls import watch_store
@@ -105,6 +106,7 @@ class _RecordingTask(Runnable[Any, Any]):
     ) -> Iterator[tuple[Draft, RunnableConfig]]:
         observer = Observer(state)
         with _recording(recorder, self.graph, self.key, config, observer) as draft:
+            observer.heard = draft.calls
             if self.sequence is not self.bound:
                 draft.plumbing.append(state)
             try:
@@ -114,6 +116,9 @@ class _RecordingTask(Runnable[Any, Any]):
                     self._note_watches(draft, observer, config)
                 with draft.capturing("What drove the middleware"):
                     note_hook(draft, observer)
+                with draft.capturing("Where its values came from"):
+                    has_fields = self.fields and graph_parts.ROOT not in self.fields
+                    note_provenance(draft, observer.only_call(self.bound) if has_fields else None, observer.tools)
 
     def _note_watches(self, draft: Draft, observer: Observer, config: RunnableConfig) -> None:
         watches = [call.watch for call in observer.on_state()]

@@ -95,6 +95,7 @@ def _noted(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Iterator
             answers = results[0] if results and calls and name == "batch" and calls[0].name != name else results
             for at, call in enumerate(calls):
                 output = preview(_plain(answers[at]), VALUE_BUDGET) if answers else None
+                draft.result_ids[call.id] = id(results[0]) if results else 0
                 draft.calls[call.id] = replace(call, seconds=time.time() - call.started, output=output, error=failure)
 
 

@@ -1,5 +1,6 @@
 """Runs the functions of a node or router under the tracer, and joins what it saw of each."""
 
+from collections.abc import Sized
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
@@ -30,17 +31,22 @@ class Observer:
 
     state: Any
     guarded: bool = False
+    heard: Sized = ()  # the model and tool calls of the attempt so far
     calls: list[WatchedCall] = field(default_factory=list)
     tools: list[tuple[str, WatchedCall]] = field(default_factory=list)  # those that may return a Command, by name
 
     def begin(self, argument: Any) -> WatchedCall:
-        call = WatchedCall(Watch(guarded=self.guarded), argument)
+        call = WatchedCall(Watch(guarded=self.guarded, heard=self.heard), argument)
         self.calls.append(call)
         return call
 
     def on_state(self) -> list[WatchedCall]:
         """The calls that were handed the state itself, so that their paths are state paths."""
         return [call for call in self.calls if call.argument is self.state]
+
+    def only_call(self, runnable: AnyRunnable) -> WatchedCall | None:
+        """The call that took the state and gave the Runnable's result, if one did both."""
+        return self.calls[0] if len(self.calls) == len(parts_of(runnable)) == 1 else None
 
     def explain(self, runnable: AnyRunnable) -> Explanation:
         direct = self.on_state()

@@ -25,7 +25,7 @@ def _watching(name: str, function: Function) -> Function | None:
         return None
 
     def begin(arguments: dict[str, Any]) -> WatchedCall:
-        call = WatchedCall(Watch(passes_state=False), _state_among(arguments))
+        call = WatchedCall(Watch(passes_state=False, heard=observer.heard), _state_among(arguments))
         observer.tools.append((name, call))
         return call
 
