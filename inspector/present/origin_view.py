@@ -105,7 +105,7 @@ class _Tree:
         origins = (self.view(one, self._links[one].how, rounds, depth + 1) for one in below if depth < _MAX_DEPTH)
         return replace(
             link_view(at, replace(link, how=how)),
-            notes=(*notes, *(GAPS[gap] for gap in dict.fromkeys(gaps))),  # type: ignore[index]
+            notes=(*notes, *(GAPS[gap] for gap in dict.fromkeys(gaps))),
             origins=tuple(origins),
             is_first=at == self._first,
         )

@@ -46,7 +46,7 @@ _NAMING_FIELDS = frozenset(
     {"id", "parent", "parent_id", "parent_task", "task_id", "launch", "thread", "namespace", "node", "nodes", "router"}
     | {"path", "field", "wrote", "untouched", "inferred", "targets", "target"}
     | {"kind", "evidence", "status", "outcome", "precision", "fault", "operator", "by", "via", "role", "code"}
-    | {"severity", "stop", "how", "gap"}
+    | {"severity", "stop", "how", "gap", "calls", "kept"}
 )
 _PATH_FIELDS = frozenset({"path", "paths", "reads", "also_read", "keeps"})
 

@@ -291,7 +291,7 @@ def _keys_set(shadow: Shadow, value: Any) -> list[str | int]:
     keys = [
         key for key in (*tracked.parts, *(tracked.added or ())) if type(key) is str or (type(key) is int and key >= 0)
     ]
-    return [key for key in dict.fromkeys(keys) if inert.peek(value, key) is not MISSING]  # type: ignore[misc]
+    return [key for key in dict.fromkeys(keys) if inert.peek(value, key) is not MISSING]
 
 
 def _state_ingredients(found: _Found, same: Origin | None) -> Iterator[Ingredient]:

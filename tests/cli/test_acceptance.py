@@ -14,7 +14,9 @@ MODES = {
     "databases": "databases/*.sqlite",
     "projects": "projects/*/graphs.py",
     "agents": "agents/*.py",
+    "origins": "agents/*.py",
 }
+NEEDS = {"agents": "SAYS = ", "origins": "ORIGINS = "}
 
 
 @pytest.mark.parametrize(
@@ -23,7 +25,7 @@ MODES = {
         pytest.param(mode, file, id=f"{mode}-{file.stem}")
         for mode, pattern in MODES.items()
         for file in sorted(CASES.glob(pattern))
-        if mode != "agents" or "SAYS = " in file.read_text()
+        if mode not in NEEDS or NEEDS[mode] in file.read_text()
     ],
 )
 def test_case(mode, file):

@@ -87,7 +87,7 @@ class _Spread:
                 if waypoint.time[0] == step.id:
                     yield waypoint
 
-    def _parts(self, view: StateView, field: str) -> list[StatePath]:
+    def _parts(self, view: StateView, field: str) -> Sequence[StatePath]:
         old, new = self._recording.state_before(view.step).values.get(field), view.values.get(field)
         writes = [write for write in view.writes if write.field == field]
         is_merged = reducer_of(self._recording, view.step, field) or not identical(new, writes[-1].value)

@@ -60,7 +60,7 @@ class Lineage:
     def writer_before(self, step: Step, path: str) -> Writer | None:
         """Who last changed `path` before `step`. A tool reads that state, even in a task that a Send started."""
         keys, state = parse_path(path), self._recording.state_before(step).values
-        return self._as_of(self._timeline.parent(step), Place.of(state, keys)) if keys else None
+        return self.as_of(self._timeline.parent(step), Place.of(state, keys)) if keys else None
 
     def history(self, leaf: Step | None, path: str, scope: Scope = ()) -> list[Point]:
         """The value at `path` after each step of a branch that wrote or changed its field."""

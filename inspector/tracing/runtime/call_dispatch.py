@@ -222,7 +222,7 @@ class DispatchedCall(ObservedCall):
         receiver = operands[0][0].tracked if operands and self.identity.owner else None
         if receiver and receiver.path is None and not receiver.shared and type(self.site.parent) is DiscardSite:
             # As in `buffer.write(text)`, a method that is called for its effect changes its object.
-            control = self.caller and join(self.caller.control(self.site.controls), self.caller.context)
+            control = join(self.caller.control(self.site.controls), self.caller.context) if self.caller else None
             receiver.absorb(join(control, *(shadow.content() for shadow, _ in operands[1:])))
         own_class = inert.is_a(self.target.function, type) and not known_code.is_installed_class(self.target.function)
         if known_code.is_pure(self.identity) or summaries.builds_plain_value(self.target.function) or own_class:

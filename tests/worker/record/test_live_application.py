@@ -148,13 +148,13 @@ def test_what_is_held_is_written_at_exit(run):
 def test_concurrent_calls_of_a_graph_built_in_main_parse_the_script_once(run):
     source = """
         import asyncio
-        from inspector.worker import origin
+        from inspector.worker.record.in_process import graph_source
         from inspector import record
         async def main():
             global graph
             graph = record(chain("a").compile(), "db")
             await asyncio.gather(*(graph.ainvoke({}) for _ in range(50)))
-            assert origin._top_level.cache_info().misses == 1
+            assert graph_source._top_level.cache_info().misses == 1
         if __name__ == "__main__":
             asyncio.run(main())
     """
