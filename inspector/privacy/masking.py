@@ -89,6 +89,10 @@ class Masker:
             for attempt in attempts:
                 for value in (attempt.dropped, *attempt.answers, *(call.input for call in attempt.calls)):
                     self.learn_value(value)
+                for derivation in attempt.provenance.writes if attempt.provenance else ():
+                    for part in derivation.ingredients:  # what a secret was made from gives it away
+                        if part.outside and part.how == "computed" and self._hidden(parse_path(derivation.path)):
+                            self.learn_value(part.outside.value, parse_path(derivation.path))
                 for call in (call for call in attempt.calls if call.kind == "store"):
                     for item in (call.input, *(call.output if isinstance(call.output, list) else [call.output])):
                         if isinstance(item, dict):
