@@ -1,7 +1,7 @@
 """One thread opened for reading, with what has been worked out about it so far."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -14,6 +14,7 @@ from ..model.runs import EDIT, Step, Task
 from ..model.topology import Topology
 from ..store import Database
 from .agents.accounts import as_told
+from .concurrency import subgraph_strands, task_strands
 from .routing.decision_evidence import Decisions
 from .routing.taken_edges import drawn_topology
 from .state.lineage import Lineage
@@ -36,6 +37,8 @@ class AnalysedThread:
         self.reproduced = reproduced
         self.searched: dict[str, Sequence[Decision]] = {}  # by task, with alternatives found since it was stored
         self.diff = lru_cache(maxsize=4)(lambda step_id: diff_step(self.recording, self.timeline.step(step_id)))
+        self.task_strands = cache(lambda step_id: task_strands(self.recording, self.timeline.step(step_id)))
+        self.subgraph_strands = cache(lambda step_id: subgraph_strands(self.timeline, self.timeline.step(step_id)))
 
     @cached_property
     def decisions(self) -> Decisions:

@@ -1,7 +1,7 @@
 """Fold the repeated turns of a loop into one entry of a list of visits."""
 
 from collections.abc import Callable, Sequence
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from ..model.record import Record
 from ..model.timeline import Visit
@@ -56,8 +56,18 @@ def _with_subgraphs_folded(step: Sequence[Visit], min_turns: int, name: Callable
     return [
         entry
         for start, end in pairwise([*tasks, len(step)])
-        for entry in (step[start], *fold(step[start + 1 : end], min_turns, name))
+        for entry in (
+            step[start],
+            *(it for call in _calls(step[start + 1 : end]) for it in fold(call, min_turns, name)),
+        )
     ]
+
+
+def _calls(inner: Sequence[Visit]) -> list[Sequence[Visit]]:
+    """Split by subgraph call. Several calls are not the turns of a loop, and may have run at once."""
+    outermost = (at for at, visit in enumerate(inner) if visit.depth == inner[0].depth)
+    starts = [next(call) for _, call in groupby(outermost, lambda at: inner[at].step.namespace)]
+    return [inner[start:end] for start, end in pairwise([*starts, len(inner)])]
 
 
 def _next_returns(shapes: Sequence[tuple[str, ...]]) -> list[int | None]:

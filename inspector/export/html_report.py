@@ -20,6 +20,7 @@ from ..present.html.details_html import calls_html, diff_html, state_html
 from ..present.html.environment import render_file, stylesheet
 from ..present.html.why_html import visit_html
 from ..present.labels import brief_label, counted, step_label, targets_label
+from ..present.task_calls import subgraph_label, task_calls
 from ..present.visit_view import visit_view
 from ..privacy.masked_thread import MaskedThread
 from .picture import path_picture
@@ -127,16 +128,25 @@ def _entries(branch: BranchContext, folding: Folding) -> Iterator[Card | Fold]:
         yield from turns[-kept:]
 
 
+def _is_unusual(shown: MaskedThread, visit: Visit) -> bool:
+    task = visit.task
+    return task.node == EDIT or task.status == "failed" or bool(task_calls(shown, visit.step, task))
+
+
 def _card(branch: BranchContext, folding: Folding, visits: Sequence[Visit], turn: str) -> Card:
     """A task that finished and only followed fixed edges is left to the picture."""
     shown, step = branch.shown, visits[0].step
     attempts = shown.recording.all_attempts()
     views = (view for task in step.tasks for view in attempt_views(attempts.get(task.id, ())))
     eventful = [view for view in views if view.calls or view.attempt.output]
-    told = (one for one in visits if step.source == "pending" or one.task.node == EDIT or one.index in folding.deciding)
+    visits = [one for one in visits if one.depth == visits[0].depth]  # a `@task` is listed by its caller
+    told = (
+        one for one in visits if step.source == "pending" or one.index in folding.deciding or _is_unusual(shown, one)
+    )
+    title = "/".join([*step.scope, targets_label([*map(folding.name, visits)])]) if step.tasks else step_label(step)
     return Card(
         step=step,
-        title="/".join([*step.scope, targets_label([*map(folding.name, visits)])]) if step.tasks else step_label(step),
+        title=" · ".join(filter(None, (title, subgraph_label(shown, step)))),
         is_idle=all(map(folding.is_folded, visits)),
         turn=shortened(turn, 120),
         depth=visits[0].depth,

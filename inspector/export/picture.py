@@ -15,7 +15,7 @@ from ..present.graph_drawing import Annotation, Drawing
 from ..present.labels import node_label
 from ..privacy.masked_thread import MaskedThread
 
-_CAPTION_COLUMNS = 26
+_CAPTION = textwrap.TextWrapper(34, break_long_words=False, break_on_hyphens=False)
 
 
 def path_picture(shown: MaskedThread, folding: Folding, leaf: Step | None) -> Markup:
@@ -28,7 +28,9 @@ def path_picture(shown: MaskedThread, folding: Folding, leaf: Step | None) -> Ma
         decisions = [one for one in shown.decisions_told_at(visit, leaf) if not one.idle]
         for hop in folding.hops(visit):
             real = folding.graph.behind.get(hop, hop)
-            labels = (edge_label(one) for one in decisions if real.target in one.targets and real.kind != "static")
+            labels = (
+                edge_label(one, "\n") for one in decisions if real.target in one.targets and real.kind != "static"
+            )
             causes[drawing.edge_id(hop.scope, hop.source, hop.target, hop.kind)].append(next(labels, ""))
     annotations = {part: _node(name, visits_to[part]) for (_, name), part in drawing.node_ids.items()}
     for part, (scope, edge) in drawing.edges.items():
@@ -52,8 +54,10 @@ def _node(name: str, visits: Sequence[Visit]) -> Annotation:
 
 def _edge(edge: Edge, causes: Sequence[str]) -> Annotation:
     cause = causes[-1] if causes else ""
-    caption = [("cause", line) for line in textwrap.wrap(cause, _CAPTION_COLUMNS)]
+    caption = [("cause", line) for test in cause.splitlines() for line in _CAPTION.wrap(test)]
     if len(causes) > 1:
         caption.append(("times", f"last of {len(causes)}" if cause and len(set(causes)) > 1 else f"×{len(causes)}"))
-    tooltip = f"{node_label(edge.source)} → {node_label(edge.target)}, {edge.kind}" + (cause and f": {cause}")
+    tooltip = f"{node_label(edge.source)} → {node_label(edge.target)}, {edge.kind}" + (
+        cause and f": {', '.join(cause.splitlines())}"
+    )
     return Annotation(mark="taken" if causes else "", tooltip=tooltip, caption=tuple(caption))

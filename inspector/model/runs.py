@@ -1,10 +1,11 @@
 """A thread as its checkpoints tell it: steps, the tasks that made them and what those wrote."""
 
+from collections import defaultdict
 from typing import Final, Literal, TypeAlias
 
 from .record import Record
 from .topology import Scope, Topology
-from .trace import EnvironmentSecrets, Status
+from .trace import Caller, EnvironmentSecrets, Status
 from .values import Value
 
 EDIT: Final = "__edit__"
@@ -12,6 +13,12 @@ EDIT: Final = "__edit__"
 
 UNKNOWN: Final = "__unknown__"
 """The node of a task whose name is stored nowhere."""
+
+RETURN: Final = "__return__"
+"""The channel to which a `@task` function's result is written."""
+
+HANDLER_PREFIX: Final = "__error_handler__"
+SHARED_HANDLER: Final = "__default_error_handler__"
 
 SERVER_LOSSES: Final = (
     "Edges are inferred from the tasks that ran next, and the graph is the server's drawing of today's code.",
@@ -46,6 +53,8 @@ class Task(Record, frozen=True, kw_only=True):
     send_index: int | None = None  # set when a Send started it
     error: str = ""  # as stored; it outlives a successful resume
     interrupts: tuple[Interrupt, ...] = ()  # likewise; they are pending only while the status is `interrupted`
+    caller: Caller | None = None  # set for a call of a `@task` function
+    handles: Caller | None = None  # set for an error handler: the task that failed
 
 
 class Step(Record, frozen=True, kw_only=True):
@@ -67,12 +76,34 @@ class Step(Record, frozen=True, kw_only=True):
     def scope(self) -> Scope:
         return scope_of(self.namespace)
 
+    def in_call_order(self) -> list[tuple[int, Task]]:
+        """Its tasks, each followed by the `@task` calls that it made, with how deeply they are nested."""
+        if not any(task.caller for task in self.tasks):
+            return [(0, task) for task in self.tasks]
+        ids = {task.id for task in self.tasks}
+        calls: dict[str | None, list[Task]] = defaultdict(list)
+        for task in sorted(self.tasks, key=lambda task: task.caller.index if task.caller else -1):
+            calls[task.caller.task_id if task.caller and task.caller.task_id in ids else None].append(task)
+        ordered, stack = [], [(0, task) for task in reversed(calls[None])]
+        while stack:
+            ordered.append(last := stack.pop())
+            stack += [(last[0] + 1, task) for task in reversed(calls[last[1].id])]
+        return ordered
+
+
+def is_error_handler(node: str) -> bool:
+    return node.startswith(HANDLER_PREFIX) or node == SHARED_HANDLER
+
 
 def scope_of(namespace: str) -> Scope:
     """The node names in a checkpoint namespace, without their task ids and call counters."""
     if not namespace:
         return ()
-    return tuple(part.partition(":")[0] for part in namespace.split("|") if not part.isdigit())
+    names = tuple(part.partition(":")[0] for part in namespace.split("|") if not part.isdigit())
+    if HANDLER_PREFIX[1:] not in namespace:
+        return names
+    # LangGraph names an error handler as if it were inside the node that failed.
+    return tuple(name for name, inner in zip(names, (*names[1:], ""), strict=True) if not is_error_handler(inner))
 
 
 class Write(Record, frozen=True, kw_only=True):

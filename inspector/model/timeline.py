@@ -7,8 +7,8 @@ from itertools import dropwhile
 
 from ..errors import NotFoundError
 from .record import Record
-from .runs import UNKNOWN, Interrupt, Step, Task
-from .topology import Scope
+from .runs import EDIT, UNKNOWN, Interrupt, Step, Task
+from .topology import START, Scope
 
 
 class Visit(Record, frozen=True, kw_only=True):
@@ -19,7 +19,7 @@ class Visit(Record, frozen=True, kw_only=True):
     task: Task
     count: int  # 1 on the node's first visit
     depth: int = 0
-    parent: int | None = None  # the index of the subgraph node's visit
+    parent: int | None = None  # the index of the visit that called its subgraph or its `@task` function
 
 
 class Timeline:
@@ -68,8 +68,14 @@ class Timeline:
         """The steps of the subgraphs that `task` called."""
         return [step for leaf in self._subgraph_leaves.get(task.id, {}).values() for step in self.branch(leaf)]
 
+    def is_entrypoint(self, step: Step, task: Task) -> bool:
+        """The functional API has no START: its entrypoint is what takes the input."""
+        before = self.parent(step)
+        takes_input = before is not None and before.source == "input" and step.source != "input"
+        return takes_input and not task.caller and task.node not in (START, EDIT, UNKNOWN)
+
     def walk(self, leaf: Step | None = None) -> list[Visit]:
-        """A branch task by task. A subgraph's tasks follow the task that called it."""
+        """A branch task by task. A subgraph's tasks, and `@task` calls, follow the task that called them."""
         key = leaf.id if leaf else self.leaves[-1].id if self.leaves else ""
         if key not in self._walks:
             visits: list[Visit] = []
@@ -95,9 +101,13 @@ class Timeline:
             if step.source == "input":
                 continue  # the next step copies the input into the state
             scope = step.scope
-            for task in step.tasks or (Task(id=step.id, node=UNKNOWN),):
+            callers = [caller]  # by nesting
+            for nesting, task in step.in_call_order() or [(0, Task(id=step.id, node=UNKNOWN))]:
                 count = counts[scope, task.node] = counts[scope, task.node] + 1
-                visit = Visit(index=len(visits), step=step, task=task, count=count, depth=depth, parent=caller)
+                visit = Visit(
+                    index=len(visits), step=step, task=task, count=count, depth=depth + nesting, parent=callers[nesting]
+                )
+                callers[nesting + 1 :] = [visit.index]
                 visits.append(visit)
                 if task.id in self._subgraph_leaves:
                     self._extend(visits, self.inside(task), counts, visit)

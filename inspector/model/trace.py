@@ -89,6 +89,14 @@ class Effect(Record, frozen=True, kw_only=True):
     line: int | None = None
 
 
+class Caller(Record, frozen=True, kw_only=True):
+    """The task that called a `@task` function, or whose failure started an error handler."""
+
+    task_id: str
+    node: str
+    index: int = 0  # how many calls it had made before
+
+
 class Attempt(Record, frozen=True, kw_only=True):
     """One try of one task. A retry or a resume is another attempt under the same task id."""
 
@@ -100,6 +108,8 @@ class Attempt(Record, frozen=True, kw_only=True):
     started: float  # seconds since the epoch
     seconds: float = 0
     outcome: Literal["finished", "failed", "interrupted", "stopped"] = "finished"
+    caller: Caller | None = None
+    arguments: dict[str, Json] | None = None  # of a `@task` or an `@entrypoint`: previews, by parameter
     reads: tuple[str, ...] | None = None  # state paths that the node read; None when it could not be watched
     reads_complete: bool = True  # False when the whole state went to code that could not be watched
     returned: tuple[str, ...] = ()  # every key of its update

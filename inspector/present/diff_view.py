@@ -7,7 +7,7 @@ from ..analysis.state.task_input import dropped_by, reducer_of
 from ..model.changes import Change, FieldDiff
 from ..model.previews import literal
 from ..model.record import Record
-from ..model.runs import Step, Task, Write
+from ..model.runs import RETURN, Step, Task, Write
 from ..model.topology import START
 from ..model.values import Json
 from ..privacy.masked_thread import MaskedThread
@@ -72,8 +72,9 @@ def diff_view(shown: MaskedThread, step: Step, task: Task | None = None) -> Diff
         for attempt in shown.recording.attempts(one.id)
         for key, value in dropped_by(step, attempt).items()
     )
+    fields = (field_view(field) for field in diff.fields if field.field != RETURN)  # a task's result is no state
     return DiffView(
-        fields=sorted(map(field_view, diff.fields), key=lambda field: (not field.drove, not field.changes)),
+        fields=sorted(fields, key=lambda field: (not field.drove, not field.changes)),
         untouched=diff.untouched,
         driving=driving,
         applied=diff.applied,

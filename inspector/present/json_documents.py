@@ -19,8 +19,10 @@ from ..model.protocol.control import ForkPreview
 from ..model.runs import Run, Step
 from ..model.timeline import Visit
 from ..model.trace import Failure
-from ..model.values import Json, to_json
+from ..model.values import MISSING, Json, to_json
 from ..privacy.masked_thread import MaskedThread, Pending
+from .task_calls import TaskCallView, task_calls
+from .visit_view import task_view
 
 if TYPE_CHECKING:
     from ..analysis.routing.route_statistics import EdgeUse, GraphRoutes, Spread
@@ -266,6 +268,15 @@ def _step(shown: MaskedThread, step: Step, with_state: bool) -> Document:
         "changes": [_change(change) for change in diff.changes],
         "inferred": list(shown.inferred_fields(step)),
         "unreadable": diff.unreadable,
+        "failures": [
+            {
+                "node": task.node,
+                "failure": _failure(view.failure),
+                "handled_by": view.handled_by and view.handled_by.node,
+            }
+            for task, view in ((it, task_view(shown, step, it)) for it in step.tasks if it.status == "failed")
+        ],
+        "task_calls": [_task_call(call) for call in task_calls(shown, step)],
         "store": [
             {
                 "node": task.node,
@@ -277,6 +288,17 @@ def _step(shown: MaskedThread, step: Step, with_state: bool) -> Document:
             for task, call in shown.store_calls(step)
         ],
         **({"state": to_json(shown.state(step).values)} if with_state else {}),
+    }
+
+
+def _task_call(call: TaskCallView) -> Document:
+    return {
+        "name": call.task.node,
+        "depth": call.depth,
+        "arguments": to_json(call.arguments),
+        "result": None if call.result is MISSING else to_json(call.result),
+        "failure": _failure(call.failure),
+        "overlapped": call.strand.overlapped if call.strand else None,
     }
 
 

@@ -11,8 +11,9 @@ from pathlib import PureWindowsPath
 from ..analysis.agents.langchain_agent import hook_of
 from ..model.messages import role_of, text_of
 from ..model.previews import CUT, literal, shortened
-from ..model.runs import EDIT, UNKNOWN, Step, Task
+from ..model.runs import EDIT, HANDLER_PREFIX, SHARED_HANDLER, UNKNOWN, Step, Task, is_error_handler
 from ..model.topology import END, START, Scope
+from ..model.trace import Failure
 from ..model.values import Value
 
 _WORD_START = re.compile(r"(?<=[\W_])[^\W_]|(?<=[a-z])[A-Z]")
@@ -22,6 +23,8 @@ _SPECIAL_NODES = {START: "START", END: "END", EDIT: "edit", UNKNOWN: "unknown no
 
 
 def node_label(node: str) -> str:
+    if is_error_handler(node):
+        return "error handler" if node == SHARED_HANDLER else f"{node.removeprefix(HANDLER_PREFIX)} error handler"
     return _SPECIAL_NODES.get(node, node)
 
 
@@ -30,7 +33,11 @@ def node_in(scope: Scope, node: str) -> str:
 
 
 def step_label(step: Step) -> str:
-    nodes = targets_label([task.node for task in step.tasks]) if step.tasks else "nodes not stored"
+    nodes = (
+        targets_label([task.node for depth, task in step.in_call_order() if not depth])
+        if step.tasks
+        else "nodes not stored"
+    )
     return "/".join([*step.scope, "input" if step.source == "input" else nodes])
 
 
@@ -98,6 +105,10 @@ def path_label(nodes: Sequence[str], limit: int = 12) -> str:
     if len(names) > limit:
         names[limit // 2 : -limit // 2] = [f"({len(names) - limit:,} more)"]
     return " → ".join(names)
+
+
+def failure_label(failure: Failure) -> str:
+    return ": ".join(filter(None, (failure.kind, failure.message)))
 
 
 def counted(count: int, noun: str) -> str:

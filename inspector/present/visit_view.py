@@ -14,7 +14,8 @@ from ..model.trace import Failure
 from ..model.values import Value
 from ..privacy.masked_thread import MaskedThread
 from .decision_view import BranchContext, DecisionView, Mention, decision_view, mention, route_view
-from .labels import node_in, node_label, targets_label
+from .labels import failure_label, node_in, node_label, targets_label
+from .task_calls import TaskCallView, task_calls, timing_notes
 
 _OUTCOMES = {
     "finished": "has finished",
@@ -35,6 +36,7 @@ class TaskOutcomeView(Record, frozen=True, kw_only=True):
     questions: Sequence[Value]
     to_review: Sequence[ReviewedCall]  # the calls in those that are standard requests for approval
     failure: Failure | None
+    handled_by: Task | None
 
 
 class VisitView(Record, frozen=True, kw_only=True):
@@ -42,6 +44,7 @@ class VisitView(Record, frozen=True, kw_only=True):
     heading: str  # empty where its decisions have headings that say as much
     decisions: Sequence[DecisionView]
     notes: Sequence[str]
+    calls: Sequence[TaskCallView]  # in the functional API: this task, then those that it called
     arrival: tuple[Mention, Sequence[Phrase]] | None  # why a task that made no decision was run
     reads: Sequence[tuple[str, Mention]]
     is_library: bool  # the node is a library's, so what it read is folded away
@@ -50,13 +53,16 @@ class VisitView(Record, frozen=True, kw_only=True):
 
 def task_view(shown: MaskedThread, step: Step, task: Task) -> TaskOutcomeView:
     waiting = task.interrupts if task.status == "interrupted" else ()
+    handlers = (other for other in step.tasks if other.handles and other.handles.task_id == task.id)
+    handler = next(handlers, None) if task.status == "failed" else None
     return TaskOutcomeView(
         name=node_in(step.scope, task.node),
         status=task.status,
-        outcome=_OUTCOMES[task.status],
+        outcome="failed, so its error handler ran" if handler else _OUTCOMES[task.status],
         questions=[asked.value for asked in waiting],
         to_review=[call for review in filter(None, map(review_of, waiting)) for call in review.calls],
         failure=shown.failure_of(task),
+        handled_by=handler,
     )
 
 
@@ -71,22 +77,30 @@ def visit_view(
     notes = [] if is_carried else list(_fixed_edges(taken, branch.topology, decided=bool(decisions)))
     graph = branch.topology.inside(step.scope)
     node = graph.node(task.node) if graph else None
+    taken = [hop for hop in taken if not task.handles or hop.target != task.node]
+    calls = task_calls(shown, step, task)
     if task.status in ("interrupted", "waiting") or (view.failure and not decisions):
         heading = f"{view.name} {view.outcome}"
     elif decisions:
         heading = ""
+    elif task.caller:
+        heading = f"{view.name}, called by {node_label(task.caller.node)}"
+    elif shown.timeline.is_entrypoint(step, task):
+        heading, notes = f"Entrypoint {view.name}", []
     elif task.node == EDIT:
         heading = "A new branch starts here"
         notes = [f"An edit set {', '.join(task.wrote)}." if task.wrote else "The state was left as it was."]
     else:
         heading = f"{view.name} → {targets_label([edge.target for edge in taken])}" if taken else view.name
+    notes += [*timing_notes(calls), *_handled(shown, task), *(() if in_list else _subgraph_notes(shown, step))]
     reads = attempts[-1].reads if attempts and task.node != EDIT and not in_list else None
     return VisitView(
         task=view,
         heading=heading,
         decisions=[decision_view(decision, None if in_lesson else branch, focus) for decision in decisions],
         notes=notes,
-        arrival=None if decisions or in_list else _arrival(shown, visit),
+        calls=calls,
+        arrival=None if decisions or in_list or task.caller else _arrival(shown, visit),
         reads=list(_reads(shown, visit, reads or ())),
         is_library=bool(node and node.source and node.source.library),
         was_answered=step.source == "pending" and bool(attempts and attempts[-1].answers),
@@ -98,6 +112,17 @@ def _told(branch: BranchContext, visit: Visit, in_list: bool) -> list[Decision]:
     if in_list:
         told = [one for one in told if (one.made_at or one).task_id == visit.task.id]
     return [one for one in told if not one.idle] or told
+
+
+def _handled(shown: MaskedThread, task: Task) -> Iterator[str]:
+    found = shown.timeline.find_task(task.handles.task_id) if task.handles else None
+    if found and (failure := shown.failure_of(found[1])):
+        yield f"It ran because {found[1].node} failed with {failure_label(failure)}"
+
+
+def _subgraph_notes(shown: MaskedThread, step: Step) -> Iterator[str]:
+    if (strand := shown.subgraph_strand(step)) and strand.overlapped:
+        yield f"Subgraph call {strand.number} of {strand.of} in the outer step: it ran at the same time as another."
 
 
 def _fixed_edges(taken: Sequence[Taken], root: Topology, *, decided: bool) -> Iterator[str]:

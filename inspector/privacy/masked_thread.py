@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from ..analysis.agents.idle_steps import is_idle
 from ..analysis.agents.tools_run import tools_run
 from ..analysis.analysed_thread import AnalysedThread
+from ..analysis.concurrency import Strand
 from ..analysis.origins.chain import WHOLE, Reach, chain_of
 from ..analysis.origins.consequences import consequences_of
 from ..analysis.origins.waypoints import Question
@@ -181,6 +182,15 @@ class MaskedThread:
         """The names of the tools or subagents behind a task of a tool node."""
         names = tools_run(self._analysed.recording, *self._real_task(visit.step, visit.task))
         return [self._masker.text(name) for name in names]
+
+    def task_strand(self, step: Step, task: Task) -> Strand | None:
+        """For a call of a `@task` function, its place among those of its caller."""
+        return self._analysed.task_strands(step.id)[task.id] if task.caller else None
+
+    def subgraph_strand(self, step: Step) -> Strand | None:
+        """For a subgraph's step, the place of that call among those made in the same outer step."""
+        caller = self._analysed.timeline.find_task(step.parent_task) if step.parent_task else None
+        return self._analysed.subgraph_strands(caller[0].id).get((step.parent_task, step.namespace)) if caller else None
 
     # Decisions
 

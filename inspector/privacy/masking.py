@@ -87,7 +87,12 @@ class Masker:
                     self.learn_value(recording.sent(step, task))
         for attempts in recording.all_attempts().values():
             for attempt in attempts:
-                for value in (attempt.dropped, *attempt.answers, *(call.input for call in attempt.calls)):
+                for value in (
+                    attempt.dropped,
+                    attempt.arguments,
+                    *attempt.answers,
+                    *(it.input for it in attempt.calls),
+                ):
                     self.learn_value(value)
                 for derivation in attempt.provenance.writes if attempt.provenance else ():
                     for part in derivation.ingredients:  # what a secret was made from gives it away

@@ -101,6 +101,8 @@ def _with_attempt(task: Task, attempt: Attempt | None, step: Step) -> Task:
         return task
     if task.node == UNKNOWN:
         task = replace(task, node=attempt.node)
+    if attempt.caller:
+        task = replace(task, caller=attempt.caller)
     if step.source != "pending":
         return task
     if attempt.outcome == "failed":

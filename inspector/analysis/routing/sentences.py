@@ -205,7 +205,7 @@ def _reasons(decision: Decision) -> list[Phrases]:
 def _repeats_last(checks: Sequence[Check], explanation: Explanation) -> list[Check]:
     """A loop makes one test of every item. Its later turns must not crowd out the other tests."""
     turns: Counter[tuple[int, int, str]] = Counter()
-    turn_of = {}
+    turn_of: dict[int, int] = {}
     for test in (test for test in explanation.tests if test.deciding):
         turns[place := (test.function, test.line, test.source)] += 1
         turn_of |= {id(check): turns[place] for check in test.checks}

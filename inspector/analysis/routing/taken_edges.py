@@ -37,7 +37,7 @@ def drawn_topology(recording: Recording, step: Step | None = None) -> Topology:
         scope = one.scope
         for task in one.tasks:
             # Tasks that left the same hops took the same edges, so a long loop costs one reading of its decisions.
-            shape = (scope, task.node, task.status, task.hops, task.wrote, task.id in deciding)
+            shape = (scope, task.node, task.status, task.hops, task.wrote, task.id in deciding, _starter(task))
             if shape not in looked_at:
                 looked_at.add(shape)
                 decisions = recording.decisions(task.id) if task.id in deciding else ()
@@ -51,6 +51,20 @@ def hops_of(visit: Visit, decisions: Sequence[Decision], topology: Topology | No
 
 
 def _taken(scope: Scope, task: Task, decisions: Sequence[Decision], root: Topology | None) -> list[Taken]:
+    """No edge leads to a `@task` or an error handler, so one is drawn from the task that started it."""
+    source = _starter(task)
+    arrival = [Taken(scope=scope, source=source, target=task.node, kind="seen")] if source else []
+    if task.caller:
+        return [] if UNKNOWN in (source, task.node) else arrival
+    return [*arrival, *_onward(scope, task, decisions, root)]
+
+
+def _starter(task: Task) -> str:
+    starter = task.caller or task.handles
+    return starter.node if starter else ""
+
+
+def _onward(scope: Scope, task: Task, decisions: Sequence[Decision], root: Topology | None) -> list[Taken]:
     graph = root.inside(scope) if root else None
     edges = [edge for edge in graph.edges if edge.source == task.node] if graph else []
     taken = [one for decision in decisions for one in _chosen(scope, decision, root)]

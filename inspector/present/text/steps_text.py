@@ -13,7 +13,8 @@ from ...privacy.masked_thread import MaskedThread
 from ..call_view import AttemptView, CallView, attempt_views, call_view
 from ..decision_view import BranchContext, route_view
 from ..diff_view import DiffView, diff_view
-from ..labels import counted, node_label, step_label
+from ..labels import counted, failure_label, node_label, step_label
+from ..task_calls import TaskCallView, subgraph_label, task_calls, timing_notes
 from ..visit_view import TaskOutcomeView, VisitView, task_view, visit_view
 from .lines import BAD, DROVE, FAINT, GOOD, WAITING, Line, Span, block, columns, faint, remarks, status, strong
 from .why_text import destination, mention_span, phrases
@@ -21,6 +22,7 @@ from .why_text import destination, mention_span, phrases
 _SIGNS = {"added": Span("+", GOOD), "removed": Span("-", BAD), "changed": Span("~", "blue")}
 _WORD_MARKS = {"added": ("{{+{}+}}", GOOD), "removed": ("[-{}-]", BAD), "gap": ("{}", "dim"), "same": ("{}", "")}
 _CHANGES_LISTED = 12  # for each step of a whole thread; one step alone shows them all
+_TASK_CALLS_LISTED = 40
 _WIDTH = 90
 _WIDTH_ALONE = 400
 _ID_END = 8
@@ -94,14 +96,20 @@ def change_line(change: Change, *, drove: bool = False, width: int = _WIDTH) -> 
 def failure_lines(failure: Failure) -> Iterator[Line]:
     if failure.traceback:
         return block(failure.traceback, 2, BAD)
-    return block(": ".join(filter(None, (failure.kind, failure.message))), 2, BAD)
+    return block(failure_label(failure), 2, BAD)
 
 
 def _step_lines(shown: MaskedThread, step: Step, with_state: bool, *, alone: bool) -> Iterator[Line]:
     identity = "not completed" if step.source == "pending" else step.id if alone else short_id(step.id)
-    yield [faint(f"Step {step.number}  "), strong(step_label(step)), faint(f"   {identity}")]
-    for task in step.tasks if step.source == "pending" else ():
-        yield from _task_lines(task_view(shown, step, task))
+    yield [
+        faint(f"Step {step.number}  "),
+        strong(step_label(step)),
+        faint(f"   {identity}   {subgraph_label(shown, step)}".rstrip()),
+    ]
+    yield from _task_call_lines(task_calls(shown, step), alone=alone)
+    for task in step.tasks:
+        if not task.caller and (step.source == "pending" or task.status == "failed"):
+            yield from _task_lines(task_view(shown, step, task))
     store_calls = shown.store_calls(step)  # first, since it reads all attempts in one query
     yield from _diff_lines(diff_view(shown, step), alone=alone)
     for task, call in store_calls[: None if alone else _CHANGES_LISTED]:
@@ -146,6 +154,15 @@ def _call_line(call: CallView, width: int) -> Line:
     return [faint(f"{call.kind} "), f"{call.name} {call.address}".rstrip(), "  ", Span(gist, BAD if call.error else "")]
 
 
+def _task_call_lines(calls: Sequence[TaskCallView], *, alone: bool) -> Iterator[Line]:
+    for call in calls if alone else calls[:_TASK_CALLS_LISTED]:
+        spelled_call = Span(call.spelled(_WIDTH_ALONE if alone else _WIDTH // 2), BAD if call.failure else "")
+        yield ["  " * (call.depth + 1), faint(call.mark and f"{call.mark:<2} "), strong(call.name), spelled_call]
+    if not alone and (more := calls[_TASK_CALLS_LISTED:]):
+        yield ["  ", faint(f"{CUT} {counted(len(more), 'more task')}; --checkpoint shows them all")]
+    yield from remarks(() if alone else timing_notes(calls))
+
+
 def _task_lines(task: TaskOutcomeView) -> Iterator[Line]:
     yield ["  ", task.name, " ", Span(task.outcome, status(task.status).style)]
     if task.failure:
@@ -175,6 +192,8 @@ def _visit_lines(view: VisitView, attempts: Sequence[AttemptView]) -> Iterator[L
     yield from columns([[faint("read"), path, mention_span(origin)] for path, origin in view.reads], 4)
     for attempt in attempts:
         yield ["    ", faint(attempt.heading)]
+        if error := attempt.attempt.error:
+            yield from block(failure_label(error), 6, BAD)
         yield from _call_lines(attempt.calls, 6)
         yield from block(attempt.attempt.output, 6)
         yield from remarks(attempt.gaps, indent=6)

@@ -6,10 +6,10 @@ from typing import Any
 import msgspec
 from xxhash import xxh3_64_hexdigest
 
-from ...model.runs import Hop, Served
+from ...model.runs import RETURN, Hop, Served
 from ...model.topology import START
 from ...model.values import Json
-from ..checkpoints.channels import ERROR, INTERRUPT, RESUME, RETURN, SENDS
+from ..checkpoints.channels import ERROR, INTERRUPT, RESUME, SENDS
 from ..checkpoints.rows import SERVED
 from ..checkpoints.task_names import PULL, PUSH
 from .inferred_hops import InferredRoutes

@@ -3,7 +3,7 @@
 from functools import lru_cache
 from typing import Final
 
-from ...model.runs import Hop
+from ...model.runs import RETURN, Hop
 from ...model.topology import START
 from ...model.values import MISSING, Object, Value
 
@@ -11,7 +11,6 @@ ERROR: Final = "__error__"
 HANDLED: Final = "__error_source_node__"
 INTERRUPT: Final = "__interrupt__"
 RESUME: Final = "__resume__"
-RETURN: Final = "__return__"
 SENDS: Final = "__pregel_tasks"
 OVERWRITE: Final = "__overwrite__"
 

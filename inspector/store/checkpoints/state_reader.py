@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from functools import cached_property, lru_cache
 
-from ...model.runs import EDIT, State, Step, Task, Write
+from ...model.runs import EDIT, RETURN, State, Step, Task, Write
 from ...model.values import MISSING, Opaque, Value, same
 from ..thread_loader import Thread
 from . import deltas
-from .channels import COMMAND_TASK, RETURN, SENDS, is_field, send_parts, unwrap_overwrite
+from .channels import COMMAND_TASK, SENDS, is_field, send_parts, unwrap_overwrite
 from .decoding import decode
 from .rows import Checkpoint, WriteRow
 from .saver_queries import EDIT_PATH, Saver

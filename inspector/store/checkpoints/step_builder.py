@@ -10,12 +10,12 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from ...model.runs import EDIT, UNKNOWN, Hop, Step, Task, scope_of
+from ...model.runs import EDIT, RETURN, UNKNOWN, Hop, Step, Task, scope_of
 from ...model.topology import START, Scope
-from .channels import COMMAND_TASK, NOT_OUTPUT, RETURN, is_field
+from .channels import COMMAND_TASK, NOT_OUTPUT, is_field
 from .rows import Checkpoint, Header, TaskRows, ThreadOutline, time_of
 from .subgraph_steps import reconcile
-from .task_names import Name, Namer, Wiring, edit_task_id, name_in_path
+from .task_names import Name, Namer, Wiring, edit_task_id, name_in_path, with_callers
 from .task_reader import build_task
 
 _UNREAD = Checkpoint(unreadable="not read")
@@ -100,7 +100,7 @@ class StepBuilder:
         tasks = self._tasks(parent, rows, header)
         ran_again = self.continued_by[parent.id] != header.id
         if ran_again:  # the same tasks ran again, and their writes were not stored
-            tasks = tuple(Task(id=task.id, node=task.node, send_index=task.send_index) for task in tasks)
+            tasks = tuple(Task(id=it.id, node=it.node, send_index=it.send_index, caller=it.caller) for it in tasks)
         if skips and not any(task.path.startswith("~~") for task in rows):
             return (*tasks, Task(id=header.id, node=UNKNOWN))
         if len(tasks) == 1 and (ran_again or not rows):
@@ -124,6 +124,8 @@ class StepBuilder:
             build_task(by_id.get(id_) or TaskRows(id_, "", ()), name, completed=completed)
             for id_, name in sorted(names.items(), key=lambda item: (item[1].path, item[0]))
         ]
+        if body and len(tasks) > 1:
+            tasks = with_callers(tasks, names)
         if body and body.v < 3:
             return tuple(_without_node_channel(task, self._wiring(header)) for task in tasks)
         return tuple(tasks)

@@ -6,15 +6,17 @@ A task's id is a hash of its checkpoint, step, node and triggers, so a candidate
 import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Final, NamedTuple
 
+from msgspec.structs import replace
 from xxhash import xxh3_128_hexdigest
 
-from ...model.runs import UNKNOWN, Hop
+from ...model.runs import HANDLER_PREFIX, RETURN, SHARED_HANDLER, UNKNOWN, Hop, Task
 from ...model.topology import END, START
-from .channels import ERROR, HANDLED, INTERRUPT, NOT_OUTPUT, RETURN, hop_of
+from ...model.trace import Caller
+from .channels import ERROR, HANDLED, INTERRUPT, NOT_OUTPUT, hop_of
 from .rows import Checkpoint, TaskRows
 
 PULL: Final = "__pregel_pull"
@@ -23,6 +25,9 @@ _HANDLER = "node_error_handler"
 _NOT_NODES = ("__input__", INTERRUPT, "__snapshot_bumps__")
 _PLAIN_PATH = re.compile(rf"(?:~~\d+)?~{PULL}, (.*?)(, {_HANDLER}, \d+)?", re.DOTALL)
 _SEND_PATH = re.compile(rf"~{PUSH}, (\d{{10}})(?:, \d{{10}})?")
+_CALL_PATH = re.compile(rf"~{PUSH}, (~.*), (\d{{10}}), \d{{10}}", re.DOTALL)
+_ENTRYPOINT_IN_PATH = re.compile(rf"~{PUSH}, ~{PULL}, (.*?), \d{{10}}", re.DOTALL)
+_HANDLER_PATH = re.compile(rf"(.*), {_HANDLER}(?:, \d+)?", re.DOTALL)
 _MAX_CALLS_TRIED = 200_000  # a third of a second
 _NESTED_CALLS = 32  # how many calls are tried for each @task that might itself call others
 
@@ -37,6 +42,26 @@ def name_in_path(path: str) -> Name | None:
     """A stored path names a plain node, and no other kind of task."""
     found = _PLAIN_PATH.fullmatch(path)
     return Name(path, found[1]) if found and not found[2] else None
+
+
+def is_call(name: Name) -> bool:
+    return _CALL_PATH.fullmatch(name.path) is not None
+
+
+def with_callers(tasks: Sequence[Task], names: Mapping[str, Name]) -> list[Task]:
+    """The path of a `@task` call holds its caller's, and that of an error handler the failed task's."""
+    by_path = {names[task.id].path: task for task in tasks}
+
+    def linked(task: Task) -> Task:
+        path = names[task.id].path
+        if (found := _HANDLER_PATH.fullmatch(path)) and (failed := by_path.get(found[1])):
+            return replace(task, handles=Caller(task_id=failed.id, node=failed.node))
+        while found := _CALL_PATH.fullmatch(path):  # a caller that is still running has no rows, but its own may
+            if caller := by_path.get(path := found[1]):
+                return replace(task, caller=Caller(task_id=caller.id, node=caller.node, index=int(found[2])))
+        return task
+
+    return list(map(linked, tasks))
 
 
 class Wiring:
@@ -100,6 +125,10 @@ class Namer:
         strays = [task for task in unnamed.values() if RETURN not in task.channels]
         if _pull(START) in absent.values() and any(map(_may_be_entrypoint, rows)):
             absent = {}  # the functional API has no START, and nothing names its entrypoint until a call ends
+            callers = {call[1] for task in rows if (call := _ENTRYPOINT_IN_PATH.search(task.path))}
+            for node in callers - {name.node for name in names.values()}:  # but the paths of the tasks that it called
+                names[self._pull_id(node, [START])] = _pull(node)
+                unnamed.pop(self._pull_id(node, [START]), None)
         if len(strays) == len(absent) == 1:  # its id hashes a trigger that was never written
             names[unnamed.pop(strays[0].id).id] = absent.popitem()[1]
         elif strays:
@@ -159,7 +188,7 @@ class Namer:
     def _handlers(self, rows: Sequence[TaskRows], names: dict[str, Name]) -> Iterator[tuple[str, Name]]:
         for task in rows:
             if {ERROR, HANDLED}.intersection(task.channels) and (failed := names.get(task.id)):
-                for node in (f"__error_handler__{failed.node}", "__default_error_handler__"):
+                for node in (HANDLER_PREFIX + failed.node, SHARED_HANDLER):
                     id_ = self._hash(self._inside(failed.node, task.id), node, PUSH, _HANDLER, task.id)
                     yield id_, Name(f"{failed.path}, {_HANDLER}", node)
 

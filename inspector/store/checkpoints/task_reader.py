@@ -3,11 +3,11 @@
 from collections.abc import Collection
 from functools import lru_cache
 
-from ...model.runs import UNKNOWN, Hop, Interrupt, Task, TaskStatus
+from ...model.runs import RETURN, UNKNOWN, Hop, Interrupt, Task, TaskStatus
 from ...model.values import Value
 from .channels import ERROR, HANDLED, INTERRUPT, NOT_OUTPUT, RESUME, SENDS, hop_of, is_field
 from .rows import TaskRows
-from .task_names import Name
+from .task_names import Name, is_call
 
 
 def status_of(channels: Collection[str]) -> TaskStatus:
@@ -33,7 +33,7 @@ def build_task(rows: TaskRows, name: Name, *, completed: bool) -> Task:
             sends.append(Hop(target=value or UNKNOWN, via="send"))
         else:
             interrupts += [_interrupt(item) for item in (value if isinstance(value, list) else [value])]
-    settled: TaskStatus = "failed" if HANDLED in rows.channels else "finished"
+    settled: TaskStatus = "failed" if HANDLED in rows.channels or _raised_to_caller(rows, name) else "finished"
     return Task(
         id=rows.id,
         node=name.node,
@@ -44,6 +44,11 @@ def build_task(rows: TaskRows, name: Name, *, completed: bool) -> Task:
         error=error,
         interrupts=tuple(interrupts),
     )
+
+
+def _raised_to_caller(rows: TaskRows, name: Name) -> bool:
+    """An entrypoint may catch the error of a `@task`, and go on to complete the step."""
+    return is_call(name) and ERROR in rows.channels and RETURN not in rows.channels
 
 
 @lru_cache(maxsize=4096)

@@ -15,6 +15,7 @@ from ...model.topology import END
 from ...present.folding import Folding
 from ...present.graph_drawing import Drawing
 from ...present.labels import brief_label, node_label, split_names
+from ...present.task_calls import row_number
 from ...workspace.open_thread import OpenThread
 from ..session import Cursor
 
@@ -104,11 +105,11 @@ class Outline:
         nodes: dict[tuple[str | None, str], int] = {}
         rows = []
         for visit in self.visits:
-            step, task = visit.step, visit.task
+            task = visit.task
             node = nodes.setdefault((self._part(visit), folding.name(visit)), len(nodes))
-            is_parallel = bool(step.tasks) and task is not step.tasks[0]
+            number, is_parallel = row_number(self.thread, visit)
             flags = int(self.decides(visit)), int(is_parallel), int(task.id in self._overruled)
-            rows.append((node, step.number, visit.depth, visit.count, task.status, *flags, self.edges_taken(visit)))
+            rows.append((node, number, visit.depth, visit.count, task.status, *flags, self.edges_taken(visit)))
         labels = _row_labels({name for _, name in nodes}, {folding.name(visit) for visit in folding.listed})
         return {
             "key": self.key,

@@ -14,7 +14,7 @@ from ...present.decision_view import BranchContext
 from ...present.diff_view import diff_view
 from ...present.html.details_html import calls_html, code_html, diff_html, findings_html, state_html
 from ...present.html.why_html import visit_html
-from ...present.labels import brief_label, counted, ordinal
+from ...present.labels import brief_label, counted, node_label, ordinal
 from ...present.visit_view import visit_view
 from .outline import Outline
 
@@ -50,6 +50,11 @@ class Panels:
         }
 
     def _position(self) -> str:
+        if self.task.caller and (strand := self.shown.task_strand(self.step, self.task)):
+            names = map(node_label, (self.task.caller.node, self.task.node))
+            return f"task {strand.number} of {strand.of}: {' › '.join(names)}"
+        if not self.visit.depth and self.shown.timeline.is_entrypoint(self.step, self.task):
+            return f"entrypoint {self.task.node}, {ordinal(self.visit.count)} call"
         name = self.outline.folding.name(self.visit)
         where = " › ".join([*self.step.scope, brief_label(name)])
         if name == self.task.node:

@@ -34,6 +34,11 @@ def task_address(config: RunnableConfig) -> tuple[str, str, int]:
     return configurable[TASK_ID], namespace, _scratchpad(config).step
 
 
+def call_index(config: RunnableConfig) -> int:
+    """Of a `@task` function: how many calls its caller had made before."""
+    return int(config["metadata"]["langgraph_path"][2])
+
+
 def was_sent(config: RunnableConfig) -> bool:
     return bool(config["metadata"]["langgraph_path"][0] == keys.PUSH)
 

@@ -15,7 +15,7 @@ from ...model.derivations import Provenance
 from ...model.previews import CUT, Preview, clean_text, preview
 from ...model.runs import scope_of
 from ...model.topology import Scope
-from ...model.trace import Attempt, Call, Effect, Failure, Mutation
+from ...model.trace import Attempt, Call, Caller, Effect, Failure, Mutation
 from ...model.values import Json
 from ..compat.graph_parts import Graph
 from ..failures import failure_of, summary
@@ -36,6 +36,8 @@ class Draft:
     node: str
     step: int
     caller: "Draft | None" = None  # in a subgraph, the task that called it
+    called_by: Caller | None = None  # of a `@task` function
+    arguments: dict[str, Json] | None = None
     started: float = field(default_factory=time.time)
     seconds: float = 0
     outcome: Literal["finished", "failed", "interrupted", "stopped"] = "finished"
@@ -108,6 +110,8 @@ class Draft:
             started=self.started,
             seconds=self.seconds,
             outcome=self.outcome,
+            caller=self.called_by,
+            arguments=self.arguments,
             reads=self.reads,
             reads_complete=self.reads_complete,
             returned=tuple(self.update),

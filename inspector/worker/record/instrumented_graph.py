@@ -13,6 +13,8 @@ from langchain_core.runnables.config import var_child_runnable_config
 from ...model.paths import field_of
 from ...model.previews import Preview, clean_text, preview
 from ...model.topology import START
+from ...model.trace import Caller
+from ...model.values import Json
 from ..compat import graph_parts, node_parts, task_config, timeouts
 from ..compat.graph_parts import Graph
 from ..compat.memory_store import store_of
@@ -28,6 +30,7 @@ from .task_observer import OBSERVER, Observer, watched
 from .tool_watch import watch_tools
 
 _CACHED_SUBGRAPHS = 64
+_ARGUMENT_BUDGET = 4_000
 
 
 def instrument_nodes(graph: Graph) -> dict[str, PregelNode]:
@@ -110,7 +113,10 @@ class _RecordingTask(Runnable[Any, Any]):
             if self.sequence is not self.bound:
                 draft.plumbing.append(state)
             try:
-                yield draft, config if self.fields else _recording_tasks(recorder, self.graph, config)
+                if not self.fields:
+                    with draft.capturing("The input"):
+                        draft.arguments = {"input": preview(state, _ARGUMENT_BUDGET)}
+                yield draft, _recording_tasks(recorder, draft, config)
             finally:
                 with draft.capturing("What the node read"):
                     self._note_watches(draft, observer, config)
@@ -218,19 +224,27 @@ def _recording(
         recorder.close(draft, writes_follow=task_config.writes_follow(ending, config))
 
 
-def _recording_tasks(recorder: Recorder, graph: Graph, config: RunnableConfig) -> RunnableConfig:
-    """The @task functions of an entrypoint are no nodes, so each is wrapped as it is called."""
+def _recording_tasks(recorder: Recorder, caller: Draft, config: RunnableConfig) -> RunnableConfig:
+    """The @task functions that a task calls are no nodes, so each is wrapped as it is called."""
     call = config["configurable"].get(task_config.CALL)
     if call is None:
         return config
 
-    def recorded_call(function: Callable[..., Any], *details: Any, **options: Any) -> Any:
+    def recorded_call(function: Callable[..., Any], given: Any, /, *details: Any, **options: Any) -> Any:
         @contextmanager
         def attempt() -> Iterator[None]:
             own = cast(RunnableConfig, var_child_runnable_config.get())
-            with _recording(recorder, graph, own["metadata"]["langgraph_node"], own, None) as draft:
-                draft.namespace = task_config.task_address(config)[1]
-                yield
+            with _recording(recorder, caller.graph, own["metadata"]["langgraph_node"], own, None) as draft:
+                draft.namespace = caller.namespace
+                with draft.capturing("The arguments"):
+                    index = task_config.call_index(own)
+                    draft.called_by = Caller(task_id=caller.task_id, node=caller.node, index=index)
+                    draft.arguments = _arguments(function, *given)  # without those that LangGraph adds
+                token = var_child_runnable_config.set(_recording_tasks(recorder, draft, own))
+                try:
+                    yield
+                finally:
+                    var_child_runnable_config.reset(token)
 
         def run(*args: Any, **kwargs: Any) -> Any:
             with attempt():
@@ -241,11 +255,16 @@ def _recording_tasks(recorder: Recorder, graph: Graph, config: RunnableConfig) -
                 return await function(*args, **kwargs)
 
         if not inspect.isfunction(function):
-            return call(function, *details, **options)
+            return call(function, given, *details, **options)
         wrapper = arun if inspect.iscoroutinefunction(function) else run
-        return call(functools.wraps(function)(wrapper), *details, **options)
+        return call(functools.wraps(function)(wrapper), given, *details, **options)
 
     return {**config, "configurable": {**config["configurable"], task_config.CALL: recorded_call}}
+
+
+def _arguments(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Json]:
+    given = inspect.signature(function).bind_partial(*args, **kwargs).arguments
+    return {name: preview(value, _ARGUMENT_BUDGET) for name, value in given.items()}
 
 
 @functools.cache

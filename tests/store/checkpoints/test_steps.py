@@ -152,7 +152,7 @@ def test_tasks_of_the_functional_api_nested_too(place):
         return leaf(n).result()
 
     entrypoint(checkpointer=place.saver)(lambda n: branch(n).result()).invoke(4, on())
-    assert sorted(nodes(place.recording())) == ["<lambda>", "branch", "leaf"]
+    assert nodes(place.recording()) == ["<lambda>", " branch", "  leaf"]
     assert last_state(place.recording()).values["__end__"] == 4
 
 
