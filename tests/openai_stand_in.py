@@ -19,6 +19,8 @@ class Reply:
     tool_calls: Sequence[tuple[str, dict]] = ()  # each a name and its arguments
     usage: tuple[int, int] = (11, 7)  # tokens in and out
     status: int = 200  # any other makes `text` the message of an error
+    finish: str = ""  # the finish_reason, such as "length"; by default the one that fits
+    breaks_with: str = ""  # the message of an error that ends a stream after its text
 
 
 class OpenAIStandIn:
@@ -66,7 +68,7 @@ class _Handler(BaseHTTPRequestHandler):
         ]
         given, made = reply.usage
         usage = {"prompt_tokens": given, "completion_tokens": made, "total_tokens": given + made}
-        finish = "tool_calls" if calls else "stop"
+        finish = reply.finish or ("tool_calls" if calls else "stop")
         if not request.get("stream"):
             message = {"role": "assistant", "content": reply.text or None, **({"tool_calls": calls} if calls else {})}
             choice = {"index": 0, "message": message, "finish_reason": finish}
@@ -83,6 +85,8 @@ class _Handler(BaseHTTPRequestHandler):
         if request.get("stream_options", {}).get("include_usage"):  # like OpenAI, only when asked
             chunks.append({"choices": [], "usage": usage})
         events = [*(json.dumps({**head, "object": "chat.completion.chunk", **chunk}) for chunk in chunks), "[DONE]"]
+        if reply.breaks_with:
+            events[len(deltas) :] = [json.dumps({"error": {"message": reply.breaks_with, "type": "server_error"}})]
         return self._send(200, "".join(f"data: {event}\n\n" for event in events), "text/event-stream")
 
     def _fail(self, status, message):

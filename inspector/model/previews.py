@@ -5,6 +5,7 @@ import datetime
 import decimal
 import enum
 import fractions
+import hashlib
 import json
 import math
 import pathlib
@@ -13,6 +14,7 @@ from collections import deque
 from itertools import islice
 from typing import Any, Final, TypeVar
 
+from .messages import media_in
 from .record import Record
 from .secret_names import SECRET_TYPES
 from .values import MISSING, Json, Opaque, Typed, Value
@@ -202,6 +204,21 @@ class Preview:
         """How many characters or items are there, and how many the whole has. They differ in a wider preview."""
         cut = self._cut_of(part)
         return (cut.kept, cut.size) if cut and cut.size else (length, length)
+
+
+class PreviewWithFiles(Preview):
+    """An image or other file takes none of the budget: it is put in `files`, and its name there takes its place."""
+
+    def __init__(self, value: Any, budget: int, files: dict[str, Json]) -> None:
+        self._files = files
+        super().__init__(value, budget)
+
+    def _of(self, value: Any, depth: int) -> Json:
+        if type(value) in (str, bytes) and (media := media_in(value)):
+            name = f"file:{hashlib.sha256(media.data.encode()).hexdigest()[:24]}"
+            self._files[name] = value if isinstance(value, str) else media.data
+            return name
+        return super()._of(value, depth)
 
 
 def _fields(value: Any) -> dict[str, Any] | None:

@@ -39,8 +39,10 @@ class Call(Record, frozen=True, kw_only=True):
     A store call is named `get`, `search`, `list_namespaces`, `put` or `delete`. Its `input` holds the arguments by name
     (`namespace`, `key`, `value`, `query` and so on), and its `output` the items found (`namespace`, `key`, `value`).
 
-    `details` of a model: `model` and `provider`, where reported; `tools`, those bound to it; and `tool_required`
-    when it had to use one.
+    `details` of a model: `model` and `provider`, where reported; and `tool_required` when it had to use a tool.
+
+    `shared` holds the large values that many calls repeat, each of which is stored once: a model's `tools`, and the
+    images and other files of `input` and `output`, where a file's name stands in its place.
 
     `details` of a tool:
         description         as the model is told it; empty when it has none
@@ -64,12 +66,18 @@ class Call(Record, frozen=True, kw_only=True):
     started: float
     seconds: float = 0
     input: Json = None  # for a model, the messages actually sent
-    input_cut: Cut | None = None  # of a tool's arguments
+    input_cut: Cut | None = None  # of a tool's arguments; or of a prompt that keeps only its first and latest messages
     output: Json = None
     error: Failure | None = None
     input_tokens: int | None = None  # only as the provider reported them
     output_tokens: int | None = None
     details: dict[str, Json] = {}
+    shared: dict[str, Json] = {}
+
+    @property
+    def tools(self) -> list[Json]:
+        """Those bound to a model: `name`, `description`, `undescribed` arguments and, in newer runs, `parameters`."""
+        return self.shared.get("tools") or self.details.get("tools") or []
 
 
 class Mutation(Record, frozen=True, kw_only=True):

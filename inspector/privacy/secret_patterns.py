@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from ..model.messages import media_in
 from ..model.secret_names import NAME_CUES, is_secret_name, snake_case
 
 _PLACEHOLDER = re.compile(
@@ -153,7 +154,7 @@ def is_placeholder(text: str) -> bool:
 
 
 def secrets_in(text: str) -> list[Match]:
-    if len(text) < 10:
+    if len(text) < 10 or media_in(text):  # an image is long, and looks like a key here and there
         return []
     lowered = text.lower()
     cues = {cue for cue in _CUES if cue in lowered}

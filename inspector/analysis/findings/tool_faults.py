@@ -50,8 +50,8 @@ def _tools(case: CheckInput) -> list[Tool]:
     offered = [
         (at, tool["name"], tool)
         for at, attempt, call in case.calls
-        if "tools" in call.details and not _is_a_form(attempt, call)
-        for tool in call.details["tools"]
+        if call.tools and not _is_a_form(attempt, call)
+        for tool in call.tools
     ]
     tools: dict[str, Tool] = {}
     for at, name, told in (*called, *offered):

@@ -1,4 +1,5 @@
-"""How trace records are spelled in their tables: as JSON, with each source text replaced by its hash.
+"""How trace records are spelled in their tables: as JSON, with each source text and each value that calls
+share replaced by its hash.
 
 A row names its edition. Later editions only add fields, so rows of all editions share a database, and an older row is
 upgraded as it is read.
@@ -20,6 +21,9 @@ from ..checkpoints.decoding import DAMAGE
 from .upgrade import upgraded
 
 T = TypeVar("T")
+
+SHARED = "shared:"
+"""Begins the hash of a value that calls share, among those of sources and topologies."""
 
 _EDITION = 2
 _STAMPED = (Launch, Attempt, Topology)

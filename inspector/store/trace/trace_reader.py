@@ -12,7 +12,7 @@ from ...model.runs import UNKNOWN
 from ...model.topology import Source, Topology
 from ...model.trace import Attempt, Launch, Status
 from ..schema import ATTEMPTS, LAUNCHES, TEXT_USES, TEXTS, THREADS, Layout, among
-from .trace_format import load, load_decisions
+from .trace_format import SHARED, load, load_decisions
 
 _A, _L = ATTEMPTS.c, LAUNCHES.c
 
@@ -62,10 +62,15 @@ class TraceReader:
         found = defaultdict(list)
         for task, data, decisions in rows:
             found[task].append(_attempt(task, data, decisions, sources))
-        return dict(found)
+        keys = {key for tries in found.values() for one in tries for call in one.calls for key in call.shared.values()}
+        if not keys:
+            return dict(found)
+        texts = self._rows(sa.select(TEXTS.c.hash, TEXTS.c.data).where(self._in(TEXTS.c.hash, keys)))
+        values = {key: load(data, object) for key, data in texts}
+        return {task: [_with_shared(attempt, values) for attempt in tries] for task, tries in found.items()}
 
     def last_attempts(self, threads: Collection[str], task_ids: Collection[str]) -> dict[tuple[str, str], Attempt]:
-        """By thread and task, without their decisions."""
+        """By thread and task, without their decisions and what their calls share."""
         query = sa.select(_A.thread_id, _A.task_id, _A.data).order_by(_A.id)
         rows = self._rows(query.where(self._in(_A.thread_id, threads), self._in(_A.task_id, task_ids)))
         return {(thread, task): attempt for thread, task, data in rows if (attempt := load(data, Attempt))}
@@ -88,7 +93,8 @@ class TraceReader:
     def _sources(self, thread: str) -> dict[str, Source]:
         topologies = sa.select(_L.topology).where(_L.thread_id == thread)
         query = sa.select(TEXTS.c.hash, TEXTS.c.data).join(TEXT_USES, TEXT_USES.c.hash == TEXTS.c.hash)
-        rows = self._rows(query.where(TEXT_USES.c.thread_id == thread, TEXTS.c.hash.not_in(topologies)))
+        is_source = TEXTS.c.hash.not_in(topologies) & ~TEXTS.c.hash.startswith(SHARED)
+        rows = self._rows(query.where(TEXT_USES.c.thread_id == thread, is_source))
         return {key: source for key, data in rows if (source := load(data, Source))}
 
     def _in(self, column: sa.ColumnElement[Any], values: Collection[str]) -> sa.ColumnElement[bool]:
@@ -133,3 +139,10 @@ def _attempt(task_id: str, data: Any, decisions_text: Any, sources: Mapping[str,
     if decisions is None:
         return replace(attempt, missing=(*attempt.missing, "its decisions, whose record is damaged"))
     return replace(attempt, decisions=decisions)
+
+
+def _with_shared(attempt: Attempt, values: Mapping[str, object]) -> Attempt:
+    calls = (
+        replace(call, shared={name: values.get(key) for name, key in call.shared.items()}) for call in attempt.calls
+    )
+    return replace(attempt, calls=tuple(calls))

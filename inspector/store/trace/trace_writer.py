@@ -13,14 +13,14 @@ from msgspec.structs import replace
 from ...model.decisions import Decision
 from ...model.previews import clean_text
 from ...model.topology import Source, Topology
-from ...model.trace import Attempt, Launch
+from ...model.trace import Attempt, Call, Launch
 from ..checkpoints.saver_queries import CHECKPOINTS, POSTGRES_BLOBS, POSTGRES_WRITES, SQLITE_WRITES
 from ..connections import Connections
 from ..location import Location, locate
 from ..long_term import delete_items
 from ..schema import ATTEMPTS, FORMAT, FORMAT_VERSION, LAUNCHES, TEXT_USES, TEXTS, THREADS, TRACE, read_layout
 from .claims import refuse_rivals
-from .trace_format import dump, dump_decisions
+from .trace_format import SHARED, dump, dump_decisions
 from .trace_reader import TraceReader
 
 _CREATION_LOCK = 0x696E7370  # any number that other users of Postgres's advisory locks are unlikely to pick
@@ -43,7 +43,7 @@ _TOUCH = _upsert(THREADS, "thread_id", f"UPDATE SET revision = {THREADS.name}.re
 class TraceRows:
     """Adds one thread's trace rows within a transaction."""
 
-    def __init__(self, connection: sa.Connection, thread: str, stored: dict[Source, str]) -> None:
+    def __init__(self, connection: sa.Connection, thread: str, stored: dict[Source | str, str]) -> None:
         self.connection = connection
         self.thread = thread
         self.stored = stored
@@ -58,18 +58,19 @@ class TraceRows:
                 "thread_id": self.thread,
                 "task_id": attempt.task_id,
                 "decisions": self.decisions_text(attempt.decisions),
-                "data": dump(replace(attempt, decisions=())),
+                "data": dump(replace(attempt, decisions=(), calls=tuple(map(self._referring, attempt.calls)))),
             }
             for attempt in attempts
         ]
         if rows:
             self.connection.execute(_ADD_ATTEMPTS, rows)
 
-    def add_text(self, record: Source | Topology | None) -> str:
+    def add_text(self, record: object, prefix: str = "") -> str:
         data = dump(record)
-        key = hashlib.sha256(data.encode()).hexdigest()[:24]
-        self.connection.execute(_ADD_TEXT, {"hash": key, "data": data})
-        self.connection.execute(_ADD_USE, {"thread_id": self.thread, "hash": key})
+        key = prefix + hashlib.sha256(data.encode()).hexdigest()[:24]
+        if key not in self.stored:
+            self.connection.execute(_ADD_TEXT, {"hash": key, "data": data})
+            self.connection.execute(_ADD_USE, {"thread_id": self.thread, "hash": key})
         return key
 
     def decisions_text(self, decisions: Sequence[Decision]) -> str | None:
@@ -89,6 +90,11 @@ class TraceRows:
     def touch(self) -> None:
         self.connection.execute(_TOUCH, {"thread_id": self.thread})
 
+    def _referring(self, call: Call) -> Call:
+        keys = {name: self.add_text(value, SHARED) for name, value in call.shared.items()}
+        self.stored.update((key, key) for key in keys.values())
+        return replace(call, shared=keys) if keys else call
+
     def _intern(self, source: Source) -> str:
         if source not in self.stored:
             self.stored[source] = self.add_text(source)
@@ -102,7 +108,7 @@ class TraceWriter:
         self.location = location
         self._connections = Connections(location, writable=True)
         self._lock = threading.Lock()
-        self._stored: dict[str, dict[Source, str]] = {}  # by running thread, the sources that it has stored
+        self._stored: dict[str, dict[Source | str, str]] = {}  # by running thread, the texts that it has stored
         try:
             self._create_tables()
         except BaseException:

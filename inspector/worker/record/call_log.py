@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Iterator, Sequence
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 from uuid import UUID
 
@@ -16,14 +16,14 @@ from langgraph.errors import GraphBubbleUp
 from langgraph.pregel import Pregel
 from msgspec.structs import replace
 
-from ...model.previews import CUT, Preview, clean_text, preview
+from ...model.previews import Cut, Preview, PreviewWithFiles, clean_text, preview
 from ...model.trace import Call
 from ...model.values import Json
 from ..compat import callback_frames
 from ..failures import failure_of
 from .attempt_draft import CURRENT, Draft
 from .chat_history import LOADER, ChatHistory, keys_of, text_of
-from .tool_details import tool_called, tools_offered
+from .tool_details import must_use_tool, tool_called, tools_offered
 
 _MAX_CALLS = 1000  # in one attempt
 _CHAIN_BUDGET = 1500
@@ -41,6 +41,12 @@ class _OpenRun:
     id: str | None = None
     history: ChatHistory | None = None  # set on the run of a RunnableWithMessageHistory
     loads: ChatHistory | None = None  # set on the run that loads its stored messages
+    shared: dict[str, Json] = field(default_factory=dict)  # becomes its call's
+    tokens: list[str] = field(default_factory=list)  # of a reply that is streamed
+
+    def preview(self, value: Any, budget: int) -> Json:
+        """Of messages or content blocks, whose images must leave room for the rest."""
+        return PreviewWithFiles(value, budget, self.shared).value
 
     def lineage(self) -> Iterator["_OpenRun"]:
         run: _OpenRun | None = self
@@ -93,7 +99,8 @@ class CallLog(BaseCallbackHandler):
     def on_llm_new_token(self, token: Any, *, run_id: UUID, **event: Any) -> None:
         if run := self._runs.get(run_id):
             message = getattr(event.get("chunk"), "message", None)
-            run.draft.streamed.append(token if isinstance(token, str) else text_of(message) if message else "")
+            run.tokens.append(token if isinstance(token, str) else text_of(message) if message else "")
+            run.draft.streamed.append(run.tokens[-1])
 
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **event: Any) -> None:
         if run := self._runs.pop(run_id, None):
@@ -102,7 +109,13 @@ class CallLog(BaseCallbackHandler):
                 message = getattr(reply, "message", None) or {"type": "ai", "content": reply.text}
                 run.draft.result_ids[run.id or ""] = id(getattr(reply, "message", reply.text))
                 given, made = _tokens(message, response)
-                self._end(run, output=preview(message, _PROMPT_BUDGET), input_tokens=given, output_tokens=made)
+                self._end(run, output=run.preview(message, _PROMPT_BUDGET), input_tokens=given, output_tokens=made)
+
+    def on_llm_error(self, error: BaseException, *, run_id: UUID, **event: Any) -> None:
+        """A stream that breaks off has already sent part of a reply."""
+        if (run := self._runs.get(run_id)) and any(run.tokens):
+            self._amend(run, output=preview({"type": "ai", "content": "".join(run.tokens)}, _PROMPT_BUDGET))
+        self.on_chain_error(error, run_id=run_id)
 
     def on_tool_start(self, serialized: Any, input_str: str, *, run_id: UUID, **event: Any) -> None:
         if run := self._open(run_id, event):
@@ -119,7 +132,7 @@ class CallLog(BaseCallbackHandler):
                     if output.status == "error":
                         run.draft.calls[run.id].details["status"] = "error"
                     output = output.content
-                self._end(run, output=preview(output, VALUE_BUDGET))
+                self._end(run, output=(run.preview if isinstance(output, list) else preview)(output, VALUE_BUDGET))
 
     def on_retriever_start(self, serialized: Any, query: str, *, run_id: UUID, **event: Any) -> None:
         if run := self._open(run_id, event):
@@ -137,7 +150,7 @@ class CallLog(BaseCallbackHandler):
             with run.draft.capturing("A call's error"):
                 self._end(run, error=None if isinstance(error, GraphBubbleUp) else failure_of(error))
 
-    on_llm_error = on_tool_error = on_retriever_error = on_chain_error
+    on_tool_error = on_retriever_error = on_chain_error
 
     def note_log(self, draft: Draft, record: logging.LogRecord) -> None:
         """LangChain only logs the error of a listener, such as the one that saves a turn to the history."""
@@ -163,11 +176,16 @@ class CallLog(BaseCallbackHandler):
     def _model_start(self, serialized: Any, prompt: list[Any], run_id: UUID, event: dict[str, Any]) -> None:
         if run := self._open(run_id, event):
             with run.draft.capturing("A model call"):
-                self._begin(run, run_id, "model", _name(serialized, event), _prompt(prompt))
+                kept = _prompt(run, prompt)
+                self._begin(run, run_id, "model", _name(serialized, event), kept)
                 reported = event.get("metadata") or {}
                 names = {"model": reported.get("ls_model_name"), "provider": reported.get("ls_provider")}
                 details = {key: preview(name) for key, name in names.items() if name}
-                self._amend(run, details=details | tools_offered(event))
+                if tools := tools_offered(event):
+                    run.shared["tools"] = tools
+                    details |= {"tool_required": True} if must_use_tool(event) else {}
+                cut = Cut(kept=len(kept), size=len(prompt)) if len(kept) < len(prompt) else None
+                self._amend(run, details=details, input_cut=cut)
                 if run.draft.streamed:
                     run.draft.streamed.append("\n")
                 for above in run.lineage():
@@ -185,7 +203,7 @@ class CallLog(BaseCallbackHandler):
 
     def _amend(self, run: _OpenRun, **changes: Any) -> None:
         if run.id:
-            run.draft.calls[run.id] = replace(run.draft.calls[run.id], **changes)
+            run.draft.calls[run.id] = replace(run.draft.calls[run.id], shared=dict(run.shared), **changes)
 
     def _end(self, run: _OpenRun, **changes: Any) -> None:
         if run.id:
@@ -205,16 +223,15 @@ def _name(serialized: Any, event: dict[str, Any]) -> str:
     return clean_text(str(event.get("name") or described.get("name") or (described.get("id") or ["unnamed"])[-1]))
 
 
-def _prompt(messages: list[Any]) -> list[Json]:
+def _prompt(run: _OpenRun, messages: list[Any]) -> list[Json]:
     """Every message, unless they are too many: then the first, which is usually the instructions, and the latest."""
-    first = [preview(message, _PROMPT_BUDGET // 2) for message in messages[:1]]
+    first = [run.preview(message, _PROMPT_BUDGET // 2) for message in messages[:1]]
     latest: list[Json] = []
     room = _PROMPT_BUDGET
     for message in reversed(messages[1:]):
         if room <= 0:
-            latest.append({"type": "system", "content": f"{CUT} {len(messages) - 1 - len(latest)} messages not kept"})
             break
-        latest.append(preview(message, max(room, VALUE_BUDGET)))
+        latest.append(run.preview(message, max(room, VALUE_BUDGET)))
         room -= len(str(latest[-1].get("content"))) + _MESSAGE_OVERHEAD
     return first + latest[::-1]
 

@@ -1,4 +1,4 @@
-"""What a model is told of its tools, as the `details` of a call."""
+"""What a model is told of its tools, as a call records it."""
 
 import re
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from ...model.values import Json
 from ...tracing import source_of
 from ..compat import callback_frames
 
-_OFFERED_BUDGET = 300  # of each description, since every call of the model repeats them all
+_OFFERED_BUDGET = 50_000  # of each description and schema
 
 
 def tool_called(serialized: Any) -> dict[str, Json]:
@@ -32,16 +32,18 @@ def tool_called(serialized: Any) -> dict[str, Json]:
     return details | ({"location": f"{source.file}:{source.line}"} if source and source.file else {})
 
 
-def tools_offered(event: dict[str, Any]) -> dict[str, Json]:
-    """The `tools` bound to a model, and `tool_required` if it had to use one, as it must for structured output."""
+def tools_offered(event: dict[str, Any]) -> list[Json]:
+    """Those bound to a model, as `Call.tools` has them."""
+    bound = (event.get("invocation_params") or {}).get("tools")
+    return list(_described(bound)) if isinstance(bound, list | tuple) else []
+
+
+def must_use_tool(event: dict[str, Any]) -> bool:
+    """As it must for structured output."""
     parameters = event.get("invocation_params") or {}
-    bound = parameters.get("tools")
-    tools = list(_described(bound)) if isinstance(bound, list | tuple) else []
-    if not tools:
-        return {}
     is_structured = "ls_structured_output_format" in (event.get("options") or {})
     is_free = parameters.get("tool_choice") in (None, False, "auto", "none", {"type": "auto"})
-    return {"tools": tools} | ({"tool_required": True} if is_structured or not is_free else {})
+    return is_structured or not is_free
 
 
 def _described(tools: list[Any] | tuple[Any, ...]) -> Iterator[Json]:
@@ -55,6 +57,7 @@ def _described(tools: list[Any] | tuple[Any, ...]) -> Iterator[Json]:
                 "name": clean_text(function["name"]),
                 "description": preview(description, _OFFERED_BUDGET),
                 "undescribed": _undescribed(arguments, description),
+                "parameters": preview(arguments, _OFFERED_BUDGET),
             }
 
 
