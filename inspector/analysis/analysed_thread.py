@@ -15,6 +15,7 @@ from ..model.topology import Topology
 from ..store import Database
 from .agents.accounts import as_told
 from .concurrency import subgraph_strands, task_strands
+from .conversation import Conversations
 from .routing.decision_evidence import Decisions
 from .routing.taken_edges import drawn_topology
 from .state.lineage import Lineage
@@ -39,6 +40,7 @@ class AnalysedThread:
         self.diff = lru_cache(maxsize=4)(lambda step_id: diff_step(self.recording, self.timeline.step(step_id)))
         self.task_strands = cache(lambda step_id: task_strands(self.recording, self.timeline.step(step_id)))
         self.subgraph_strands = cache(lambda step_id: subgraph_strands(self.timeline, self.timeline.step(step_id)))
+        self.conversations = lru_cache(maxsize=2)(lambda leaf: Conversations(self.recording, self.timeline.step(leaf)))
 
     @cached_property
     def decisions(self) -> Decisions:

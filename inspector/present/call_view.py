@@ -1,14 +1,20 @@
 """What is said of a task's attempts, and of the models, tools, retrievers, chains and stores that each called."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TypeAlias
 
+from msgspec.structs import replace
+
+from ..analysis.prompt_changes import PromptChange
+from ..model.changes import Change
 from ..model.memories import STORE_WRITES
+from ..model.paths import parse_path, value_at
 from ..model.record import Record
 from ..model.trace import Attempt, Call, Failure
-from ..model.values import MISSING, Value
-from .labels import duration
+from ..model.values import MISSING, Json, Value
+from .labels import counted, duration
+from .tool_view import ToolView, tool_view
 
 Entry: TypeAlias = tuple[str, Value]  # a label and its value, which is MISSING where the label says it all
 
@@ -20,6 +26,17 @@ _LABELS = {
 }
 _NOTHING = "found nothing", MISSING
 _HEADLINE = {"provider": "", "model": "", "session_id": "session "}
+_STOP_KEYS = ("finish_reason", "stop_reason", "done_reason")
+_STOPS = {
+    "length": "cut off at the token limit",
+    "max_tokens": "cut off at the token limit",
+    "content_filter": "stopped by the provider's content filter",
+}
+
+
+class PromptChangeView(Record, frozen=True, kw_only=True):
+    words: str
+    changes: Sequence[Change]
 
 
 class CallView(Record, frozen=True, kw_only=True):
@@ -33,6 +50,8 @@ class CallView(Record, frozen=True, kw_only=True):
     error: Failure | None
     inner: Sequence["CallView"]
     is_plumbing: bool  # a chain that leads to no other kind of call and no error
+    tools: Sequence[ToolView] = ()
+    changed: PromptChangeView | None = None
 
 
 class AttemptView(Record, frozen=True, kw_only=True):
@@ -42,24 +61,25 @@ class AttemptView(Record, frozen=True, kw_only=True):
     gaps: Sequence[str]
 
 
-def attempt_views(attempts: Sequence[Attempt]) -> list[AttemptView]:
-    """The attempts of one task."""
+def attempt_views(attempts: Sequence[Attempt], changes: Mapping[str, PromptChange] | None = None) -> list[AttemptView]:
+    """The attempts of one task. A list of many tasks gives no `changes`, and is spared the images of every prompt."""
     return [
         AttemptView(
             heading=(f"Attempt {number} of {len(attempts)}: " if len(attempts) > 1 else "")
             + f"{attempt.outcome} after {duration(attempt.seconds)}",
             attempt=attempt,
-            calls=_call_tree(attempt.calls),
+            calls=_call_tree(attempt.calls, changes),
             gaps=[f"Not recorded: {gap}" for gap in attempt.missing],
         )
         for number, attempt in enumerate(attempts, 1)
     ]
 
 
-def call_view(call: Call, inner: Sequence[CallView] = ()) -> CallView:
+def call_view(call: Call, inner: Sequence[CallView] = (), change: PromptChange | None = None) -> CallView:
     facts = [f"{lead}{call.details[key]}" for key, lead in _HEADLINE.items() if call.details.get(key)]
     tokens = {"tokens in": call.input_tokens, "out": call.output_tokens}
     facts += [f"{count} {unit}" for unit, count in tokens.items() if count is not None]
+    facts += _remarks(call) if call.kind == "model" else ()
     return CallView(
         kind=call.kind,
         name=call.name,
@@ -67,27 +87,74 @@ def call_view(call: Call, inner: Sequence[CallView] = ()) -> CallView:
         facts=" · ".join([duration(call.seconds), *facts]),
         exchange=_exchange(call),
         gist=_gist(call),
-        details=[(key.replace("_", " "), value) for key, value in call.details.items() if key not in _HEADLINE],
+        details=[
+            (key.replace("_", " "), value) for key, value in call.details.items() if key not in (*_HEADLINE, "tools")
+        ],
         error=call.error,
         inner=inner,
         is_plumbing=call.kind == "chain" and not call.error and all(one.is_plumbing for one in inner),
+        tools=[tool_view(tool) for tool in call.tools],
+        changed=change and _change_view(change, call),
     )
 
 
-def _call_tree(calls: Sequence[Call]) -> list[CallView]:
+def _remarks(model: Call) -> Iterator[str]:
+    if model.input_tokens is None and model.output_tokens is None and not model.error:
+        yield "no tokens reported"
+    reasons = (str(value_at(model.output, ("response_metadata", key))).lower() for key in _STOP_KEYS)
+    yield from {_STOPS[reason] for reason in reasons if reason in _STOPS}
+    if cut := model.input_cut:
+        yield f"{counted((cut.size or 0) - cut.kept, 'message')} after the prompt's first not recorded"
+
+
+def _change_view(change: PromptChange, call: Call) -> PromptChangeView:
+    paths = ((parse_path(one.path), one.kind) for one in change.changes)
+    items = dict.fromkeys((keys[:2], kind if len(keys) == 2 else "changed") for keys, kind in paths)
+    counts = Counter((keys[0], kind) for keys, kind in items)
+    told = [
+        "another model" if field == "model" else f"{counted(count, 'tool' if field == 'tools' else 'message')} {kind}"
+        for (field, kind), count in counts.items()
+    ]
+    since = "its earlier call in this step"
+    if change.since:
+        since = f"its call at {'inner ' if change.since.depth else ''}step {change.since.step.number}"
+    since += ", as far as recorded" if change.is_partial else ""
+    return PromptChangeView(
+        words=f"Since {since}: {', '.join(told) or 'nothing changed'}",
+        changes=[replace(one, after=_with_files(one.after, call.shared)) for one in change.changes],
+    )
+
+
+def _with_files(value: Json, shared: Mapping[str, Json]) -> Json:
+    if not shared.keys() - {"tools"}:
+        return value
+    if isinstance(value, dict):
+        return {key: _with_files(item, shared) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_with_files(item, shared) for item in value]
+    return shared.get(value, value) if isinstance(value, str) and value != "tools" else value
+
+
+def _call_tree(calls: Sequence[Call], changes: Mapping[str, PromptChange] | None) -> list[CallView]:
     """A call whose parent was not recorded is at the top."""
     known = {call.id for call in calls}
     children: dict[str | None, list[Call]] = defaultdict(list)
     for call in sorted(calls, key=lambda call: call.started):
+        if changes is not None:
+            call = replace(
+                call, input=_with_files(call.input, call.shared), output=_with_files(call.output, call.shared)
+            )
         children[call.parent if call.parent in known else None].append(call)
 
     def under(parent: str | None) -> list[CallView]:
-        return [call_view(call, under(call.id)) for call in children[parent]]
+        return [call_view(call, under(call.id), (changes or {}).get(call.id)) for call in children[parent]]
 
     return under(None)
 
 
 def _exchange(call: Call) -> Sequence[Entry]:
+    if call.error and call.kind == "model" and call.output:
+        return [("prompt", call.input), ("reply until then", call.output)]
     if call.kind != "store":
         return list(zip(_LABELS[call.kind], [call.input] if call.error else [call.input, call.output], strict=False))
     given = [(key, value) for key, value in call.input.items() if key not in ("namespace", "key")]

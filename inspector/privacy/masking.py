@@ -9,6 +9,7 @@ from typing import Any, Literal, Self, TypeAlias, TypeVar, get_args
 
 import msgspec
 
+from ..analysis.conversation import Utterance
 from ..analysis.run_comparison import Contrast
 from ..analysis.state.state_diff import differences, path_key
 from ..errors import InputError, InspectorError
@@ -231,6 +232,8 @@ class Masker:
                 return {"environment": EnvironmentSecrets()}
             case Change(path=path):
                 return {"before": self.value(record.before, path), "after": self.value(record.after, path)}
+            case Utterance(path=path):
+                return {"message": self.value(record.message, path), "checkpoint": record.checkpoint}
             case Cause(path=path):
                 return {"value": self.value(record.value, path)}
             case Link(path=path, name=name):  # its value was masked by its path before it was cut short

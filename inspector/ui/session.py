@@ -6,12 +6,14 @@ from typing import Literal
 
 import streamlit as st
 
+from ..analysis.conversation import LATEST
 from ..model.runs import Step
 from ..model.timeline import Visit
 from ..workspace.facade import RunRef, Workspace
 from .server.settings import settings
 
 TABS = ("diff", "state", "calls", "code", "findings")
+VIEWS = ("graph", "conversation")
 
 Landing = Literal["first decision", "outcome", "latest"]
 
@@ -37,6 +39,10 @@ class Cursor:
     step: int | None = None  # from a link that names no task
     landing: Landing = "outcome"  # where to go while no task is chosen
     tab: str = "diff"
+    view: str = "graph"
+    messages: str = ""  # the path of the list that Conversation shows; empty for the usual one
+    message_limit: int = LATEST
+    sought: str = ""  # the text whose steps are listed
     focus: str = ""  # the target of an edge that was clicked and not taken
     note: str = ""
     forked_from: str = ""  # the end of the branch that was just forked
@@ -45,6 +51,7 @@ class Cursor:
 
     def open(self, run: RunRef, *, branch: str = "", task: str = "", landing: Landing = "outcome") -> None:
         self.run, self.branch, self.landing, self.forked_from = run, branch, landing, ""
+        self.messages, self.message_limit, self.sought = "", LATEST, ""
         self.move(task)
 
     def move(self, task: str) -> None:
@@ -57,7 +64,7 @@ class Cursor:
         is_alone = not visit.depth and len(visit.step.tasks) < 2
         parts = {"db": self.run.db, "run": self.run.thread, "branch": leaf.id[-10:], "step": str(visit.step.number)}
         parts |= {"task": "" if is_alone else visit.task.id[:13], "tab": "" if self.tab == TABS[0] else self.tab}
-        return parts
+        return parts | {"view": "" if self.view == VIEWS[0] else self.view}
 
 
 def cursor() -> Cursor:
@@ -71,6 +78,7 @@ def cursor() -> Cursor:
             task=link.get("task", ""),
             step=int(step) if step.isdecimal() and len(step) < 12 else None,
             tab=link["tab"] if link.get("tab") in TABS else TABS[0],
+            view=link["view"] if link.get("view") in VIEWS else VIEWS[0],
         )
     found: Cursor = st.session_state.cursor
     return found

@@ -5,7 +5,7 @@ Each method works on the real thread and masks its result, so a page or a comman
 
 import tempfile
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from functools import cached_property
 from pathlib import Path
@@ -15,16 +15,19 @@ import msgspec
 from msgspec.structs import replace
 
 from ..analysis.analysed_thread import AnalysedThread
+from ..analysis.conversation import LATEST, Conversation
 from ..analysis.run_comparison import Comparison, Side, compare
 from ..analysis.run_costs import Timing, timing
 from ..analysis.state.field_usage import Size, Usage, field_sizes, usage
 from ..analysis.state.path_history import Point
+from ..analysis.text_search import Sighting, sightings
 from ..export.run_file import Format, rendered
 from ..export.safe_files import write_file
 from ..model.memories import StoredItem
 from ..model.previews import MASK
 from ..model.protocol.control import Fork, ForkPreview, RunSettings
 from ..model.runs import Step
+from ..model.timeline import Visit
 from ..model.topology import Scope
 from ..privacy.masked_thread import MaskedThread
 from ..privacy.masking import masking_errors
@@ -63,6 +66,12 @@ class OpenThread(MaskedThread):
         points = self._analysed.lineage.history(self._real(leaf), path, scope)
         step = self.timeline.step
         return [replace(one, step=step(one.step.id), value=self._masker.value(one.value, path)) for one in points]
+
+    def conversation(self, leaf: Step, visit: Visit, path: str = "", limit: int = LATEST) -> Conversation:
+        return self.masked(self._analysed.conversations(leaf.id).at(visit.index, path, limit))
+
+    def sightings(self, leaf: Step, text: str) -> Iterator[Sighting]:
+        return sightings(self._analysed.recording, self.recording, leaf, text)
 
     def field_usage(self, leaf: Step, scope: Scope) -> tuple[Usage, list[Size]]:
         recording, real = self._analysed.recording, self._real(leaf)

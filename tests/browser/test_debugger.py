@@ -59,7 +59,7 @@ def test_the_first_launch_opens_on_a_real_decision_and_fits_the_window(serve, vi
     app.page.get_by_role("tab", name="Code").click()
     expect(app.detail).to_contain_text("def answer")
 
-    app.type("First step where", "retry_count >= 2")
+    app.type("Find a step", "retry_count >= 2")
     app.at("step 6")
     app.menu("Time and tokens…")
     expect(app.dialog).to_contain_text("no provider reported tokens")

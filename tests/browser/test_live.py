@@ -241,7 +241,7 @@ def test_a_question_whose_answer_broke_the_node_can_be_answered_again(serve, vis
     inspector(tmp_path, "resume", "t", "--value", "yes")
     app = visit(serve("strict.py"), "?run=t")
     app.has_status("failed")
-    app.type("First step where", "amonut > 1")
+    app.type("Find a step", "amonut > 1")
     expect(app.board).to_contain_text("Did you mean")
     app.click("Answer again…")
     app.type("Your answer", '{"ok": true}')

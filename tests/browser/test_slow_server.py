@@ -56,7 +56,7 @@ def test_a_picker_that_has_yet_to_hear_of_a_move_does_not_undo_it(serve, visit, 
         link.until_answered("Branch")
     expect(app.dialog).to_have_count(0)
     app.has_status("finished")
-    app.type("First step where", "rounds == 1")  # answered after all that was held
+    app.type("Find a step", "rounds == 1")  # answered after all that was held
     app.at("step 1 of 11")
     expect(app.page.get_by_text("This is a fork")).to_be_visible()
     expect(app.page.get_by_role("combobox", name="Branch")).to_have_value(re.compile("fork 2"))
@@ -67,6 +67,6 @@ def test_a_click_on_the_board_is_sent_again_when_it_is_lost(serve, visit, tmp_pa
     app = visit(serve(), "?run=t", link=(link := SlowLink()))
     app.at("step 6")
     link.loses = b"rounds == 1"
-    app.type("First step where", "rounds == 1")
+    app.type("Find a step", "rounds == 1")
     app.at("step 1 of")
     assert link.loses is None

@@ -1,16 +1,21 @@
-"""The closer looks at one task: its diff, state, calls, code and findings."""
+"""The closer looks at one task: its diff, state, conversation, calls, code and findings."""
 
 from collections.abc import Collection, Sequence
 
 from markupsafe import Markup
 
+from ...analysis.conversation import Conversation
+from ...analysis.text_search import MAX_SIGHTINGS, Sighting
 from ...model.findings import Finding
 from ...model.memories import StoredItem
 from ...model.runs import State
 from ...model.topology import Node
 from ...model.values import MISSING, Value
 from ..call_view import AttemptView
+from ..conversation_view import transcript
 from ..diff_view import DiffView
+from ..folding import Folding
+from ..labels import counted
 from ..result_views import finding_place
 from .environment import render
 from .listing_html import listing_html
@@ -25,6 +30,15 @@ def state_html(
 ) -> Markup:
     """`sent` is the argument of the Send that started the task."""
     return render("state", state=state, driving_fields=driving_fields, sent=sent, interactive=interactive)
+
+
+def conversation_html(conversation: Conversation) -> Markup:
+    return render("conversation", view=transcript(conversation))
+
+
+def sightings_html(found: Sequence[Sighting], folding: Folding) -> Markup:
+    tally = f"The first {MAX_SIGHTINGS} steps" if found[MAX_SIGHTINGS:] else f"Found in {counted(len(found), 'step')}"
+    return render("sightings", tally=tally, found=found[:MAX_SIGHTINGS], folding=folding)
 
 
 def calls_html(views: Sequence[AttemptView]) -> Markup:

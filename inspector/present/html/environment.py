@@ -1,7 +1,8 @@
 """The template environment and the stylesheet that every view shares."""
 
+import json
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +10,11 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from ...analysis.routing.sentences import Phrase
+from ...model.messages import is_summary, role_of
 from ...model.previews import literal
 from ...model.values import MISSING
-from ..labels import moment, node_label, place
-from .value_html import action, change_html, value_html
+from ..labels import brief_label, counted, moment, node_label, place
+from .value_html import action, change_html, content_html, speaker, tool_call_html, value_html
 
 _HERE = Path(__file__).parent
 
@@ -30,6 +32,11 @@ _templates = Environment(
     lstrip_blocks=True,
 )
 _templates.globals.update(action=action, value_html=value_html, change_html=change_html, missing=MISSING)
+_templates.globals.update(content_html=content_html, tool_call_html=tool_call_html)
+_templates.globals.update(speaker=speaker, role_of=role_of, is_summary=is_summary)
+_templates.filters.update(
+    brief=brief_label, counted=counted, indented_json=partial(json.dumps, indent=2, ensure_ascii=False)
+)
 _templates.filters.update(literal=literal, node=node_label, moment=moment, place=place, phrases=phrases_html)
 
 

@@ -7,8 +7,9 @@ from markupsafe import Markup
 
 from ...analysis.state.word_diff import word_diff
 from ...model.changes import Change
+from ...model.messages import Media, ToolCall, is_reasoning, media_in, reasoning_of, role_of, text_of, tool_calls_of
 from ...model.paths import StatePath, format_path, parse_path
-from ...model.previews import literal
+from ...model.previews import fits, literal, shortened
 from ...model.values import MISSING, Object, Opaque, Typed, Unordered, Value, is_message
 from ..labels import counted
 
@@ -19,7 +20,7 @@ _MAX_TEXT = 4000
 _MAX_DEPTH = 12
 _MAX_ELEMENTS = 600
 
-_ROLES = {"human": "Human", "user": "Human", "ai": "AI", "assistant": "AI", "AIMessageChunk": "AI"}
+_CALL_BLOCKS = ("tool_use", "tool_call", "tool_call_chunk", "function_call")  # they repeat a message's `tool_calls`
 
 
 def action(kind: str, **arguments: Any) -> Markup:
@@ -30,6 +31,21 @@ def action(kind: str, **arguments: Any) -> Markup:
 def value_html(value: Value, path: StatePath | None = None, *, unfold: int = 1) -> Markup:
     """`unfold` levels start open. With a `path`, whatever is left out links to the whole value."""
     return _Tree(path).of(value, unfold, 0)
+
+
+def speaker(message: Value) -> str:
+    role = role_of(message)
+    return f"{'AI' if role == 'ai' else role.capitalize()} {(role and message.get('name')) or ''}".strip()
+
+
+def content_html(message: Value, path: str, checkpoint: str) -> Markup:
+    """Of the message that `checkpoint` holds at `path`. A list of messages may hold other values too."""
+    tree = _Tree(parse_path(path), checkpoint)
+    return tree.content(message, 0) if is_message(message) else tree.of(message, 1, 0)
+
+
+def tool_call_html(call: ToolCall) -> Markup:
+    return _Tree(None).tool_call(call, 0)
 
 
 def change_html(change: Change, interactive: bool = False) -> Markup:
@@ -64,18 +80,20 @@ def _glimpse(value: Value) -> str:
     """What a folded value shows of itself: a chat's last message, a document's text, or else its start."""
     if isinstance(value, dict):
         return literal(value.get("page_content", value), _GLIMPSE_WIDTH)
-    return literal(value[-1]["content"] if value and is_message(value[-1]) else value, _GLIMPSE_WIDTH)
+    return literal(text_of(value[-1]) if value and is_message(value[-1]) else value, _GLIMPSE_WIDTH)
 
 
 class _Tree:
-    def __init__(self, path: StatePath | None) -> None:
-        self.path = path
+    def __init__(self, path: StatePath | None, checkpoint: str = "") -> None:
+        self.path, self.checkpoint = path, checkpoint
         self.room = _MAX_ELEMENTS
 
     def of(self, value: Value, unfold: int, depth: int) -> Markup:
         self.room -= 1
         if value is MISSING or isinstance(value, Opaque):
             return Markup('<span class="absent">{}</span>').format(repr(value))
+        if media := media_in(value):
+            return _file(media)
         if _is_short(value):
             kind = value.kind if isinstance(value, Object | Typed) else ""
             code = Markup('<code class="value">{}</code>').format(literal(value, _INLINE_WIDTH))
@@ -115,23 +133,64 @@ class _Tree:
     def _left_out(self, what: str) -> Markup:
         if self.path is None:
             return Markup('<div class="faint">… {}</div>').format(what)
-        link = action("value", path=format_path(self.path))
+        link = action("value", path=format_path(self.path), checkpoint=self.checkpoint)
         return Markup('<div><button class="link" {}>… {}</button></div>').format(link, what)
 
     def _message(self, message: Value, depth: int) -> Markup:
-        kind = str(message.get("role") or message.get("type"))
-        role = _ROLES.get(kind, kind.capitalize())
-        content = message["content"]
-        body = self._text(content) if isinstance(content, str) else self.of(content, 2, depth + 1)
-        calls = message.get("tool_calls")
-        return Markup('<div class="message" data-role="{}"><span class="role">{} {}</span>{}{}</div>').format(
-            role,
-            role,
-            message.get("name") or "",
-            body if content else "",
-            Markup().join(self._tool_call(call, depth) for call in (calls if isinstance(calls, list) else ())),
+        return Markup('<div class="message" data-role="{}"><span class="role">{}</span>{}{}</div>').format(
+            role_of(message),
+            speaker(message),
+            self.content(message, depth),
+            Markup().join(self.tool_call(call, depth) for call in tool_calls_of(message)),
         )
 
-    def _tool_call(self, call: Value, depth: int) -> Markup:
-        name, arguments = (call["name"], call.get("args")) if isinstance(call, dict) and "name" in call else ("", call)
-        return Markup('<div class="tool-call">calls <b>{}</b> {}</div>').format(name, self.of(arguments, 1, depth + 1))
+    def content(self, message: Value, depth: int) -> Markup:
+        """All that a message says, but for its valid tool calls."""
+        parts = [_reasoning(self._text(text) if text else None) for text in reasoning_of(message)]
+        blocks = message["content"] if isinstance(message["content"], list) else [message["content"]]
+        for block in blocks[:_MAX_ITEMS]:
+            kind = str(block.get("type", "")) if isinstance(block, dict) else ""
+            text = block.get("text") if isinstance(block, dict) else block
+            if not block or is_reasoning(block) or (kind in _CALL_BLOCKS and message.get("tool_calls")):
+                continue
+            if isinstance(text, str):
+                parts.append(self._text(text))
+            else:
+                parts.append((_image(block) if "image" in kind else None) or self.of(block, 2, depth + 1))
+        if blocks[_MAX_ITEMS:]:
+            parts.append(self._left_out(counted(len(blocks) - _MAX_ITEMS, "more block")))
+        if invalid := message.get("invalid_tool_calls"):
+            row = Markup('<div class="notice bad">A tool call that could not be parsed{}</div>')
+            parts.append(row.format(self.of(invalid, 2, depth + 1)))
+        return Markup().join(parts)
+
+    def tool_call(self, call: ToolCall, depth: int) -> Markup:
+        row, arguments = Markup('<div class="tool-call">calls <b>{}</b>{}</div>'), call.arguments
+        if not isinstance(arguments, dict):
+            return row.format(call.name, Markup(" ") + self.of(arguments, 1, depth + 1))
+        if fits(arguments, _GLIMPSE_WIDTH):
+            listed = ", ".join(f"{name}={literal(value, _GLIMPSE_WIDTH)}" for name, value in arguments.items())
+            return row.format(call.name, Markup("<code>({})</code>").format(listed))
+        return row.format(call.name, self._entries(arguments, 1, depth + 1))
+
+
+def _reasoning(text: Markup | None) -> Markup:
+    if text is None:
+        return Markup('<div class="reasoning absent">reasoning, which the provider withheld</div>')
+    return Markup('<details class="reasoning" open><summary>reasoning</summary>{}</details>').format(text)
+
+
+def _image(part: Value) -> Markup | None:
+    """Each provider nests it in its own way. One that is only linked to is named, and never fetched."""
+    if isinstance(part, dict):
+        return next(filter(None, map(_image, part.values())), None)
+    if isinstance(part, str) and part.startswith(("http://", "https://")):
+        return Markup('<div class="faint">image, not fetched: <code>{}</code></div>').format(shortened(part, 300))
+    return _file(media) if (media := media_in(part)) else None
+
+
+def _file(media: Media) -> Markup:
+    label = f"{media.type}, {len(media.data) * 3 / 4000:,.1f} kB"
+    if not media.type.startswith("image/"):
+        return Markup('<span class="badge">{}</span>').format(label)
+    return Markup('<img alt="{0}" title="{0}" tabindex="0" src="data:{1};base64,{2}">').format(label, *media)

@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from ...analysis.prompt_changes import prompt_changes
 from ...analysis.state.word_diff import word_diff
 from ...model.changes import Change
+from ...model.messages import role_of, text_of, tool_calls_of
 from ...model.previews import CUT, literal
 from ...model.runs import State, Step
 from ...model.trace import Failure
@@ -70,12 +72,13 @@ def spelled(value: Value, width: int = _WIDTH) -> str:
         return f"{counted(len(value), 'message')}, ending with {spelled(value[-1], width - 25)}"
     if not is_message(value):
         return literal(value, width)
-    calls = value.get("tool_calls")
-    said = [literal(value["content"], width)] if value["content"] or not calls else []
-    for call in calls if isinstance(calls, list) else ():
-        name, arguments = (call.get("name", ""), call.get("args", call)) if isinstance(call, dict) else ("", call)
-        said.append(f"calls {name} {literal(arguments, width // 2)}")
-    return f"{value.get('role') or value['type']}: {', '.join(said)}"
+    content, calls = value["content"], tool_calls_of(value)
+    blocks = [one.get("type") for one in content if isinstance(one, dict)] if isinstance(content, list) else []
+    text = text_of(value) if any(blocks) else content
+    said = [literal(text, width)] if text or not (calls or blocks) else []
+    said += [f"[{kind}]" for kind in blocks if kind and kind != "text"]
+    said += [f"calls {call.name} {literal(call.arguments, width // 2)}" for call in calls]
+    return f"{role_of(value)}: {', '.join(said)}"
 
 
 def change_line(change: Change, *, drove: bool = False, width: int = _WIDTH) -> Line:
@@ -176,7 +179,8 @@ def _inside_lines(shown: MaskedThread, step: Step) -> Iterator[Line]:
     branch = BranchContext(shown, shown.timeline.leaf_of(step))
     visits = [visit for visit in shown.timeline.walk(branch.leaf) if visit.step is step]
     for visit in visits[:_CHANGES_LISTED]:
-        view, attempts = visit_view(branch, visit), attempt_views(shown.recording.attempts(visit.task.id))
+        changes = prompt_changes(shown.recording, shown.timeline.walk(branch.leaf), visit)
+        view, attempts = visit_view(branch, visit), attempt_views(shown.recording.attempts(visit.task.id), changes)
         if lines := list(_visit_lines(view, attempts)):
             yield []
             yield ["  ", strong(view.task.name)]
@@ -203,5 +207,9 @@ def _call_lines(calls: Sequence[CallView], indent: int) -> Iterator[Line]:
     for call in calls:
         if call.kind != "store":  # those are listed with the step's changes
             yield [" " * indent, *_call_line(call, _WIDTH_ALONE), faint(f"  {call.facts}")]
-            yield from columns([[faint(label), spelled(value)] for label, value in call.exchange[:1]], indent + 2)
+            untold = call.exchange if call.error else call.exchange[:1]
+            rows: list[Line] = [[faint(label), spelled(value)] for label, value in untold]
+            rows += [[faint("offered"), ", ".join(tool.name for tool in call.tools)]] if call.tools else []
+            yield from columns(rows, indent + 2)
+            yield from remarks([call.changed.words] if call.changed else [], indent=indent + 2)
         yield from _call_lines([one for one in call.inner if not one.is_plumbing], indent + 2)

@@ -8,18 +8,23 @@ const MAX_TICKS = 400;
 
 class Board {
   constructor(root) {
-    Object.assign(this, { root, actions: [], labels: {} });
+    Object.assign(this, { root, actions: [], labels: {}, images: {} });
     this.find = (selector) => root.querySelector(selector);
     this.list = new StepList(this.find(".steps"), (index) => this.go(index));
     this.canvas = new Canvas(this.find(".canvas"), (id) => this.pick(id));
+    this.conversation = new ConversationPane(this.find(".conversation"), (index) => this.go(index));
     this.scrubber = this.find(".scrubber input");
     this.scrubber.oninput = () => this.go(this.outline?.stops[this.scrubber.value]);
     this.find(".idle-switch input").onchange = ({ target }) => this.act({ kind: "idle", shown: target.checked });
     onAction(root, (action) => this.act(action));
     for (const button of root.querySelectorAll("[data-move]")) button.onclick = () => this.run(button.dataset.move);
     for (const button of root.querySelectorAll("[data-tab]")) button.onclick = () => this.openTab(button.dataset.tab);
-    this.find(".where").onkeydown = ({ key, target }) => {
-      if (key === "Enter" && target.value.trim()) this.act({ kind: "where", condition: target.value });
+    for (const button of root.querySelectorAll("[data-view]")) button.onclick = () => this.openView(button.dataset.view);
+    const box = this.find(".where");
+    box.oninput = () => box.value || this.act({ kind: "where", typed: "" });
+    box.onkeydown = ({ key }) => {
+      if (key === "Escape") Object.assign(box, { value: "" }).blur();
+      if (key === "Enter" || key === "Escape") this.act({ kind: "where", typed: box.value });
     };
     this.listenOnPage(document, "keydown", (event) => this.press(event));
     this.listenOnPage(window, "resize", () => this.fillWindow());
@@ -34,6 +39,8 @@ class Board {
   update(data) {
     const isAhead = this.data && (this.index !== this.data.index || this.tab !== this.data.tab);
     this.data = data;
+    this.view ??= data.view;
+    Object.assign(this.images, data.images);
     if (data.answered === this.asked) this.asked = undefined;
     const isNew = data.outline && data.outline.key !== this.outline?.key;
     if (isNew) this.load(unpackOutline(data.outline));
@@ -80,7 +87,8 @@ class Board {
 
   panelsAtHand() {
     if (this.outline.key !== this.data.key) return;
-    return [...this.data.panels, this.left].find((panels) => panels?.index === this.index && panels.tab === this.tab);
+    const fits = (panels) => panels?.index === this.index && panels.tab === this.tab && panels.view === this.view;
+    return [...this.data.panels, this.left].find(fits);
   }
 
   showPanels(panels) {
@@ -90,6 +98,9 @@ class Board {
       const panel = this.find(`.${name}`);
       if (showHtml(panel, panels[name])) panel.scrollTop = 0;
     }
+    if (panels.conversation) this.conversation.show(panels.conversation, panels.index, (part) => this.fillImages(part));
+    this.fillImages(this.find(".detail"));
+    markText([".why", ".detail", ".conversation"].map(this.find), this.data.sought);
     this.find(".why .focus")?.scrollIntoView({ block: "nearest" });
     this.find(".position").textContent = panels.position;
     for (const button of this.root.querySelectorAll("[data-tab]")) {
@@ -98,9 +109,15 @@ class Board {
     this.root.dataset.shown = panels.index;
   }
 
+  /** The server sends each image once, and the panels name it by its key. */
+  fillImages(panel) {
+    for (const image of panel.querySelectorAll("img:not([src])")) image.src = this.images[image.dataset.image];
+  }
+
   /** What does not depend on the visit. */
   showSetting(data) {
     this.find(".where-note").textContent = data.note;
+    showHtml(this.find(".sightings"), data.sightings);
     // In a lesson, the findings would give the answer away.
     this.find("[data-tab=findings]").hidden = Boolean(data.height);
     this.canvas.wheelZooms = !data.height;
@@ -128,16 +145,24 @@ class Board {
     for (const button of this.root.querySelectorAll("[data-tab]")) {
       button.setAttribute("aria-selected", button.dataset.tab === this.tab);
     }
+    this.root.dataset.showing = this.view;
+    for (const button of this.root.querySelectorAll("[data-view]")) {
+      button.setAttribute("aria-selected", button.dataset.view === this.view);
+    }
+    for (const row of this.root.querySelectorAll(".sighting")) {
+      if (row.classList.toggle("current", Number(row.dataset.visit) === this.index)) row.scrollIntoView({ block: "nearest" });
+    }
   }
 
   sync() {
-    const { data, index, tab } = this;
+    const { data, index, tab, view } = this;
     if (!data || !this.root.isConnected) return;
-    const isCurrent = this.outline?.key === data.key && index === data.index && tab === data.tab;
+    const isCurrent = this.outline?.key === data.key && index === data.index && tab === data.tab && view === data.view;
     if (this.asked || (isCurrent && !this.actions.length)) return;
     const id = (this.asked = `${Date.now()}-${Math.random()}`);
     const action = this.actions.shift();
-    this.send({ id, epoch: this.epoch, index, tab, has: this.outline?.key, ahead: this.ahead, action });
+    const held = { has: this.outline?.key, images: Object.keys(this.images) };
+    this.send({ id, epoch: this.epoch, index, tab, view, ...held, ahead: this.ahead, action });
   }
 
   /** Until it is answered, since it is lost if the page is rebuilt meanwhile. The server acts once for each id. */
@@ -160,12 +185,18 @@ class Board {
 
   act(action) {
     if (action.kind === "visit") return this.go(action.index);
+    this.left = undefined; // the action may change what it would show
     this.actions.push(action);
     this.sync();
   }
 
   openTab(tab) {
     this.tab = tab;
+    this.go(this.index);
+  }
+
+  openView(view) {
+    this.view = view;
     this.go(this.index);
   }
 
@@ -200,6 +231,7 @@ class Board {
       last: () => this.go(stops.at(-1), stops.at(-2)),
       play: () => this.play(!this.player),
       fit: () => this.canvas.fit(),
+      view: () => this.openView(this.view === "graph" ? "conversation" : "graph"),
       where: () => this.find(".where").focus(),
       help: () => (this.find(".help").hidden = !this.find(".help").hidden),
     };
@@ -229,7 +261,7 @@ class Board {
     const [back, next] = event.shiftKey ? ["back-over", "over"] : ["back", "next"];
     const move = {
       ...{ ArrowLeft: back, ArrowUp: back, ArrowRight: next, ArrowDown: next, Home: "first", End: "last" },
-      ...{ d: "decision", D: "back-decision", p: "play", f: "fit", "/": "where", "?": "help" },
+      ...{ d: "decision", D: "back-decision", p: "play", f: "fit", c: "view", "/": "where", "?": "help" },
     }[event.key];
     const tab = this.root.querySelectorAll("[data-tab]")[Number(event.key) - 1];
     if (move) this.run(move);

@@ -4,9 +4,6 @@ from functools import partial
 
 import streamlit as st
 
-from ...analysis.run_query import first_step_where
-from ...analysis.state.conditions import condition_on
-from ...errors import InputError
 from ...model.protocol.control import Breakpoint
 from ..components import Action
 from ..dialogs.answer_dialog import answer_dialog
@@ -16,6 +13,7 @@ from ..dialogs.export_dialogs import test_dialog
 from ..dialogs.field_dialogs import history_dialog, value_dialog
 from ..session import Cursor, workspace
 from .outline import Outline
+from .search import search
 
 
 def act(action: Action, outline: Outline, cursor: Cursor) -> None:
@@ -29,7 +27,11 @@ def act(action: Action, outline: Outline, cursor: Cursor) -> None:
         case "go":
             go_to_task(outline, cursor, action["task"])
         case "where":
-            _go_where(outline, cursor, action["condition"])
+            search(outline, cursor, action["typed"])
+        case "messages":
+            cursor.messages = action["path"]
+        case "more_messages":
+            cursor.message_limit *= 3
         case "focus":
             cursor.focus = outline.real_edge(action["part"]).target
         case "idle":
@@ -41,7 +43,8 @@ def act(action: Action, outline: Outline, cursor: Cursor) -> None:
         case "history":
             history_dialog(outline, cursor, action["path"])
         case "value":
-            value_dialog(outline.thread, visit.step, action["path"])
+            step = outline.thread.timeline.step(action["checkpoint"]) if action["checkpoint"] else visit.step
+            value_dialog(outline.thread, step, action["path"])
         case "answer":
             with_code(run, lambda: answer_dialog(run, outline.leaf))
         case "attach":
@@ -76,18 +79,6 @@ def breakpoint_parts(outline: Outline) -> list[str]:
         elif point.kind in ("before", "after") and (part := drawing.node_ids.get((point.scope, point.subject))):
             parts.append(part)
     return parts
-
-
-def _go_where(outline: Outline, cursor: Cursor, condition: str) -> None:
-    try:
-        step = first_step_where(outline.thread.recording, condition_on(outline.topology, condition), outline.leaf)
-    except InputError as error:
-        cursor.note = str(error)
-        return
-    visit = next((visit for visit in outline.visits if visit.step is step), None)
-    if visit:
-        cursor.move(visit.task.id)
-    cursor.note = f"First holds after step {visit.step.number}." if visit else "It holds at no step of this branch."
 
 
 def _toggle_breakpoint(outline: Outline, action: Action) -> None:

@@ -6,16 +6,18 @@ from typing import Any
 from markupsafe import Markup
 from msgspec.structs import replace
 
+from ...analysis.prompt_changes import prompt_changes
 from ...analysis.routing.sentences import edge_label
 from ...analysis.state.task_input import graph_of
 from ...model.timeline import Visit
 from ...present.call_view import attempt_views
 from ...present.decision_view import BranchContext
 from ...present.diff_view import diff_view
-from ...present.html.details_html import calls_html, code_html, diff_html, findings_html, state_html
+from ...present.html.details_html import calls_html, code_html, conversation_html, diff_html, findings_html, state_html
 from ...present.html.why_html import visit_html
 from ...present.labels import brief_label, counted, node_label, ordinal
 from ...present.visit_view import visit_view
+from ..session import Cursor
 from .outline import Outline
 
 
@@ -23,6 +25,12 @@ from .outline import Outline
 def _branch(outline: Outline) -> BranchContext:
     """Kept between key presses, since building one reads the whole branch."""
     return BranchContext(outline.thread, outline.leaf)
+
+
+def conversation_panel(outline: Outline, visit: Visit, cursor: Cursor) -> Markup:
+    if cursor.view != "conversation":
+        return Markup()
+    return conversation_html(outline.thread.conversation(outline.leaf, visit, cursor.messages, cursor.message_limit))
 
 
 class Panels:
@@ -81,7 +89,7 @@ class Panels:
             fields = {cause.field for decision in self.decisions for cause in decision.explanation.driven_by}
             return state_html(recording.state(self.step), fields, recording.sent(self.step, self.task))
         if name == "calls":
-            return calls_html(attempt_views(self.attempts))
+            return calls_html(attempt_views(self.attempts, prompt_changes(recording, self.outline.visits, self.visit)))
         if name == "code":
             graph = graph_of(recording, self.step)
             called = {call.name for attempt in self.attempts for call in attempt.calls if call.kind == "tool"}
