@@ -22,6 +22,8 @@ def outline(branch: Branch) -> Outline | None:
 
 
 def both_paths(left: Outline, right: Outline) -> None:
+    if kept := left.folding.graph.hidden ^ right.folding.graph.hidden:  # or it would seem that only one passed them
+        left, right = (Outline(side.thread, side.leaf, kept=kept) for side in (left, right))
     drawing = Drawing(merged(left.drawing.topology, right.drawing.topology))
     ours, theirs = (side.parts_used(drawing) for side in (left, right))
     marks = dict.fromkeys(ours, "left") | dict.fromkeys(theirs, "right")

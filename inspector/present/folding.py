@@ -1,6 +1,6 @@
 """A branch as a person reads it: idle middleware steps folded away, tools by their names, and turns marked."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from functools import cached_property
 from itertools import pairwise, takewhile
 
@@ -20,8 +20,16 @@ from .labels import human_texts, targets_label, task_label
 class Folding:
     """Making one reads the whole branch, so keep it. With `shows_idle` it finds the idle steps and folds none."""
 
-    def __init__(self, shown: MaskedThread, leaf: Step | None, *, shows_idle: bool = False) -> None:
-        self._shown, self._leaf, self.shows_idle = shown, leaf, shows_idle
+    def __init__(
+        self,
+        shown: MaskedThread,
+        leaf: Step | None,
+        *,
+        shows_idle: bool = False,
+        kept: Set[tuple[Scope, str]] = frozenset(),
+    ) -> None:
+        """The `kept` nodes are drawn even if they did nothing."""
+        self._shown, self._leaf, self.shows_idle, self._kept = shown, leaf, shows_idle, kept
         self.visits = shown.timeline.walk(leaf)
         self.topology = shown.topology(leaf)
         self.idle: set[int] = set()  # indices of visits
@@ -64,11 +72,12 @@ class Folding:
         is_live = self._shown.run.status == "running"  # a node that only awaits its turn would come and go
         busy = {_place(visit) for visit in self.listed if not (is_live and visit.task.status == "waiting")}
         hooks = {place for place, _ in self._nodes() if hook_of(place[1]) and not self.shows_idle}
-        return FoldedGraph(self.topology, hooks - busy)
+        return FoldedGraph(self.topology, hooks - busy - self._kept)
 
     @cached_property
     def drawn(self) -> Topology:
-        _ = self._hops  # which adds the edges that were taken without being declared
+        if self.graph.hidden:
+            _ = self._hops  # which adds the edges that were taken without being declared
         return self.graph.topology()
 
     def hops(self, visit: Visit) -> list[Taken]:

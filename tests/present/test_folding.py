@@ -1,11 +1,14 @@
 import re
 from contextlib import closing
+from functools import reduce
+from typing import Annotated, TypedDict
 
 import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware, ModelCallLimitMiddleware, ToolCallLimitMiddleware
 from langchain_core.messages import HumanMessage
-from langgraph.graph import MessagesState
+from langgraph.channels import DeltaChannel
+from langgraph.graph import MessagesState, add_messages
 from langgraph.prebuilt import ToolNode
 
 from inspector.model.previews import preview
@@ -107,6 +110,28 @@ def test_a_middleware_that_acted_once_is_drawn_and_its_idle_visits_still_mark_th
     assert ends(folding.hops(folding.listed[0])) == [("__start__", limit), (limit, "model")]
     assert ends(folding.hops(folding.listed[-1])) == [(limit, "__end__")]
     assert not folding.drawn.node("ModelCallLimitMiddleware.after_model")
+
+
+def test_an_idle_node_can_be_kept_in_the_drawing(thread):
+    limit = "ModelCallLimitMiddleware.before_model"
+    folding = Folding(thread("calm"), None, kept={((), limit)})
+    assert ends(folding.hops(folding.listed[0])) == [("__start__", limit), (limit, "model")]
+
+
+def test_an_agent_whose_messages_are_stored_as_updates_may_start_with_bare_text(tmp_path):
+    def add_all(messages, updates):
+        return reduce(add_messages, updates, messages)
+
+    class Updates(TypedDict):
+        messages: Annotated[list, DeltaChannel(add_all)]
+
+    nodes = {"Greeter.before_model": {"messages": [says("Hello")]}}
+    with closing(Runner(tmp_path)) as runner:
+        runner.stock(build(nodes, schema=Updates), {"messages": "Hi"}, thread="t")
+    with closing(open_source(runner.path, show_secrets=False)) as source:
+        shown = source.thread("t")
+        assert [message["type"] for message in shown.state().values["messages"]] == ["human", "ai"]
+        assert rows(Folding(shown, None)) == "START Greeter.before_model"
 
 
 def test_an_edge_across_folded_nodes_stands_for_the_one_where_the_route_is_chosen(thread):

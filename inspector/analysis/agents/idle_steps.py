@@ -3,7 +3,7 @@
 from ...model.decisions import Writer
 from ...model.recording import Recording
 from ...model.runs import Step, Task
-from ...model.values import MISSING
+from ...model.values import MISSING, Opaque
 from ..state.identity import identical
 from .langchain_agent import BOOKKEEPING, JUMP, hook_of
 
@@ -18,6 +18,8 @@ def is_idle(recording: Recording, step: Step, task: Task) -> bool:
     if not fields:
         return True
     before, after = recording.state_before(step).values, recording.state(step).values
+    if any(isinstance(after.get(field), Opaque) for field in fields):
+        return False  # whether it changed is not known
     return all(
         not after.get(field) if field == JUMP else identical(before.get(field, MISSING), after.get(field, MISSING))
         for field in fields

@@ -15,6 +15,9 @@ _ROLES = {"user": "human", "human": "human", "assistant": "ai", "ai": "ai", "sys
 def fold(value: Value, writes: Iterable[Write]) -> Value:
     """Apply writes as the usual reducers would: messages by id, lists by joining, dicts by merging."""
     for write in writes:
+        if value is MISSING and write.field == "messages" and isinstance(write.value, str):
+            value = [_as_message(write.value)]  # an agent may be started with bare text
+            continue
         value = write.value if write.overwrite else _reduce(value, write.value)
     return value
 

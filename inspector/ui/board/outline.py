@@ -2,6 +2,7 @@
 
 import secrets
 from collections import Counter
+from collections.abc import Set
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -11,7 +12,7 @@ from ...analysis.routing.taken_edges import Taken
 from ...model.previews import shortened
 from ...model.runs import EDIT, Step
 from ...model.timeline import Visit
-from ...model.topology import END
+from ...model.topology import END, Scope
 from ...present.folding import Folding
 from ...present.graph_drawing import Drawing
 from ...present.labels import brief_label, node_label, split_names
@@ -23,12 +24,14 @@ _TURN_WIDTH = 200
 
 
 class Outline:
-    def __init__(self, thread: OpenThread, leaf: Step, *, shows_idle: bool = False) -> None:
+    def __init__(
+        self, thread: OpenThread, leaf: Step, *, shows_idle: bool = False, kept: Set[tuple[Scope, str]] = frozenset()
+    ) -> None:
         self.thread = thread
         self.leaf = leaf
         self.key = secrets.token_hex(6)
         self.visits = thread.timeline.walk(leaf)
-        self.folding = Folding(thread, leaf, shows_idle=shows_idle)
+        self.folding = Folding(thread, leaf, shows_idle=shows_idle, kept=kept)
         self.topology = self.folding.topology
         self.drawing = Drawing(self.folding.drawn)
         self._by_task = {visit.task.id: visit for visit in self.visits}
