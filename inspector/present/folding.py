@@ -35,8 +35,9 @@ class Folding:
         self.idle: set[int] = set()  # indices of visits
         self.deciding: set[int] = set()
         self._owners: dict[str, Visit] = {}  # by task, the last visit up to it that did something
+        idle = shown.idle_among(self.visits)
         for visit in self.visits:
-            self._add(visit)
+            self._add(visit, is_idle=visit.index in idle)
         self.listed = [visit for visit in self.visits if not self.is_folded(visit)]
 
     def is_folded(self, visit: Visit) -> bool:
@@ -84,9 +85,9 @@ class Folding:
         """The edges of `drawn` that a visit took, with those of the folded visits after it."""
         return self._hops[visit.index]
 
-    def _add(self, visit: Visit) -> None:
+    def _add(self, visit: Visit, *, is_idle: bool) -> None:
         decides = self._shown.decides(visit.step, visit.task)
-        if self._shown.is_idle(visit):
+        if is_idle:
             stored = self._shown.stored_decisions(visit.task.id) if decides else []
             decides = any(one.router != JUMP_ROUTER for one in stored) if stored else decides
             before = self._shown.timeline.parent(visit.step)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from ..analysis.agents.idle_steps import is_idle
+from ..analysis.agents.langchain_agent import hook_of
 from ..analysis.agents.tools_run import tools_run
 from ..analysis.analysed_thread import AnalysedThread
 from ..analysis.concurrency import Strand
@@ -30,6 +31,8 @@ from ..model.values import Value
 from .masked_recording import MaskedRecording
 from .masking import Masker, Unmasked
 from .redaction import Redactor
+
+_READ_SINGLY = 30  # tasks
 
 
 class Pending(NamedTuple):
@@ -201,6 +204,12 @@ class MaskedThread:
     def is_idle(self, visit: Visit) -> bool:
         """Whether it is a middleware's step that changed nothing. See `decisions_told_at` for what its router did."""
         return is_idle(self._analysed.recording, *self._real_task(visit.step, visit.task))
+
+    def idle_among(self, visits: Sequence[Visit]) -> set[int]:
+        hooks = [visit for visit in visits if hook_of(visit.task.node)]
+        if len(hooks) > _READ_SINGLY:
+            self._analysed.recording.all_attempts()  # one query instead of one for each task
+        return {visit.index for visit in hooks if self.is_idle(visit)}
 
     def decisions_told_at(self, visit: Visit, leaf: Step | None = None) -> list[Decision]:
         """The task's own, and those that the idle steps after it carried out for it, as for a model's tool call."""
