@@ -10,6 +10,7 @@ import pytest
 PROJECT = Path(__file__).parent / "cases" / "served"
 CALLS = {
     "agent": ("agent", {"messages": [{"role": "user", "content": "Weather in Oslo?"}]}),
+    "limited": ("limited", {"messages": [{"role": "user", "content": "Weather in Oslo?"}]}),
     "fan": ("fan", {"items": [2, 3]}),
     "rivals": ("rivals", {"items": []}),
     "tree": ("tree", {"until": 2}),

@@ -193,6 +193,15 @@ def test_code_explains_routers_that_expect_messages_and_declared_types(served):
     assert "type of anything" in undeclared["reason"]
 
 
+def test_an_agent_is_told_from_its_messages(served):
+    decisions = ask(served.project, "why", served.threads["limited"], "--db", served.url)["decisions"]
+    assert [(one["sentence"], one["evidence"]) for one in decisions if not one["idle"]] == [
+        ('The model called weather(city="Oslo").', "edge_only"),
+        ("weather returned, so the model goes on.", "edge_only"),
+        ('ModelCallLimitMiddleware ended the run ("Model call limits exceeded: run limit (1/1)").', "edge_only"),
+    ]
+
+
 def test_an_edge_that_either_parallel_node_could_take_is_not_guessed(served):
     without = ask(served.project, "why", served.threads["rivals"], "--db", served.url)["decisions"]
     assert [one["targets"] for one in without if one["node"] == "right"] == [[UNKNOWN]]

@@ -5,6 +5,9 @@ import enum
 import operator
 from typing import Annotated, Literal, TypedDict
 
+from langchain.agents import create_agent
+from langchain.agents.middleware import ModelCallLimitMiddleware
+from langchain_core.language_models import FakeMessagesListChatModel
 from langchain_core.messages import AIMessage
 from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode
@@ -32,6 +35,15 @@ builder = StateGraph(MessagesState).add_node(model).add_node("tools", ToolNode([
 agent = (
     builder.add_edge(START, "model").add_conditional_edges("model", wants_tools).add_edge("tools", "model").compile()
 )
+
+
+class Asking(FakeMessagesListChatModel):
+    def bind_tools(self, tools, **options):
+        return self
+
+
+asking = AIMessage("", tool_calls=[{"name": "weather", "args": {"city": "Oslo"}, "id": "call-1"}])
+limited = create_agent(Asking(responses=[asking]), [weather], middleware=[ModelCallLimitMiddleware(run_limit=1)])
 
 
 class Count(TypedDict, total=False):
