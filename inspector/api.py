@@ -83,7 +83,8 @@ class Run:
     def decisions(self, *, graph: str | None = None) -> "DataFrame":
         """Those of the newest branch, in the order made. `graph` is a target whose code explains a stock run."""
         shown = self._shown.explained(graph, interpreter_for(graph)) if graph else self._shown
-        return _table(json_documents.decisions_document(shown.decisions())["decisions"], ("step", "node", "targets"))
+        document = json_documents.decisions_document(shown.decisions(), shown)
+        return _table(document["decisions"], ("step", "node", "targets"))
 
     def origin(self, path: str, *, step: int | None = None, text: str = "") -> "DataFrame":
         """The links behind the value at `path`, by default at the end. With `text`, `is_first` marks where it began."""

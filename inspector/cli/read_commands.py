@@ -115,7 +115,9 @@ def why_command(
     leaf = shown.timeline.leaf_of(chosen) if chosen else None
     listed = shown.decisions_told_in(chosen) if chosen else [one for one in decisions if shows_idle or not one.idle]
     note = () if chosen else idle_note(len(decisions) - len(listed), "check")
-    common.present(lambda: decisions_document(decisions), chain(decisions_lines(shown, leaf, listed, nothing), note))
+    common.present(
+        lambda: decisions_document(decisions, shown), chain(decisions_lines(shown, leaf, listed, nothing), note)
+    )
     if decisions and graph is None and not shown.recording.launches and not common.as_json:
         tell("\nAdd --graph TARGET to explain these from the graph's code.\n")
 

@@ -81,6 +81,7 @@ class Test(Record, frozen=True, kw_only=True):
     checks: tuple[Check, ...] = ()
     forgone: tuple[str, ...] = ()  # the route labels in the code that the other result leads to
     caught: Caught | None = None
+    passed_over: bool = False  # it could have changed the result, but failed, and a later test held
 
 
 class Explanation(Record, frozen=True, kw_only=True):
@@ -183,6 +184,13 @@ class Decision(Record, frozen=True, kw_only=True):
     account: Account | None = None
     idle: bool = False  # a library's check that let the run pass, and changed nothing
     made_at: Writer | None = None  # where its own task is idle, the earlier task whose work it acted on
+
+    @property
+    def passed_over(self) -> list[Test]:
+        """The tests that failed on the way to the one that held, and whose other side leads elsewhere."""
+        taken = {(str(self.returned),), self.targets}
+        tests = (test for test in self.explanation.tests if test.passed_over)
+        return [test for test in tests if not (test.forgone and test.forgone in taken)]
 
     @property
     def is_explained(self) -> bool:

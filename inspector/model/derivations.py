@@ -100,6 +100,17 @@ class Chain(Record, frozen=True, kw_only=True):
     first: int | None = None  # the index of the earliest link that holds a text which was searched for
 
 
+class Setting(Record, frozen=True, kw_only=True):
+    """How a value that drove a route came to be set."""
+
+    path: str  # as the decision names it
+    writes: tuple[Link, ...]  # its last write; if that was a plain copy, then back to the write that made the value
+    checks: tuple[Check, ...] = ()  # the tests that chose it there
+    origins: tuple[Link, ...] = ()  # the first few things that went into it there
+    has_more: bool = False
+    left_from_turn: int | None = None  # the turn that made it, counted from 1, if that is not the decision's own
+
+
 class Consequences(Record, frozen=True, kw_only=True):
     """What a value went on to affect, oldest first. Here a link `feeds` on the earlier links that affected it."""
 

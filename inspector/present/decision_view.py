@@ -6,15 +6,19 @@ from typing import NamedTuple
 from ..analysis.agents.langchain_agent import JUMP, hook_of
 from ..analysis.agents.wording import call_text
 from ..analysis.routing.blockers import blocking_tests
+from ..analysis.routing.clauses import paths_in
 from ..analysis.routing.sentences import Phrase, describe_check, edge_label, evidence_note, headline
 from ..model.decisions import Alternative, Cause, Check, Decision, Explanation, Operand, Test, Writer
+from ..model.derivations import Link, Setting
 from ..model.messages import tool_calls_of
+from ..model.paths import overlaps, parse_path
 from ..model.previews import literal
 from ..model.record import Record
 from ..model.runs import EDIT, Step, scope_of
 from ..model.topology import END, START, Topology
 from ..privacy.masked_thread import MaskedThread
 from .labels import counted, node_in, targets_label
+from .setting_words import setting_sentence
 
 _WRITERS = {START: "the input", EDIT: "an edit"}
 _OVERRULED = "A fork edited the state here, so its branch follows the next decision instead."
@@ -60,6 +64,9 @@ class ValueView(Record, frozen=True, kw_only=True):
     value: str | None  # None when it was not set
     size: str = ""
     origin: Mention
+    unchanged: str = ""  # since when, if its last write changed nothing
+    setting: Sequence[Phrase] = ()  # the test or call that set it
+    is_left_over: bool = False
 
 
 class OtherEdge(Record, frozen=True, kw_only=True):
@@ -82,6 +89,7 @@ class DecisionView(Record, frozen=True, kw_only=True):
     caveat: str  # what is not known
     causes: Sequence[ValueView]
     outside: Sequence[ValueView]
+    also: Sequence[tuple[str, Sequence[str]]]  # the other paths that were read, under titles that give their part
     allowed: str
     repeat: tuple[Mention, str] | None  # when the router last ran, and what has changed since
     others: Sequence[OtherEdge]
@@ -104,8 +112,15 @@ def route_view(decision: Decision) -> RouteView:
     )
 
 
-def decision_view(decision: Decision, branch: BranchContext | None = None, focus: str = "") -> DecisionView:
-    """Without a `branch`, nothing is said of other edges or steps. `focus` is a target that the user asked about."""
+def decision_view(
+    decision: Decision, branch: BranchContext | None = None, focus: str = "", shown: MaskedThread | None = None
+) -> DecisionView:
+    """Without a `branch`, nothing is said of other edges or steps. `focus` is a target that the user asked about.
+
+    `shown`, by default the branch's thread, tells how the deciding values were set.
+    """
+    shown = branch.shown if branch else shown
+    settings = shown.settings(decision) if shown else {}
     account, is_router = decision.account, decision.kind == "router"
     own = (account.reasons or Explanation()) if account else decision.explanation
     causes = {cause.path: cause for cause in (*decision.explanation.driven_by, *own.driven_by)}
@@ -125,7 +140,8 @@ def decision_view(decision: Decision, branch: BranchContext | None = None, focus
         else decision.evidence.replace("_", " "),
         evidence_note=evidence_note(decision),
         caveat=caveat,
-        causes=[_cause(cause) for cause in causes.values()],
+        causes=[_cause(cause, settings.get(cause.path)) for cause in causes.values()],
+        also=_also_read(own, [test for test in own.tests if test.passed_over] if account else decision.passed_over),
         outside=[
             ValueView(name=item.source, value=literal(item.value, _VALUE_WIDTH), origin=Mention("not a state field"))
             for item in own.outside
@@ -143,7 +159,7 @@ def decision_view(decision: Decision, branch: BranchContext | None = None, focus
     )
 
 
-def mention(lead: str, task: Writer | Decision) -> Mention:
+def mention(lead: str, task: Writer | Decision | Link) -> Mention:
     who = _WRITERS.get(task.node, "")
     if task.namespace or not who:
         who = node_in(scope_of(task.namespace), task.node)
@@ -204,15 +220,33 @@ def _operand(operand: Operand) -> str:
     return literal(operand.value, 40)
 
 
-def _cause(cause: Cause) -> ValueView:
+def _also_read(own: Explanation, passed_over: Sequence[Test]) -> list[tuple[str, Sequence[str]]]:
+    tested = [parse_path(path) for test in passed_over for check in test.checks for _, path in paths_in(check)]
+    mattered = [path for path in own.also_read if any(overlaps(parse_path(path), one) for one in tested)]
+    others = [path for path in own.also_read if path not in mattered]
+    titled = (("Tested first, and could have led elsewhere", mattered), ("Also read, without deciding", others))
+    return [(title, paths) for title, paths in titled if paths]
+
+
+def _cause(cause: Cause, setting: Setting | None) -> ValueView:
+    """Where its last write is known, that is who set it, as in its chain of origins. Otherwise its last change is."""
     origin = Mention("" if cause.missing else "who set it is not known")
-    if cause.written_by:
-        origin = mention("last changed by" if cause.missing else "set by", cause.written_by)
+    changer, last = cause.written_by, setting.writes[0] if setting else None
+    if last:
+        origin = (
+            Mention("the schema's default: nothing has set it") if last.kind == "default" else mention("set by", last)
+        )
+    elif changer:
+        origin = mention("last changed by" if cause.missing else "set by", changer)
+    is_rewritten = changer and last and changer.namespace == last.namespace and changer.step < last.step
     return ValueView(
         name=cause.path,
         value=None if cause.missing else literal(cause.value, _VALUE_WIDTH),
         size=counted(cause.size, "item") if cause.size and cause.size > 3 else "",
         origin=origin,
+        unchanged=f"unchanged since step {changer.step}" if changer and is_rewritten else "",
+        setting=setting_sentence(setting) if setting else (),
+        is_left_over=bool(setting and setting.left_from_turn),
     )
 
 

@@ -6,14 +6,14 @@ present. A key may be added, but never renamed or removed.
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Final, TypeAlias
 
 from ..analysis.routing.sentences import describe_check, headline, plain
 from ..model.changes import Change
 from ..model.decisions import Account, Cause, Decision, Explanation
-from ..model.derivations import Chain, Consequences, Link
+from ..model.derivations import Chain, Consequences, Link, Setting
 from ..model.findings import Finding
 from ..model.protocol.control import ForkPreview
 from ..model.runs import Run, Step
@@ -86,8 +86,8 @@ def steps_document(shown: MaskedThread, steps: Sequence[Step], *, with_state: bo
     }
 
 
-def decisions_document(decisions: Iterable[Decision]) -> Document:
-    return {"decisions": [decision_entry(decision) for decision in decisions]}
+def decisions_document(decisions: Iterable[Decision], shown: MaskedThread | None = None) -> Document:
+    return {"decisions": [decision_entry(decision, shown) for decision in decisions]}
 
 
 def chain_document(chain: Chain) -> Document:
@@ -172,7 +172,7 @@ def export_document(shown: MaskedThread, leaf: Step | None) -> Document:
         "format_version": EXPORT_FORMAT,
         "run": run_entry(shown.run),
         **steps_document(shown, shown.timeline.steps, with_state=False),
-        **decisions_document(shown.decisions(leaf)),
+        **decisions_document(shown.decisions(leaf), shown),
         "state": to_json(shown.state(leaf).values),
     }
 
@@ -195,8 +195,8 @@ def run_entry(run: Run) -> Document:
     }
 
 
-def decision_entry(decision: Decision) -> Document:
-    explanation = decision.explanation
+def decision_entry(decision: Decision, shown: MaskedThread | None = None) -> Document:
+    explanation, settings = decision.explanation, shown.settings(decision) if shown else {}
     return {
         "step": decision.step,
         "namespace": decision.namespace,
@@ -207,11 +207,11 @@ def decision_entry(decision: Decision) -> Document:
         "precision": explanation.precision,
         "reason": decision.reason or explanation.note,
         "sentence": plain(headline(decision)),
-        "account": decision.account and _account(decision.account),
+        "account": decision.account and _account(decision.account, settings),
         "returned": to_json(decision.returned),
         "targets": list(decision.targets),
         "fault": decision.fault and {"kind": decision.fault, "error": decision.error, "allowed": [*decision.allowed]},
-        "driven_by": [_cause(cause) for cause in explanation.driven_by],
+        "driven_by": [_cause(cause, settings) for cause in explanation.driven_by],
         "also_read": list(explanation.also_read),
         "outside": [{"source": item.source, "value": to_json(item.value)} for item in explanation.outside],
         "tests": _tests(explanation),
@@ -228,7 +228,7 @@ def _tests(explanation: Explanation) -> list[Document]:
     ]
 
 
-def _account(account: Account) -> Document:
+def _account(account: Account, settings: Mapping[str, Setting]) -> Document:
     reasons = account.reasons or Explanation()
     acts = [
         {
@@ -241,17 +241,34 @@ def _account(account: Account) -> Document:
         }
         for act in account.acts
     ]
-    return {"acts": acts, "driven_by": [_cause(cause) for cause in reasons.driven_by], "tests": _tests(reasons)}
+    return {
+        "acts": acts,
+        "driven_by": [_cause(cause, settings) for cause in reasons.driven_by],
+        "tests": _tests(reasons),
+    }
 
 
-def _cause(cause: Cause) -> Document:
-    writer = cause.written_by
+def _cause(cause: Cause, settings: Mapping[str, Setting]) -> Document:
+    writer, setting = cause.written_by, settings.get(cause.path)
     return {
         "path": cause.path,
         "field": cause.field,
         "value": to_json(cause.value),
         "missing": cause.missing,
         "written_by": {"node": writer.node, "step": writer.step} if writer else None,
+        "last_write": setting and _setting(setting),
+    }
+
+
+def _setting(setting: Setting) -> Document:
+    last = setting.writes[0]
+    return {
+        "kind": last.kind,
+        "node": last.node,
+        "step": last.step,
+        "namespace": last.namespace,
+        "sentence": plain(setting_sentence(setting)),
+        "left_from_turn": setting.left_from_turn,
     }
 
 

@@ -97,7 +97,7 @@ def visit_view(
     return VisitView(
         task=view,
         heading=heading,
-        decisions=[decision_view(decision, None if in_lesson else branch, focus) for decision in decisions],
+        decisions=[decision_view(decision, None if in_lesson else branch, focus, shown) for decision in decisions],
         notes=notes,
         calls=calls,
         arrival=None if decisions or in_list or task.caller else _arrival(shown, visit),

@@ -194,9 +194,20 @@ def _tests(session: TraceSession, found: Blame, definitions: list[Definition]) -
             checks=tuple(check_of(*check) for check in outcome.checks[-_MAX_CHECKS:]),
             forgone=forgone_labels(outcome.site.definition.node, outcome.site.span, outcome.result),
             caught=outcome.caught,
+            passed_over=outcome in found.passed_over and not _leads_alike(outcome, found),
         )
         for outcome in sorted(kept, key=lambda test: test.time)
     )
+
+
+def _leads_alike(guard: Outcome, found: Blame) -> bool:
+    """Whether its other side gives just what the test that held does, as in `if a: return True; if b: return True`."""
+    function = guard.site.definition
+    held = (one for one in found.outcomes if one.held and getattr(one.site, "definition", None) is function)
+    if (last := max(held, key=lambda one: one.time, default=None)) is None:
+        return False
+    given, forgone = (forgone_labels(function.node, one.site.span, False) for one in (last, guard))
+    return last.site is guard.site or (len(given) == 1 and given == forgone)
 
 
 def check_of(comparison: ComparisonOrigin, settled: bool) -> Check:

@@ -60,6 +60,7 @@ class Waypoint:
     causes: Callable[[], Iterable[Lead | Gap]] = tuple
     inner: StatePath | None = None  # for a write, the part of it
     mark: Hashable = None  # tells it from others of the same task and name
+    is_merged: bool = False  # a reducer made it of this write and what was there
 
     @property
     def key(self) -> Hashable:
@@ -208,7 +209,7 @@ class Waypoints:
             link = replace(link, kind="input")
         if written.merged_with is not None:
             link, causes = replace(link, is_copy=False), partial(self._merged, written, causes)
-        return Waypoint(link, written.value, time, causes, written.inner)
+        return Waypoint(link, written.value, time, causes, written.inner, is_merged=written.merged_with is not None)
 
     def _sent(self, view: StateView, receiver: Task, path: StatePath) -> Waypoint:
         value = value_at(view.values, path)

@@ -24,10 +24,11 @@ from .clauses import (
     words,
 )
 
-__all__ = ["Phrase", "describe_check", "edge_label", "evidence_note", "headline", "plain"]
+__all__ = ["Phrase", "describe_check", "describe_checks", "edge_label", "evidence_note", "headline", "plain"]
 
 _MAX_CLAUSES = 3
 _MAX_CHAIN = 5
+_MAX_PASSED_OVER = 2
 _LABEL_WIDTH = 44
 
 
@@ -38,6 +39,10 @@ def plain(phrases: Iterable[Phrase]) -> str:
 def describe_check(check: Check) -> str:
     """Such as `rounds was 2 and passed < MAX_ROUNDS (3)`."""
     return plain(check_clause(check).phrases())
+
+
+def describe_checks(checks: Sequence[Check]) -> Phrases:
+    return joined(_limited(_clauses(checks)), "; ")
 
 
 def headline(decision: Decision) -> Phrases:
@@ -191,15 +196,43 @@ def _reasons(decision: Decision) -> list[Phrases]:
     checks = _deciding_checks(explanation)
     if decision.sends:
         checks = _repeats_last(checks, explanation)
-    distinct = {plain(one.phrases()): one for one in (check_clause(check, explanation.driven_by) for check in checks)}
-    by_subject = groupby(distinct.values(), lambda clause: clause.subject if clause.verdict else clause)
-    clauses = [_chained(list(chain)) for _, chain in by_subject]
-    for cause in _unmentioned(decision, checks):
+    others = _unmentioned(decision, checks)
+    room = _MAX_CLAUSES + 1 - len(_clauses(checks)) - len(others)
+    clauses = _clauses([*_passed_over(decision, room), *checks], explanation.driven_by)
+    for cause in others:
         is_route = not cause.missing and not decision.sends and cause.value == decision.returned != []
         clauses.append([*_cause(cause), *([words(", which was returned as the route")] if is_route else [])])
         if not (checks or is_route or decision.sends or decision.fault or explanation.driven_by[1:]):
             clauses[-1] += _outcome(decision)
     return _limited(clauses, keep_last=not decision.sends)
+
+
+def _clauses(checks: Sequence[Check], causes: Sequence[Cause] = ()) -> list[Phrases]:
+    distinct = {plain(one.phrases()): one for one in (check_clause(check, causes) for check in checks)}
+    by_subject = groupby(distinct.values(), lambda clause: clause.subject if clause.verdict else clause)
+    return [_chained(list(chain)) for _, chain in by_subject]
+
+
+def _passed_over(decision: Decision, room: int = _MAX_PASSED_OVER) -> list[Check]:
+    """The failed tests that would have led elsewhere, of the last few values tested before the test that held.
+
+    Of a value that drove the route anyway, only the nearest threshold that it missed is news.
+    """
+    tests = decision.explanation.tests
+    driving = {cause.path for cause in decision.explanation.driven_by}
+    turns = Counter((test.function, test.line, test.source) for test in tests)
+    by_subject: dict[tuple[str, ...], list[Check]] = {}
+    for test in decision.passed_over:
+        for check in test.checks if turns[test.function, test.line, test.source] == 1 else ():
+            paths = tuple(path for _, path in paths_in(check))
+            if not (check.settled and paths) or any(_is_inside(one, path) for one in driving for path in paths):
+                continue
+            if not driving.issuperset(paths):
+                by_subject.setdefault(paths, []).append(check)
+            elif check.operator in ("<", "<=", ">", ">="):
+                by_subject[paths] = [check]
+    nearest = list(by_subject.values())[::-1][: max(min(room, _MAX_PASSED_OVER), 0)]
+    return [check for checks in reversed(nearest) for check in checks]
 
 
 def _repeats_last(checks: Sequence[Check], explanation: Explanation) -> list[Check]:
@@ -295,6 +328,8 @@ def _not_state(decision: Decision) -> Phrases:
         [Phrase(text=_cut(item.source, 60), role="code"), words(" was "), shown(item.value, item.cut)]
         for item in decision.explanation.outside
     ]
+    if passed := _clauses(_passed_over(decision)):
+        return joined([*passed, *_limited(outside)], "; ")
     if outside:
         return [words("State did not decide this: "), *joined(_limited(outside), "; ")]
     return [words("State did not decide this: no field had a part in going to "), *_targets(decision)]

@@ -58,9 +58,13 @@ def cause_lines(view: DecisionView) -> Iterator[Line]:
     rows = [_value_row(Span(f"◆ {one.name or 'the whole state'}", DROVE), one) for one in view.causes[:_CAUSES_SHOWN]]
     if more := view.causes[_CAUSES_SHOWN:]:
         rows.append([faint(f"{CUT} {len(more)} more"), "", "", ""])
-    yield from columns([*rows, *(_value_row(f"◇ {_one_line(one.name)}", one) for one in view.outside)], 4)
-    if also_read := view.own.also_read:
-        yield ["    ", faint(f"Also read, without deciding: {', '.join(also_read)}")]
+    lines = columns([*rows, *(_value_row(f"◇ {_one_line(one.name)}", one) for one in view.outside)], 4)
+    for line, cause in zip_longest(lines, view.causes[:_CAUSES_SHOWN]):
+        yield line
+        if cause and cause.setting:
+            yield ["        ", *phrases(cause.setting)]
+    for title, paths in view.also:
+        yield ["    ", faint(f"{title}: {', '.join(paths)}")]
 
 
 def _decision_lines(view: DecisionView) -> Iterator[Line]:
@@ -81,7 +85,7 @@ def _value_row(name: Part, view: ValueView) -> list[Part]:
         name,
         "is not set" if view.value is None else f"= {view.value}",
         faint(view.size),
-        mention_span(view.origin),
+        faint(", ".join(filter(None, (mention_span(view.origin).text, view.unchanged)))),
     ]
 
 

@@ -32,6 +32,7 @@ class Blame:
     given: list[OutsideValue] = field(default_factory=list)
     unknown: list[UnknownOrigin] = field(default_factory=list)
     outcomes: set[Outcome] = field(default_factory=set)
+    passed_over: set[Outcome] = field(default_factory=set)  # the guards
     comparisons: list[ComparisonOrigin] = field(default_factory=list)
     defaults: list[DefaultOrigin] = field(default_factory=list)  # the last to be applied comes first
     has_payloads: bool = False
@@ -58,6 +59,8 @@ def blame(start: Origin | None, *, payloads: bool = True) -> Blame:
         is_wanted = origin in wanted
         if isinstance(origin, Outcome):
             if origin.held is False and origin.time < limit:
+                if limit != _NEVER:  # one more item in a list that is not empty would change nothing
+                    found.passed_over.add(origin)
                 continue
             found.outcomes.add(origin)
             limit = max((last_held.get(part, 0) for part in origin.parts), default=0)

@@ -132,7 +132,8 @@ def _answer(part: Exercise, question: Question, key: str) -> str | Edit | None:
 def _verdict(verdict: Verdict, key: str) -> None:
     notice(f"{'✓' if verdict.correct else '✗'} {verdict.text}", "good" if verdict.correct else "bad", key=key)
     # Without their branch they name no other edges, which would give a later exercise away.
-    html = why_html(map(decision_view, verdict.decisions))
+    shown = workspace().thread(_run(verdict.scene))
+    html = why_html(decision_view(decision, shown=shown) for decision in verdict.decisions)
     if verdict.findings:
         html += findings_html(verdict.findings)
     with st.container(width=860):

@@ -102,7 +102,7 @@ def _of_branch(calls: list[WatchedCall]) -> Explanation:
     for call in calls:
         part = call.watch.explain()
         if held and call is not chosen and call is not conditions[-1]:
-            passed = tuple(replace(test, deciding=False) for test in part.tests)
+            passed = tuple(replace(test, deciding=False, passed_over=test.deciding) for test in part.tests)
             paths = (*part.also_read, *(cause.path for cause in part.driven_by))
             part = replace(part, driven_by=(), outside=(), also_read=paths, tests=passed)
         joined = _followed_by(joined, part)

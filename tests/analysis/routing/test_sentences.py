@@ -199,3 +199,76 @@ def test_the_test_that_blocked_a_goto(run):
     graph = build({"decide": by_goto, "publish": nothing, "retry": nothing}, [(START, "decide")])
     recording = run.recorded(graph, {"score": 1})
     assert [test.result for test in blocking_tests(decision_of(recording), "publish", recording.topology())] == [False]
+
+
+def bands(state):
+    if state["score"] >= 90:
+        return "no"
+    if state["score"] >= 80:
+        return "no"
+    return "yes" if state["score"] >= 50 else "no"
+
+
+def labels(state):
+    if state["text"] == "a":
+        return "no"
+    return "yes" if state["text"] == "refund" else "no"
+
+
+def many_guards(state):
+    if state["items"]:
+        return "no"
+    if state["status"]:
+        return "no"
+    if state["text"] == "a":
+        return "no"
+    if state["text"] == "b":
+        return "no"
+    if state["score"] > 80:
+        return "no"
+    return "yes" if state["n"] < 3 else "no"
+
+
+def harmless_guards(state):
+    if state["score"] < 0:
+        raise ValueError
+    if state["status"]:
+        level = "debug"
+        print(level)
+    if state["items"]:
+        return "yes"
+    return "yes" if state["n"] < 3 else "no"
+
+
+def either(state):
+    if state["status"]:
+        return True
+    if state["n"] < 3:  # noqa: SIM103
+        return True
+    return False
+
+
+def problems(state):
+    found = []
+    if state["status"]:
+        found.append("status")
+    if state["n"] < 3:
+        found.append("n")
+    return "yes" if found else "no"
+
+
+@pytest.mark.parametrize(
+    ("router", "sentence"),
+    [
+        (bands, "score was 60 and failed >= 80 and passed >= 50."),
+        (labels, 'text was "refund".'),
+        (many_guards, 'text was "refund", not "a" or "b"; score was 60 and failed > 80; n was 2 and passed < 3.'),
+        (harmless_guards, "n was 2 and passed < 3."),
+        (lambda s: "yes" if either(s) else "no", "n was 2 and passed < 3."),
+        (problems, "n was 2 and passed < 3."),
+        (lambda s: "no" if s["score"] > 80 else "yes" if LIMIT else "no", "score was 60 and failed > 80; LIMIT was 3."),
+    ],
+)
+def test_an_earlier_test_that_failed_is_named_if_it_would_have_led_elsewhere(run, router, sentence):
+    update = {"n": 2, "score": 60, "items": [], "text": "refund", "status": False}
+    assert plain(headline(decision_of(run.recorded(routed(router, update))))) == sentence
