@@ -1,6 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# Without cached bytecode, each of the tests' many processes would compile LangGraph anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test lint benchmarks
 
@@ -8,7 +10,7 @@ run: $(VENV)/installed
 	$(BIN)/graph-inspector open $(ARGS)
 
 test: $(VENV)/installed
-	$(BIN)/pytest -n auto $(ARGS)
+	$(BIN)/pytest -n auto --dist worksteal $(ARGS)
 
 lint: $(VENV)/installed
 	$(BIN)/ruff check .

@@ -16,7 +16,7 @@ from ..store import Database
 from .agents.accounts import as_told
 from .concurrency import subgraph_strands, task_strands
 from .conversation import Conversations
-from .origins.settings import Settings
+from .origins.makings import Makings
 from .routing.decision_evidence import Decisions
 from .routing.taken_edges import drawn_topology
 from .state.lineage import Lineage
@@ -52,8 +52,8 @@ class AnalysedThread:
         return self.decisions.lineage
 
     @cached_property
-    def settings(self) -> Settings:
-        return Settings(self.recording, self.lineage)
+    def makings(self) -> Makings:
+        return Makings(self.recording, self.lineage)
 
     @property
     def target(self) -> str:

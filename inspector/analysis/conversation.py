@@ -129,7 +129,8 @@ class Conversations:
         values = self._recording.state(steps[-1]).values
         messages = messages_at(values, path)
         found = [_utterance(message, path, at, steps[-1].id) for at, message in enumerate(messages)]
-        order, live, handed = list(range(len(found))), list(range(len(found))), set()
+        order, live = list(range(len(found))), list(range(len(found)))
+        handed: set[int] = set()
         for step in islice(_writing(steps[::-1], path), limit * _STEPS_READ):
             change, authors, removal, inherited = self._authored(step.id, path)
             if change.size != len(live):  # the list was changed in place since
@@ -178,7 +179,7 @@ class Conversations:
         runs = [(writer, list(run)) for writer, run in groupby(shown, _living_writer)]
         if trail and all(writer != trail[0] for writer, _ in runs):  # it wrote no message, or has yet to
             runs.insert(sum(not run[0].is_later for _, run in runs), (trail[0], []))
-        done = set()
+        done: set[int | None] = set()
         for writer, run in runs:
             for namespace, steps in self._calls.get(writer, {}).items() if writer not in (None, *done) else ():
                 within = trail[1:] if trail[1:] and self._visits[trail[1]].step.namespace == namespace else ()

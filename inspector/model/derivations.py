@@ -100,7 +100,7 @@ class Chain(Record, frozen=True, kw_only=True):
     first: int | None = None  # the index of the earliest link that holds a text which was searched for
 
 
-class Setting(Record, frozen=True, kw_only=True):
+class Making(Record, frozen=True, kw_only=True):
     """How a value that drove a route came to be set."""
 
     path: str  # as the decision names it

@@ -94,7 +94,7 @@ def call_view(call: Call, inner: Sequence[CallView] = (), change: PromptChange |
         inner=inner,
         is_plumbing=call.kind == "chain" and not call.error and all(one.is_plumbing for one in inner),
         tools=[tool_view(tool) for tool in call.tools],
-        changed=change and _change_view(change, call),
+        changed=_change_view(change, call) if change else None,
     )
 
 

@@ -9,7 +9,7 @@ from ..analysis.routing.blockers import blocking_tests
 from ..analysis.routing.clauses import paths_in
 from ..analysis.routing.sentences import Phrase, describe_check, edge_label, evidence_note, headline
 from ..model.decisions import Alternative, Cause, Check, Decision, Explanation, Operand, Test, Writer
-from ..model.derivations import Link, Setting
+from ..model.derivations import Link, Making
 from ..model.messages import tool_calls_of
 from ..model.paths import overlaps, parse_path
 from ..model.previews import literal
@@ -18,7 +18,7 @@ from ..model.runs import EDIT, Step, scope_of
 from ..model.topology import END, START, Topology
 from ..privacy.masked_thread import MaskedThread
 from .labels import counted, node_in, targets_label
-from .setting_words import setting_sentence
+from .making_words import making_sentence
 
 _WRITERS = {START: "the input", EDIT: "an edit"}
 _OVERRULED = "A fork edited the state here, so its branch follows the next decision instead."
@@ -65,7 +65,7 @@ class ValueView(Record, frozen=True, kw_only=True):
     size: str = ""
     origin: Mention
     unchanged: str = ""  # since when, if its last write changed nothing
-    setting: Sequence[Phrase] = ()  # the test or call that set it
+    making: Sequence[Phrase] = ()  # the test or call that set it
     is_left_over: bool = False
 
 
@@ -120,7 +120,7 @@ def decision_view(
     `shown`, by default the branch's thread, tells how the deciding values were set.
     """
     shown = branch.shown if branch else shown
-    settings = shown.settings(decision) if shown else {}
+    makings = shown.makings(decision) if shown else {}
     account, is_router = decision.account, decision.kind == "router"
     own = (account.reasons or Explanation()) if account else decision.explanation
     causes = {cause.path: cause for cause in (*decision.explanation.driven_by, *own.driven_by)}
@@ -140,7 +140,7 @@ def decision_view(
         else decision.evidence.replace("_", " "),
         evidence_note=evidence_note(decision),
         caveat=caveat,
-        causes=[_cause(cause, settings.get(cause.path)) for cause in causes.values()],
+        causes=[_cause(cause, makings.get(cause.path)) for cause in causes.values()],
         also=_also_read(own, [test for test in own.tests if test.passed_over] if account else decision.passed_over),
         outside=[
             ValueView(name=item.source, value=literal(item.value, _VALUE_WIDTH), origin=Mention("not a state field"))
@@ -228,10 +228,10 @@ def _also_read(own: Explanation, passed_over: Sequence[Test]) -> list[tuple[str,
     return [(title, paths) for title, paths in titled if paths]
 
 
-def _cause(cause: Cause, setting: Setting | None) -> ValueView:
+def _cause(cause: Cause, making: Making | None) -> ValueView:
     """Where its last write is known, that is who set it, as in its chain of origins. Otherwise its last change is."""
     origin = Mention("" if cause.missing else "who set it is not known")
-    changer, last = cause.written_by, setting.writes[0] if setting else None
+    changer, last = cause.written_by, making.writes[0] if making else None
     if last:
         origin = (
             Mention("the schema's default: nothing has set it") if last.kind == "default" else mention("set by", last)
@@ -245,8 +245,8 @@ def _cause(cause: Cause, setting: Setting | None) -> ValueView:
         size=counted(cause.size, "item") if cause.size and cause.size > 3 else "",
         origin=origin,
         unchanged=f"unchanged since step {changer.step}" if changer and is_rewritten else "",
-        setting=setting_sentence(setting) if setting else (),
-        is_left_over=bool(setting and setting.left_from_turn),
+        making=making_sentence(making) if making else (),
+        is_left_over=bool(making and making.left_from_turn),
     )
 
 

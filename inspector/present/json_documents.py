@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Final, TypeAlias
 from ..analysis.routing.sentences import describe_check, headline, plain
 from ..model.changes import Change
 from ..model.decisions import Account, Cause, Decision, Explanation
-from ..model.derivations import Chain, Consequences, Link, Setting
+from ..model.derivations import Chain, Consequences, Link, Making
 from ..model.findings import Finding
 from ..model.protocol.control import ForkPreview
 from ..model.runs import Run, Step
@@ -21,6 +21,7 @@ from ..model.timeline import Visit
 from ..model.trace import Failure
 from ..model.values import MISSING, Json, to_json
 from ..privacy.masked_thread import MaskedThread, Pending
+from .making_words import making_sentence
 from .task_calls import TaskCallView, task_calls
 from .visit_view import task_view
 
@@ -196,7 +197,7 @@ def run_entry(run: Run) -> Document:
 
 
 def decision_entry(decision: Decision, shown: MaskedThread | None = None) -> Document:
-    explanation, settings = decision.explanation, shown.settings(decision) if shown else {}
+    explanation, makings = decision.explanation, shown.makings(decision) if shown else {}
     return {
         "step": decision.step,
         "namespace": decision.namespace,
@@ -207,11 +208,11 @@ def decision_entry(decision: Decision, shown: MaskedThread | None = None) -> Doc
         "precision": explanation.precision,
         "reason": decision.reason or explanation.note,
         "sentence": plain(headline(decision)),
-        "account": decision.account and _account(decision.account, settings),
+        "account": decision.account and _account(decision.account, makings),
         "returned": to_json(decision.returned),
         "targets": list(decision.targets),
         "fault": decision.fault and {"kind": decision.fault, "error": decision.error, "allowed": [*decision.allowed]},
-        "driven_by": [_cause(cause, settings) for cause in explanation.driven_by],
+        "driven_by": [_cause(cause, makings) for cause in explanation.driven_by],
         "also_read": list(explanation.also_read),
         "outside": [{"source": item.source, "value": to_json(item.value)} for item in explanation.outside],
         "tests": _tests(explanation),
@@ -228,7 +229,7 @@ def _tests(explanation: Explanation) -> list[Document]:
     ]
 
 
-def _account(account: Account, settings: Mapping[str, Setting]) -> Document:
+def _account(account: Account, makings: Mapping[str, Making]) -> Document:
     reasons = account.reasons or Explanation()
     acts = [
         {
@@ -243,32 +244,32 @@ def _account(account: Account, settings: Mapping[str, Setting]) -> Document:
     ]
     return {
         "acts": acts,
-        "driven_by": [_cause(cause, settings) for cause in reasons.driven_by],
+        "driven_by": [_cause(cause, makings) for cause in reasons.driven_by],
         "tests": _tests(reasons),
     }
 
 
-def _cause(cause: Cause, settings: Mapping[str, Setting]) -> Document:
-    writer, setting = cause.written_by, settings.get(cause.path)
+def _cause(cause: Cause, makings: Mapping[str, Making]) -> Document:
+    writer, making = cause.written_by, makings.get(cause.path)
     return {
         "path": cause.path,
         "field": cause.field,
         "value": to_json(cause.value),
         "missing": cause.missing,
         "written_by": {"node": writer.node, "step": writer.step} if writer else None,
-        "last_write": setting and _setting(setting),
+        "last_write": making and _making(making),
     }
 
 
-def _setting(setting: Setting) -> Document:
-    last = setting.writes[0]
+def _making(making: Making) -> Document:
+    last = making.writes[0]
     return {
         "kind": last.kind,
         "node": last.node,
         "step": last.step,
         "namespace": last.namespace,
-        "sentence": plain(setting_sentence(setting)),
-        "left_from_turn": setting.left_from_turn,
+        "sentence": plain(making_sentence(making)),
+        "left_from_turn": making.left_from_turn,
     }
 
 

@@ -19,7 +19,7 @@ from ..analysis.routing.taken_edges import Taken, hops_of
 from ..errors import InputError, NotFoundError
 from ..model.changes import StepDiff
 from ..model.decisions import Decision, Writer
-from ..model.derivations import Chain, Consequences, Setting
+from ..model.derivations import Chain, Consequences, Making
 from ..model.findings import Finding
 from ..model.paths import absolute, overlaps, parse_path
 from ..model.protocol.control import Progress
@@ -302,10 +302,10 @@ class MaskedThread:
             chain_of(analysed.recording, analysed.lineage, question, self._masker.value, reach, text)
         )
 
-    def settings(self, decision: Decision) -> dict[str, Setting]:
+    def makings(self, decision: Decision) -> dict[str, Making]:
         """By path, how the values that drove a decision came to be set, where that is known."""
-        found = self._masker.records(self._analysed.settings.behind(decision, self._masker.value))
-        return {setting.path: setting for setting in found}
+        found = self._masker.records(self._analysed.makings.behind(decision, self._masker.value))
+        return {making.path: making for making in found}
 
     def consequences(self, question: Question, leaf: Step | None = None) -> Consequences:
         analysed, end = self._analysed, leaf or self.leaf

@@ -106,9 +106,8 @@ def handoff(decision: Decision, seen: Exchange, tools: Sequence[str]) -> Account
         routed = replace(routed, kind="outrun")
     sources = decision.explanation.sources
     reasons = decision.explanation if decision.tool and sources and not sources[0].library else None
-    causes = (seen.calls_cause(),) if calls else ()
+    causes = (*([seen.calls_cause()] if calls else ()), *(reasons.driven_by if reasons else ()))
     if reasons:
-        causes += reasons.driven_by
         reasons = replace(reasons, also_read=())
     library = sources[0].library if sources else ""
     return Account(library=library, acts=(*acts, routed), outcome="on", causes=causes, reasons=reasons)

@@ -61,8 +61,8 @@ def cause_lines(view: DecisionView) -> Iterator[Line]:
     lines = columns([*rows, *(_value_row(f"◇ {_one_line(one.name)}", one) for one in view.outside)], 4)
     for line, cause in zip_longest(lines, view.causes[:_CAUSES_SHOWN]):
         yield line
-        if cause and cause.setting:
-            yield ["        ", *phrases(cause.setting)]
+        if cause and cause.making:
+            yield ["        ", *phrases(cause.making)]
     for title, paths in view.also:
         yield ["    ", faint(f"{title}: {', '.join(paths)}")]
 

@@ -86,7 +86,7 @@ def intercept_tools(substitute: Callable[[str, Function], Function | None]) -> N
     async def _arun(self: StructuredTool, /, *args: Any, **kwargs: Any) -> Any:
         return await arun(swapped(self, "coroutine"), *args, **kwargs)
 
-    StructuredTool._run, StructuredTool._arun = _run, _arun  # type: ignore[method-assign]
+    StructuredTool._run, StructuredTool._arun = _run, _arun  # type: ignore[method-assign, assignment]
 
 
 def _module(function: Any) -> str:

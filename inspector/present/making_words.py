@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ..analysis.routing.clauses import Phrase, Phrases, joined, node_phrase, path_phrase, shown, words
 from ..analysis.routing.sentences import describe_checks
-from ..model.derivations import Link, Setting
+from ..model.derivations import Link, Making
 from ..model.previews import shortened
 from ..model.runs import scope_of
 from .labels import node_in
@@ -19,36 +19,36 @@ _UNMADE = {"input": "came in the input", "default": "is the schema's default", "
 _NAMED = 3
 
 
-def setting_sentence(setting: Setting) -> Phrases:
+def making_sentence(making: Making) -> Phrases:
     """Empty where no more is known than who wrote it."""
-    last, maker = setting.writes[0], setting.writes[-1]
-    verb, rest = _making(setting)
+    last, maker = making.writes[0], making.writes[-1]
+    verb, rest = _verb_and_rest(making)
     if maker is not last:
         made = [words(_UNMADE[maker.kind])] if maker.kind in _UNMADE else [_node(maker), words(f" {verb}"), *rest]
         phrases = [_node(last), words(" copied it from "), path_phrase(maker.path), words(", which "), *made]
     else:
         phrases = [_node(maker), words(f" {verb} it"), *rest] if rest else []
-    if turn := setting.left_from_turn:
+    if turn := making.left_from_turn:
         subject = [path_phrase(maker.path), words(" is left")] if maker is not last else [words("Left")]
         left = [*subject, words(f" over from turn {turn}: nothing in this turn has set it")]
         phrases = joined([part for part in ((phrases, left) if maker is not last else (left, phrases)) if part], ". ")
     return [*phrases, words(".")] if phrases else []
 
 
-def _making(setting: Setting) -> tuple[str, Phrases]:
+def _verb_and_rest(making: Making) -> tuple[str, Phrases]:
     """A verb for what its maker did, and what follows the verb's object."""
-    calls = [link for link in setting.origins if link.kind in _CALLS or link.kind == "answer"]
-    if setting.checks:
+    calls = [link for link in making.origins if link.kind in _CALLS or link.kind == "answer"]
+    if making.checks:
         going_by = [words(", going by "), *_listed(calls)] if calls else []
-        return "set", [words(" because "), *describe_checks(setting.checks), *going_by]
-    computed = [link for link in setting.origins if link.how == "computed"]
-    used = computed or setting.origins
-    if all(link.path == setting.writes[-1].path for link in used):
+        return "set", [words(" because "), *describe_checks(making.checks), *going_by]
+    computed = [link for link in making.origins if link.how == "computed"]
+    used = computed or making.origins
+    if all(link.path == making.writes[-1].path for link in used):
         return "set", []  # that a counter was made from itself goes without saying
     if not computed:
-        return "chose", [words(" by "), *_listed(used, setting.has_more)]
-    is_taken = all(link in calls for link in used) and not setting.has_more
-    return "took" if is_taken else "made", [words(" from "), *_listed(used, setting.has_more)]
+        return "chose", [words(" by "), *_listed(used, making.has_more)]
+    is_taken = all(link in calls for link in used) and not making.has_more
+    return "took" if is_taken else "made", [words(" from "), *_listed(used, making.has_more)]
 
 
 def _listed(links: Sequence[Link], has_more: bool = False) -> Phrases:

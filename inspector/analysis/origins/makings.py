@@ -8,7 +8,7 @@ from itertools import islice
 from msgspec.structs import replace
 
 from ...model.decisions import Cause, Decision
-from ...model.derivations import Link, Setting
+from ...model.derivations import Link, Making
 from ...model.paths import StatePath, parse_path, value_at
 from ...model.recording import Recording
 from ...model.runs import Step
@@ -26,7 +26,7 @@ _ORIGINS = 5
 _WRITES_CHECKED = 12
 
 
-class Settings:
+class Makings:
     def __init__(self, recording: Recording, lineage: Lineage) -> None:
         self._recording = recording
         self._timeline = recording.timeline
@@ -34,7 +34,7 @@ class Settings:
         self._waypoints = Waypoints(recording, lineage, _ORIGINS)
         self._turns: dict[str, list[str]] = {}
 
-    def behind(self, decision: Decision, mask: Mask) -> Iterator[Setting]:
+    def behind(self, decision: Decision, mask: Mask) -> Iterator[Making]:
         """Nothing is said of messages, nor of what a library's own code went by: an account tells those."""
         own = decision.account.reasons if decision.account else decision.explanation
         causes = [cause for cause in (own.driven_by if own else ()) if cause.path and not cause.missing]
@@ -49,9 +49,9 @@ class Settings:
             if not _is_conversation(view.values, path := parse_path(cause.path)):
                 last = self._waypoints.start(view, path)
                 if _is_seen(cause, _masked(last, mask)):
-                    yield self._setting(cause.path, last, step, mask)
+                    yield self._making(cause.path, last, step, mask)
 
-    def _setting(self, path: str, last: Waypoint, step: Step, mask: Mask) -> Setting:
+    def _making(self, path: str, last: Waypoint, step: Step, mask: Mask) -> Making:
         way = [last]
         while way[-1].link.is_copy and len(way) < _COPIES:
             match list(islice(way[-1].causes(), 2)):
@@ -63,7 +63,7 @@ class Settings:
         is_known = not maker.is_merged and maker.link.gap != "coarse"
         causes = list(islice(maker.causes(), _ORIGINS + 1)) if is_known else []
         leads = [cause for cause in causes if isinstance(cause, Lead)]
-        return Setting(
+        return Making(
             path=path,
             writes=tuple(_masked(one, mask) for one in way),
             checks=maker.link.checks if is_known else (),

@@ -67,7 +67,7 @@ def chain(*nodes, router=on_status, schema=State):
 
 def said(view):
     (cause,) = view.causes
-    return f"{cause.origin.lead} {cause.origin.words}".strip(), plain(cause.setting)
+    return f"{cause.origin.lead} {cause.origin.words}".strip(), plain(cause.making)
 
 
 @pytest.mark.parametrize(
@@ -98,8 +98,8 @@ def test_a_test_of_a_reply_names_the_model_too(run, why):
         return {"status": "yes" in reply}
 
     sentence = said(why(run.recorded(chain(grade), {"text": "hi"}))[0])[1]
-    assert sentence.startswith('n0 set it because reply was "yes"') or sentence.startswith('n0 set it because "yes"')
-    assert sentence.endswith("going by the reply of the model FakeListChatModel.")
+    assert sentence.startswith("n0 set it because reply ")
+    assert sentence.endswith('contained "yes", going by the reply of the model FakeListChatModel.')
 
 
 def test_an_answer_is_named(run, why):
