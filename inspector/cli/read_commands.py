@@ -19,7 +19,7 @@ from ..present.json_documents import (
     runs_document,
     steps_document,
 )
-from ..present.origin_view import origin_view
+from ..present.origin_view import consequences_view, origin_view
 from ..present.text.origin_text import consequences_lines, origin_lines
 from ..present.text.runs_text import idle_note, runs_lines
 from ..present.text.steps_text import steps_lines
@@ -141,7 +141,7 @@ def origin_command(
     question = shown.question(path, chosen)
     if forward:
         found = shown.consequences(question, chosen and shown.timeline.leaf_of(chosen))
-        common.present(lambda: consequences_document(shown, found), consequences_lines(shown, found))
+        common.present(lambda: consequences_document(shown, found), consequences_lines(consequences_view(shown, found)))
     else:
         chain = shown.origin(question, text=text or "")
         common.present(lambda: chain_document(chain), origin_lines(origin_view(chain, text or "")))

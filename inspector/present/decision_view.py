@@ -1,6 +1,6 @@
 """What is said of a decision: its sentence, who set each deciding value, and what would lead elsewhere."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ..analysis.agents.langchain_agent import JUMP, hook_of
@@ -93,6 +93,7 @@ class DecisionView(Record, frozen=True, kw_only=True):
     allowed: str
     repeat: tuple[Mention, str] | None  # when the router last ran, and what has changed since
     others: Sequence[OtherEdge]
+    addresses: Mapping[str, str]  # by path, what asks for the origin of a value that was read
     searchable: bool  # no search for a change that leads elsewhere has been made yet
     overruled: str
 
@@ -151,6 +152,11 @@ def decision_view(
         others=list(_tries(decision, focus) if account else _other_edges(decision, branch.topology, focus))
         if branch
         else (),
+        addresses={
+            path: question.address
+            for path in (*causes, *own.also_read)
+            if shown and (question := shown.question_about(decision, path))
+        },
         searchable=is_router
         and decision.evidence != "edge_only"
         and decision.alternatives is None

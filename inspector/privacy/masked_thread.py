@@ -13,6 +13,7 @@ from ..analysis.analysed_thread import AnalysedThread
 from ..analysis.concurrency import Strand
 from ..analysis.origins.chain import WHOLE, Reach, chain_of
 from ..analysis.origins.consequences import consequences_of
+from ..analysis.origins.makings import question_about
 from ..analysis.origins.waypoints import Question
 from ..analysis.routing.decision_evidence import Repeat, finishing_order
 from ..analysis.routing.taken_edges import Taken, hops_of
@@ -294,6 +295,11 @@ class MaskedThread:
         if (step := step or self.leaf or self.branch_end()) is None:
             raise NotFoundError(f"Thread {self.id!r} has no steps yet.", "Ask again once it has stored one.")
         return Question(path, step.id)
+
+    def question_about(self, decision: Decision, path: str) -> Question | None:
+        """About a value that the decision was made on. None for a decision that this thread does not hold."""
+        found = self.timeline.find_task(decision.task_id)
+        return question_about(decision, found[0], path) if found and path else None
 
     def origin(self, question: Question, reach: Reach = WHOLE, text: str = "") -> Chain:
         """With `text`, it also tells where that first appeared. The search sees only what is not masked."""

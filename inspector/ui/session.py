@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import streamlit as st
 
@@ -12,7 +12,7 @@ from ..model.timeline import Visit
 from ..workspace.facade import RunRef, Workspace
 from .server.settings import settings
 
-TABS = ("diff", "state", "calls", "code", "findings")
+TABS = ("diff", "state", "calls", "code", "findings", "origin")
 VIEWS = ("graph", "conversation")
 
 Landing = Literal["first decision", "outcome", "latest"]
@@ -29,6 +29,14 @@ def workspace() -> Workspace:
     return shared_workspace().with_secrets() if st.session_state.get("secrets_shown") else shared_workspace()
 
 
+class Inquiry(NamedTuple):
+    """What the Origin tab shows."""
+
+    address: str = ""  # of a value; while it is empty, the tab follows the cursor
+    text: str = ""  # to find the first appearance of
+    is_forward: bool = False
+
+
 @dataclass
 class Cursor:
     """Where the debugger is. `task` names the visit, since indices shift while a run grows."""
@@ -43,6 +51,7 @@ class Cursor:
     messages: str = ""  # the path of the list that Conversation shows; empty for the usual one
     message_limit: int = LATEST
     sought: str = ""  # the text whose steps are listed
+    inquiry: Inquiry = Inquiry()  # noqa: RUF009
     focus: str = ""  # the target of an edge that was clicked and not taken
     note: str = ""
     forked_from: str = ""  # the end of the branch that was just forked
@@ -51,7 +60,7 @@ class Cursor:
 
     def open(self, run: RunRef, *, branch: str = "", task: str = "", landing: Landing = "outcome") -> None:
         self.run, self.branch, self.landing, self.forked_from = run, branch, landing, ""
-        self.messages, self.message_limit, self.sought = "", LATEST, ""
+        self.messages, self.message_limit, self.sought, self.inquiry = "", LATEST, "", Inquiry()
         self.move(task)
 
     def move(self, task: str) -> None:
@@ -64,6 +73,9 @@ class Cursor:
         is_alone = not visit.depth and len(visit.step.tasks) < 2
         parts = {"db": self.run.db, "run": self.run.thread, "branch": leaf.id[-10:], "step": str(visit.step.number)}
         parts |= {"task": "" if is_alone else visit.task.id[:13], "tab": "" if self.tab == TABS[0] else self.tab}
+        if self.tab == "origin":
+            address, text, is_forward = self.inquiry
+            parts |= {"origin": address, "text": text, "forward": "1" * is_forward}
         return parts | {"view": "" if self.view == VIEWS[0] else self.view}
 
 
@@ -79,6 +91,7 @@ def cursor() -> Cursor:
             step=int(step) if step.isdecimal() and len(step) < 12 else None,
             tab=link["tab"] if link.get("tab") in TABS else TABS[0],
             view=link["view"] if link.get("view") in VIEWS else VIEWS[0],
+            inquiry=Inquiry(link.get("origin", ""), link.get("text", ""), bool(link.get("forward"))),
         )
     found: Cursor = st.session_state.cursor
     return found

@@ -34,13 +34,14 @@ class Reach(NamedTuple):
 
 
 GLANCE = Reach(links=30, width=6)
+PAGE = Reach(links=60, width=12)
 WHOLE = Reach(links=500, width=100)
 
 
 def question_at(address: str) -> Question:
     """The inverse of `Question.address`."""
     match address.split(":", 3):
-        case [("after" | "router" | "node") as moment, step_id, task_id, path]:
+        case [("after" | "before" | "router" | "node") as moment, step_id, task_id, path]:
             return Question(path, step_id, task_id, moment)
     raise InputError("This link does not name a value.", "Open the value's origin again from its step.")
 

@@ -18,12 +18,22 @@ from ..state.lineage import Lineage
 from ..turns import turn_starts
 from .chain import Mask, with_value
 from .narrowing import last_attempt
-from .waypoints import Lead, Waypoint, Waypoints
+from .waypoints import Lead, Moment, Question, Waypoint, Waypoints
 
 _CAUSES = 4  # of one decision
 _COPIES = 8
 _ORIGINS = 5
 _WRITES_CHECKED = 12
+
+
+def question_about(decision: Decision, step: Step, path: str) -> Question:
+    """About the value at `path` as the code that decided saw it. `step` holds the decision's task."""
+    moment: Moment = "node" if decision.kind == "command" else "router"
+    account = decision.account
+    own = [cause.path for cause in account.reasons.driven_by] if account and account.reasons else []
+    if decision.tool or (account and (moment == "node" or path in own)):
+        moment = "before"  # a tool or a hook is given the state, whatever its task was sent
+    return Question(path, step.id, decision.task_id, moment)
 
 
 class Makings:
@@ -40,11 +50,8 @@ class Makings:
         causes = [cause for cause in (own.driven_by if own else ()) if cause.path and not cause.missing]
         if not causes or (found := self._timeline.find_task(decision.task_id)) is None:
             return
-        writes, step = self._waypoints.writes, found[0]
-        if decision.account or decision.tool:
-            view = writes.before(step)
-        else:
-            view = writes.of_node(*found) if decision.kind == "command" else writes.of_router(*found)
+        step = found[0]
+        view = self._waypoints.view_of(question_about(decision, step, causes[0].path))
         for cause in sorted(causes, key=lambda cause: cause.payload)[:_CAUSES]:
             if not _is_conversation(view.values, path := parse_path(cause.path)):
                 last = self._waypoints.start(view, path)

@@ -26,12 +26,12 @@ from . import call_links
 from .last_writes import Collected, LastWrites, StateView, Unwritten, Written
 from .narrowing import copied_path, last_attempt, narrowed, of_update
 
-Moment: TypeAlias = Literal["after", "router", "node"]
+Moment: TypeAlias = Literal["after", "before", "router", "node"]
 _MAX_CROSSINGS = 400  # into and out of subgraphs that only hand a value on
 
 
 class Question(NamedTuple):
-    """A path of the state: after a step, or as a task's routers or its node saw it."""
+    """A path of the state: after or before a step, or as a task's routers or its node saw it."""
 
     path: str
     step_id: str
@@ -90,6 +90,8 @@ class Waypoints:
     def view_of(self, question: Question) -> StateView:
         step = self._timeline.step(question.step_id)
         task = next((task for task in step.tasks if task.id == question.task_id), None)
+        if question.moment == "before":
+            return self.writes.before(step)
         if task is None or question.moment == "after":
             return self.writes.after(step)
         return self.writes.of_router(step, task) if question.moment == "router" else self.writes.of_node(step, task)

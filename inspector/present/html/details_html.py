@@ -16,6 +16,7 @@ from ..conversation_view import transcript
 from ..diff_view import DiffView
 from ..folding import Folding
 from ..labels import counted
+from ..origin_view import ConsequencesView, OriginView
 from ..result_views import finding_place
 from .environment import render
 from .listing_html import listing_html
@@ -39,6 +40,15 @@ def conversation_html(conversation: Conversation) -> Markup:
 def sightings_html(found: Sequence[Sighting], folding: Folding) -> Markup:
     tally = f"The first {MAX_SIGHTINGS} steps" if found[MAX_SIGHTINGS:] else f"Found in {counted(len(found), 'step')}"
     return render("sightings", tally=tally, found=found[:MAX_SIGHTINGS], folding=folding)
+
+
+def origin_html(view: OriginView, *, address: str = "") -> Markup:
+    """With the `address` that it answers, its links can be followed."""
+    return render("origin", view=view, address=address)
+
+
+def consequences_html(view: ConsequencesView, *, address: str) -> Markup:
+    return render("consequences", view=view, address=address)
 
 
 def calls_html(views: Sequence[AttemptView]) -> Markup:

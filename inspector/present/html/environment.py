@@ -1,7 +1,7 @@
 """The template environment and the stylesheet that every view shares."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -19,8 +19,17 @@ from .value_html import action, change_html, content_html, speaker, tool_call_ht
 _HERE = Path(__file__).parent
 
 
-def phrases_html(phrases: Iterable[Phrase]) -> Markup:
-    return Markup().join(Markup('<span class="{}-phrase">{}</span>').format(one.role, one.text) for one in phrases)
+def phrases_html(phrases: Iterable[Phrase], addresses: Mapping[str, str] | str | None = None) -> Markup:
+    """With `addresses`, by path or one for all, a path opens that chain of origins."""
+
+    def marked(phrase: Phrase) -> Markup:
+        address = addresses.get(phrase.text) if isinstance(addresses, Mapping) else addresses
+        if phrase.role != "path" or not address:
+            return Markup('<span class="{}-phrase">{}</span>').format(phrase.role, phrase.text)
+        button = Markup('<button class="path-phrase" {} title="Where it came from">{}</button>')
+        return button.format(action("origin", address=address), phrase.text)
+
+    return Markup().join(map(marked, phrases))
 
 
 _templates = Environment(

@@ -29,8 +29,8 @@ def action(kind: str, **arguments: Any) -> Markup:
 
 
 def value_html(value: Value, path: StatePath | None = None, *, unfold: int = 1) -> Markup:
-    """`unfold` levels start open. With a `path`, whatever is left out links to the whole value."""
-    return _Tree(path).of(value, unfold, 0)
+    """`unfold` levels start open. With a `path`, each part links to its origin, and what is left out to the whole."""
+    return _Tree(path).of(value, unfold, 0, path)
 
 
 def speaker(message: Value) -> str:
@@ -88,7 +88,8 @@ class _Tree:
         self.path, self.checkpoint = path, checkpoint
         self.room = _MAX_ELEMENTS
 
-    def of(self, value: Value, unfold: int, depth: int) -> Markup:
+    def of(self, value: Value, unfold: int, depth: int, at: StatePath | None = None) -> Markup:
+        """`at` is where the state holds it, if its origin can be asked for."""
         self.room -= 1
         if value is MISSING or isinstance(value, Opaque):
             return Markup('<span class="absent">{}</span>').format(repr(value))
@@ -99,31 +100,42 @@ class _Tree:
             code = Markup('<code class="value">{}</code>').format(literal(value, _INLINE_WIDTH))
             return code + Markup(' <span class="faint">{}</span>').format(kind) if kind else code
         if isinstance(value, str):
-            return self._text(value)
+            return self._searchable(self._text(value), at)
         if not isinstance(value, dict | list | tuple) or depth >= _MAX_DEPTH or self.room <= 0:
             return Markup('<code class="value">{}</code>').format(literal(value, 200))
         if is_message(value):
-            return self._message(value, depth)
+            return self._searchable(self._message(value, depth), at)
         return Markup('<details class="tree"{}><summary>{} <code>{}</code></summary>{}</details>').format(
             Markup(" open" if unfold > 0 else ""),
             _count(value),
             _glimpse(value),
-            self._entries(value, unfold - 1, depth + 1),
+            self._entries(value, unfold - 1, depth + 1, None if isinstance(value, Unordered) else at),
         )
 
-    def _entries(self, value: Value, unfold: int, depth: int) -> Markup:
+    def _entries(self, value: Value, unfold: int, depth: int, at: StatePath | None = None) -> Markup:
         left_out = max(len(value) - _MAX_ITEMS, 0)
         if isinstance(value, dict):
             entries = list(value.items())[:_MAX_ITEMS]
         else:  # lists in state mostly grow at the end, so the end is what is shown
             entries = list(enumerate(value[left_out:], left_out))
-        row = Markup('<div class="entry"><span class="key">{}</span><div>{}</div></div>')
-        rows = Markup().join(row.format(key, self.of(item, unfold, depth)) for key, item in entries)
+        rows = Markup().join(self._entry(key, item, unfold, depth, at) for key, item in entries)
         if not left_out:
             return rows
         if isinstance(value, dict):
             return rows + self._left_out(counted(left_out, "more key"))
         return self._left_out(counted(left_out, "earlier item")) + rows
+
+    def _entry(self, key: Value, item: Value, unfold: int, depth: int, within: StatePath | None) -> Markup:
+        at = (*within, key) if within and type(key) in (str, int) else None
+        label = Markup('<span class="key">{}</span>').format(key)
+        if at:
+            asking = action("origin", path=format_path(at))
+            label = Markup('<button class="key" {} title="Where it came from">{}</button>').format(asking, key)
+        return Markup('<div class="entry">{}<div>{}</div></div>').format(label, self.of(item, unfold, depth, at))
+
+    def _searchable(self, shown: Markup, at: StatePath | None) -> Markup:
+        """Text that is selected in it can be followed back."""
+        return Markup('<div data-path="{}">{}</div>').format(format_path(at), shown) if at else shown
 
     def _text(self, text: str) -> Markup:
         shown = Markup('<div class="text">{}</div>').format(text[:_MAX_TEXT])

@@ -17,6 +17,7 @@ class Board {
     this.scrubber.oninput = () => this.go(this.outline?.stops[this.scrubber.value]);
     this.find(".idle-switch input").onchange = ({ target }) => this.act({ kind: "idle", shown: target.checked });
     onAction(root, (action) => this.act(action));
+    onTextFollowed(root, (asking) => this.act({ kind: "origin", ...asking }));
     for (const button of root.querySelectorAll("[data-move]")) button.onclick = () => this.run(button.dataset.move);
     for (const button of root.querySelectorAll("[data-tab]")) button.onclick = () => this.openTab(button.dataset.tab);
     for (const button of root.querySelectorAll("[data-view]")) button.onclick = () => this.openView(button.dataset.view);
@@ -138,8 +139,12 @@ class Board {
     const marks = marksAt(this.outline, this.index);
     if (this.panels.index === this.index) marks.labels = new Map(Object.entries(this.panels.labels));
     for (const id of this.data.breakpoints) marks.classes.set(id, `${marks.classes.get(id) ?? ""} breakpoint`);
+    const lit = this.tab === "origin" ? this.panels.lit : [];
+    for (const id of new Set(lit.map((index) => this.outline.visits[index].id))) {
+      marks.classes.set(id, `${marks.classes.get(id) ?? ""} origin`);
+    }
     this.canvas.paint(marks);
-    this.list.show(this.index);
+    this.list.show(this.index, new Set(lit));
     this.scrubber.value = this.outline.visits[this.index].stop;
     this.root.dataset.cursor = this.index;
     for (const button of this.root.querySelectorAll("[data-tab]")) {
@@ -185,6 +190,7 @@ class Board {
 
   act(action) {
     if (action.kind === "visit") return this.go(action.index);
+    if (action.kind === "origin") this.tab = "origin";
     this.left = undefined; // the action may change what it would show
     this.actions.push(action);
     this.sync();

@@ -1,6 +1,8 @@
 // The Conversation view. The server sends it whole for each visit, and only the messages that differ are replaced,
 // so that folds, selected text and the scroll position outlast a step.
 
+const DOUBLE_CLICK = 220;
+
 class ConversationPane {
   constructor(scroller, onChoose) {
     this.scroller = scroller;
@@ -8,7 +10,10 @@ class ConversationPane {
       const said = target.closest(".said");
       const isSelecting = String(scroller.getRootNode().getSelection?.() ?? getSelection()) !== "";
       const isControl = target.closest("button, img, summary");
-      if (said?.dataset.visit && !isControl && !isSelecting) onChoose(Number(said.dataset.visit));
+      // The first half of a double click must not move the cursor, which would redraw the word being selected.
+      clearTimeout(this.choosing);
+      if (!said?.dataset.visit || isControl || isSelecting) return;
+      this.choosing = setTimeout(() => onChoose(Number(said.dataset.visit)), DOUBLE_CLICK);
     });
   }
 

@@ -6,7 +6,7 @@ const STATUS_SIGNS = { failed: "✗", interrupted: "?", waiting: "…" };
 
 class StepList {
   constructor(scroller, onChoose) {
-    Object.assign(this, { scroller, onChoose, toggled: new Set(), rows: [] });
+    Object.assign(this, { scroller, onChoose, toggled: new Set(), lit: new Set(), rows: [] });
     this.sheet = scroller.appendChild(element("div", "sheet"));
     scroller.onscroll = () => this.draw();
     new ResizeObserver(() => {
@@ -48,7 +48,9 @@ class StepList {
     this.sheet.style.height = `${this.rows.length * ROW_HEIGHT}px`;
   }
 
-  show(index) {
+  /** `lit` holds the visits of a chain of origins. */
+  show(index, lit) {
+    this.lit = lit;
     const keepsRows = this.places?.has(index) && this.places.has(this.current);
     this.current = index;
     if (!keepsRows) this.arrange();
@@ -85,6 +87,7 @@ class StepList {
   loopRow(loop) {
     const row = element("div", "row loop");
     row.append(element("span", "number", loop.folded ? "▸" : "▾"), element("span", "name", `↻ ${loop.turns}× ${loop.label}`));
+    row.classList.toggle("lit", loop.folded && [...this.lit].some((index) => loop.first <= index && index <= loop.last));
     row.title = loop.label;
     row.onclick = () => this.toggle(`loop${loop.first}`);
     return row;
@@ -93,6 +96,7 @@ class StepList {
   visitRow(index) {
     const visit = this.outline.visits[index];
     const row = element("div", `row ${visit.status}${visit.idle ? " idle" : ""}${index === this.current ? " current" : ""}`);
+    row.classList.toggle("lit", this.lit.has(index));
     row.style.paddingLeft = `${visit.depth * 12}px`;
     row.title = visit.name;
     const [start, rest, hook] = visit.label;

@@ -12,6 +12,7 @@ from ..dialogs.edit_dialogs import open_fork, what_if_dialog
 from ..dialogs.export_dialogs import test_dialog
 from ..dialogs.field_dialogs import history_dialog, value_dialog
 from ..session import Cursor, workspace
+from .origin_tab import inquiry_in
 from .outline import Outline
 from .search import search
 
@@ -25,7 +26,11 @@ def act(action: Action, outline: Outline, cursor: Cursor) -> None:
         outline.thread.require_runnable()
     match action["kind"]:
         case "go":
+            if "keep" in action:  # a link of a chain, which must not change as the cursor moves
+                cursor.inquiry = cursor.inquiry._replace(address=action["keep"])
             go_to_task(outline, cursor, action["task"])
+        case "origin":
+            cursor.tab, cursor.inquiry = "origin", inquiry_in(action, visit)
         case "where":
             search(outline, cursor, action["typed"])
         case "messages":
@@ -41,7 +46,7 @@ def act(action: Action, outline: Outline, cursor: Cursor) -> None:
         case "break":
             _toggle_breakpoint(outline, action)
         case "history":
-            history_dialog(outline, cursor, action["path"])
+            history_dialog(outline, cursor, action["path"], tuple(action["scope"]))
         case "value":
             step = outline.thread.timeline.step(action["checkpoint"]) if action["checkpoint"] else visit.step
             value_dialog(outline.thread, step, action["path"])

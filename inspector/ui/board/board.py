@@ -25,7 +25,7 @@ def _component() -> Callable[..., Any]:
     return component(
         "board",
         html,
-        scripts=("canvas", "steps", "outline", "conversation"),
+        scripts=("canvas", "steps", "outline", "conversation", "origin"),
         styles=("canvas", "board", "conversation"),
     )
 
@@ -44,7 +44,7 @@ def board(outline: Outline, cursor: Cursor, *, key: str = "board", height: int =
     if request.get("has") == outline.key and request.get("ahead") in range(len(outline.visits)):
         wanted.append((outline.visits[request["ahead"]], ""))
     panels = [
-        Panels(outline, one, can_run=can_run).packed(cursor.tab, focus, in_lesson=bool(height))
+        Panels(outline, one, can_run=can_run, inquiry=cursor.inquiry).packed(cursor.tab, focus, in_lesson=bool(height))
         | {"view": cursor.view, "conversation": conversation_panel(outline, one, cursor)}
         for one, focus in wanted
     ]

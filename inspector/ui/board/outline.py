@@ -54,6 +54,11 @@ class Outline:
     def has(self, task_id: str) -> bool:
         return task_id in self._by_task
 
+    def rows_of(self, task_ids: Set[str]) -> list[int]:
+        """The indexes of the listed visits that stand for these tasks."""
+        visits = (self._by_task[task_id] for task_id in task_ids if task_id in self._by_task)
+        return sorted({(self.folding.owner(one) if self.folding.is_folded(one) else one).index for one in visits})
+
     def decides(self, visit: Visit) -> bool:
         return visit.index in self.folding.deciding and not self.folding.is_folded(visit)
 

@@ -17,7 +17,8 @@ from ...present.html.details_html import calls_html, code_html, conversation_htm
 from ...present.html.why_html import visit_html
 from ...present.labels import brief_label, counted, node_label, ordinal
 from ...present.visit_view import visit_view
-from ..session import Cursor
+from ..session import Cursor, Inquiry
+from .origin_tab import origin_tab
 from .outline import Outline
 
 
@@ -34,8 +35,8 @@ def conversation_panel(outline: Outline, visit: Visit, cursor: Cursor) -> Markup
 
 
 class Panels:
-    def __init__(self, outline: Outline, visit: Visit, *, can_run: bool) -> None:
-        self.outline, self.visit, self.can_run = outline, visit, can_run
+    def __init__(self, outline: Outline, visit: Visit, *, can_run: bool, inquiry: Inquiry | None = None) -> None:
+        self.outline, self.visit, self.can_run, self.inquiry = outline, visit, can_run, inquiry or Inquiry()
         self.shown, self.branch = outline.thread, _branch(outline)
         self.step, self.task = visit.step, visit.task
         self.attempts = self.shown.recording.attempts(self.task.id)
@@ -47,12 +48,14 @@ class Panels:
         if folded := self.outline.folding.folded_after(self.visit):
             names = ", ".join(brief_label(one.task.node) for one in folded)
             view = replace(view, notes=[*view.notes, f"Then {counted(len(folded), 'idle step')}, folded: {names}."])
+        detail, lit = origin_tab(self.outline, self.visit, self.inquiry) if tab == "origin" else (self._tab(tab), [])
         return {
             "index": self.visit.index,
             "tab": tab,
             "position": self._position(),
             "why": visit_html(view, interactive=True, can_run=self.can_run),
-            "detail": self._tab(tab),
+            "detail": detail,
+            "lit": lit,
             "counts": {} if in_lesson else self._counts(),
             "labels": self._edge_labels(),
         }

@@ -6,6 +6,7 @@ import streamlit as st
 
 from ...model.paths import parse_path, value_at
 from ...model.runs import Step
+from ...model.topology import Scope
 from ...model.values import to_json
 from ...workspace.open_thread import OpenThread
 from ..board.outline import Outline
@@ -14,11 +15,11 @@ from ..session import Cursor
 
 
 @dialog("History", "large")
-def history_dialog(outline: Outline, cursor: Cursor, path: str) -> None:
+def history_dialog(outline: Outline, cursor: Cursor, path: str, scope: Scope) -> None:
     from ..sections.history_chart import field_history  # Altair is slow to import
 
     st.text(path)
-    if task := field_history(outline.thread, outline.leaf, path, outline.locate(cursor).step.scope):
+    if task := field_history(outline.thread, outline.leaf, path, scope):
         cursor.move(task)
         close_dialog()
 
