@@ -1,5 +1,6 @@
 """Two runs or branches side by side, and the first decision on which they differ."""
 
+import re
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
@@ -16,10 +17,17 @@ from ..model.runs import EDIT, Step
 from ..model.timeline import Visit
 from ..model.topology import END, START
 from ..model.values import MISSING, Object, Value, is_message
+from .origins.chain import WHOLE, Mask
+from .origins.makings import question_about
+from .origins.parting import Parting, parting_of
+from .origins.waypoints import Waypoint, Waypoints
 from .routing.decision_evidence import Decisions, finishing_order
 from .state.alignment import align
 from .state.identity import identical
 from .state.state_diff import diff_values
+
+_INDEX = re.compile(r"\[-?\d+\]")
+_FOLLOWED = 4  # of the values that drove a decision
 
 
 @dataclass(frozen=True)
@@ -54,6 +62,7 @@ class Divergence(Record, frozen=True, kw_only=True):
     right: Decision
     values: tuple[Contrast, ...]  # those that differ first; empty where no cause is known
     changes: tuple[Change, ...]  # everything in which the two routers' states differed
+    parting: Parting | None = None  # where the difference in `values` began
 
 
 class Comparison(Record, frozen=True, kw_only=True):
@@ -66,12 +75,13 @@ class Comparison(Record, frozen=True, kw_only=True):
     final_changes: tuple[Change, ...]
 
 
-def compare(left: Side, right: Side) -> Comparison:
+def compare(left: Side, right: Side, mask: Mask = lambda value, _: value) -> Comparison:
+    """`mask` is for the values of origins, which are cut short and so cannot be masked afterwards."""
     ours, theirs = _Branch(left), _Branch(right)
     rows = tuple(_rows(ours.visits, theirs.visits))
     return Comparison(
         rows=rows,
-        divergence=_divergence(ours, theirs, rows),
+        divergence=_divergence(ours, theirs, rows, mask),
         parted_at=next((at for at, row in enumerate(rows) if not (row.left and row.right)), None),
         input_changes=_changes(ours.input(), theirs.input()),
         final_changes=_changes(ours.final_state(), theirs.final_state()),
@@ -98,6 +108,14 @@ class _Branch:
 
     def seen(self, visit: Visit, decision: Decision) -> dict[str, Value]:
         return self._side.decisions.seen(visit.step, visit.task, decision)
+
+    def waypoint(self, visit: Visit, decision: Decision, path: str) -> Waypoint:
+        """One conversation may be longer than the other, so the decision's own index in a list is the one to use."""
+        own = [cause.path for cause in decision.explanation.driven_by]
+        alike = (one for one in own if _INDEX.sub("", one) == _INDEX.sub("", path))
+        question = question_about(decision, visit.step, path if path in own else next(alike, path))
+        waypoints = Waypoints(self._side.recording, self._side.decisions.lineage, WHOLE.width)
+        return waypoints.start(waypoints.view_of(question), parse_path(question.path))
 
     def input(self) -> dict[str, Value]:
         start = next((visit.step for visit in self.visits if visit.task.node == START), None)
@@ -141,7 +159,7 @@ def _pair(left: Visit, right: Visit) -> Row:
     return Row(left=left, right=right, shared=(left.step.id, left.task.id) == (right.step.id, right.task.id))
 
 
-def _divergence(ours: _Branch, theirs: _Branch, rows: Sequence[Row]) -> Divergence | None:
+def _divergence(ours: _Branch, theirs: _Branch, rows: Sequence[Row], mask: Mask) -> Divergence | None:
     partners = {row.left.index: (at, row.right) for at, row in enumerate(rows) if row.left and row.right}
     for left in finishing_order(ours.visits):
         if left.index not in partners:
@@ -156,9 +174,13 @@ def _divergence(ours: _Branch, theirs: _Branch, rows: Sequence[Row]) -> Divergen
             if (sorted(our.targets), our.fault) != (sorted(their.targets), their.fault):
                 our_state, their_state = ours.seen(our_visit, our), theirs.seen(their_visit, their)
                 values = _contrasts(our, their, our_state, their_state)
-                return Divergence(
-                    row=at, left=our, right=their, values=values, changes=_changes(our_state, their_state)
-                )
+                starts = [
+                    (ours.waypoint(our_visit, our, one.path), theirs.waypoint(their_visit, their, one.path))
+                    for one in values[:_FOLLOWED]
+                    if one.differs and one.path
+                ]
+                changes, parting = _changes(our_state, their_state), parting_of(starts, mask)
+                return Divergence(row=at, left=our, right=their, values=values, changes=changes, parting=parting)
     return None
 
 

@@ -114,6 +114,7 @@ def findings_document(findings: Iterable[Finding]) -> Document:
 def comparison_document(comparison: "Comparison") -> Document:
     """In a change, `before` is the left side and `after` the right."""
     first = comparison.divergence
+    way = first.parting.way if first and first.parting else ()
     return {
         "first_difference": first
         and {
@@ -123,6 +124,7 @@ def comparison_document(comparison: "Comparison") -> Document:
                 {"path": one.path, "left": to_json(one.left), "right": to_json(one.right), "differs": one.differs}
                 for one in first.values
             ],
+            "origins": [{"left": _link(left), "right": _link(right)} for left, right in way],
         },
         "steps": [{"left": _visit(row.left), "right": _visit(row.right)} for row in comparison.rows],
         "input_changes": [_change(change) for change in comparison.input_changes],

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from ..analysis.agents.wording import call_text
 from ..analysis.origins.call_links import said_in
+from ..analysis.origins.parting import Parting
 from ..analysis.routing.clauses import Phrase, check_clause, shown, words
 from ..model.derivations import Chain, CodeLine, Consequences, Gap, How, Link
 from ..model.messages import tool_calls_of
@@ -40,6 +41,7 @@ _ROUNDS_SHOWN = 2
 _CALLS = ("model", "tool", "retriever", "store")
 _MAX_DEPTH = 60
 _ROWS_OPEN = 12
+_PAIRS_SHOWN = 4  # at each end
 _SAID_WIDTH = 140
 
 
@@ -75,6 +77,11 @@ class ConsequencesView(Record, frozen=True, kw_only=True):
         return {one.link.task_id for one in self.links} | {route.task_id for route in self.routes}
 
 
+class PartingView(Record, frozen=True, kw_only=True):
+    sentence: str
+    way: Sequence[tuple[LinkView, LinkView]]  # left and right, newest first
+
+
 def origin_view(chain: Chain, text: str = "") -> OriginView:
     root = _Tree(chain).view(0, None, Counter(), 0, None)
     way = _way_to_first(root)
@@ -99,6 +106,23 @@ def consequences_view(shown: MaskedThread, found: Consequences) -> ConsequencesV
         routes=[route_view(decision) for decision, _ in shown.routes_in(found) if not decision.idle],
         notes=list(filter(None, notes)),
     )
+
+
+def parting_view(parting: Parting) -> PartingView:
+    way = [(link_view(at, left), link_view(at, right)) for at, (left, right) in enumerate(parting.way)]
+    last = parting.way[-1]
+    places = dict.fromkeys(map(_places, last))
+    if all(link.kind in ("input", "default", "edit", "answer", "outside") for link in last) or len(places) > 1:
+        after = ""
+    elif parting.is_certain:
+        after = " None of its recorded origins differs."
+    else:
+        after = " It could not be followed further."
+    where = " on one side, and to ".join(places) + " on the other" * (len(places) > 1)
+    if left_out := len(way[_PAIRS_SHOWN:-_PAIRS_SHOWN]):
+        del way[_PAIRS_SHOWN:-_PAIRS_SHOWN]
+        after += f" {counted(left_out, 'link')} on the way {'is' if left_out == 1 else 'are'} left out."
+    return PartingView(sentence=f"The difference goes back to {where}.{after}", way=way)
 
 
 def link_view(index: int, link: Link) -> LinkView:
@@ -309,17 +333,18 @@ def _match(chain: Chain, text: str) -> Iterator[Phrase]:
     link = chain.links[chain.first]
     if link.kind == "model":
         is_whole = not any(one.gap for one in chain.links if one is link or chain.first in one.feeds)
-        where = f"the reply of the model in {_node(link)}"
         after = " Nothing that it was handed has it." if is_whole else ""
     else:
-        where, after = _places(link), ""
+        after = ""
     yield words(" first appears in ")
-    yield Phrase(text=where, role="node")
+    yield Phrase(text=_places(link), role="node")
     yield words(f", at step {link.step} (matched by text).{after}")
 
 
 def _places(link: Link) -> str:
     match link.kind:
+        case "model":
+            return f"the reply of the model in {_node(link)}"
         case "tool":
             return f"the result of {link.name}"
         case "retriever":

@@ -18,12 +18,14 @@ from ..model.runs import scope_of
 from ..model.values import MISSING
 from .decision_view import DecisionView, RouteView, decision_view, route_view
 from .labels import counted, node_in, targets_label
+from .origin_view import PartingView, parting_view
 
 
 class ComparisonView(Record, frozen=True, kw_only=True):
     heading: str
     routes: Sequence[RouteView]  # left and right, at the first decision that differs
     values: Sequence[Contrast]
+    parting: PartingView | None
     changes: Mapping[str, Sequence[Change]]  # by title, and none is empty
     rows: Sequence[Row]
     parting_row: int | None
@@ -70,6 +72,7 @@ def comparison_view(comparison: Comparison) -> ComparisonView:
         heading=heading,
         routes=routes,
         values=first.values if first else (),
+        parting=parting_view(first.parting) if first and first.parting else None,
         changes={title: some for title, some in changes.items() if some},
         rows=comparison.rows,
         parting_row=first.row if first else None,

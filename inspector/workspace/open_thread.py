@@ -29,6 +29,7 @@ from ..model.protocol.control import Fork, ForkPreview, RunSettings
 from ..model.runs import Step
 from ..model.timeline import Visit
 from ..model.topology import Scope
+from ..model.values import Value
 from ..privacy.masked_thread import MaskedThread
 from ..privacy.masking import masking_errors
 from ..store import copy_thread, export_thread, open_database
@@ -59,7 +60,11 @@ class OpenThread(MaskedThread):
 
     def comparison(self, leaf: Step | None, other: "OpenThread", other_leaf: Step | None) -> Comparison:
         """This thread is the left side."""
-        comparison = compare(self._side(leaf), other._side(other_leaf))
+
+        def mask(value: Value, path: str) -> Value:
+            return other._masker.value(self._masker.value(value, path), path)
+
+        comparison = compare(self._side(leaf), other._side(other_leaf), mask)
         return other.masked(self.masked(comparison))
 
     def history(self, leaf: Step, path: str, scope: Scope) -> list[Point]:

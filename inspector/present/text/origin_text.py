@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ..labels import place
-from ..origin_view import ConsequencesView, LinkView, OriginView
+from ..origin_view import ConsequencesView, LinkView, OriginView, PartingView
 from .lines import DROVE, STRONG, Line, Span, faint, remarks, strong
 from .why_text import phrases, route_line
 
@@ -21,6 +21,13 @@ def consequences_lines(view: ConsequencesView) -> Iterator[Line]:
     for route in view.routes:
         yield ["  ", Span("drove ", DROVE), *route_line(route)]
     yield from remarks(view.notes)
+
+
+def parting_lines(view: PartingView) -> Iterator[Line]:
+    yield [strong(view.sentence)]
+    for left, right in view.way:
+        yield ["  ", faint("Left   "), *_link_line(left, 0)]
+        yield ["  ", faint("Right  "), *_link_line(right, 0)]
 
 
 def _tree_lines(view: LinkView, indent: int) -> Iterator[Line]:

@@ -16,6 +16,7 @@ from ...model.values import MISSING, Value
 from ..labels import counted, node_in, node_label, targets_label
 from ..result_views import check_view, comparison_view, finding_place, preview_view
 from .lines import DROVE, WAITING, Line, Part, Span, columns, faint, paragraphs, remarks, status, strong
+from .origin_text import parting_lines
 from .steps_text import change_line
 from .why_text import cause_lines, destination, heading, phrases, route_line
 
@@ -37,6 +38,7 @@ def comparison_lines(comparison: Comparison, left: str, right: str) -> Iterator[
         values.append([path, literal(one.left, 40), literal(one.right, 40)])
     yield from paragraphs(
         columns([["", faint("LEFT"), faint("RIGHT")], *values], 2) if values else (),
+        parting_lines(view.parting) if view.parting else (),
         columns([[faint("LEFT"), "", faint("RIGHT")], *_path_rows(view.rows)], 2),
         *(_changes_lines(title, changes) for title, changes in view.changes.items()),
     )
