@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ...model.decisions import Decision
+from ...model.derivations import Provenance
 from ...model.findings import Severity
 from ...model.paths import field_of
 from ...model.previews import literal
@@ -153,6 +154,9 @@ class CheckInput:
         """What the task wrote to the field, or MISSING."""
         writes = self.recording.writes(at.step)
         return next((w.value for w in reversed(writes) if (w.task_id, w.field) == (at.task.id, field)), MISSING)
+
+    def provenance(self, task: Task) -> Provenance | None:
+        return next((one.provenance for one in reversed(self.attempts(task)) if one.provenance), None)
 
     def fields_read(self, task: Task) -> set[str] | None:
         """By the node itself. None where it may have read more than was seen."""

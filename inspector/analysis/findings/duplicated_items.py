@@ -8,6 +8,7 @@ from ...model.paths import format_path
 from ...model.runs import EDIT, Write
 from ...model.topology import START
 from ...model.values import MISSING, Value, is_message
+from ..origins.narrowing import of_update
 from ..state.identity import fingerprint, identical
 from .check_input import At, CheckInput, Fault, named, quoted, reducer_of
 
@@ -45,20 +46,33 @@ def _repeats(case: CheckInput, at: At, write: Write, before: Value, after: Value
         return True
     if any(identical(written, earlier.written) for earlier in past):
         return False  # such as the "tick" that it logs on every visit
-    if identical(written, before) and _echoes(case, at):
+    if identical(written, before) and _echoes(case, at, write.field):
         return True
     if reads is not None and write.field not in reads and write.node not in (START, EDIT):
         return False
     if isinstance(written, list) and _retells(before, after[len(before) :]):
         return True
-    node = case.node(at.step, at.task.node)
-    is_copied = bool(node and node.reuse and write.field in node.reuse.fields)
+    is_copied = _is_copied(case, at, write)
     if isinstance(written, list):
         return _copies_items(before, written, is_read=reads is not None, is_copied=is_copied)
     if isinstance(written, str):
         return written.startswith(before) and written != before
     increments = {earlier.written - earlier.held for earlier in past if earlier.held}
     return is_copied or (reads is not None and increments == {written - before})
+
+
+def _is_copied(case: CheckInput, at: At, write: Write) -> bool:
+    """Whether the node put the field's old value into its write. Its source tells where that was not recorded."""
+    node, provenance = case.node(at.step, at.task.node), case.provenance(at.task)
+    is_in_source = bool(node and node.reuse and write.field in node.reuse.fields)
+    path = format_path((write.field,))
+    made = [one for one in of_update(provenance) if one.path == path]
+    if not made or any(one.gap for one in made):
+        return is_in_source
+    own = [it for one in made for it in one.ingredients if (it.kind, it.path, it.how) == ("state", path, "computed")]
+    if any(path in one.keeps for one in made) or any(it.is_same for it in own):
+        return True
+    return is_in_source and bool(own)  # only the source tells a sum from, say, a tenth
 
 
 def _was_added(before: Value, written: Value, after: Value) -> bool:
@@ -83,15 +97,17 @@ def _was_handed_on(case: CheckInput, at: At, field: str, before: Value) -> bool:
     return identical(given, before) and identical(result, case.written(at, field)) and kept
 
 
-def _echoes(case: CheckInput, at: At) -> bool:
+def _echoes(case: CheckInput, at: At, field: str) -> bool:
     """Whether the node returned the whole state, which it can do without reading any field."""
     state = case.recording.state_before(at.step).values
     if at.task.node in (START, EDIT) or not state.keys() <= set(at.task.wrote):
         return False
-    node = case.node(at.step, at.task.node)
+    node, provenance = case.node(at.step, at.task.node), case.provenance(at.task)
+    if provenance and not any(one.gap for one in provenance.writes):
+        return field in provenance.kept
     if node and node.reuse:
         return node.reuse.whole_state
-    return sum(bool(value) and identical(case.written(at, field), value) for field, value in state.items()) > 1
+    return sum(bool(value) and identical(case.written(at, name), value) for name, value in state.items()) > 1
 
 
 def _accumulates(case: CheckInput, at: At, field: str) -> bool:

@@ -225,7 +225,11 @@ def _packing(case: CheckInput, tasks: Sequence[At], scope: Scope, field: str) ->
             yield at, f"{at.task.node} wrote {quoted(text)}"
     for at in tasks if messages else ():
         node = case.node(at.step, at.task.node)
-        paths = [path for one in case.attempts(at.task) for path in one.reads or () if field_of(path) == field]
+        used = [path for one in case.attempts(at.task) for path in one.reads or ()]
+        if (made := case.provenance(at.task)) and not any(one.gap for one in made.writes):
+            derivations = (*made.writes, *(one.given[0] for one in made.handovers if not one.calls))
+            used = [it.path for one in derivations for it in one.ingredients if it.kind == "state" and it.path]
+        paths = [path for path in dict.fromkeys(used) if field_of(path) == field]
         if paths and node and node.source and _PARSES.search(node.source.text):
             yield at, f"{at.task.node} parses the text of {listed(paths, limit=2)}"
     for at, decision in case.made if messages else ():

@@ -327,6 +327,20 @@ ticks = looping(
 misses(code, "a line logged on each visit", ticks)
 raises(code, "all but one", build({"a": lambda s: {"log": s["log"][1:]}}), {"log": [1, 2]}, node="a", field="log")
 misses(code, "the last item again", build({"a": lambda state: {"log": [state["log"][-1]]}}), {"log": ["go"]})
+
+
+def extended(state):
+    lines = list(state["log"])
+    lines.append("new")
+    return {"log": lines[:-1]}
+
+
+def extends_only_when_told(state):
+    return {"log": state["log"] + ["new"]} if state.get("n") else {"log": ["go"] if state["log"] else []}
+
+
+raises(code, "by way of a variable", build({"a": extended}), {"log": ["old"]}, node="a", field="log")
+misses(code, "a branch that did not run", build({"a": extends_only_when_told}), {"log": ["go"]})
 misses(code, "two nodes agree", build({"a": {"log": ["yes"]}, "b": {"log": ["yes"]}}))
 misses(code, "messages by id", build({"a": lambda state: state}), {"messages": ["hi"]})
 misses(code, "Overwrite", build({"a": lambda state: {"log": Overwrite([*state["log"], 2])}}), {"log": [1]})
