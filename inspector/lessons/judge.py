@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from ..analysis.origins import waypoints
+from ..analysis.origins.chain import chain_of
 from ..analysis.routing.decision_evidence import Decisions
 from ..analysis.routing.sentences import headline, plain
 from ..analysis.routing.taken_edges import drawn_topology, hops_of
 from ..errors import InputError
 from ..model.decisions import Decision
+from ..model.derivations import Link
 from ..model.findings import Finding
 from ..model.previews import CUT, literal
 from ..model.protocol.control import Edit
@@ -14,6 +17,7 @@ from ..model.recording import Recording
 from ..model.runs import EDIT
 from ..model.timeline import Visit
 from ..model.topology import END, START, Scope, Source, Topology
+from ..present.origin_view import origin_view
 from .parts import ChangeField, Find, Predict, Question, Scene, Verdict
 
 _LONGEST_PATH = 8
@@ -97,6 +101,10 @@ class Judge:
     # Find the field or the bug
 
     def ask_find(self, part: Find) -> Question:
+        if part.text:
+            self._first_appearance(part)
+            names = [START, *(name.rpartition("/")[2] for name in _node_names(self._topology))]
+            return Question(scene=self.scene(part.node, part.visit), choices=_labelled(names))
         if part.node:
             scene = self.scene(part.node, part.visit)
             names = [*(field.name for field in self._graph(scene.visit).fields), *self._drivers(scene.visit)]
@@ -112,6 +120,11 @@ class Judge:
         return Question(scene=self._at(first), choices=choices)
 
     def judge_find(self, part: Find, answer: str) -> Verdict:
+        if part.text:
+            link, text = self._first_appearance(part)
+            visit = next((one for one in self._visits if one.task.id == link.task_id), self._visits[0])
+            text += f" That is in {_listed([link.node])}."
+            return Verdict(correct=answer == link.node, text=text, scene=self._at(visit))
         if part.node:
             scene = self.scene(part.node, part.visit)
             drivers, decisions = self._drivers(scene.visit), self._decided(scene.visit)
@@ -123,6 +136,13 @@ class Judge:
         visit = next((one for one in self._visits if one.task.id == finding.task_id), self._visits[-1])
         text = f"{finding.message} {finding.fix}"
         return Verdict(correct=bool(matching), text=text, scene=self._at(visit), findings=(finding,))
+
+    def _first_appearance(self, part: Find) -> tuple[Link, str]:
+        asked = waypoints.Question(part.path, self.scene(part.node, part.visit).visit.step.id)
+        chain = chain_of(self._recording, self._decisions.lineage, asked, lambda value, _: value, text=part.text)
+        if chain.first is None:
+            raise InputError(f"{part.text!r} is not in {part.path} or in its origins.", _MEND)
+        return chain.links[chain.first], plain(origin_view(chain, part.text).match)
 
     def _sought(self, part: Find) -> list[Finding]:
         def is_sought(finding: Finding) -> bool:

@@ -219,6 +219,8 @@ def _about(run: LessonRun, kind: type[Part], block: _Block) -> Part:
 
 
 def _check_find(find: Find, block: _Block) -> None:
+    if (find.path or find.text) and not (find.path and find.text.strip() and find.node):
+        block.fail("path" if find.path else "text", "`node`, `path` and `text` go together.", _SEE_DOCS)
     if find.node and (find.pick != "field" or find.code):
         cause = "with `node`, the learner picks the field that drove its route."
         block.fail("node", cause, "Remove either `node`, or `pick` and `code`.")

@@ -44,7 +44,7 @@ class Show(Part, frozen=True, kw_only=True):
 
     node: Name
     visit: Count = 1
-    tab: Literal["diff", "state", "calls", "code"] = "diff"
+    tab: Literal["diff", "state", "calls", "code", "origin"] = "diff"
 
 
 class Measure(Part, frozen=True, kw_only=True):
@@ -70,10 +70,15 @@ class ChangeField(Exercise, frozen=True, kw_only=True):
 
 
 class Find(Exercise, frozen=True, kw_only=True):
-    """With a node, find a field that drove its route. Without, find what the run's findings point at."""
+    """With a node, find a field that drove its route. Without, find what the run's findings point at.
+
+    With a text as well, find the node in which that first appeared, going back from `path` after the visit.
+    """
 
     node: str = ""
     visit: Count = 1
+    path: str = ""
+    text: str = ""
     pick: Literal["field", "node", "code"] = "field"
     code: str = ""  # the kind of finding to look for; by default, any error or warning
     choices: dict[str, str] = {}  # when picking a code: those on offer, each with its wording

@@ -60,6 +60,11 @@ ANSWERS = {
         ("tools", "reject", "model"),
         ("messages", "billing", "active_agent"),
     ],
+    "10-origins": [
+        ("fare", "needs_review was True", "needs_review"),
+        ("measure", "first appears in the result of dock_log", "look_up"),
+        ("answer", "a document from KeywordFirstRetriever", "retrieve"),
+    ],
 }
 
 

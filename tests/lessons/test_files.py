@@ -25,10 +25,10 @@ def write(tmp_path):
     return write
 
 
-def test_nine_lessons_are_bundled_and_each_makes_the_learner_act(tmp_path):
+def test_ten_lessons_are_bundled_and_each_makes_the_learner_act(tmp_path):
     catalogue = find_lessons(tmp_path)
     assert catalogue.problems == ()
-    assert [lesson.slug[:2] for lesson in catalogue.lessons] == [f"{number:02}" for number in range(1, 10)]
+    assert [lesson.slug[:2] for lesson in catalogue.lessons] == [f"{number:02}" for number in range(1, 11)]
     assert all(lesson.bundled and lesson.summary and lesson.exercises for lesson in catalogue.lessons)
 
 

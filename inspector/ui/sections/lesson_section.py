@@ -75,7 +75,7 @@ def _exercise(session: LessonSession, part: Exercise, key: str, *, is_solved: bo
     if not is_solved:
         with st.spinner("Running the graph…"):
             question = session.question(part)
-        if isinstance(part, Find) and not part.node:
+        if isinstance(part, Find) and (part.text or not part.node):
             _debugger(question.scene, key)
         else:
             _scene(question, key)
