@@ -28,6 +28,7 @@ from .graphs import COMMAND, THREAD, recorded
 from .reading import write as write_stock
 
 PRESSES = 40
+CHAINS = 9
 JUMPS = (["PageUp"] * 9 + ["PageDown"] * 9) * 2  # on the scrubber, a tenth of the run: the server has to answer
 FLOOR = """
 import streamlit as st
@@ -49,6 +50,7 @@ WATCH = """([shown, lit]) => {
   }, { once: true, capture: true }));
 }"""
 OURS = [[".board", "data-shown"], [".board", "data-cursor"]]
+TAB = [[".board", "data-shown-tab"]] * 2
 THEIRS = [["div.italic.mb-1"], ["[role=slider]", "aria-valuenow"]]  # the diff's count of unchanged messages
 
 
@@ -100,6 +102,17 @@ def press(page: Page, watched: list[list[str]], keys: list[str]) -> tuple[float,
     return statistics.median(ms for ms, _ in timings), max(frames for _, frames in timings)
 
 
+def open_origins(page: Page) -> float:
+    """The median milliseconds from the Origin tab's key to its painted chain, each time for another step's value."""
+    timings = []
+    for _ in range(CHAINS):
+        press(page, OURS, ["ArrowLeft"])
+        timings.append(press(page, TAB, ["6"])[0])
+        assert page.locator(".detail .origin").count()
+        press(page, TAB, ["1"])
+    return statistics.median(timings)
+
+
 def stepping(browser: Browser, folder: Path) -> bool:
     (folder / "floor.py").write_text(FLOOR)
     port = free_port()
@@ -119,18 +132,19 @@ def stepping(browser: Browser, folder: Path) -> bool:
         "Step 9,000 of 10,000": (recorded(folder / "long.sqlite", 10_000), 9000, forward),
         "A graph of 300 nodes": (recorded(folder / "wide.sqlite", 300, nodes=300), 150, forward),
     }
-    print(f"| Key press to painted step (the empty page: {floor:.0f} ms) | Next step | Jump | Frames |")
-    print("|---|---|---|---|")
+    print(f"| Key press to painted step (the empty page: {floor:.0f} ms) | Next step | Jump | Origin | Frames |")
+    print("|---|---|---|---|---|")
     holds = True
     for name, (db, step, keys) in cases.items():
         with our_server(db) as server, new_page(browser) as page:
             open_step(page, server, step)
             onward = press(page, OURS, keys)
+            chain = open_origins(page)
             page.locator(".scrubber input").press("Home")
             page.wait_for_selector(".board[data-shown='0']")
             jumping = press(page, OURS, JUMPS)
         frames = max(onward[1], jumping[1])
-        cells = " | ".join(f"{median:.0f} ms, {median / floor:.1f}×" for median, _ in (onward, jumping))
+        cells = " | ".join(f"{median:.0f} ms, {median / floor:.1f}×" for median in (onward[0], jumping[0], chain))
         print(f"| {name} | {cells} | {frames} |", flush=True)
         holds &= onward[0] <= 2 * floor and frames <= 2
     return holds

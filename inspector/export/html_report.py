@@ -8,6 +8,8 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from ..analysis.loop_folding import Loop
+from ..analysis.origins.chain import GLANCE
+from ..model.decisions import Decision
 from ..model.previews import clean_text, shortened
 from ..model.runs import EDIT, Step
 from ..model.timeline import Visit
@@ -16,10 +18,11 @@ from ..present.decision_view import BranchContext, route_view
 from ..present.diff_view import diff_view
 from ..present.folding import Folding
 from ..present.graph_drawing import STYLESHEET
-from ..present.html.details_html import calls_html, diff_html, state_html
+from ..present.html.details_html import calls_html, diff_html, origin_html, state_html
 from ..present.html.environment import render_file, stylesheet
 from ..present.html.why_html import visit_html
 from ..present.labels import brief_label, counted, step_label, targets_label
+from ..present.origin_view import origin_view
 from ..present.task_calls import subgraph_label, task_calls
 from ..present.visit_view import visit_view
 from ..privacy.masked_thread import MaskedThread
@@ -28,6 +31,11 @@ from .picture import path_picture
 _TEMPLATES = Path(__file__).parent / "templates"
 _STYLES = (STYLESHEET, _TEMPLATES / "report.css")
 _TURNS_UNFOLDED = 5
+_CHAINS_FIRST, _CHAINS_LAST = 20, 80  # the decisions of a long run that are given their origins
+_CHAINS_EACH = 2
+
+Chains = dict[str, list[tuple[str, Markup]]]
+"""By the task that a decision is told at."""
 
 
 class Card(NamedTuple):
@@ -41,6 +49,7 @@ class Card(NamedTuple):
     diff: Markup
     calls: Markup
     visits: Sequence[Markup]
+    origins: Sequence[tuple[str, Markup]]  # each path that drove a route, with its chain
 
 
 class Fold(NamedTuple):
@@ -57,6 +66,8 @@ def report_html(shown: MaskedThread, leaf: Step | None = None, *, framed: bool =
     decisions = [decision for decision in shown.decisions(leaf) if not decision.idle]
     explained = [decision for decision in decisions if decision.is_explained]
     is_newest = leaf is shown.branch_end()
+    unfollowed = len(explained[_CHAINS_FIRST:-_CHAINS_LAST])
+    followed = explained[:_CHAINS_FIRST] + explained[-_CHAINS_LAST:] if unfollowed else explained
     page = render_file(
         _TEMPLATES / "report.html",
         run=shown.run,
@@ -72,7 +83,8 @@ def report_html(shown: MaskedThread, leaf: Step | None = None, *, framed: bool =
         ],
         idle=folding.idle and counted(len(folding.idle), "idle step"),
         picture=path_picture(shown, folding, leaf),
-        entries=_entries(branch, folding),
+        entries=_entries(branch, folding, _chains(shown, followed)),
+        unfollowed=unfollowed and counted(unfollowed, "decision"),
         state=state_html(shown.state(leaf), (), interactive=False),
         masked=shown.is_masked,
         framed=framed,
@@ -100,7 +112,17 @@ def _facts(shown: MaskedThread, leaf: Step | None, decisions: int) -> Iterator[s
         yield f"{datetime.fromtimestamp(run.started, UTC):%Y-%m-%d %H:%M} UTC"
 
 
-def _entries(branch: BranchContext, folding: Folding) -> Iterator[Card | Fold]:
+def _chains(shown: MaskedThread, decisions: Sequence[Decision]) -> Chains:
+    chains: Chains = {}
+    for decision in decisions:
+        paths = [cause.path for cause in decision.explanation.driven_by if not cause.missing]
+        for question in filter(None, (shown.question_about(decision, path) for path in paths[:_CHAINS_EACH])):
+            chain = origin_html(origin_view(shown.origin(question, GLANCE)))
+            chains.setdefault(route_view(decision).task_id, []).append((question.path, chain))
+    return chains
+
+
+def _entries(branch: BranchContext, folding: Folding, chains: Chains) -> Iterator[Card | Fold]:
     """Every step once, where its first task comes. Of a long loop, the first and last turns stay in view."""
     visits = folding.visits
     turns_at = {index: f"Turn {number}  {said}" for number, (index, said) in enumerate(folding.turns.items(), 1)}
@@ -110,7 +132,7 @@ def _entries(branch: BranchContext, folding: Folding) -> Iterator[Card | Fold]:
 
     def cards(some: Sequence[Visit]) -> Iterator[Card]:
         return (
-            _card(branch, folding, unwritten.pop(visit.step.id), turns_at.get(visit.index, ""))
+            _card(branch, folding, unwritten.pop(visit.step.id), turns_at.get(visit.index, ""), chains)
             for visit in some
             if visit.step.id in unwritten
         )
@@ -133,7 +155,7 @@ def _is_unusual(shown: MaskedThread, visit: Visit) -> bool:
     return task.node == EDIT or task.status == "failed" or bool(task_calls(shown, visit.step, task))
 
 
-def _card(branch: BranchContext, folding: Folding, visits: Sequence[Visit], turn: str) -> Card:
+def _card(branch: BranchContext, folding: Folding, visits: Sequence[Visit], turn: str, chains: Chains) -> Card:
     """A task that finished and only followed fixed edges is left to the picture."""
     shown, step = branch.shown, visits[0].step
     attempts = shown.recording.all_attempts()
@@ -153,4 +175,5 @@ def _card(branch: BranchContext, folding: Folding, visits: Sequence[Visit], turn
         diff=diff_html(diff_view(shown, step)),
         calls=calls_html(eventful) if eventful else Markup(),
         visits=[visit_html(visit_view(branch, visit, in_list=True)) for visit in told],
+        origins=[chain for visit in visits for chain in chains.get(visit.task.id, ())],
     )

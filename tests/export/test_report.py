@@ -90,3 +90,12 @@ def test_a_notebook_gets_the_report_in_a_sandbox(leaky):
         ((tag, attributes),) = Page(runs.run("t")._repr_html_()).elements
     assert (tag, attributes["sandbox"]) == ("iframe", "")
     assert "Why greet → inner" in Page(attributes["srcdoc"]).text
+
+
+def test_a_report_has_the_chain_behind_each_decision(tmp_path):
+    given = '{"order": {"item": "lamp", "count": 4, "each": 25}, "currency": "USD", "customer": "Ada"}'
+    ask(tmp_path, "run", f"{CASES / 'agents' / 'invoice.py'}:graph", "--thread", "t", "--input", given)
+    page = report(tmp_path, tmp_path)
+    page.assert_self_contained()
+    chain = " ".join(page.text.partition("Where needs_review came from")[2].split())
+    assert "called by look_up at step 1 from tool exchange_rate = 10.8" in chain

@@ -107,7 +107,7 @@ class Board {
     for (const button of this.root.querySelectorAll("[data-tab]")) {
       button.dataset.count = panels.counts[button.dataset.tab] || "";
     }
-    this.root.dataset.shown = panels.index;
+    Object.assign(this.root.dataset, { shown: panels.index, shownTab: panels.tab });
   }
 
   /** The server sends each image once, and the panels name it by its key. */
