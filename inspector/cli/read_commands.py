@@ -19,7 +19,8 @@ from ..present.json_documents import (
     runs_document,
     steps_document,
 )
-from ..present.origin_view import consequences_view, origin_view
+from ..present.origins.chain_view import origin_view
+from ..present.origins.consequences_view import consequences_view
 from ..present.text.origin_text import consequences_lines, origin_lines
 from ..present.text.runs_text import idle_note, runs_lines
 from ..present.text.steps_text import steps_lines

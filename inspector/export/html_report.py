@@ -22,7 +22,7 @@ from ..present.html.details_html import calls_html, diff_html, origin_html, stat
 from ..present.html.environment import render_file, stylesheet
 from ..present.html.why_html import visit_html
 from ..present.labels import brief_label, counted, step_label, targets_label
-from ..present.origin_view import origin_view
+from ..present.origins.chain_view import origin_view
 from ..present.task_calls import subgraph_label, task_calls
 from ..present.visit_view import visit_view
 from ..privacy.masked_thread import MaskedThread

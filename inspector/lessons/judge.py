@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from ..analysis.origins import waypoints
 from ..analysis.origins.chain import chain_of
+from ..analysis.origins.waypoints import Question
 from ..analysis.routing.decision_evidence import Decisions
 from ..analysis.routing.sentences import headline, plain
 from ..analysis.routing.taken_edges import drawn_topology, hops_of
@@ -17,8 +17,8 @@ from ..model.recording import Recording
 from ..model.runs import EDIT
 from ..model.timeline import Visit
 from ..model.topology import END, START, Scope, Source, Topology
-from ..present.origin_view import origin_view
-from .parts import ChangeField, Find, Predict, Question, Scene, Verdict
+from ..present.origins.chain_view import origin_view
+from .parts import ChangeField, Find, PosedExercise, Predict, Scene, Verdict
 
 _LONGEST_PATH = 8
 _MEND = "Mend the lesson, or the graph that it names."
@@ -46,7 +46,7 @@ class Judge:
 
     # Predict the next edge
 
-    def ask_route(self, part: Predict) -> Question:
+    def ask_route(self, part: Predict) -> PosedExercise:
         scene = self.scene(part.node, part.visit)
         graph = self._graph(scene.visit)
         edges = [edge for edge in graph.edges if edge.source == scene.visit.task.node]
@@ -55,7 +55,7 @@ class Judge:
             targets = [*(node.name for node in graph.nodes if node.name != START), END]
         # Sorted, so that the order says nothing about the route either.
         names = sorted({*targets, *self._taken(scene.visit)}, key=lambda name: (name == END, name))
-        return Question(scene=scene, choices=_labelled(names), sources=self._deciding_code(scene.visit))
+        return PosedExercise(scene=scene, choices=_labelled(names), sources=self._deciding_code(scene.visit))
 
     def judge_route(self, part: Predict, answer: str) -> Verdict:
         scene = self.scene(part.node, part.visit)
@@ -66,14 +66,14 @@ class Judge:
 
     # Change one field
 
-    def ask_change(self, part: ChangeField) -> Question:
+    def ask_change(self, part: ChangeField) -> PosedExercise:
         scene = self.scene(part.node, part.visit)
         if part.reach not in _node_names(self._topology):
             raise InputError(f"the graph has no node {part.reach!r} to reach.", _MEND)
         if self._steps_to(part.reach, scene.visit) == 1:
             raise InputError(f"the run goes straight to {part.reach!r} with no change.", _MEND)
         fields = _labelled(field.name for field in self._graph(scene.visit).fields)
-        return Question(scene=scene, choices=fields, sources=self._deciding_code(scene.visit))
+        return PosedExercise(scene=scene, choices=fields, sources=self._deciding_code(scene.visit))
 
     def judge_change(self, part: ChangeField, edit: Edit, fork: "Judge") -> Verdict:
         """`fork` is this run, forked with `edit` after the part's visit."""
@@ -100,15 +100,15 @@ class Judge:
 
     # Find the field or the bug
 
-    def ask_find(self, part: Find) -> Question:
+    def ask_find(self, part: Find) -> PosedExercise:
         if part.text:
             self._first_appearance(part)
             names = [START, *(name.rpartition("/")[2] for name in _node_names(self._topology))]
-            return Question(scene=self.scene(part.node, part.visit), choices=_labelled(names))
+            return PosedExercise(scene=self.scene(part.node, part.visit), choices=_labelled(names))
         if part.node:
             scene = self.scene(part.node, part.visit)
             names = [*(field.name for field in self._graph(scene.visit).fields), *self._drivers(scene.visit)]
-            return Question(scene=scene, choices=_labelled(names), sources=self._deciding_code(scene.visit))
+            return PosedExercise(scene=scene, choices=_labelled(names), sources=self._deciding_code(scene.visit))
         blamed = [_subject(finding, part) for finding in self._sought(part)]
         if part.pick == "code":
             choices = part.choices
@@ -117,7 +117,7 @@ class Judge:
         else:
             choices = _labelled(sorted({*(field.name for field in self._topology.fields), *blamed}))
         first = next((visit for visit in self._visits if visit.task.node != START), self._visits[0])
-        return Question(scene=self._at(first), choices=choices)
+        return PosedExercise(scene=self._at(first), choices=choices)
 
     def judge_find(self, part: Find, answer: str) -> Verdict:
         if part.text:
@@ -138,7 +138,7 @@ class Judge:
         return Verdict(correct=bool(matching), text=text, scene=self._at(visit), findings=(finding,))
 
     def _first_appearance(self, part: Find) -> tuple[Link, str]:
-        asked = waypoints.Question(part.path, self.scene(part.node, part.visit).visit.step.id)
+        asked = Question(part.path, self.scene(part.node, part.visit).visit.step.id)
         chain = chain_of(self._recording, self._decisions.lineage, asked, lambda value, _: value, text=part.text)
         if chain.first is None:
             raise InputError(f"{part.text!r} is not in {part.path} or in its origins.", _MEND)

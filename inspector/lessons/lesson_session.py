@@ -14,7 +14,20 @@ from ..privacy.masking import Masker
 from .judge import Judge
 from .lesson_files import lesson_error
 from .lesson_runs import LessonRuns
-from .parts import ChangeField, Exercise, Find, Lesson, Measure, Part, Predict, Question, RunSize, Scene, Show, Verdict
+from .parts import (
+    ChangeField,
+    Exercise,
+    Find,
+    Lesson,
+    Measure,
+    Part,
+    PosedExercise,
+    Predict,
+    RunSize,
+    Scene,
+    Show,
+    Verdict,
+)
 from .progress import LessonProgress
 
 
@@ -67,7 +80,7 @@ class LessonSession:
         with self._blaming(part):
             return judge.scene(part.node, part.visit) if isinstance(part, Show) else judge.ending()
 
-    def question(self, part: Exercise) -> Question:
+    def question(self, part: Exercise) -> PosedExercise:
         judge = self._judge(part)
         with self._blaming(part):
             if isinstance(part, Predict):

@@ -118,7 +118,7 @@ class Scene(Record, frozen=True, kw_only=True):
     visit: Visit
 
 
-class Question(Record, frozen=True, kw_only=True):
+class PosedExercise(Record, frozen=True, kw_only=True):
     """What a learner needs to answer an exercise. Nothing in it tells the answer."""
 
     scene: Scene

@@ -11,7 +11,7 @@ How: TypeAlias = Literal["computed", "tested", "handed", "read", "matched"]
 Where nothing better is known, the node `read` it, or it `matched` a text that was searched for."""
 
 Gap: TypeAlias = Literal["unwatched", "cut", "coarse", "reads", "writer", "mutated", "lost", "more"]
-"""Why some origins of a value may be missing. `present/origin_view.py` has the words for each."""
+"""Why some origins of a value may be missing. `present/origins/link_view.py` has the words for each."""
 
 
 class CodeLine(Record, frozen=True, kw_only=True):

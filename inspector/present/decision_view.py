@@ -18,7 +18,7 @@ from ..model.runs import EDIT, Step, scope_of
 from ..model.topology import END, START, Topology
 from ..privacy.masked_thread import MaskedThread
 from .labels import counted, node_in, targets_label
-from .making_words import making_sentence
+from .origins.making_words import making_sentence
 
 _WRITERS = {START: "the input", EDIT: "an edit"}
 _OVERRULED = "A fork edited the state here, so its branch follows the next decision instead."

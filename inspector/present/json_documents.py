@@ -21,7 +21,7 @@ from ..model.timeline import Visit
 from ..model.trace import Failure
 from ..model.values import MISSING, Json, to_json
 from ..privacy.masked_thread import MaskedThread, Pending
-from .making_words import making_sentence
+from .origins.making_words import making_sentence
 from .task_calls import TaskCallView, task_calls
 from .visit_view import task_view
 

@@ -18,7 +18,7 @@ from ..model.runs import scope_of
 from ..model.values import MISSING
 from .decision_view import DecisionView, RouteView, decision_view, route_view
 from .labels import counted, node_in, targets_label
-from .origin_view import PartingView, parting_view
+from .origins.parting_view import PartingView, parting_view
 
 
 class ComparisonView(Record, frozen=True, kw_only=True):

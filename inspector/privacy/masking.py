@@ -285,7 +285,7 @@ class Masker:
     def _hide(self, operand: Operand, hidden: Hidden) -> Operand:
         value = self._value(operand.value, (), hidden, 0)
         source = MASK if operand.constant and value is not operand.value else self.text(operand.source)
-        return msgspec.structs.replace(operand, value=value, source=source, unset=tuple(self.records(operand.unset)))
+        return msgspec.structs.replace(self.record(operand), value=value, source=source)
 
     def _hidden(self, keys: StatePath) -> Hidden:
         if any(_covers(pattern, keys) for pattern in self._patterns.values()):

@@ -43,7 +43,7 @@ _MAX_CHECKS = 4
 _MAX_HANDOVERS = 120
 _MAX_PARCELS = 200
 _SPARE_DERIVATIONS = 64  # beyond one for each field
-_SPARE_VISITS = 30_000  # to origins, after which a field's parts get no derivations of their own
+_SPARE_VISITS = 30_000  # once this many origins have been walked, each further field is recorded only as a whole
 _VALUE_BUDGET = 200
 _WHOLE_STATE = UnknownOrigin("", everything=True)
 

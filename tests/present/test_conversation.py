@@ -16,7 +16,7 @@ from inspector.present.conversation_view import transcript
 from inspector.present.html.details_html import conversation_html
 from inspector.store import open_database
 from inspector.ui.board.outline import Outline
-from inspector.ui.board.search import search
+from inspector.ui.board.search_box import search
 from inspector.ui.session import Cursor
 from inspector.workspace.run_source import RunSource
 from tests.analysis.helpers import CASES, Counting, Runner, build, load, visit_of

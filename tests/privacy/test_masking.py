@@ -150,3 +150,14 @@ def test_a_mask_that_was_changed_or_moved_is_refused(edit):
     masked = mask(FORM)
     with pytest.raises(InputError, match="masked secret"):
         unmasked(edit(masked), masked, FORM)
+
+
+def test_a_secret_that_is_a_key_is_masked_in_a_comparison_for_equality(run):
+    def route(state):
+        return "yes" if state["table"][state["box"]["api_key"]] == 5 else "no"
+
+    decision = decision_of(run.recorded(routed(route, {"box": {"api_key": KEY}, "table": {KEY: 5}})), "decide")
+    masker = Masker()
+    masker.learn_value({"api_key": KEY})
+    assert KEY in plain(headline(decision))
+    assert KEY not in repr(masker.record(decision))

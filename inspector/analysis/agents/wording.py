@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from ...model.decisions import Account, Act, Cause, Decision, Limit
-from ...model.previews import CUT, literal, shortened
+from ...model.previews import CUT, fits, literal, shortened
 from ...model.runs import EDIT
 from ...model.topology import END, START
 from ...model.values import Value
@@ -160,8 +160,7 @@ def _saying(act: Act) -> Phrases:
 
 
 def _quoted(value: Value, width: int) -> str:
-    text = literal(value, width)
-    return text + '"' * (isinstance(value, str) and text.endswith(CUT))
+    return literal(value, width) + '"' * (isinstance(value, str) and not fits(value, width))
 
 
 def _listed(items: list[Phrases]) -> Phrases:

@@ -103,7 +103,7 @@ class Waypoints:
             return found
         step, writes = found.view.step, [one for one in found.view.writes if one.field == found.path[0]]
         link = self._link("state", step, writes[-1].task_id, writes[-1].node, found.path)
-        return Waypoint(link, found.value, (step.id, inf), partial(self._items, found, "computed"), ())
+        return Waypoint(link, found.value, (step.id, inf), partial(self._items, found, "computed"), (), is_merged=True)
 
     def read(self, view: StateView, path: StatePath, how: How, *, is_unset: bool = False) -> Leads:
         if not path and view.receiver is None:

@@ -16,7 +16,8 @@ from ..conversation_view import transcript
 from ..diff_view import DiffView
 from ..folding import Folding
 from ..labels import counted
-from ..origin_view import ConsequencesView, OriginView
+from ..origins.chain_view import OriginView
+from ..origins.consequences_view import ConsequencesView
 from ..result_views import finding_place
 from .environment import render
 from .listing_html import listing_html

@@ -3,7 +3,10 @@
 from collections.abc import Iterator
 
 from ..labels import place
-from ..origin_view import ConsequencesView, LinkView, OriginView, PartingView
+from ..origins.chain_view import OriginView
+from ..origins.consequences_view import ConsequencesView
+from ..origins.link_view import LinkView
+from ..origins.parting_view import PartingView
 from .lines import DROVE, STRONG, Line, Span, faint, remarks, strong
 from .why_text import phrases, route_line
 

@@ -1,4 +1,9 @@
-"""What building or changing a container does to the provenance of its parts."""
+"""What building or changing a container does to the provenance of its parts.
+
+pair = {"a": state["x"]}      the part "a" comes from `x`
+pair["b"] = state["y"]        the part "b" comes from `y`, and "a" still only from `x`
+items.sort()                  positions say nothing now, so each item may come from any of them
+"""
 
 from collections.abc import Hashable, Mapping, Sequence
 from itertools import islice

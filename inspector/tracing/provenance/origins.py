@@ -1,4 +1,9 @@
-"""Where values come from: a graph whose leaves are state reads and outside values, joined by operations and tests."""
+"""Where values come from: a graph whose leaves are state reads and outside values, joined by operations and tests.
+
+total = state["net"] * RATE      an Origin with two parts: the read of `net`, and the outside value `RATE`
+if total > 500:                  an Outcome, made of that Origin
+    return "review"              the constant has the Outcome as its origin, so `net` drove the route
+"""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
@@ -181,7 +186,7 @@ class UnknownOrigin(Origin):
         super().__init__((), True)
         self.reason = reason
         self.everything = everything  # every field is known to have been read
-        self.is_handed_state = False  # all that is not known is what a call did with the whole state
+        self.is_handed_state = False  # as in `library(state)`: which fields it used is unknown, but nothing else is
 
 
 class OperandOrigin(NamedTuple):

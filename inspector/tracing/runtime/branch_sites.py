@@ -1,4 +1,9 @@
-"""Tests that choose between statements, and the ways out of a function."""
+"""Tests that choose between statements, and the ways out of a function.
+
+if state["done"]:      a ConditionSite notes that this failed, and that `done` was behind it
+    return "end"
+return "again"         reached only because it failed, so this exit is given `done` as its cause
+"""
 
 import sys
 from dataclasses import dataclass

@@ -1,4 +1,9 @@
-"""The sites of calls, and of attributes, since a property is a call too."""
+"""The sites of calls, and of attributes, since a property is a call too.
+
+is_good(state["score"])       your own function: it is watched too, and its result has the origins found inside
+library(state["text"])        not watched: its result is taken to depend on all that it was given
+state["review"].passed        a property of your own class is followed like the first
+"""
 
 import functools
 from collections.abc import Callable, Sequence

@@ -14,7 +14,7 @@ from ..dialogs.field_dialogs import history_dialog, value_dialog
 from ..session import Cursor, workspace
 from .origin_tab import inquiry_in
 from .outline import Outline
-from .search import search
+from .search_box import search
 
 
 def act(action: Action, outline: Outline, cursor: Cursor) -> None:

@@ -14,7 +14,7 @@ from ..session import TABS, VIEWS, Cursor, workspace
 from .actions import act, breakpoint_parts
 from .outline import Outline
 from .panels import Panels, conversation_panel
-from .search import sightings_panel
+from .search_box import sightings_panel
 
 _IMAGE_SOURCE = re.compile(r' src="(data:[^"]+)"')
 

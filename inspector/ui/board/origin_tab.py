@@ -11,7 +11,8 @@ from ...errors import InspectorError
 from ...model.timeline import Visit
 from ...present.html.details_html import consequences_html, origin_html
 from ...present.html.environment import render
-from ...present.origin_view import consequences_view, origin_view
+from ...present.origins.chain_view import origin_view
+from ...present.origins.consequences_view import consequences_view
 from ..components import Action
 from ..session import Inquiry
 from .outline import Outline

@@ -6,7 +6,7 @@ import streamlit as st
 from markupsafe import Markup
 
 from ...lessons.lesson_session import LessonSession
-from ...lessons.parts import ChangeField, Exercise, Find, Measure, Prose, Question, Scene, Show, Verdict
+from ...lessons.parts import ChangeField, Exercise, Find, Measure, PosedExercise, Prose, Scene, Show, Verdict
 from ...model.protocol.control import Edit
 from ...model.values import MISSING, to_json
 from ...present.decision_view import decision_view
@@ -88,7 +88,7 @@ def _exercise(session: LessonSession, part: Exercise, key: str, *, is_solved: bo
         _verdict(verdict, key)
 
 
-def _scene(question: Question, key: str) -> None:
+def _scene(question: PosedExercise, key: str) -> None:
     """The run up to the decision, and what the router has to go by. Nothing here shows where it went."""
     outline, visit = _outline(question.scene), question.scene.visit
     drawing = outline.drawing
@@ -110,7 +110,7 @@ def _scene(question: Question, key: str) -> None:
             panel(Markup().join(listing_html(source, whole=True) for source in sources), f"{key}.code")
 
 
-def _answer(part: Exercise, question: Question, key: str) -> str | Edit | None:
+def _answer(part: Exercise, question: PosedExercise, key: str) -> str | Edit | None:
     if not isinstance(part, ChangeField):
         with st.container(horizontal=True):
             clicked = [

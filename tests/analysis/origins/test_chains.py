@@ -28,7 +28,7 @@ from inspector.analysis.origins.consequences import consequences_of
 from inspector.analysis.origins.waypoints import Question
 from inspector.analysis.state.lineage import Lineage
 from inspector.errors import NotFoundError
-from inspector.present.origin_view import origin_view
+from inspector.present.origins.chain_view import origin_view
 from inspector.present.text.origin_text import origin_lines
 from tests.analysis.helpers import Counting, build
 

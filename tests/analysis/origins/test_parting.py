@@ -9,7 +9,7 @@ from langgraph.graph import START
 
 from inspector.analysis.routing.decision_evidence import Decisions
 from inspector.analysis.run_comparison import Side, compare
-from inspector.present.origin_view import parting_view
+from inspector.present.origins.parting_view import parting_view
 from tests.analysis.helpers import build, nothing
 from tests.analysis.origins.test_chains import Model
 

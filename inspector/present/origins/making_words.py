@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from ..analysis.routing.clauses import Phrase, Phrases, joined, node_phrase, path_phrase, shown, words
-from ..analysis.routing.sentences import describe_checks
-from ..model.derivations import Link, Making
-from ..model.previews import shortened
-from ..model.runs import scope_of
-from .labels import node_in
+from ...analysis.routing.clauses import Phrase, Phrases, joined, node_phrase, path_phrase, shown, words
+from ...analysis.routing.sentences import describe_checks
+from ...model.derivations import Link, Making
+from ...model.previews import shortened
+from ...model.runs import scope_of
+from ..labels import node_in
 
 _CALLS = {
     "model": "the reply of the model ",

@@ -1,0 +1,1 @@
+"""View models of where values came from."""
