@@ -84,6 +84,8 @@ class Link(Previewed, frozen=True, kw_only=True):
     how: How | None = None  # its part in the first link that it feeds
     feeds: tuple[int, ...] = ()  # the indexes of the links that it went into
     is_copy: bool = False  # it only handed on its one origin
+    is_merged: bool = False  # a reducer made it, and the node is only the last that wrote to it
+    is_unmerged: bool = False  # it is what the node wrote, before the reducer
     is_sent: bool = False  # it is in the argument of a Send
     is_size: bool = False  # only its number of items counted
     is_unset: bool = False  # nothing was there
@@ -98,6 +100,7 @@ class Chain(Record, frozen=True, kw_only=True):
 
     links: tuple[Link, ...]
     first: int | None = None  # the index of the earliest link that holds a text which was searched for
+    moved_to: str = ""  # the path that was asked about, if the value stood elsewhere when it was written
 
 
 class Making(Record, frozen=True, kw_only=True):

@@ -152,17 +152,18 @@ def decision_view(
         others=list(_tries(decision, focus) if account else _other_edges(decision, branch.topology, focus))
         if branch
         else (),
-        addresses={
-            path: question.address
-            for path in (*causes, *own.also_read)
-            if shown and (question := shown.question_about(decision, path))
-        },
+        addresses=addresses_of(shown, decision, *causes, *own.also_read) if shown else {},
         searchable=is_router
         and decision.evidence != "edge_only"
         and decision.alternatives is None
         and not decision.no_alternative,
         overruled=_OVERRULED if branch and is_router and decision.task_id in branch.overruled else "",
     )
+
+
+def addresses_of(shown: MaskedThread, decision: Decision, *more: str) -> dict[str, str]:
+    paths = (*(cause.path for cause in decision.explanation.driven_by), *more)
+    return {path: question.address for path in paths if (question := shown.question_about(decision, path))}
 
 
 def mention(lead: str, task: Writer | Decision | Link) -> Mention:

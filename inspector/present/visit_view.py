@@ -1,6 +1,6 @@
 """What is said of one task: how it ended, where it led, what sent it and what it read."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from ..analysis.approvals import ReviewedCall, review_of
 from ..analysis.routing.clauses import Phrase
@@ -13,7 +13,7 @@ from ..model.topology import Topology
 from ..model.trace import Failure
 from ..model.values import Value
 from ..privacy.masked_thread import MaskedThread
-from .decision_view import BranchContext, DecisionView, Mention, decision_view, mention, route_view
+from .decision_view import BranchContext, DecisionView, Mention, addresses_of, decision_view, mention, route_view
 from .labels import failure_label, node_in, node_label, targets_label
 from .task_calls import TaskCallView, task_calls, timing_notes
 
@@ -39,13 +39,19 @@ class TaskOutcomeView(Record, frozen=True, kw_only=True):
     handled_by: Task | None
 
 
+class Arrival(Record, frozen=True, kw_only=True):
+    by: Mention
+    sentence: Sequence[Phrase]
+    addresses: Mapping[str, str]
+
+
 class VisitView(Record, frozen=True, kw_only=True):
     task: TaskOutcomeView
     heading: str  # empty where its decisions have headings that say as much
     decisions: Sequence[DecisionView]
     notes: Sequence[str]
     calls: Sequence[TaskCallView]  # in the functional API: this task, then those that it called
-    arrival: tuple[Mention, Sequence[Phrase]] | None  # why a task that made no decision was run
+    arrival: Arrival | None  # why a task that made no decision was run
     reads: Sequence[tuple[str, Mention]]
     is_library: bool  # the node is a library's, so what it read is folded away
     was_answered: bool
@@ -138,12 +144,13 @@ def _fixed_edges(taken: Sequence[Taken], root: Topology, *, decided: bool) -> It
             yield f"No decision here: the edge to {target} is always taken."
 
 
-def _arrival(shown: MaskedThread, visit: Visit) -> tuple[Mention, Sequence[Phrase]] | None:
+def _arrival(shown: MaskedThread, visit: Visit) -> Arrival | None:
     if before := shown.timeline.parent(visit.step):
         for task in before.tasks[:_LOOK_BACK]:
             for decision in shown.decisions_of(before, task):
                 if visit.task.node in decision.targets and decision.is_explained and not decision.idle:
-                    return mention("Sent here by", decision.made_at or decision), route_view(decision).sentence
+                    by, sentence = mention("Sent here by", decision.made_at or decision), route_view(decision).sentence
+                    return Arrival(by=by, sentence=sentence, addresses=addresses_of(shown, decision))
     return None
 
 

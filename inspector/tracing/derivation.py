@@ -31,7 +31,7 @@ from .provenance.origins import (
     UnknownOrigin,
     join,
 )
-from .provenance.shadows import Seen, Shadow
+from .provenance.shadows import Seen, Shadow, TrackedObject
 from .provenance.trace_session import TraceSession
 from .static import inert
 from .static.function_source import Definition
@@ -147,10 +147,9 @@ class Deriver:
         shadow, value = seen
         tracked = shadow.tracked
         found = self._walk(join(shadow.content(), _WHOLE_STATE if shadow.holds_state else None), "computed")
-        same = tracked.origin if tracked is not None else None
         return Derivation(
             path=_text(path),
-            ingredients=self._ingredients(found, same),
+            ingredients=self._ingredients(found, _original_of(tracked)),
             keeps=tuple(map(_text, tracked.kept_paths())) if tracked and not inert.is_atom(value) else (),
             checks=_checks(found.outcomes, shadow) if inert.is_atom(value) else (),
             code=code,
@@ -276,6 +275,16 @@ def is_command(value: Any) -> bool:
 def code_line(definition: Definition, line: int) -> CodeLine:
     text = shortened(clean_text(definition.lines[line - 1].strip()), 160)
     return CodeLine(file=definition.code.co_filename, line=line, text=text)
+
+
+def _original_of(tracked: TrackedObject | None) -> Origin | None:
+    """What the object is, or is a plain copy of. A dict that only holds one value has that value's origin too."""
+    origin = tracked.origin if tracked else None
+    while tracked is not None and not tracked.is_rearranged:
+        if origin is tracked.read or origin is tracked.given:
+            return origin
+        tracked = tracked.base.tracked if tracked.base else None
+    return None
 
 
 def _code_of(holder: Shadow, key: str | int) -> CodeLine | None:

@@ -35,6 +35,7 @@ class Inquiry(NamedTuple):
     address: str = ""  # of a value; while it is empty, the tab follows the cursor
     text: str = ""  # to find the first appearance of
     is_forward: bool = False
+    previous: "Inquiry | None" = None  # the one that was left for it
 
 
 @dataclass
@@ -74,7 +75,7 @@ class Cursor:
         parts = {"db": self.run.db, "run": self.run.thread, "branch": leaf.id[-10:], "step": str(visit.step.number)}
         parts |= {"task": "" if is_alone else visit.task.id[:13], "tab": "" if self.tab == TABS[0] else self.tab}
         if self.tab == "origin":
-            address, text, is_forward = self.inquiry
+            address, text, is_forward, _ = self.inquiry
             parts |= {"origin": address, "text": text, "forward": "1" * is_forward}
         return parts | {"view": "" if self.view == VIEWS[0] else self.view}
 

@@ -48,6 +48,8 @@ def test_one_click_from_the_decision_shows_the_tool_s_bad_result(tmp_path, serve
     shared.click("Went on to affect")
     expect(shared.detail).to_contain_text("screen → review, step 5")
     expect(shared.detail.locator(".subject")).to_have_text(["rate", "total", "needs_review"])
+    shared.click("The chain before this one")
+    expect(link(shared, "tool exchange_rate")).to_be_visible()
     shared.click("History")
     expect(shared.dialog).to_contain_text("rate")
 
@@ -77,7 +79,7 @@ def test_selected_text_is_followed_to_where_it_first_appeared(tmp_path, serve, v
     expect(debugger.detail.locator(".origin.first")).to_contain_text("total_cents")
 
     debugger.type("Text to follow back", "I refunded")
-    expect(match).to_contain_text("first appears in the reply of the model in model, at step 12")
+    expect(match).to_contain_text("first appears in the model's reply, at step 12")
 
 
 def test_compare_goes_back_to_the_input_that_differs(tmp_path, serve, visit):

@@ -54,6 +54,7 @@ COMPOUND = [
     "if {0}:\n{1}",
     "if {0}:\n{1}\nelse:\n{2}",
     "for x in list(s['items']):\n{1}\n    if {0}:\n        break",
+    "for x in list(s['items']):\n  if x > {0}:\n{1}\n    break",
     "for _ in range({0} % 3):\n{1}",
     "try:\n    y = 6 // {0}\n{1}\nexcept ZeroDivisionError:\n{2}",
     "match {0}:\n  case 0:\n{1}\n  case _:\n{2}",

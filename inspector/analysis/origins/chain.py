@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from ...errors import InputError, NotFoundError
 from ...model.derivations import Chain, Gap, How, Link
-from ...model.paths import StatePath, parse_path, value_at
+from ...model.paths import StatePath, absolute, format_path, parse_path, value_at
 from ...model.previews import Preview
 from ...model.recording import Recording
 from ...model.values import MISSING, Value, is_message
@@ -53,8 +53,10 @@ def chain_of(
     view, path = asked(recording, waypoints, question)
     builder = _ChainBuilder(mask)
     builder.walk(waypoints.start(view, path), reach.links)
+    then, now = parse_path(builder.links[0].path), absolute(view.values, path)
+    moved_to = format_path(now) if then != now and len(then) == len(now) else ""
     if not text.strip():
-        return Chain(links=tuple(builder.links))
+        return Chain(links=tuple(builder.links), moved_to=moved_to)
     pattern = _pattern(text)
 
     def holds(_: StatePath, value: Value) -> bool:
@@ -71,7 +73,7 @@ def chain_of(
     holders = [at for at, value in enumerate(search.values) if _contains(value, pattern)]
     first = min(holders, key=lambda at: search.waypoints[at].time, default=None)
     index = None if first is None else builder.take_over(search, first)
-    return Chain(links=tuple(builder.links), first=index)
+    return Chain(links=tuple(builder.links), first=index, moved_to=moved_to)
 
 
 def asked(recording: Recording, waypoints: Waypoints, question: Question) -> tuple[StateView, StatePath]:

@@ -1,4 +1,4 @@
-"""What a value went on to affect: the later writes that it is an origin of, and the routes that those drove."""
+"""What a value went on to affect: the later writes that it is an origin of, and the routes that those had a part in."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 
@@ -10,6 +10,7 @@ from ...model.paths import StatePath, overlaps, parse_path, value_at
 from ...model.recording import Recording
 from ...model.runs import Step
 from ...model.values import Value
+from ..routing.clauses import paths_in
 from ..state.identity import identical
 from ..state.lineage import Lineage
 from ..state.task_input import reducer_of
@@ -63,7 +64,8 @@ class _Spread:
             for task in step.tasks:
                 for decision in decisions(task.id):
                     sees = waypoints.writes.of_node if decision.kind == "command" else waypoints.writes.of_router
-                    paths = [parse_path(cause.path) for cause in decision.explanation.driven_by]
+                    failed = (path for test in decision.passed_over for one in test.checks for _, path in paths_in(one))
+                    paths = map(parse_path, [*(cause.path for cause in decision.explanation.driven_by), *failed])
                     leads = (lead for path in paths for lead in waypoints.read(sees(step, task), path, "tested"))
                     routes += [(task.id, decision.router, at) for at in list(self._affecting(leads, set()))[:1]]
         return Consequences(

@@ -67,7 +67,7 @@ class Makings:
                 case _:
                     break
         maker = way[-1]
-        is_known = not maker.is_merged and maker.link.gap != "coarse"
+        is_known = not maker.link.is_merged and maker.link.gap != "coarse"
         causes = list(islice(maker.causes(), _ORIGINS + 1)) if is_known else []
         leads = [cause for cause in causes if isinstance(cause, Lead)]
         return Making(

@@ -34,6 +34,7 @@ def narrowed(derivations: Sequence[Derivation], path: StatePath, whole: Value, g
     if others:  # several Commands wrote the field
         ingredients = (replace(it, is_same=False) for one in (found, *others) for it in one.ingredients)
         return replace(found, ingredients=tuple(dict.fromkeys(ingredients)), gap="coarse")
+    found = _verified(found, path[: max(depth, 1)], whole, given)
     if not (rest := path[depth:]):
         return found
     if any(ingredient.is_same for ingredient in found.ingredients):
@@ -50,6 +51,20 @@ def narrowed(derivations: Sequence[Derivation], path: StatePath, whole: Value, g
             # It has moved, so all that arranged the list had a part in which item stands here.
             return replace(found, ingredients=(*copy.ingredients, *found.ingredients))
     return replace(found, gap=found.gap or ("coarse" if found.is_coarse else None))
+
+
+def _verified(derivation: Derivation, path: StatePath, whole: Value, given: Value) -> Derivation:
+    """The tracer takes a list for the state's own although a constant was put into it, or a library changed it."""
+    rest = path[len(parse_path(derivation.path)) :]
+
+    def is_changed(ingredient: Ingredient) -> bool:
+        if not ingredient.is_same or ingredient.kind != "state":
+            return False
+        source = value_at(given, (*parse_path(ingredient.path), *rest))
+        return source is not MISSING and not identical(source, value_at(whole, path))
+
+    ingredients = (replace(it, is_same=False) if is_changed(it) else it for it in derivation.ingredients)
+    return replace(derivation, ingredients=tuple(ingredients))
 
 
 def key_holding(holder: Value, key: str | int, item: Value) -> str | int | None:

@@ -57,7 +57,7 @@ def _named_origins(waypoint: Waypoint) -> tuple[dict[Hashable, Waypoint], bool]:
     for lead in causes:
         if isinstance(lead, Lead):
             link = lead.waypoint.link
-            name = (link.path, link.is_size) if link.path else (link.kind, link.name)
+            name = (link.path, link.is_size, link.is_unmerged) if link.path else (link.kind, link.name)
             times[name] += 1
             named[name, times[name]] = lead.waypoint
     return named, len(named) == len(causes) and not waypoint.link.gap

@@ -60,7 +60,6 @@ class Waypoint:
     causes: Callable[[], Iterable[Lead | Gap]] = tuple
     inner: StatePath | None = None  # for a write, the part of it
     mark: Hashable = None  # tells it from others of the same task and name
-    is_merged: bool = False  # a reducer made it of this write and what was there
 
     @property
     def key(self) -> Hashable:
@@ -103,7 +102,8 @@ class Waypoints:
             return found
         step, writes = found.view.step, [one for one in found.view.writes if one.field == found.path[0]]
         link = self._link("state", step, writes[-1].task_id, writes[-1].node, found.path)
-        return Waypoint(link, found.value, (step.id, inf), partial(self._items, found, "computed"), (), is_merged=True)
+        items = partial(self._items, found, "computed")
+        return Waypoint(replace(link, is_merged=True), found.value, (step.id, inf), items, ())
 
     def read(self, view: StateView, path: StatePath, how: How, *, is_unset: bool = False) -> Leads:
         if not path and view.receiver is None:
@@ -200,6 +200,8 @@ class Waypoints:
         task = self._task(step, write.task_id)
         link = self._link("state", step, write.task_id, write.node, written.path)
         causes: Callable[[], Iterable[Lead | Gap]] = tuple
+        if written.merged_with is not None:
+            return Waypoint(replace(link, is_merged=True), written.value, time, partial(self._merged, written), ())
         if task is None or write.node == EDIT:
             link = replace(link, kind="edit")
         elif write.node != START:
@@ -209,9 +211,7 @@ class Waypoints:
             return self._entered(written, *caller)
         else:
             link = replace(link, kind="input")
-        if written.merged_with is not None:
-            link, causes = replace(link, is_copy=False), partial(self._merged, written, causes)
-        return Waypoint(link, written.value, time, causes, written.inner, is_merged=written.merged_with is not None)
+        return Waypoint(link, written.value, time, causes, written.inner)
 
     def _sent(self, view: StateView, receiver: Task, path: StatePath) -> Waypoint:
         value = value_at(view.values, path)
@@ -287,12 +287,13 @@ class Waypoints:
         yield "writer" if attempt is None or attempt.reads is None else "reads"
         yield from self._some(view, map(parse_path, (attempt.reads if attempt else None) or ()), "read")
 
-    def _merged(self, written: Written, own: Callable[[], Iterable[Lead | Gap]]) -> Leads:
-        yield from own()
-        step, path = written.step, written.path[:1]
-        for write in (written.merged_with or ())[: self._width]:
-            yield Lead("computed", self._written(Written(step, write, (), path, write.value)))
-        if len(written.merged_with or ()) > self._width:
+    def _merged(self, written: Written) -> Leads:
+        step, path, writes = written.step, written.path[:1], [*(written.merged_with or ()), written.write]
+        for number, write in enumerate(reversed(writes[-self._width :])):
+            own = self._written(Written(step, write, (), path, write.value))
+            link = replace(own.link, is_unmerged=True, is_copy=False, address="")
+            yield Lead("computed", Waypoint(link, own.value, own.time, own.causes, mark=number))
+        if len(writes) > self._width:
             yield "more"
         if value_at((before := self.writes.before(step)).values, path) is not MISSING:
             yield from self.read(before, path, "computed")

@@ -97,7 +97,8 @@ class _Tree:
             return _file(media)
         if _is_short(value):
             kind = value.kind if isinstance(value, Object | Typed) else ""
-            code = Markup('<code class="value">{}</code>').format(literal(value, _INLINE_WIDTH))
+            asking = Markup(" ") + action("origin", path=format_path(at)) if at else ""
+            code = Markup('<code class="value"{}>{}</code>').format(asking, literal(value, _INLINE_WIDTH))
             return code + Markup(' <span class="faint">{}</span>').format(kind) if kind else code
         if isinstance(value, str):
             return self._searchable(self._text(value), at)

@@ -11,7 +11,7 @@ from ...model.previews import literal
 from ...model.record import Record
 from ...model.runs import scope_of
 from ..labels import counted
-from .link_view import CALLS, GAPS, LinkView, link_view, maker_node, place_of, subject_of
+from .link_view import CALLS, GAPS, LinkView, link_view, maker_node, place_of, step_of, subject_of
 
 _ROUNDS_SHOWN = 2
 _MAX_DEPTH = 60
@@ -27,6 +27,8 @@ class OriginView(Record, frozen=True, kw_only=True):
 
 def origin_view(chain: Chain, text: str = "") -> OriginView:
     root = _ChainTree(chain).view(0, None, Counter(), 0, None)
+    if chain.moved_to:
+        root = replace(root, notes=(f"It now stands at {chain.moved_to}.", *root.notes))
     way = _way_to_first(root)
     unfolded = way[:-1] if way else list(_nearest(root))
     in_sight = way or [root, *(origin for view in unfolded for origin in view.origins)]
@@ -88,7 +90,7 @@ class _ChainTree:
         link = self._links[at]
         rounds = rounds + Counter([_round_of(link)])
         below, folded = self._unfolded(at, rounds)
-        notes = [f"Copied on by {_names(copiers)}."] if copiers else []
+        notes = [f"Passed on unchanged by {_names(copiers)}."] if copiers else []
         if shared := list(dict.fromkeys(subject_of(self._links[other]) for other in self._shared[at])):
             lead = "handed" if link.kind in CALLS else "from"
             notes.append(f"Also {lead} {', '.join(shared[:4])}{', and more' * bool(shared[4:])}.")
@@ -108,11 +110,14 @@ class _ChainTree:
         )
 
     def _listed(self, link: Link, below: list[int]) -> list[int]:
-        """Constants come last, and not at all where the link's own test names them."""
+        """The newest first. Constants come last, and not at all where the link's own test names them."""
         named = {one.source for check in link.checks for one in (check.left, check.right) if one}
         outside = [at for at in below if self._links[at].kind == "outside"]
         unsaid = [at for at in outside if self._links[at].name not in named or self._below[at] or at == self._first]
-        return [at for at in below if at not in outside] + unsaid
+        others = [at for at in below if at not in outside]
+        if len({self._links[at].namespace for at in others}) == 1:
+            others.sort(key=lambda at: -self._links[at].step)
+        return others + unsaid
 
     def _call_behind(self, at: int) -> int | None:
         """A library's node writes a call's result as it is, so the two read better as one link."""
@@ -151,7 +156,7 @@ def _as_result(write: LinkView, index: int, call: Link) -> LinkView:
 
 
 def _round_of(link: Link) -> Hashable:
-    return scope_of(link.namespace), link.node, link.kind, link.field, link.name
+    return scope_of(link.namespace), link.node, link.kind, link.field, link.name, link.is_unmerged
 
 
 def _names(links: Sequence[Link]) -> str:
@@ -171,4 +176,5 @@ def _match(chain: Chain, text: str) -> Iterator[Phrase]:
         after = ""
     yield words(" first appears in ")
     yield Phrase(text=place_of(link), role="node")
-    yield words(f", at step {link.step} (matched by text).{after}")
+    when = "" if link.kind == "outside" else f", at {step_of(link)}"  # a prompt or a constant was there all along
+    yield words(f"{when} (matched by text).{after}")

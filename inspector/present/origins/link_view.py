@@ -83,7 +83,7 @@ def subject_of(link: Link) -> str:
 def place_of(link: Link) -> str:
     match link.kind:
         case "model":
-            return f"the reply of the model in {maker_node(link)}"
+            return "the model's reply" if link.node == "model" else f"the reply of the model in {maker_node(link)}"
         case "tool":
             return f"the result of {link.name}"
         case "retriever":
@@ -105,6 +105,11 @@ def place_of(link: Link) -> str:
 
 def maker_node(link: Link) -> str:
     return node_in(scope_of(link.namespace), link.node) or "an unknown node"
+
+
+def step_of(link: Link) -> str:
+    """A subgraph counts its own steps."""
+    return f"{'inner ' * bool(link.namespace)}step {link.step}"
 
 
 def _value(link: Link) -> str:
@@ -132,16 +137,20 @@ def _said(link: Link) -> str:
 
 
 def _maker(link: Link) -> Mention:
-    when = f"{maker_node(link)} at step {link.step}"
+    when = f"{maker_node(link)} at {step_of(link)}"
     match link.kind:
+        case "state" if link.is_merged:
+            lead = "made by its reducer, after"
+        case "state" if link.is_unmerged:
+            lead = "given to the reducer by"
         case "state" if link.is_sent:
             lead = f"sent to {link.name} by"
         case "state":
             lead = "left out by" if link.is_unset else "set by"
         case "input":
-            lead, when = f"{'not ' * link.is_unset}in", f"the input at step {link.step}"
+            lead, when = f"{'not ' * link.is_unset}in", f"the input at {step_of(link)}"
         case "default":
-            return Mention("nothing has set it" if link.is_unset else "the schema's default")
+            return Mention("" if link.is_unset else "the schema's default")
         case "edit":
             lead, when = "edited at", f"step {link.step}"
         case "answer":

@@ -22,7 +22,7 @@ def consequences_lines(view: ConsequencesView) -> Iterator[Line]:
     for at, link in enumerate(view.links):
         yield _link_line(link, 2 * bool(at))
     for route in view.routes:
-        yield ["  ", Span("drove ", DROVE), *route_line(route)]
+        yield ["  ", Span("affects the route ", DROVE), *route_line(route)]
     yield from remarks(view.notes)
 
 

@@ -192,7 +192,7 @@ def _inside_lines(shown: MaskedThread, step: Step) -> Iterator[Line]:
 def _visit_lines(view: VisitView, attempts: Sequence[AttemptView]) -> Iterator[Line]:
     yield from remarks(view.notes, indent=4)
     if view.arrival:
-        yield ["    ", mention_span(view.arrival[0]), faint(": "), *phrases(view.arrival[1])]
+        yield ["    ", mention_span(view.arrival.by), faint(": "), *phrases(view.arrival.sentence)]
     yield from columns([[faint("read"), path, mention_span(origin)] for path, origin in view.reads], 4)
     for attempt in attempts:
         yield ["    ", faint(attempt.heading)]

@@ -1,8 +1,11 @@
 """What building or changing a container does to the provenance of its parts.
 
-pair = {"a": state["x"]}      the part "a" comes from `x`
-pair["b"] = state["y"]        the part "b" comes from `y`, and "a" still only from `x`
-items.sort()                  positions say nothing now, so each item may come from any of them
+    pair = {"first": state["a"]}
+    pair["second"] = state["b"]
+    return pair["first"]
+    # {"a": "x", "b": "y"} -> driven by a
+
+Each part keeps its own origin until a change such as `sort()` leaves it unknown which part is where.
 """
 
 from collections.abc import Hashable, Mapping, Sequence
@@ -99,7 +102,7 @@ def known_items(tracked: TrackedObject) -> dict[Hashable, Shadow]:
 def rearrange(tracked: TrackedObject, origin: Origin | None) -> None:
     """Note a change after which it is not known which part is where."""
     tracked.resize(origin)
-    tracked.shift, tracked.added = join(tracked.shift, origin), None
+    tracked.shift, tracked.added, tracked.is_rearranged = join(tracked.shift, origin), None, True
     if not tracked.holds_state:
         tracked.parts.clear()
         tracked.base = None

@@ -1,7 +1,9 @@
 """The shadow of a part of an object: an item, an attribute, a slice, or one turn of iterating over it.
 
-return state["messages"][-2:][1]["role"]
-# {"messages": [{}, {}, {"role": "ai", "text": "Hi"}]} -> driven by messages[-1].role
+    return state["messages"][-2:][1]["role"]
+    # {"messages": [{}, {}, {"role": "ai", "text": "Hi"}]} -> driven by messages[-1].role
+
+The slice remembers which positions of the list it holds, so its item is still known by its place in the state.
 """
 
 from collections.abc import Hashable, Iterable, Mapping

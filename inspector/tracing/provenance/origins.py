@@ -1,8 +1,10 @@
 """Where values come from: a graph whose leaves are state reads and outside values, joined by operations and tests.
 
-total = state["net"] * RATE      an Origin with two parts: the read of `net`, and the outside value `RATE`
-if total > 500:                  an Outcome, made of that Origin
-    return "review"              the constant has the Outcome as its origin, so `net` drove the route
+    if state["net"] * state["rate"] > 500: return "review"
+    # {"net": 100, "rate": 10, "note": ""} -> driven by net, rate
+
+The product is an `Origin` whose parts are two `StateRead`s. The test is an `Outcome` of that, and "review" has the
+outcome as its origin.
 """
 
 from collections.abc import Sequence

@@ -50,6 +50,7 @@ class TrackedObject:
     base: "Shadow | None" = None  # what it is a copy or view of
     positions: range | None = None  # of its items in `base`
     base_size: int | None = None
+    is_rearranged: bool = False  # its items no longer stand where they did in what it came from
     holder: "TrackedObject | None" = None
     holds_state: bool = False  # the whole state is in it
     entries_of: "Shadow | None" = None  # the mapping whose items() it is
@@ -57,7 +58,7 @@ class TrackedObject:
 
     # These three only tell the origins of one item of an update from those of the next.
     keeps: tuple[StatePath, ...] = ()  # the lists and dicts of the state whose items it was made with
-    added: "dict[Hashable, Shadow] | None" = None  # by position, the items joined to those
+    added: "dict[Hashable, Shadow] | None" = None  # by position, the items joined to those; or by computed key
     sites: dict[Hashable, CodeLocation] | None = None  # where each part was made
 
     elements: Elements | None = None  # of an iterator
@@ -217,6 +218,7 @@ def copy_of(shadow: Shadow, positions: range | None = None, size: int | None = N
     tracked = TrackedObject(source.origin, source.extent)
     tracked.base, tracked.positions, tracked.holds_state = Shadow(None, source), positions, source.holds_state
     tracked.is_keys, tracked.base_size, tracked.keeps = source.is_keys, size, source.kept_paths()
+    tracked.is_rearranged = positions is not None
     if source.read is not None:
         source.read.used = True
     return Shadow(shadow.via, tracked, (), shadow.spare)

@@ -92,6 +92,7 @@ class _StatementRewriter(ExpressionRewriter):
         super().__init__(definition, flow)
         self._loop: ast.stmt | None = None
         self._jumps: list[Site] = []  # the tests so far in this loop that may `break` or `continue`
+        self._breaks: list[Site] = []  # those of them that may `break`
         self._agreed: dict[int, set[str]] = {}  # for each `if`, the names whose value it cannot change
         self._exits: list[Site] = []  # the tests so far that may leave the function
 
@@ -193,8 +194,9 @@ class _StatementRewriter(ExpressionRewriter):
         return list(dict.fromkeys(write._replace(name=self.mangled(write.name), line=0) for write in found))
 
     def _passed(self, node: ast.stmt, *tests: Site) -> None:
-        if jumps_in([node]):
+        if jumps := jumps_in([node]):
             self._jumps += tests
+            self._breaks += tests if ast.Break in jumps else ()
         if self._skips_the_rest(node):
             self._exits += tests
 
@@ -233,8 +235,8 @@ class _StatementRewriter(ExpressionRewriter):
         loop = loop_sites.LoopSite(
             self.flow.steers(node), writes, words=words_in(node), guarding=self.flow.guarding(node)
         )
-        outer = self._loop, self._jumps
-        self._loop, self._jumps = node, []
+        outer = self._loop, self._jumps, self._breaks
+        self._loop, self._jumps, self._breaks = node, [], []
         new: ast.For | ast.AsyncFor | ast.While
         if isinstance(node, ast.While):
             before, after = [self.mark(loop, node)], []
@@ -252,8 +254,8 @@ class _StatementRewriter(ExpressionRewriter):
             switch = ast.BoolOp(ast.And(), [is_warm(loop, node), turn])
         with self.under(loop, *tests):
             new.body = [ast.copy_location(ast.If(switch, self.block(node.body), node.body), node.body[0])]
-            jumps = self._jumps
-            self._loop, self._jumps = outer
+            jumps, loop.breaks = self._jumps, [test.index for test in self._breaks]
+            self._loop, self._jumps, self._breaks = outer
             with self.under(*jumps):
                 new.orelse = [*after, *self.block(node.orelse)]
         self._passed(node, loop, *tests)

@@ -1,8 +1,10 @@
 """Tests that choose between statements, and the ways out of a function.
 
-if state["done"]:      a ConditionSite notes that this failed, and that `done` was behind it
-    return "end"
-return "again"         reached only because it failed, so this exit is given `done` as its cause
+    if state["done"]: return "end"
+    return "again"
+    # {"done": False} -> driven by done
+
+A `ConditionSite` notes that the test failed. The second `return` is reached only for that reason, which is its origin.
 """
 
 import sys

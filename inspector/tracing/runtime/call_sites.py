@@ -1,8 +1,10 @@
 """The sites of calls, and of attributes, since a property is a call too.
 
-is_good(state["score"])       your own function: it is watched too, and its result has the origins found inside
-library(state["text"])        not watched: its result is taken to depend on all that it was given
-state["review"].passed        a property of your own class is followed like the first
+    def first(one, other): return one
+    return first(state["a"], state["b"])
+    # {"a": "x", "b": "y"} -> driven by a
+
+The user's own function is watched too. The result of one that is not is taken to depend on all that it was given.
 """
 
 import functools

@@ -25,6 +25,7 @@ class LoopProgress:
     elements: Elements | None = None
     extent: Origin | None = None
     outcome: Outcome | None = None
+    went_on: Origin | None = None  # the tests that would have broken out of an earlier turn
     turns: int = 0
 
 
@@ -34,6 +35,7 @@ class LoopSite(BranchPoint):
 
     target: Target | None = None
     words: frozenset[str] = frozenset()  # the strings and attribute names in its text
+    breaks: Sequence[int] = ()  # the tests in its body that may `break`
 
     def observe(self, frame: Frame, value: Any) -> None:
         progress = self.begin(frame, self.operands[0].take(frame)[0] if self.operands else None, value)
@@ -61,8 +63,11 @@ class LoopSite(BranchPoint):
         elif session.turns < 0 and progress.turns >= FREE_TURNS:
             self.cool(frame, self._rest(frame))
             return False
+        if self.breaks and progress.turns:
+            progress.went_on = join(progress.went_on, frame.control(self.breaks))
+            frame.latest[self.index] = join(progress.extent, progress.went_on)
         if self.target is not None and progress.elements is not None:
-            self.target.assign(frame, self, progress.elements(progress.turns, item), item)
+            self.target.assign(frame, self, progress.elements(progress.turns, item).also(progress.went_on), item)
         progress.turns += 1
         return True
 
@@ -178,5 +183,7 @@ class ElementSite(Site):
             output.extent.add(key_shadow.whole())
             tracked.parts[inert.key_of(key)] = shadow
             tracked.parts.pop(inert.UNSEEN, None)
+            tracked.added = tracked.added or {}
+            tracked.added[inert.key_of(key)] = shadow.also(key_shadow.content())
         if not keys:
             tracked.last = tracked.parts[len(tracked.parts)] = shadow

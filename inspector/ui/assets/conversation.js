@@ -8,7 +8,7 @@ class ConversationPane {
     this.scroller = scroller;
     scroller.addEventListener("click", ({ target }) => {
       const said = target.closest(".said");
-      const isSelecting = String(scroller.getRootNode().getSelection?.() ?? getSelection()) !== "";
+      const isSelecting = String(selectionIn(scroller)) !== "";
       const isControl = target.closest("button, img, summary");
       // The first half of a double click must not move the cursor, which would redraw the word being selected.
       clearTimeout(this.choosing);

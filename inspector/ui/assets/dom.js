@@ -12,8 +12,14 @@ function element(tag, className = "", text = "") {
 function onAction(root, handle) {
   root.addEventListener("click", (event) => {
     const clicked = event.target.closest("[data-action]");
-    if (clicked) handle(JSON.parse(clicked.dataset.action));
+    const isCopying = clicked?.tagName === "CODE" && String(selectionIn(root)) !== "";
+    if (clicked && !isCopying) handle(JSON.parse(clicked.dataset.action));
   });
+}
+
+/** Chromium keeps a selection inside a component to that component. */
+function selectionIn(root) {
+  return root.getRootNode().getSelection?.() ?? getSelection();
 }
 
 /** Shows HTML that the server's templates have escaped. Unchanged content keeps its folds and scroll position. */

@@ -2,10 +2,9 @@
 
 function onTextFollowed(root, ask) {
   const offer = root.querySelector(".follow-text");
-  const selection = () => root.getRootNode().getSelection?.() ?? getSelection();
 
   const showOffer = () => {
-    const selected = selection();
+    const selected = selectionIn(root);
     const holder = selected.anchorNode?.parentElement?.closest("[data-path]");
     const text = String(selected).trim();
     offer.hidden = !holder || !text || !holder.contains(selected.focusNode);

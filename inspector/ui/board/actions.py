@@ -11,7 +11,7 @@ from ..dialogs.attach_dialog import attach_dialog, with_code
 from ..dialogs.edit_dialogs import open_fork, what_if_dialog
 from ..dialogs.export_dialogs import test_dialog
 from ..dialogs.field_dialogs import history_dialog, value_dialog
-from ..session import Cursor, workspace
+from ..session import Cursor, Inquiry, workspace
 from .origin_tab import inquiry_in
 from .outline import Outline
 from .search_box import search
@@ -30,7 +30,9 @@ def act(action: Action, outline: Outline, cursor: Cursor) -> None:
                 cursor.inquiry = cursor.inquiry._replace(address=action["keep"])
             go_to_task(outline, cursor, action["task"])
         case "origin":
-            cursor.tab, cursor.inquiry = "origin", inquiry_in(action, visit)
+            cursor.tab, cursor.inquiry = "origin", inquiry_in(action, visit, cursor.inquiry)
+        case "previous_origin":
+            cursor.inquiry = cursor.inquiry.previous or Inquiry()
         case "where":
             search(outline, cursor, action["typed"])
         case "messages":

@@ -20,13 +20,14 @@ from .outline import Outline
 _TEXT_WIDTH = 300  # of a selection; it goes into the link
 
 
-def inquiry_in(action: Action, visit: Visit) -> Inquiry:
+def inquiry_in(action: Action, visit: Visit, shown: Inquiry) -> Inquiry:
     """A click names a value by its address, or by its path at the visit on show. With neither, it lets go."""
     address = action.get("address") or ""
     if not address and "path" in action:
         step_id, moment = action.get("checkpoint") or visit.step.id, action.get("moment", "after")
         address = Question(action["path"], step_id, visit.task.id * (moment == "node"), moment).address
-    return Inquiry(address, action.get("text", "").strip()[:_TEXT_WIDTH], action.get("forward", False))
+    text = action.get("text", "").strip()[:_TEXT_WIDTH]
+    return Inquiry(address, text, action.get("forward", False), shown if address and shown.address else None)
 
 
 def origin_tab(outline: Outline, visit: Visit, inquiry: Inquiry) -> tuple[Markup, list[int]]:
@@ -35,7 +36,8 @@ def origin_tab(outline: Outline, visit: Visit, inquiry: Inquiry) -> tuple[Markup
     try:
         question = question_at(address) if address else None
         scope = outline.thread.timeline.step(question.step_id).scope if question else ()
-        chain, tasks = _answer(outline, inquiry._replace(address=address)) if address else (Markup(), set())
+        asked = inquiry._replace(address=address, previous=None)
+        chain, tasks = _answer(outline, asked) if address else (Markup(), set())
         fault = ""
     except InspectorError as error:
         question, scope, chain, tasks, fault = None, (), Markup(), set(), str(error)

@@ -396,3 +396,57 @@ def test_forwards_to_writes_and_routes(run):
     assert after("a") == (["input:a", "one:y.left", "two:x"], [2])
     assert after("b") == (["input:b", "one:y.right", "two:log[0]"], [])
     assert after("c") == (["input:c"], [])
+
+
+@pytest.mark.parametrize(
+    ("make", "source"),
+    [
+        (lambda items: items[1:], "items[1]"),
+        (lambda items: items[-2:], "items[1]"),
+        (lambda items: items[::-1], "items[2]"),
+        (lambda items: (own := list(items), own.sort(reverse=True), own)[2], "items[1]"),
+        (lambda items: (own := list(items), own.pop(0), own)[2], "items[1]"),
+        (lambda items: (items.reverse(), items)[1], "items[2]"),
+    ],
+)
+def test_an_item_that_has_moved_is_not_taken_for_the_one_that_stood_there(run, make, source):
+    def one(state):
+        return {"x": make(state["items"])}
+
+    assert names(run.recorded(graph(one), {"items": [30, 90, 60]}), "x[0]") - {"input:items"} == {f"input:{source}"}
+
+
+def test_a_loop_that_breaks_depends_on_the_turns_in_which_it_did_not(run):
+    def one(state):
+        found = None
+        for item in state["items"]:
+            if item > state["a"]:
+                found = item
+                break
+        return {"x": found, "y": {value: key for key, value in state["b"].items()}}
+
+    recording = run.recorded(graph(one), {"items": [30, 90, 60], "a": 50, "b": {"k": "v", "l": "w"}})
+    assert names(recording, "x") == {"input:items", "input:items[0]", "input:items[1]", "input:a"}
+    assert "input:b.k" in names(recording, "y.v")
+
+
+def test_a_sum_is_made_by_its_reducer_of_each_write_and_is_affected_by_each(run):
+    def one(state):
+        return {"total": state["a"] * 3}
+
+    def two(state):
+        return {"total": state["b"] * 3}
+
+    recording = run.recorded(graph(one, two, edges=[(START, "one"), (START, "two")]), GIVEN | {"total": 100})
+    lines = [" ".join(line.split()) for line in printed(chain(recording, "total")).splitlines() if " = " in line]
+    assert lines == [
+        "total = 109 made by its reducer, after two at step 1",
+        "from total = 6 given to the reducer by two at step 1",
+        "from b = 2 in the input at step 0",
+        "from total = 3 given to the reducer by one at step 1",
+        "from a = 1 in the input at step 0",
+        "from total = 100 in the input at step 0",
+    ]
+    question = Question("a", recording.timeline.leaves[-1].id)
+    later = consequences_of(recording, Lineage(recording), question, None, lambda _: (), lambda value, _: value)
+    assert [link.path for link in later.links] == ["a", "total"]
