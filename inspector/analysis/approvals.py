@@ -82,9 +82,11 @@ def answer_to(asked: Interrupt, given: Json) -> Json:
     if review is None:
         return given
     items, count = _items(given), len(review.calls)
-    if isinstance(given, str) and len(items) == 1:
-        items *= count
     try:
+        if isinstance(given, str) and len(items) == 1:
+            if count > 1 and given.strip().lower().startswith("edit"):
+                raise ValueError("an edit is of one call, so each call needs its own decision")
+            items *= count
         if len(items) != count:
             raise ValueError(f"{count} decisions are needed" if count > 1 else "one decision is needed")
         decisions = [_decision(item, call) for item, call in zip(items, review.calls, strict=True)]

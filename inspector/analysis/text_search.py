@@ -11,6 +11,7 @@ from ..model.runs import Step
 from ..model.timeline import Visit
 from ..model.topology import START
 from ..model.values import Value, is_message
+from .routing.decision_evidence import finishing_order
 
 MAX_SIGHTINGS = 100
 
@@ -36,7 +37,7 @@ def sightings(stored: Recording, shown: Recording, leaf: Step | None, text: str)
     seen_stored: set[Hashable] = set()
     seen_shown: set[Hashable] = set()
     stored.all_attempts()  # one query instead of one for each task
-    for visit in shown.timeline.walk(leaf):
+    for visit in finishing_order(shown.timeline.walk(leaf)):  # a subgraph says a thing before its caller hands it on
         if list(_in_task(stored, visit, pattern, seen_stored)):
             yield from list(_in_task(shown, visit, pattern, seen_shown))[:1]
 
@@ -53,16 +54,17 @@ def _in_task(recording: Recording, visit: Visit, pattern: re.Pattern[str], seen:
 def _places(recording: Recording, visit: Visit) -> Iterator[tuple[str, Value, bool]]:
     """Each with whether its messages may be mere repeats of earlier ones."""
     task, step = visit.task, recording.timeline.step(visit.step.id)
+    is_passed_on = (task.node == START and visit.depth > 0) or bool(recording.timeline.inside(task))
     for write in recording.writes(step):
         if write.task_id == task.id:
             is_history = isinstance(write.value, list) and len(write.value) > 1
-            yield write.field, write.value, is_history or (task.node == START and visit.depth > 0)
+            yield write.field, write.value, is_history or is_passed_on
     yield "question", [asked.value for asked in task.interrupts], False
     yield "error", task.error, False
     for attempt in recording.attempts(task.id):
         for call in (call for call in attempt.calls if call.kind != "chain"):  # a chain only hands values on
             given, got = _EXCHANGES.get(call.kind, ("input", "output"))
-            yield f"{call.name}: {got}", call.output, False
+            yield f"{call.name}: {got}", call.output, call.kind == "tool"
             yield f"{call.name}: {given}", call.input, True
             yield f"{call.name}: error", call.error and call.error.message, False
         yield "printed", attempt.output, False

@@ -128,7 +128,8 @@ class Act(Record, frozen=True, kw_only=True):
 
     kind: Literal[
         # The model
-        "called", "answered", "garbled", "out_of_steps", "structured", "misshapen", "unstructured",
+        "called", "answered", "cut_off", "unanswered", "garbled", "out_of_steps",
+        "structured", "misshapen", "unstructured",
         # A reviewer or a middleware
         "approved", "edited", "rejected", "responded", "blocked", "jumped", "passed",
         # A tool
@@ -182,6 +183,7 @@ class Decision(Record, frozen=True, kw_only=True):
     limits: tuple[Limit, ...] = ()  # those that the hook found to be reached
     # These are filled in when read.
     account: Account | None = None
+    subagent: str = ""  # the tool or subagent whose own graph made it, since the node around it is only `tools`
     idle: bool = False  # a library's check that let the run pass, and changed nothing
     made_at: Writer | None = None  # where its own task is idle, the earlier task whose work it acted on
 

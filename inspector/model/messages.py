@@ -4,7 +4,7 @@ import base64
 import json
 import re
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from .paths import value_at
 from .values import Value, is_message
@@ -107,3 +107,11 @@ def _tool_call(call: dict[str, Value]) -> ToolCall:
         with suppress(ValueError, RecursionError):
             arguments = json.loads(arguments)
     return ToolCall(str(call.get("id") or ""), str(function.get("name") or ""), arguments)
+
+
+def stop_of(reply: Value) -> Literal["token_limit", "filter", ""]:
+    """Why the provider ended a reply early, if it did."""
+    metadata = reply.get("response_metadata") if isinstance(reply, dict) else None
+    keys = ("finish_reason", "stop_reason", "done_reason") if isinstance(metadata, dict) else ()
+    reasons = {str(metadata.get(key)).lower() for key in keys if metadata}
+    return "token_limit" if reasons & {"length", "max_tokens"} else "filter" if "content_filter" in reasons else ""

@@ -9,7 +9,8 @@ from msgspec.structs import replace
 from ..analysis.prompt_changes import PromptChange
 from ..model.changes import Change
 from ..model.memories import STORE_WRITES
-from ..model.paths import parse_path, value_at
+from ..model.messages import stop_of
+from ..model.paths import parse_path
 from ..model.record import Record
 from ..model.trace import Attempt, Call, Failure
 from ..model.values import MISSING, Json, Value
@@ -26,12 +27,7 @@ _LABELS = {
 }
 _NOTHING = "found nothing", MISSING
 _HEADLINE = {"provider": "", "model": "", "session_id": "session "}
-_STOP_KEYS = ("finish_reason", "stop_reason", "done_reason")
-_STOPS = {
-    "length": "cut off at the token limit",
-    "max_tokens": "cut off at the token limit",
-    "content_filter": "stopped by the provider's content filter",
-}
+_STOPS = {"token_limit": "cut off at the token limit", "filter": "stopped by the provider's content filter"}
 
 
 class PromptChangeView(Record, frozen=True, kw_only=True):
@@ -101,8 +97,8 @@ def call_view(call: Call, inner: Sequence[CallView] = (), change: PromptChange |
 def _remarks(model: Call) -> Iterator[str]:
     if model.input_tokens is None and model.output_tokens is None and not model.error:
         yield "no tokens reported"
-    reasons = (str(value_at(model.output, ("response_metadata", key))).lower() for key in _STOP_KEYS)
-    yield from {_STOPS[reason] for reason in reasons if reason in _STOPS}
+    if stop := stop_of(model.output):
+        yield _STOPS[stop]
     if cut := model.input_cut:
         yield f"{counted((cut.size or 0) - cut.kept, 'message')} after the prompt's first not recorded"
 

@@ -12,10 +12,10 @@ from ..model.decisions import Alternative, Cause, Check, Decision, Explanation, 
 from ..model.derivations import Link, Making
 from ..model.messages import tool_calls_of
 from ..model.paths import overlaps, parse_path
-from ..model.previews import literal
+from ..model.previews import CUT, literal
 from ..model.record import Record
 from ..model.runs import EDIT, Step, scope_of
-from ..model.topology import END, START, Topology
+from ..model.topology import END, START, Scope, Topology
 from ..privacy.masked_thread import MaskedThread
 from .labels import counted, node_in, targets_label
 from .origins.making_words import making_sentence
@@ -104,7 +104,7 @@ def route_view(decision: Decision) -> RouteView:
     return RouteView(
         step=maker.step,
         task_id=maker.task_id,
-        source=node_in(scope_of(decision.namespace), maker.node),
+        source=node_in(_scope(decision), maker.node),
         destination="failed" if failed else _destination(decision, decision.targets),
         failed=failed,
         explained=decision.is_explained,
@@ -141,7 +141,7 @@ def decision_view(
         else decision.evidence.replace("_", " "),
         evidence_note=evidence_note(decision),
         caveat=caveat,
-        causes=[_cause(cause, makings.get(cause.path)) for cause in causes.values()],
+        causes=[_cause(cause, makings.get(cause.path), decision) for cause in causes.values()],
         also=_also_read(own, [test for test in own.tests if test.passed_over] if account else decision.passed_over),
         outside=[
             ValueView(name=item.source, value=literal(item.value, _VALUE_WIDTH), origin=Mention("not a state field"))
@@ -166,10 +166,12 @@ def addresses_of(shown: MaskedThread, decision: Decision, *more: str) -> dict[st
     return {path: question.address for path in paths if (question := shown.question_about(decision, path))}
 
 
-def mention(lead: str, task: Writer | Decision | Link) -> Mention:
+def mention(lead: str, task: Writer | Decision | Link, beside: Decision | None = None) -> Mention:
+    """A task in the same graph as the decision `beside` it is named as that is."""
     who = _WRITERS.get(task.node, "")
     if task.namespace or not who:
-        who = node_in(scope_of(task.namespace), task.node)
+        scope = _scope(beside) if beside and beside.namespace == task.namespace else scope_of(task.namespace)
+        who = node_in(scope, task.node)
     return Mention(lead, f"{who}, step {task.step}", task.task_id)
 
 
@@ -182,6 +184,11 @@ def evaluated(check: Check, test: Test) -> str:
     if is_flag and len(test.checks) == 1 and check.result == test.result:
         return ""  # the result beside it says the same
     return f"{check.left.path}: {left}" if check.left.path else left
+
+
+def _scope(decision: Decision) -> Scope:
+    scope = scope_of(decision.namespace)
+    return (*scope[:-1], decision.subagent) if decision.subagent else scope
 
 
 def _destination(decision: Decision, targets: Sequence[str]) -> str:
@@ -235,20 +242,24 @@ def _also_read(own: Explanation, passed_over: Sequence[Test]) -> list[tuple[str,
     return [(title, paths) for title, paths in titled if paths]
 
 
-def _cause(cause: Cause, making: Making | None) -> ValueView:
+def _cause(cause: Cause, making: Making | None, decision: Decision) -> ValueView:
     """Where its last write is known, that is who set it, as in its chain of origins. Otherwise its last change is."""
     origin = Mention("" if cause.missing else "who set it is not known")
     changer, last = cause.written_by, making.writes[0] if making else None
-    if last:
-        origin = (
-            Mention("the schema's default: nothing has set it") if last.kind == "default" else mention("set by", last)
-        )
+    if last and last.kind == "default":
+        origin = Mention("the schema's default: nothing has set it")
+    elif last:
+        origin = mention("set by", last, decision)
     elif changer:
-        origin = mention("last changed by" if cause.missing else "set by", changer)
+        origin = mention("last changed by" if cause.missing else "set by", changer, decision)
     is_rewritten = changer and last and changer.namespace == last.namespace and changer.step < last.step
+    value = literal(cause.value, _VALUE_WIDTH)
+    if decision.account and cause.path.endswith(".tool_calls") and cause.value and not cause.cut:
+        # The sentence has given the arguments, and the ids say nothing.
+        value = f"[{', '.join(f'{call.name}({CUT})' for call in tool_calls_of({'tool_calls': cause.value}))}]"
     return ValueView(
         name=cause.path,
-        value=None if cause.missing else literal(cause.value, _VALUE_WIDTH),
+        value=None if cause.missing else value,
         size=counted(cause.size, "item") if cause.size and cause.size > 3 else "",
         origin=origin,
         unchanged=f"unchanged since step {changer.step}" if changer and is_rewritten else "",

@@ -11,7 +11,8 @@ from ..model.runs import RETURN, Step, Task, Write
 from ..model.topology import START
 from ..model.values import Json
 from ..privacy.masked_thread import MaskedThread
-from .labels import node_label
+from .decision_view import Mention
+from .labels import node_in, node_label
 
 
 class ChangeView(NamedTuple):
@@ -38,6 +39,7 @@ class DiffView(Record, frozen=True, kw_only=True):
     applied: bool
     unreadable: str
     dropped: Sequence[str]
+    passed_up: Mention | None = None  # the caller, whose step holds an update that left by Command.PARENT
 
 
 def diff_view(shown: MaskedThread, step: Step, task: Task | None = None) -> DiffView:
@@ -46,8 +48,8 @@ def diff_view(shown: MaskedThread, step: Step, task: Task | None = None) -> Diff
     tasks = () if step.source == "input" else (task,) if task else step.tasks
     drove = set(shown.driving_changes(step))
     driving = {change.field for change in diff.changes if change.path in drove}
-    for decision in (decision for one in tasks for decision in shown.decisions_of(step, one)):
-        driving.update(cause.field for cause in decision.explanation.driven_by)
+    decisions = [decision for one in tasks for decision in shown.decisions_of(step, one)]
+    driving.update(cause.field for decision in decisions for cause in decision.explanation.driven_by)
     unchanged = "written but unchanged" if diff.applied else "written, but not yet in the state"
 
     def by(change: Change) -> str:
@@ -80,7 +82,15 @@ def diff_view(shown: MaskedThread, step: Step, task: Task | None = None) -> Diff
         applied=diff.applied,
         unreadable=diff.unreadable and f"This checkpoint cannot be read: {diff.unreadable}",
         dropped=list(dict.fromkeys(dropped)),
+        passed_up=_passed_up(shown, step) if any(decision.to_parent for decision in decisions) else None,
     )
+
+
+def _passed_up(shown: MaskedThread, step: Step) -> Mention | None:
+    if (found := shown.timeline.find_task(step.parent_task or "")) is None:
+        return None
+    where = f"{node_in(found[0].scope, found[1].node)}, step {found[0].number}"
+    return Mention("It left by Command.PARENT, so any update is written to the parent graph, by", where, found[1].id)
 
 
 def _dropped(task: Task, key: str, value: Json) -> str:

@@ -122,6 +122,8 @@ class EffectGuard:
             return True
         if type(function) is FunctionType:
             return known_code.is_generated(function.__code__, identity.module)
+        if type(function).__name__ == "_TypedDictMeta":  # calling one only makes a dict, whoever declared it
+            return True
         # A class of the user's runs only its own methods, which are rehearsed, and those of its bases.
         return inert.is_a(function, type) and all(
             known_code.is_pure(known_code.identify(base))

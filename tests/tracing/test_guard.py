@@ -13,6 +13,7 @@ import operator, os, pathlib, random, re, statistics, sys, time, warnings
 from langchain_core.language_models import FakeListChatModel
 from langchain_core.messages import AIMessage
 from langchain_core.runnables import RunnableLambda
+from langgraph.prebuilt.tool_node import ToolCallWithContext
 from langgraph.types import interrupt
 from pydantic import BaseModel, field_validator
 
@@ -96,6 +97,7 @@ REFUSED = [
 ]
 
 ALLOWED = {
+    "return ToolCallWithContext(tool_call=1)": {"tool_call": 1},
     "print(s, file=sys.stderr); log.error('x'); logging.warning('x'); warnings.warn('x'); return 1": 1,
     "sys.stdout.write('x'); logging.getLogger(__name__).error('x'); return 1": 1,
     "return os.environ.get('NO_SUCH_SETTING', 'x') + os.getenv('NO_SUCH_SETTING', 'y')": "xy",

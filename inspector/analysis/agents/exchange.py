@@ -1,10 +1,13 @@
 """The model's latest reply and the results that answer it, as one task's router saw them."""
 
+import re
 from collections.abc import Iterator
 from typing import Literal
 
+from msgspec.structs import replace
+
 from ...model.decisions import Act, Cause, Writer
-from ...model.messages import ToolCall, role_of, text_of, tool_calls_of
+from ...model.messages import ToolCall, role_of, stop_of, text_of, tool_calls_of
 from ...model.paths import StatePath, format_path, value_at
 from ...model.previews import Preview
 from ...model.recording import Recording
@@ -12,6 +15,10 @@ from ...model.runs import Step, Task
 from ...model.values import MISSING, Value
 from ..state.lineage import Lineage
 from ..state.task_input import routed_on
+from .tools_run import name_of
+
+# What LangChain puts before the reason in a failed call's result, which would fill the whole quote.
+_PREAMBLE = re.compile(r"\A.*(?:\n\nTool response:|\d+ validation errors? for \w+| with error:)\s*", re.DOTALL)
 
 
 class Exchange:
@@ -65,8 +72,9 @@ class Exchange:
         """A value for a sentence. It keeps its path, by which it is masked."""
         return Cause(path=self._path(keys), field=str(keys[0]), value=value)
 
-    def text(self, at: int) -> Cause:
-        return self.quote(text_of(self.messages[at]), self.field, at, "content")
+    def text(self, at: int, *, is_error: bool = False) -> Cause:
+        text, is_error = text_of(self.messages[at]), is_error or self.failed(at)
+        return self.quote(_PREAMBLE.sub("", text) if is_error else text, self.field, at, "content")
 
     def writer(self, *keys: str | int) -> Writer | None:
         if self._before:
@@ -84,7 +92,9 @@ class Exchange:
         by = self._author((self.field, self.at, "tool_calls"), "")
         if isinstance(garbled, list) and garbled and isinstance(garbled[0], dict):
             return Act(kind="garbled", tool=str(garbled[0].get("name") or "a tool"), by=by)
-        return Act(kind="answered", by=by)
+        if by == "model" and (error := self._model_error()):
+            return Act(kind="unanswered", text=self.quote(error, self.field, self.at, "content"))
+        return Act(kind="cut_off" if stop_of(self.reply) == "token_limit" and not by else "answered", by=by)
 
     def intercepted(self, call: ToolCall, by: str) -> Act:
         """A call that something other than its tool has answered."""
@@ -104,18 +114,27 @@ class Exchange:
     def results(self, *, direct: bool = False) -> Iterator[Act]:
         for at in self.own_results():
             message = self.messages[at]
-            names = (call.name for call in self.calls if call.id == message.get("tool_call_id"))
-            tool = str(message.get("name") or next(names, "a tool"))
+            call = next((call for call in self.calls if call.id == message.get("tool_call_id")), None)
+            tool = str(message.get("name") or (call.name if call else "a tool"))
+            if call and call.name == tool:
+                tool = name_of(call, self.recording, self.task)
             if self.failed(at):
                 yield Act(kind="failed", tool=tool, text=self.text(at))
             if direct or not self.failed(at):
                 yield Act(kind="returned_directly" if direct else "returned", tool=tool)
 
     def result_causes(self) -> tuple[Cause, ...]:
-        return tuple(
-            self.cause(self.field, at, "name" if self.messages[at].get("name") else "content")
-            for at in self.own_results()
-        )
+        """Each of several parallel tasks sees its own result last, though the state then holds it further on."""
+        places = [(self.field, at, "name" if self.messages[at].get("name") else "content") for at in self.own_results()]
+        is_parallel = len(self.step.tasks) > 1
+        return tuple(replace(self.cause(*keys), path=self._path(keys, from_end=is_parallel)) for keys in places)
+
+    def _model_error(self) -> str:
+        """The last error, if every call of a model failed in the task that wrote the reply."""
+        writer = self.writer(self.field, self.at)
+        attempts = self.recording.attempts(writer.task_id)[-1:] if writer else ()
+        errors = [call.error for attempt in attempts for call in attempt.calls if call.kind == "model"]
+        return f"{errors[-1].kind}: {errors[-1].message}" if errors and errors[-1] and all(errors) else ""
 
     def _author(self, keys: StatePath, tool: str) -> str:
         """Empty for a model. Otherwise the node that made this part of the reply, or changed what the model said."""
@@ -130,7 +149,7 @@ class Exchange:
                 return ""
         return writer.node
 
-    def _path(self, keys: StatePath) -> str:
-        if self._from_end and keys[1:] and isinstance(keys[1], int):
+    def _path(self, keys: StatePath, *, from_end: bool = False) -> str:
+        if (from_end or self._from_end) and keys[1:] and isinstance(keys[1], int):
             keys = (keys[0], keys[1] - len(self.messages), *keys[2:])
         return format_path(keys)

@@ -114,7 +114,7 @@ def _calls(seen: Exchange) -> Iterator[Act]:
         if at is not None and writer and writer.node == "model":  # it answers the call of a response schema itself
             is_refused = seen.failed(at) or seen.state.get(STRUCTURED) is None
             act = seen.call(call, "misshapen" if is_refused else "structured")
-            yield replace(act, text=seen.text(at)) if is_refused else act
+            yield replace(act, text=seen.text(at, is_error=True)) if is_refused else act
             continue
         yield seen.call(call)
         if at is not None and writer and (found := seen.recording.timeline.find_task(writer.task_id)):

@@ -25,7 +25,14 @@ def tools_run(recording: Recording, step: Step, task: Task) -> list[str]:
     names = [result.get("name") for result in takewhile(lambda item: role_of(item) == "tool", reversed(items))]
     if names and all(isinstance(name, str) and name not in ("", _SUBAGENT_TOOL) for name in names):
         return names[::-1]
-    return [_name(call) for call in _calls(recording, step, task) if call.name]
+    return [name_of(call, recording, task) for call in _calls(recording, step, task) if call.name]
+
+
+def subagent_around(recording: Recording, step: Step) -> str:
+    """For a step of a graph that a tool ran, that tool's or subagent's name."""
+    caller = recording.timeline.find_task(step.parent_task or "") if step.scope[-1:] == ("tools",) else None
+    names = tools_run(recording, *caller) if caller else []
+    return names[0] if len(names) == 1 else ""
 
 
 def _calls(recording: Recording, step: Step, task: Task) -> list[ToolCall]:
@@ -36,7 +43,9 @@ def _calls(recording: Recording, step: Step, task: Task) -> list[ToolCall]:
     return tool_calls_of({"tool_calls": [sent.get("tool_call")] if isinstance(sent, dict) else sent})
 
 
-def _name(call: ToolCall) -> str:
-    if call.name == _SUBAGENT_TOOL and isinstance(call.arguments, dict):
+def name_of(call: ToolCall, recording: Recording, task: Task) -> str:
+    """The subagent that a call asks for, unless its task ended without running one: the model may have made it up."""
+    may_run = task.status != "finished" or recording.timeline.inside(task)
+    if call.name == _SUBAGENT_TOOL and isinstance(call.arguments, dict) and may_run:
         return str(call.arguments.get(_SUBAGENT_ARGUMENT) or call.name)
     return call.name

@@ -20,6 +20,8 @@ _JUMPS = {"end": "ended the run", "model": "sent the run to the model", "tools":
 _LABELS = {
     "called": "called {}",
     "answered": "no tool call",
+    "cut_off": "reply cut off",
+    "unanswered": "model failed",
     "garbled": "unreadable call of {}",
     "out_of_steps": "out of steps",
     "structured": "structured response",
@@ -84,6 +86,10 @@ def _sentence(acts: Sequence[Act], decision: Decision, account: Account, *, has_
             return [model, words(" left a reply that calls " if act.by else " called "), *calls]
         case "answered":
             return [model, words(" left a reply that calls no tool" if act.by else " answered without calling a tool")]
+        case "cut_off":
+            return [words("The model's reply was cut off at its token limit, and calls no tool")]
+        case "unanswered":
+            return [words("The model call failed"), *_saying(act), words(", and a middleware replied in its place")]
         case "garbled":
             return [model, words(" tried to call "), *tools, words(", but its arguments could not be parsed")]
         case "out_of_steps":
@@ -122,7 +128,7 @@ def _sentence(acts: Sequence[Act], decision: Decision, account: Account, *, has_
 
 def _predicate(act: Act, decision: Decision) -> Phrases:
     if act.kind == "outrun":
-        ignored = words(". That was not followed: of handoffs made at once, LangGraph takes only the first")
+        ignored = words(". That was not followed: of handoffs made at once, LangGraph follows whichever ends first")
         return [words(" asked to hand over to "), *_targets(decision), ignored]
     if decision.targets == (END,):
         return [words(" went to "), node_phrase(END)]

@@ -15,6 +15,7 @@ from ...model.timeline import Visit
 from ...model.topology import END, Scope
 from ...model.values import MISSING, Value
 from ..agents.accounts import Accounts
+from ..agents.tools_run import subagent_around
 from ..state.lineage import Lineage
 from ..state.state_diff import diff_values
 from ..state.task_input import UNKNOWN_VALUE, graph_of, input_of, routed_on
@@ -116,6 +117,8 @@ class Decisions:
 
         explanation = traced(decision.explanation, decision.kind == "command")
         decision = replace(decision, explanation=explanation, hook=decision.hook and traced(decision.hook, True))
+        if subagent := subagent_around(self._recording, step):
+            decision = replace(decision, subagent=subagent)
         return self._accounts.added_to(decision, step, task)
 
     def _edge_only(self, step: Step, task: Task) -> tuple[Decision, ...]:

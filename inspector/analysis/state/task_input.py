@@ -27,7 +27,10 @@ def graph_of(recording: Recording, step: Step) -> Topology | None:
 
 def dropped_by(step: Step, attempt: Attempt) -> dict[str, Json]:
     """The keys that LangGraph discarded. A subgraph that takes only some of its parent's state loses none."""
-    return {} if attempt.node == START and step.namespace else attempt.dropped
+    if attempt.node == START:
+        return {} if step.namespace else attempt.dropped
+    # A prebuilt agent hands back LangGraph's own count of steps with the rest of its state.
+    return {key: value for key, value in attempt.dropped.items() if key not in ("remaining_steps", "is_last_step")}
 
 
 def reducer_of(recording: Recording, step: Step, field: str) -> str | None:

@@ -138,6 +138,8 @@ def _step_lines(shown: MaskedThread, step: Step, with_state: bool, *, alone: boo
 
 def _diff_lines(view: DiffView, *, alone: bool) -> Iterator[Line]:
     yield from remarks((view.unreadable, *view.dropped), BAD)
+    if view.passed_up:
+        yield ["  ", mention_span(view.passed_up)]
     changes = [change for field in view.fields for change in field.changes]
     listed = changes if alone else changes[:_CHANGES_LISTED]
     for change, drove, by in listed:

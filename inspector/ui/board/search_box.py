@@ -45,7 +45,7 @@ def sightings_panel(outline: Outline, text: str) -> Markup:
 
 @lru_cache(maxsize=4)
 def _sightings(outline: Outline, text: str) -> list[Sighting]:
-    return list(islice(outline.thread.sightings(outline.leaf, text), MAX_SIGHTINGS + 1))
+    return sorted(islice(outline.thread.sightings(outline.leaf, text), MAX_SIGHTINGS + 1), key=lambda one: one.visit)
 
 
 def _reads_state(outline: Outline, condition: Condition) -> bool:

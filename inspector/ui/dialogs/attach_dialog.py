@@ -61,10 +61,13 @@ def confirmed_graph(target: str, submitted: bool, verb: str, python: str = "") -
 
 @dialog("Attach code")
 def attach_dialog(run: RunRef, then: Callable[[], object] | None) -> None:
-    st.write(
-        "Attaching imports the code, so attach only what you trust. Decisions that were not recorded are then "
-        "explained by evaluating the routers again on the stored state. No node runs for that."
+    sequel = (
+        "What you asked for needs it, and goes ahead once it is attached."
+        if then
+        else "Decisions that were not recorded are then explained by evaluating the routers again on the stored "
+        "state. No node runs for that."
     )
+    st.write(f"Attaching imports the graph's code, so attach only what you trust. {sequel}")
     thread = workspace().thread(run)
     suggested = thread.target or next(iter(workspace().code.named), "")
     recorded = interpreter_for(suggested, workspace().code.python, thread.python)

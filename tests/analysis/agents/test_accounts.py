@@ -8,6 +8,7 @@ from langchain.agents.middleware import (
     AgentMiddleware,
     HumanInTheLoopMiddleware,
     ModelCallLimitMiddleware,
+    ModelRetryMiddleware,
     ToolCallLimitMiddleware,
     after_model,
     before_model,
@@ -32,7 +33,7 @@ from inspector.present.html.details_html import code_html
 from inspector.present.html.why_html import visit_html
 from inspector.present.json_documents import decision_entry
 from inspector.present.visit_view import visit_view
-from tests.analysis.agents.helpers import ASK, model, said
+from tests.analysis.agents.helpers import ASK, model, said, scripted
 from tests.analysis.helpers import visit_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:create_react_agent has been moved")
@@ -115,7 +116,7 @@ def test_a_tool_that_returns_directly(thread):
 def test_structured_output_that_is_refused_and_then_given(thread, tools):
     replies = model([("Verdict", {"score": "high"})], [("Verdict", {"score": 3})])
     refused, given = said(thread(create_agent(replies, tools, response_format=ToolStrategy(Verdict))))
-    assert refused.startswith('model → model: The structured response Verdict(score="high") was refused ("Error: ')
+    assert refused.startswith('model → model: The structured response Verdict(score="high") was refused ("score Input')
     assert given == "model → END: The model gave its structured response, Verdict(score=3)."
 
 
@@ -341,3 +342,35 @@ def test_arguments_are_masked_and_redacted(thread):
     shown = thread(agent, redact=["messages[*].tool_calls[*].args.pin"])
     assert said(shown)[0].endswith('log_in(password="••••••", pin="••••••").')
     assert "hunter2" not in str(decision_entry(shown.decisions()[0])["account"])
+
+
+def test_a_reply_that_was_cut_off_or_never_came_is_no_plain_answer(thread):
+    cut = AIMessage("The head", response_metadata={"finish_reason": "length"})
+    assert said(thread(create_agent(model(cut), [pay]))) == [
+        "model → END: The model's reply was cut off at its token limit, and calls no tool."
+    ]
+
+    def refuse(messages):
+        raise ConnectionError("overloaded")
+
+    retry = ModelRetryMiddleware(max_retries=1, initial_delay=0, retry_on=(ConnectionError,))
+    assert said(thread(create_agent(scripted.Scripted(reply=refuse), [pay], middleware=[retry]))) == [
+        'model → END: The model call failed ("ConnectionError: overloaded"), and a middleware replied in its place.'
+    ]
+
+
+def test_an_edited_call_that_fails_is_told_by_its_own_error(thread):
+    agent = create_agent(
+        model([("pay", {"euros": 9})], "No"), [pay], middleware=[HumanInTheLoopMiddleware({"pay": True})]
+    )
+    edit = {"type": "edit", "edited_action": {"name": "pay", "args": {"euros": "lots"}}}
+    assert said(thread(agent, {"decisions": [edit]}))[1].startswith('tools → model: pay failed ("euros: Input should')
+
+
+def test_parallel_results_do_not_all_claim_one_place_in_the_conversation(thread):
+    shown = thread(create_agent(model([("pay", {"euros": 1}), ("ping", {})], "Done"), [pay, ping]))
+    causes = [decision_view(one).causes[0] for one in shown.decisions() if one.node == "tools"]
+    assert [(one.name, one.value) for one in causes] == [
+        ("messages[-1].name", '"pay"'),
+        ("messages[-1].name", '"ping"'),
+    ]

@@ -6,6 +6,7 @@ from langchain.tools import ToolRuntime
 from langchain_core.messages import ToolMessage
 from langgraph.types import Command
 
+from inspector.present.diff_view import diff_view
 from tests.analysis.agents.helpers import model, said
 
 pytestmark = pytest.mark.filterwarnings("ignore:create_react_agent has been moved")
@@ -69,3 +70,25 @@ def test_a_subagent_whose_tool_returns_a_command_without_a_goto(thread):
         "task returned, so the model goes on.",
         "The model answered without calling a tool.",
     ]
+
+
+def test_a_subagent_is_named_only_if_it_ran(thread):
+    def task(subagent_type: str) -> str:
+        """Delegate."""
+        return critic.invoke({"messages": ["Go"]})["messages"][-1].content if subagent_type == "critic" else "Unknown"
+
+    critic = create_agent(model("Dull"), [task])
+    boss = model([("task", {"subagent_type": "critic"})], [("task", {"subagent_type": "nobody"})], "Done")
+    lines = said(thread(create_agent(boss, [task])))
+    assert lines[1:3] == [
+        "critic/model → END: The model answered without calling a tool.",
+        "tools → model: critic returned, so the model goes on.",
+    ]
+    assert lines[4] == "tools → model: task returned, so the model goes on."
+
+
+def test_a_handoff_s_diff_leads_to_its_update_and_blames_no_key_of_the_library_s(thread):
+    shown = thread(supervised("transfer_to_math"))
+    tools = next(visit for visit in shown.timeline.walk() if visit.task.node == "tools")
+    assert diff_view(shown, tools.step, tools.task).passed_up.words == "supervisor, step 1"
+    assert [finding.code for finding in shown.findings if finding.severity != "note"] == []
