@@ -4,10 +4,13 @@ BIN := $(VENV)/bin
 # Without cached bytecode, each of the tests' many processes would compile LangGraph anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint benchmarks
+.PHONY: run quick test lint benchmarks
 
 run: $(VENV)/installed
 	$(BIN)/graph-inspector open $(ARGS)
+
+quick: $(VENV)/installed
+	$(BIN)/pytest -n auto --dist worksteal -q -m "not slow" $(ARGS)
 
 test: $(VENV)/installed
 	$(BIN)/pytest -n auto --dist worksteal $(ARGS)

@@ -24,7 +24,8 @@ from .static.known_code import HOOKS, Identity
 MAX_STEPS = 20_000
 _MAX_RANGE = 10_000_000
 _REACH_DEPTH = 6
-_OUR_PATHS = tuple(str(Path(__file__).parent.with_name(name)) for name in ("tracing", "model", "debug_log.py"))
+_OUR_PARTS = ("tracing", "model", "syntax_facts.py", "errors.py", "debug_log.py")  # all that the tracer may import
+_OUR_PATHS = tuple(str(Path(__file__).parent.with_name(name)) for name in _OUR_PARTS)
 
 # These take a function or class as a value, and do not call it.
 _NEVER_CALL = known_code.words(

@@ -1,3 +1,5 @@
+import re
+
 from playwright.sync_api import expect
 
 from tests.present.chats import LINKED, record_refund_chat
@@ -28,7 +30,9 @@ def test_a_chat_is_read_searched_and_stepped_through_by_its_messages(serve, visi
     expect(app.page.locator(".sighting")).to_have_count(0)
 
     app.page.keyboard.press("End")
-    app.page.wait_for_url("**view=conversation*")
+    expect(pane).to_contain_text("4 messages summarised")
+    step = re.match(r"step (\d+)", app.position.inner_text())[1]
+    expect(app.page).to_have_url(re.compile(f"step={step}&.*view=conversation"))
     app.page.reload()
     pane.get_by_text("4 messages summarised").click()
     expect(pane.locator(".removed-messages img")).to_have_js_property("naturalWidth", 240)

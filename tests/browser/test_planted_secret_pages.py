@@ -1,6 +1,5 @@
 """Every page, on a run that holds one secret everywhere. What the server sends is searched, shown or not."""
 
-import re
 import shutil
 
 from playwright.sync_api import expect
@@ -19,6 +18,9 @@ def debugger(app):
     for tab in app.board.get_by_role("tab").all():
         tab.click()
         expect(tab).to_have_attribute("aria-selected", "true")
+    expect(app.detail.locator(".origin").first).to_be_visible()
+    app.click("Went on to affect")
+    expect(app.detail).to_contain_text("affects the route")
     app.menu("Export…")
     assert "signed with" in downloaded(app, "Download")
 
@@ -44,7 +46,7 @@ def state(app):
 
 
 def learn(app):
-    expect(app.page.get_by_role("button", name=re.compile("Start")).first).to_be_visible()
+    expect(app.page.get_by_role("button", name="Open").first).to_be_visible()
 
 
 PAGES = {"debugger": debugger, "runs": runs, "compare": compare, "state": state, "learn": learn}

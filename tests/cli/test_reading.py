@@ -20,11 +20,12 @@ READ_COMMANDS = [
 
 
 def test_why_for_people(scored):
-    assert call(scored, "why", "t", "--step", 6).out.splitlines()[:9] == [
+    assert call(scored, "why", "t", "--step", 6).out.splitlines()[:10] == [
         "Step 6  grade → escalate   after_grade at score.py:29, recorded",
         "  review.score was 0.95 and failed >= 80; rounds was 3 and failed < 3.",
         "",
         "    ◆ review.score  = 0.95  set by grade, step 6",
+        "        grade made it from rounds (3).",
         "    ◆ rounds        = 3     set by write, step 5",
         "",
         '    ▶ line 30  state["review"]["score"] >= 80  False  0.95 >= 80',
@@ -49,7 +50,9 @@ def test_the_shape_of_a_decision(scored):
         "evidence": "recorded",
         "precision": "exact",
         "reason": "",
-        "sentence": "rounds was 2 and passed < 3.",
+        "sentence": "review.score was 0.91 and failed >= 80; rounds was 2 and passed < 3.",
+        "idle": False,
+        "account": None,
         "returned": "write",
         "targets": ["write"],
         "fault": None,
@@ -60,6 +63,14 @@ def test_the_shape_of_a_decision(scored):
                 "value": 2,
                 "missing": False,
                 "written_by": {"node": "write", "step": 3},
+                "last_write": {
+                    "kind": "state",
+                    "node": "write",
+                    "step": 3,
+                    "namespace": "",
+                    "sentence": "",
+                    "left_from_turn": None,
+                },
             }
         ],
         "also_read": ["review.score"],
@@ -96,6 +107,8 @@ def test_the_shape_of_a_step(scored):
         "unreadable": "",
         "state": {"rounds": 2, "review": {"score": 0.91}},
         "store": [],
+        "failures": [],
+        "task_calls": [],
     }
 
 

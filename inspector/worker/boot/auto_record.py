@@ -12,7 +12,6 @@ import importlib.machinery
 import importlib.util
 import json
 import os
-import runpy
 import sys
 import threading
 import warnings
@@ -73,6 +72,8 @@ class AutoRecord:
         except getattr(guest, "Unsupported", ()) as error:
             self._note(f"{error} The program runs on unrecorded.")
         except Exception as error:
+            import runpy  # only now, so that the program's own modules are as they would be
+
             # By its path, since importing our package is what failed.
             runpy.run_path(str(Path(__file__).parents[2] / "debug_log.py"))["log_caught"]("starting to record")
             self._note(f"Recording could not start in {sys.executable}: {error!r}. The program runs on unrecorded.")

@@ -183,7 +183,7 @@ def test_a_process_forked_during_a_call_records_its_own(run):
 def test_every_graph_is_recorded_once_and_none_is_kept(run):
     source = """
         import asyncio, gc, warnings, weakref
-        from inspector.worker import record as recording
+        from inspector.worker.record.in_process import recorded_graph as recording
         warnings.filterwarnings("ignore", ".*is deprecated")
         told = []
         recording.on_finished.append(told.append)
