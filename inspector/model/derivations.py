@@ -100,6 +100,7 @@ class Chain(Record, frozen=True, kw_only=True):
 
     links: tuple[Link, ...]
     first: int | None = None  # the index of the earliest link that holds a text which was searched for
+    excerpt: str = ""  # that text, with what stands around it there
     moved_to: str = ""  # the path that was asked about, if the value stood elsewhere when it was written
 
 

@@ -23,6 +23,7 @@ Mask = Callable[[Value, str], Value]
 """Hides the secrets in a value that is held at a path."""
 
 _VALUE_BUDGET = 600
+_AROUND = 50  # characters
 _HOLDERS = 6  # of one list, the oldest items that hold a text
 
 
@@ -60,7 +61,7 @@ def chain_of(
     pattern = _pattern(text)
 
     def holds(_: StatePath, value: Value) -> bool:
-        return _contains(mask(value, ""), pattern)
+        return bool(_excerpt(mask(value, ""), pattern))
 
     # Only what holds the text is followed now, so the search can go much further back than the chain.
     searching = Waypoints(recording, lineage, _HOLDERS, holds, oldest_first=True)
@@ -70,10 +71,12 @@ def chain_of(
         earlier = (at for at, message in call_links.messages_in(view.values) if at[0] == path[0] and holds((), message))
         for at in list(earlier)[-1:]:
             search.walk(searching.start(view, at), WHOLE.links, Lead("matched", start))
-    holders = [at for at, value in enumerate(search.values) if _contains(value, pattern)]
+    holders = [at for at, value in enumerate(search.values) if _excerpt(value, pattern)]
     first = min(holders, key=lambda at: search.waypoints[at].time, default=None)
-    index = None if first is None else builder.take_over(search, first)
-    return Chain(links=tuple(builder.links), first=index, moved_to=moved_to)
+    if first is None:
+        return Chain(links=tuple(builder.links), moved_to=moved_to)
+    index, excerpt = builder.take_over(search, first), _excerpt(search.values[first], pattern)
+    return Chain(links=tuple(builder.links), first=index, excerpt=excerpt, moved_to=moved_to)
 
 
 def asked(recording: Recording, waypoints: Waypoints, question: Question) -> tuple[StateView, StatePath]:
@@ -156,16 +159,17 @@ def _pattern(text: str) -> re.Pattern[str]:
     return re.compile(before + r"\s+".join(map(re.escape, words)) + after, re.IGNORECASE)
 
 
-def _contains(value: Value, pattern: re.Pattern[str]) -> bool:
+def _excerpt(value: Value, pattern: re.Pattern[str]) -> str:
+    """Empty if the value does not hold the text."""
     stack = [value]
     while stack:
         if isinstance(value := stack.pop(), dict):
             stack += _spoken_parts(value)
         elif isinstance(value, list | tuple):
             stack += value
-        elif isinstance(value, str | int | float) and pattern.search(str(value)):
-            return True
-    return False
+        elif isinstance(value, str | int | float) and (found := pattern.search(text := str(value))):
+            return " ".join(text[max(found.start() - _AROUND, 0) : found.end() + _AROUND].split())
+    return ""
 
 
 def _spoken_parts(mapping: dict[Value, Value]) -> list[Value]:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from ...analysis.routing.clauses import Phrase, shown, words
 from ...model.derivations import Chain, CodeLine, How, Link
-from ...model.previews import literal
+from ...model.previews import CUT, literal
 from ...model.record import Record
 from ...model.runs import scope_of
 from ..labels import counted
@@ -22,6 +22,7 @@ class OriginView(Record, frozen=True, kw_only=True):
     root: LinkView
     match: tuple[Phrase, ...] = ()  # where a text first appeared
     unfolded: Set[int]  # the links whose origins are in sight at first
+    way: Set[int]  # the links that lead to where the text first appeared
     tasks: Set[str]  # those behind the links in sight
 
 
@@ -36,6 +37,7 @@ def origin_view(chain: Chain, text: str = "") -> OriginView:
         root=root,
         match=tuple(_match(chain, text)) if text.strip() else (),
         unfolded={view.index for view in unfolded},
+        way={view.index for view in way},
         tasks={task for view in in_sight for task in view.tasks},
     )
 
@@ -63,7 +65,7 @@ class _ChainTree:
 
     def __init__(self, chain: Chain) -> None:
         self._links = chain.links
-        self._first = chain.first
+        self._first, self._excerpt = chain.first, chain.excerpt
         self._below: dict[int, list[int]] = defaultdict(list)
         self._shared: dict[int, list[int]] = defaultdict(list)
         prompts = set()
@@ -102,6 +104,7 @@ class _ChainTree:
         origins = (self.view(one, self._links[one].how, rounds, depth + 1, link.code) for one in below)
         return replace(
             view,
+            value=CUT + self._excerpt + CUT if at == self._first and self._excerpt not in view.value else view.value,
             code=None if link.code == above else link.code,
             notes=(*notes, *(GAPS[gap] for gap in dict.fromkeys(gaps))),
             origins=tuple(origins),

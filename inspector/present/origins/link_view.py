@@ -7,7 +7,7 @@ from ...analysis.origins.call_links import said_in
 from ...analysis.routing.clauses import Phrase, check_clause, shown, words
 from ...model.derivations import CodeLine, Gap, How, Link
 from ...model.messages import tool_calls_of
-from ...model.previews import literal, shortened
+from ...model.previews import shortened
 from ...model.record import Record
 from ...model.runs import scope_of
 from ...model.values import is_message
@@ -132,7 +132,7 @@ def _said(link: Link) -> str:
         return ""
     text = said.get("content") if isinstance(said, dict) else said
     calls = [call_text(call.name, call.arguments) for call in tool_calls_of(said)] if isinstance(said, dict) else []
-    parts = [literal(text, _SAID_WIDTH)] if text and isinstance(text, str) else []
+    parts = [f'"{shortened(" ".join(text.split()), _SAID_WIDTH)}"'] if text and isinstance(text, str) else []
     return shortened(" ".join([*parts, *calls]), 2 * _SAID_WIDTH)
 
 

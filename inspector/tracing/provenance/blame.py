@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from .origins import (
     ComparisonOrigin,
     DefaultOrigin,
+    EarlierTurns,
     KeyOrigin,
     Origin,
     Outcome,
@@ -47,7 +48,7 @@ def blame(start: Origin | None, *, payloads: bool = True) -> Blame:
     for origin in order:
         if type(origin) is Outcome:
             last_held[origin] = origin.time if origin.held else 0
-        elif type(origin) not in (ComparisonOrigin, PayloadOrigin) and origin.parts:
+        elif type(origin) not in (ComparisonOrigin, PayloadOrigin, EarlierTurns) and origin.parts:
             last_held[origin] = max(last_held.get(part, 0) for part in origin.parts)
 
     # A failed test before its cutoff is a guard. An origin that is reached by several ways has the earliest cutoff.
@@ -72,7 +73,7 @@ def blame(start: Origin | None, *, payloads: bool = True) -> Blame:
                     held = last_held.get(side.origin, 0)
                     _reach(cutoffs, wanted, side.origin, _NEVER if origin.filled and held else held, is_wanted)
             continue
-        elif isinstance(origin, KeyOrigin) and not is_wanted:
+        elif isinstance(origin, EarlierTurns) or (isinstance(origin, KeyOrigin) and not is_wanted):
             continue
         elif isinstance(origin, PayloadOrigin):
             if not payloads:

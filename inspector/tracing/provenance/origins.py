@@ -145,6 +145,12 @@ class PayloadOrigin(Origin):
     __slots__ = ()
 
 
+class EarlierTurns(Origin):
+    """The tests that did not break out of a loop. A value depends on them, but a route is told by the turn that did."""
+
+    __slots__ = ()
+
+
 class OutsideValue(Origin):
     """A value from outside the state. A route's explanation ends here, and a value's origins go on `behind` it."""
 

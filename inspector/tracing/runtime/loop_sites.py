@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..provenance import lookups
-from ..provenance.origins import GrowingOrigin, Origin, Outcome, join
+from ..provenance.origins import EarlierTurns, GrowingOrigin, Origin, Outcome, join
 from ..provenance.shadows import NOTHING, Elements, Shadow, TrackedObject
 from ..provenance.trace_session import FREE_TURNS
 from ..static import inert
@@ -25,7 +25,7 @@ class LoopProgress:
     elements: Elements | None = None
     extent: Origin | None = None
     outcome: Outcome | None = None
-    went_on: Origin | None = None  # the tests that would have broken out of an earlier turn
+    went_on: Origin | None = None
     turns: int = 0
 
 
@@ -63,8 +63,8 @@ class LoopSite(BranchPoint):
         elif session.turns < 0 and progress.turns >= FREE_TURNS:
             self.cool(frame, self._rest(frame))
             return False
-        if self.breaks and progress.turns:
-            progress.went_on = join(progress.went_on, frame.control(self.breaks))
+        if progress.turns and (tests := join(progress.went_on, frame.control(self.breaks))):
+            progress.went_on = EarlierTurns((tests,), tests.stateful)
             frame.latest[self.index] = join(progress.extent, progress.went_on)
         if self.target is not None and progress.elements is not None:
             self.target.assign(frame, self, progress.elements(progress.turns, item).also(progress.went_on), item)
