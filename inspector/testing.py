@@ -13,6 +13,7 @@ from .errors import NotFoundError
 from .model.topology import END
 from .worker.compat import channel_ops, graph_parts, node_parts
 from .worker.compat.async_detection import is_async_only
+from .worker.compat.backports import validated_by_name
 from .worker.compat.graph_parts import Graph
 from .worker.lifetime import run_async
 from .worker.load import graph_loader
@@ -148,7 +149,7 @@ def _retyped(value: Any, kinds: Iterable[Any]) -> Any:
 
 def _instance(kind: Any, fields: Mapping[str, Any]) -> Any:
     if issubclass(kind, BaseModel):
-        return kind.model_validate(fields, by_name=True)
+        return validated_by_name(kind, fields)
     values = {name: _retyped(value, options(fields_of(kind).get(name))) for name, value in fields.items()}
     late = (
         [field.name for field in dataclasses.fields(kind) if not field.init] if dataclasses.is_dataclass(kind) else []

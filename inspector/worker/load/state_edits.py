@@ -17,6 +17,7 @@ from ...model.previews import literal
 from ...model.protocol.control import Edit
 from ...model.values import MISSING
 from ..compat import channel_ops, graph_parts
+from ..compat.backports import validated_by_name
 from ..compat.channel_ops import Channels
 from ..compat.graph_parts import Graph
 from ..failures import summary
@@ -131,7 +132,7 @@ def _with_part(holder: Any, key: Any, part: Any, here: StatePath) -> Any:
     elif isinstance(holder, BaseModel):
         try:
             fields = {**vars(holder), **(holder.model_extra or {}), key: part}
-            vars(twin)[key] = getattr(type(holder).model_validate(fields, by_name=True), key)
+            vars(twin)[key] = getattr(validated_by_name(type(holder), fields), key)
         except ValidationError as error:
             raise invalid(here, error.errors()[0]) from None
     else:

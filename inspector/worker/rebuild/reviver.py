@@ -23,6 +23,7 @@ from pydantic import BaseModel, SecretBytes, SecretStr
 
 from ...debug_log import log_caught
 from ...store.checkpoints import decoding
+from ..compat.backports import validated_by_name
 from ..compat.graph_parts import Graph, builder_of
 from ..failures import is_users
 from ..load.field_types import classes_within, is_enum, is_model
@@ -152,7 +153,7 @@ def _instance(kind: Any, content: Any) -> Any:
 
 def _model(kind: type[BaseModel], content: Any) -> BaseModel:
     try:
-        model = kind.model_validate(content, by_name=True)  # nested models are stored as dicts
+        model = validated_by_name(kind, content)  # nested models are stored as dicts
     except ValueError:
         return kind.model_construct(**content)
     if isinstance(content, dict):
