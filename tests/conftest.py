@@ -13,13 +13,13 @@ settings.load_profile("seeded")
 # These start browsers, servers or many processes, or try many generated cases. Each is the start of a test's id.
 SLOW = (
     *("browser/", "cli/", "export/", "workspace/", "test_debug_log"),
-    *("analysis/findings/test_diagnosis", "analysis/state/test_lineage"),
+    *("analysis/findings/", "analysis/state/test_lineage", "analysis/test_runs", "worker/load/test_loading"),
     *("lessons/test_bundled", "lessons/test_session", "present/test_drift", "present/test_model_calls"),
     *("privacy/test_planted_secret", "privacy/test_secret_values", "samples/test_behaviour", "samples/test_findings"),
-    *("store/test_agent_server", "store/test_copying", "store/trace/test_released", "store/checkpoints/test_fixtures"),
+    *("store/test_agent_server", "store/test_copying", "store/trace/", "store/checkpoints/test_fixtures"),
     *("tracing/test_derivations", "tracing/test_transparency"),
     *("worker/run/", "worker/reevaluate/", "worker/record/test_live", "worker/record/test_record.py"),
-    "worker/record/test_same_run",
+    *("worker/record/test_same_run", "store/test_opening"),
 )
 
 

@@ -1,8 +1,8 @@
 """What outlives a rerun: the server's workspace, and each tab's cursor."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import streamlit as st
 
@@ -29,7 +29,8 @@ def workspace() -> Workspace:
     return shared_workspace().with_secrets() if st.session_state.get("secrets_shown") else shared_workspace()
 
 
-class Inquiry(NamedTuple):
+@dataclass(frozen=True)
+class Inquiry:
     """What the Origin tab shows."""
 
     address: str = ""  # of a value; while it is empty, the tab follows the cursor
@@ -52,7 +53,7 @@ class Cursor:
     messages: str = ""  # the path of the list that Conversation shows; empty for the usual one
     message_limit: int = LATEST
     sought: str = ""  # the text whose steps are listed
-    inquiry: Inquiry = Inquiry()  # noqa: RUF009
+    inquiry: Inquiry = field(default_factory=Inquiry)
     focus: str = ""  # the target of an edge that was clicked and not taken
     note: str = ""
     forked_from: str = ""  # the end of the branch that was just forked
@@ -75,8 +76,11 @@ class Cursor:
         parts = {"db": self.run.db, "run": self.run.thread, "branch": leaf.id[-10:], "step": str(visit.step.number)}
         parts |= {"task": "" if is_alone else visit.task.id[:13], "tab": "" if self.tab == TABS[0] else self.tab}
         if self.tab == "origin":
-            address, text, is_forward, _ = self.inquiry
-            parts |= {"origin": address, "text": text, "forward": "1" * is_forward}
+            parts |= {
+                "origin": self.inquiry.address,
+                "text": self.inquiry.text,
+                "forward": "1" * self.inquiry.is_forward,
+            }
         return parts | {"view": "" if self.view == VIEWS[0] else self.view}
 
 

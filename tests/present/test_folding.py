@@ -86,7 +86,7 @@ def ends(edges):
         ("stock", "START model find_order model refund model"),
         ("stopped", "START model find_order ModelCallLimitMiddleware.before_model"),
         ("asked", "START model find_order model HumanInTheLoopMiddleware.after_model"),
-        ("deep", "START model critic model"),
+        ("deep", "START model task model"),  # its tool runs no subagent
         ("own", "START ask refund"),
     ],
 )

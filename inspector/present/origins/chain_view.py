@@ -10,6 +10,7 @@ from ...model.derivations import Chain, CodeLine, How, Link
 from ...model.previews import CUT, literal
 from ...model.record import Record
 from ...model.runs import scope_of
+from ..decision_view import Mention
 from ..labels import counted
 from .link_view import CALLS, GAPS, LinkView, link_view, maker_node, place_of, step_of, subject_of
 
@@ -155,7 +156,7 @@ class _ChainTree:
 def _as_result(write: LinkView, index: int, call: Link) -> LinkView:
     lead = "the model's reply in" if call.kind == "model" else f"the result of {subject_of(call)}, in"
     link = replace(write.link, kind=call.kind)
-    return replace(write, index=index, link=link, maker=write.maker._replace(lead=lead))
+    return replace(write, index=index, link=link, maker=Mention(lead, write.maker.words, call.task_id))
 
 
 def _round_of(link: Link) -> Hashable:

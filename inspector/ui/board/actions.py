@@ -1,5 +1,6 @@
 """What a click inside the board does."""
 
+from dataclasses import replace
 from functools import partial
 
 import streamlit as st
@@ -27,7 +28,7 @@ def act(action: Action, outline: Outline, cursor: Cursor) -> None:
     match action["kind"]:
         case "go":
             if "keep" in action:  # a link of a chain, which must not change as the cursor moves
-                cursor.inquiry = cursor.inquiry._replace(address=action["keep"])
+                cursor.inquiry = replace(cursor.inquiry, address=action["keep"])
             go_to_task(outline, cursor, action["task"])
         case "origin":
             cursor.tab, cursor.inquiry = "origin", inquiry_in(action, visit, cursor.inquiry)

@@ -36,7 +36,7 @@ def origin_tab(outline: Outline, visit: Visit, inquiry: Inquiry) -> tuple[Markup
     try:
         question = question_at(address) if address else None
         scope = outline.thread.timeline.step(question.step_id).scope if question else ()
-        asked = inquiry._replace(address=address, previous=None)
+        asked = Inquiry(address, inquiry.text, inquiry.is_forward)
         chain, tasks = _answer(outline, asked) if address else (Markup(), set())
         fault = ""
     except InspectorError as error:

@@ -7,6 +7,7 @@ from langchain_core.messages import ToolMessage
 from langgraph.types import Command
 
 from inspector.present.diff_view import diff_view
+from inspector.present.folding import Folding
 from tests.analysis.agents.helpers import model, said
 
 pytestmark = pytest.mark.filterwarnings("ignore:create_react_agent has been moved")
@@ -79,7 +80,9 @@ def test_a_subagent_is_named_only_if_it_ran(thread):
 
     critic = create_agent(model("Dull"), [task])
     boss = model([("task", {"subagent_type": "critic"})], [("task", {"subagent_type": "nobody"})], "Done")
-    lines = said(thread(create_agent(boss, [task])))
+    lines = said(shown := thread(create_agent(boss, [task])))
+    folding = Folding(shown, None)
+    assert [folding.name(visit) for visit in folding.listed if visit.task.node == "tools"] == ["critic", "task"]
     assert lines[1:3] == [
         "critic/model → END: The model answered without calling a tool.",
         "tools → model: critic returned, so the model goes on.",
