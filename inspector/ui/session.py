@@ -36,6 +36,7 @@ class Inquiry:
     address: str = ""  # of a value; while it is empty, the tab follows the cursor
     text: str = ""  # to find the first appearance of
     is_forward: bool = False
+    is_whole: bool = False  # it was asked to go further than a chain does at first
     previous: "Inquiry | None" = None  # the one that was left for it
 
 
@@ -76,11 +77,8 @@ class Cursor:
         parts = {"db": self.run.db, "run": self.run.thread, "branch": leaf.id[-10:], "step": str(visit.step.number)}
         parts |= {"task": "" if is_alone else visit.task.id[:13], "tab": "" if self.tab == TABS[0] else self.tab}
         if self.tab == "origin":
-            parts |= {
-                "origin": self.inquiry.address,
-                "text": self.inquiry.text,
-                "forward": "1" * self.inquiry.is_forward,
-            }
+            asked = self.inquiry
+            parts |= {"origin": asked.address, "text": asked.text, "forward": "1" * asked.is_forward}
         return parts | {"view": "" if self.view == VIEWS[0] else self.view}
 
 

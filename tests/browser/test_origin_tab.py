@@ -6,6 +6,7 @@ import shutil
 
 from playwright.sync_api import expect
 
+from benchmarks.graphs import recorded
 from tests.browser.driving import CASES, inspector
 
 ORDER = {"order": {"item": "lamp", "count": 4, "each": 25}, "currency": "USD", "customer": "Ada"}
@@ -90,3 +91,14 @@ def test_compare_goes_back_to_the_input_that_differs(tmp_path, serve, visit):
     debugger.page.get_by_role("button", name="price at step 3").last.click()
     debugger.at("price")
     expect(debugger.page).to_have_url(re.compile("run=one"))
+
+
+def test_a_long_loop_is_followed_to_its_start_on_request(tmp_path, serve, visit):
+    recorded(tmp_path / "loop.sqlite", 20)
+    debugger = visit(serve("--db", "loop.sqlite"))
+    debugger.at("step 20")
+    debugger.page.get_by_role("tab", name="Origin").click()
+    expect(debugger.detail).to_contain_text("It has more origins than are shown.")
+    debugger.click("Follow it further back")
+    expect(debugger.detail.locator(".origin").last).to_contain_text("n = 0")
+    expect(debugger.detail).to_contain_text("Through 18 earlier rounds of node_0.")

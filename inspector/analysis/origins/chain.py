@@ -32,11 +32,12 @@ class Reach(NamedTuple):
 
     links: int
     width: int
+    rounds: int  # how often it goes back through one path. Each link costs the reading of a checkpoint
 
 
-GLANCE = Reach(links=30, width=6)
-PAGE = Reach(links=60, width=12)
-WHOLE = Reach(links=500, width=100)
+GLANCE = Reach(links=30, width=6, rounds=6)
+PAGE = Reach(links=60, width=12, rounds=6)
+WHOLE = Reach(links=500, width=100, rounds=500)
 
 
 def question_at(address: str) -> Question:
@@ -53,7 +54,7 @@ def chain_of(
     waypoints = Waypoints(recording, lineage, reach.width)
     view, path = asked(recording, waypoints, question)
     builder = _ChainBuilder(mask)
-    builder.walk(waypoints.start(view, path), reach.links)
+    builder.walk(waypoints.start(view, path), reach)
     then, now = parse_path(builder.links[0].path), absolute(view.values, path)
     moved_to = format_path(now) if then != now and len(then) == len(now) else ""
     if not text.strip():
@@ -66,11 +67,11 @@ def chain_of(
     # Only what holds the text is followed now, so the search can go much further back than the chain.
     searching = Waypoints(recording, lineage, _HOLDERS, holds, oldest_first=True)
     search = _ChainBuilder(mask)
-    search.walk(start := searching.start(view, path), WHOLE.links)
+    search.walk(start := searching.start(view, path), WHOLE)
     if any(link.gap for link in search.links):  # as in a stock thread: the conversation itself is still known
         earlier = (at for at, message in call_links.messages_in(view.values) if at[0] == path[0] and holds((), message))
         for at in list(earlier)[-1:]:
-            search.walk(searching.start(view, at), WHOLE.links, Lead("matched", start))
+            search.walk(searching.start(view, at), WHOLE, Lead("matched", start))
     holders = [at for at, value in enumerate(search.values) if _excerpt(value, pattern)]
     first = min(holders, key=lambda at: search.waypoints[at].time, default=None)
     if first is None:
@@ -108,7 +109,7 @@ class _ChainBuilder:
         self._mask = mask
         self._indexes: dict[Hashable, int] = {}
 
-    def walk(self, start: Waypoint, limit: int, feeding: Lead | None = None) -> None:
+    def walk(self, start: Waypoint, reach: Reach, feeding: Lead | None = None) -> None:
         """Breadth first, so that a limit cuts off what is furthest away."""
         if start.key in self._indexes:
             return
@@ -116,7 +117,7 @@ class _ChainBuilder:
         queue = deque([self._add(start, feeding.how if feeding else None, into)])
         while queue:
             at = queue.popleft()
-            if len(self.links) >= limit:
+            if len(self.links) >= reach.links or self._rounds(at) > reach.rounds:
                 self._note(at, "more" if self.waypoints[at].causes is not tuple else None)
                 continue
             for cause in self.waypoints[at].causes():
@@ -147,6 +148,14 @@ class _ChainBuilder:
         if into is not None and index and into != index and into not in (link := self.links[index]).feeds:
             self.links[index] = replace(link, feeds=(*link.feeds, into))
         return index
+
+    def _rounds(self, at: int) -> int:
+        """How many links on the way to this one have its path."""
+        path, count = self.links[at].path, 1
+        while path and (feeds := self.links[at].feeds):
+            at = feeds[0]
+            count += self.links[at].path == path
+        return count
 
     def _note(self, at: int, gap: Gap | None) -> None:
         self.links[at] = replace(self.links[at], gap=self.links[at].gap or gap)

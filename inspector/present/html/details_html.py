@@ -43,9 +43,9 @@ def sightings_html(found: Sequence[Sighting], folding: Folding) -> Markup:
     return render("sightings", tally=tally, found=found[:MAX_SIGHTINGS], folding=folding)
 
 
-def origin_html(view: OriginView, *, address: str = "") -> Markup:
+def origin_html(view: OriginView, *, address: str = "", can_go_on: bool = False) -> Markup:
     """With the `address` that it answers, its links can be followed."""
-    return render("origin", view=view, address=address)
+    return render("origin", view=view, address=address, can_go_on=can_go_on)
 
 
 def consequences_html(view: ConsequencesView, *, address: str) -> Markup:

@@ -23,6 +23,7 @@ class OriginView(Record, frozen=True, kw_only=True):
     root: LinkView
     match: tuple[Phrase, ...] = ()  # where a text first appeared
     unfolded: Set[int]  # the links whose origins are in sight at first
+    has_more: bool  # it stopped short of where the recording does
     way: Set[int]  # the links that lead to where the text first appeared
     tasks: Set[str]  # those behind the links in sight
 
@@ -38,6 +39,7 @@ def origin_view(chain: Chain, text: str = "") -> OriginView:
         root=root,
         match=tuple(_match(chain, text)) if text.strip() else (),
         unfolded={view.index for view in unfolded},
+        has_more=any(link.gap == "more" for link in chain.links),
         way={view.index for view in way},
         tasks={task for view in in_sight for task in view.tasks},
     )

@@ -32,6 +32,8 @@ def act(action: Action, outline: Outline, cursor: Cursor) -> None:
             go_to_task(outline, cursor, action["task"])
         case "origin":
             cursor.tab, cursor.inquiry = "origin", inquiry_in(action, visit, cursor.inquiry)
+        case "whole_origin":
+            cursor.inquiry = replace(cursor.inquiry, address=action["address"], is_whole=True)
         case "previous_origin":
             cursor.inquiry = cursor.inquiry.previous or Inquiry()
         case "where":

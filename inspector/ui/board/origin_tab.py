@@ -1,11 +1,12 @@
 """The Origin tab: the chain behind one value, or what it went on to affect."""
 
 from collections.abc import Set
+from dataclasses import replace
 from functools import lru_cache
 
 from markupsafe import Markup
 
-from ...analysis.origins.chain import PAGE, question_at
+from ...analysis.origins.chain import PAGE, WHOLE, question_at
 from ...analysis.origins.waypoints import Question
 from ...errors import InspectorError
 from ...model.timeline import Visit
@@ -27,7 +28,7 @@ def inquiry_in(action: Action, visit: Visit, shown: Inquiry) -> Inquiry:
         step_id, moment = action.get("checkpoint") or visit.step.id, action.get("moment", "after")
         address = Question(action["path"], step_id, visit.task.id * (moment == "node"), moment).address
     text = action.get("text", "").strip()[:_TEXT_WIDTH]
-    return Inquiry(address, text, action.get("forward", False), shown if address and shown.address else None)
+    return Inquiry(address, text, action.get("forward", False), previous=shown if address and shown.address else None)
 
 
 def origin_tab(outline: Outline, visit: Visit, inquiry: Inquiry) -> tuple[Markup, list[int]]:
@@ -36,7 +37,7 @@ def origin_tab(outline: Outline, visit: Visit, inquiry: Inquiry) -> tuple[Markup
     try:
         question = question_at(address) if address else None
         scope = outline.thread.timeline.step(question.step_id).scope if question else ()
-        asked = Inquiry(address, inquiry.text, inquiry.is_forward)
+        asked = replace(inquiry, address=address, previous=None)
         chain, tasks = _answer(outline, asked) if address else (Markup(), set())
         fault = ""
     except InspectorError as error:
@@ -51,8 +52,8 @@ def _answer(outline: Outline, inquiry: Inquiry) -> tuple[Markup, Set[str]]:
     if inquiry.is_forward:
         later = consequences_view(shown, shown.consequences(question, outline.leaf))
         return consequences_html(later, address=inquiry.address), later.tasks
-    earlier = origin_view(shown.origin(question, PAGE, inquiry.text), inquiry.text)
-    return origin_html(earlier, address=inquiry.address), earlier.tasks
+    earlier = origin_view(shown.origin(question, WHOLE if inquiry.is_whole else PAGE, inquiry.text), inquiry.text)
+    return origin_html(earlier, address=inquiry.address, can_go_on=not inquiry.is_whole), earlier.tasks
 
 
 def _likeliest(outline: Outline, visit: Visit) -> str:
