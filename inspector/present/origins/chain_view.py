@@ -86,6 +86,10 @@ class _ChainTree:
         while depth and self._links[at].is_copy and len(self._below[at]) == 1 and at != self._first:
             copiers.append(self._links[at])
             at = self._below[at][0]
+        if depth and self._links[at].is_copy and len(self._shared[at]) == 1 and at != self._first:
+            source = self._links[self._shared[at][0]]  # its own origins are shown where it first appears
+            note = f"Passed on unchanged by {_names([*copiers, self._links[at]])}."
+            return replace(link_view(at, replace(source, how=how)), notes=(note,), tasks=(source.task_id,))
         view = link_view(at, replace(self._links[at], how=how))
         if (call := self._call_behind(at)) is not None:
             view = _as_result(view, call, self._links[call])

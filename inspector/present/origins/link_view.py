@@ -55,7 +55,7 @@ def link_view(index: int, link: Link) -> LinkView:
     return LinkView(
         index=index,
         link=link,
-        lead=_LEADS[link.how] if link.how else "",
+        lead=("while" if link.is_unset else _LEADS[link.how]) if link.how else "",
         subject=subject_of(link),
         value=_value(link),
         maker=_maker(link),

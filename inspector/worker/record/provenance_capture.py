@@ -51,9 +51,10 @@ def _makers(draft: Draft, origins: Sequence[CallOrigin]) -> dict[CallOrigin, lis
     for number, call in enumerate(calls.values()):
         owner = owners.get(call.parent or "") or _owner(number, draft.result_ids.get(call.id), origins, owners)
         owners[call.id] = owner
-        if owner and call.kind != "chain" and not call.error and not _is_inside_another(call, calls, owners):
+        if owner and call.kind != "chain" and not _is_inside_another(call, calls, owners):
             made.setdefault(owner, []).append(call.id)
-    return made
+    # A call that failed is an origin only where none of its owner's succeeded, as a retry may have.
+    return {owner: [one for one in ids if not calls[one].error] or ids for owner, ids in made.items()}
 
 
 def _owner(

@@ -450,3 +450,18 @@ def test_a_sum_is_made_by_its_reducer_of_each_write_and_is_affected_by_each(run)
     question = Question("a", recording.timeline.leaves[-1].id)
     later = consequences_of(recording, Lineage(recording), question, None, lambda _: (), lambda value, _: value)
     assert [link.path for link in later.links] == ["a", "total"]
+
+
+def test_a_value_made_of_a_tool_s_error_names_the_tool(run):
+    @tool
+    def halve(number: int) -> int:
+        """Halves an even number."""
+        raise ValueError(f"{number} is odd")
+
+    def one(state):
+        try:
+            return {"x": halve.invoke({"number": state["a"]})}
+        except ValueError as error:
+            return {"x": str(error)}
+
+    assert 'tool halve = "ValueError: 1 is odd"' in printed(chain(run.recorded(graph(one), GIVEN), "x"))
