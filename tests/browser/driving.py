@@ -152,7 +152,7 @@ class Debugger:
 
     def menu(self, entry):
         self.settle()
-        self.page.get_by_role("button", name="More").click()
+        self.page.get_by_test_id("stMenuButtonButton").filter(has_text="More").click()
         self.page.get_by_role("menuitem", name=entry).click()
 
     def node(self, name):

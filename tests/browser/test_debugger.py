@@ -116,7 +116,7 @@ def test_an_edge_that_was_not_taken_tells_what_blocked_it_and_forks(serve, visit
     expect(other).to_contain_text("failed >= 80")
 
     app.click("Fork with it", other)
-    expect(app.dialog).to_contain_text("Attaching imports the code")  # the database alone cannot make it run
+    expect(app.dialog).to_contain_text("Attaching imports the graph's code")  # the database alone cannot make it run
     app.click("Attach", app.dialog)
     expect(app.sentence).to_contain_text("review.score was 80 and passed >= 80")
     app.has_status("finished")

@@ -154,7 +154,7 @@ def test_concurrent_calls_of_a_graph_built_in_main_parse_the_script_once(run):
             global graph
             graph = record(chain("a").compile(), "db")
             await asyncio.gather(*(graph.ainvoke({}) for _ in range(50)))
-            assert graph_source._top_level.cache_info().misses == 1
+            assert graph_source._parsed_top_level.cache_info().misses == 1
         if __name__ == "__main__":
             asyncio.run(main())
     """

@@ -91,12 +91,15 @@ class _TopLevel(NamedTuple):
     names: set[str]  # those that they assign
 
 
-@functools.cache
 def _top_level(file: str) -> _TopLevel:
+    with parser_lock():  # around the cache too, or each thread that came before the first result would parse it
+        return _parsed_top_level(file)
+
+
+@functools.cache
+def _parsed_top_level(file: str) -> _TopLevel:
     try:
-        source = Path(file).read_bytes()
-        with parser_lock():
-            body = ast.parse(source).body
+        body = ast.parse(Path(file).read_bytes()).body
     except (OSError, SyntaxError, ValueError):
         body = []
     unguarded = [it for it in body if not (isinstance(it, ast.If) and "__main__" in ast.unparse(it.test))]
