@@ -121,7 +121,7 @@ def test_an_edge_that_was_not_taken_tells_what_blocked_it_and_forks(serve, visit
     expect(app.sentence).to_contain_text("review.score was 80 and passed >= 80")
     app.has_status("finished")
     app.click("Compare with the original")
-    expect(app.page.locator(".sides")).to_contain_text("B went to publish")
+    expect(app.page.locator(".sides").first).to_contain_text("B went to publish")
 
 
 def test_what_if_shows_the_route_without_running_a_node(serve, visit, tmp_path):
