@@ -2,5 +2,5 @@
 
 `last_writes` finds the write behind a path of the state, and `narrowing` what was recorded of that part of the write.
 `waypoints` turns both into one link with its causes, asking `call_links` about models and tools. `chain` and
-`consequences` walk those, and `makings` takes only the first link, for Why.
+`consequences` walk those, `parting` walks two runs in step, and `makings` takes only the first link, for Why.
 """

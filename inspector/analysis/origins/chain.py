@@ -94,7 +94,11 @@ def asked(recording: Recording, waypoints: Waypoints, question: Question) -> tup
     return view, path
 
 
-def with_value(waypoint: Waypoint, value: Value) -> Link:
+def masked_link(waypoint: Waypoint, mask: Mask) -> Link:
+    return _with_value(waypoint, mask(waypoint.value, waypoint.link.path))
+
+
+def _with_value(waypoint: Waypoint, value: Value) -> Link:
     if value is MISSING:
         return waypoint.link
     shown = Preview(value, _VALUE_BUDGET)
@@ -144,7 +148,7 @@ class _ChainBuilder:
         if index == len(self.links):
             self.waypoints.append(waypoint)
             self.values.append(self._mask(waypoint.value, waypoint.link.path))
-            self.links.append(replace(with_value(waypoint, self.values[-1]), how=how))
+            self.links.append(replace(_with_value(waypoint, self.values[-1]), how=how))
         if into is not None and index and into != index and into not in (link := self.links[index]).feeds:
             self.links[index] = replace(link, feeds=(*link.feeds, into))
         return index

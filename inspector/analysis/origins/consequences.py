@@ -14,7 +14,7 @@ from ..routing.clauses import paths_in
 from ..state.identity import identical
 from ..state.lineage import Lineage
 from ..state.task_input import reducer_of
-from .chain import Mask, asked, with_value
+from .chain import Mask, asked, masked_link
 from .last_writes import StateView
 from .narrowing import last_attempt
 from .waypoints import Lead, Question, Waypoint, Waypoints
@@ -76,7 +76,7 @@ class _Spread:
         )
 
     def _add(self, waypoint: Waypoint, causes: dict[int, How]) -> None:
-        link = with_value(waypoint, self._mask(waypoint.value, waypoint.link.path))
+        link = masked_link(waypoint, self._mask)
         self._affected.append(waypoint)
         self._links.append(replace(link, feeds=tuple(causes), how=next(iter(causes.values()), None)))
 

@@ -16,7 +16,7 @@ from ...model.topology import START
 from ...model.values import Value, is_message
 from ..state.lineage import Lineage
 from ..turns import turn_starts
-from .chain import Mask, with_value
+from .chain import Mask, masked_link
 from .narrowing import last_attempt
 from .waypoints import Lead, Moment, Question, Waypoint, Waypoints
 
@@ -55,7 +55,7 @@ class Makings:
         for cause in sorted(causes, key=lambda cause: cause.payload)[:_CAUSES]:
             if not _is_conversation(view.values, path := parse_path(cause.path)):
                 last = self._waypoints.start(view, path)
-                if _is_seen(cause, _masked(last, mask)):
+                if _is_seen(cause, masked_link(last, mask)):
                     yield self._making(cause.path, last, step, mask)
 
     def _making(self, path: str, last: Waypoint, step: Step, mask: Mask) -> Making:
@@ -72,9 +72,13 @@ class Makings:
         leads = [cause for cause in causes if isinstance(cause, Lead)]
         return Making(
             path=path,
-            writes=tuple(_masked(one, mask) for one in way),
+            writes=tuple(masked_link(one, mask) for one in way),
             checks=maker.link.checks if is_known else (),
-            origins=tuple(_masked(lead.waypoint, mask, lead) for lead in leads if lead.how in ("computed", "tested")),
+            origins=tuple(
+                replace(masked_link(lead.waypoint, mask), how=lead.how)
+                for lead in leads
+                if lead.how in ("computed", "tested")
+            ),
             has_more=bool(maker.link.gap or causes[_ORIGINS:]) or len(leads) < len(causes),
             left_from_turn=self._earlier_turn(maker, step),
         )
@@ -110,11 +114,6 @@ class Makings:
     @cached_property
     def _has_turns(self) -> bool:
         return sum(step.source == "input" and not step.namespace for step in self._timeline.steps) > 1
-
-
-def _masked(waypoint: Waypoint, mask: Mask, lead: Lead | None = None) -> Link:
-    link = with_value(waypoint, mask(waypoint.value, waypoint.link.path))
-    return replace(link, how=lead.how) if lead else link
 
 
 def _is_conversation(state: Value, path: StatePath) -> bool:

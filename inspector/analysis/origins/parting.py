@@ -8,7 +8,7 @@ from ...model.record import Record
 from ...model.values import Value, is_message
 from ..state.identity import identical
 from .call_links import said_in
-from .chain import Mask, with_value
+from .chain import Mask, masked_link
 from .waypoints import Lead, Waypoint
 
 _MAX_PAIRS = 300
@@ -42,11 +42,8 @@ def parting_of(starts: list[tuple[Waypoint, Waypoint]], mask: Mask) -> Parting |
     if not ends:
         return None
     way, is_certain = min(ends, key=lambda end: end[0][-1][0].time)
-
-    def masked(one: Waypoint) -> Link:
-        return with_value(one, mask(one.value, one.link.path))
-
-    return Parting(way=tuple((masked(left), masked(right)) for left, right in way), is_certain=is_certain)
+    links = tuple((masked_link(left, mask), masked_link(right, mask)) for left, right in way)
+    return Parting(way=links, is_certain=is_certain)
 
 
 def _named_origins(waypoint: Waypoint) -> tuple[dict[Hashable, Waypoint], bool]:

@@ -50,10 +50,10 @@ def _nearest(root: LinkView) -> Iterator[LinkView]:
     rows, queue = 1, deque([root])
     while queue:
         view = queue.popleft()
-        is_model = view.link.kind == "model"
-        if view is root or (rows + len(view.origins) <= _ROWS_OPEN and not (is_model and len(view.origins) > 2)):
+        is_long_prompt = view.link.kind == "model" and len(view.origins) > 2
+        if view is root or (rows + len(view.origins) <= _ROWS_OPEN and not is_long_prompt):
             rows += len(view.origins)
-            queue += () if is_model and len(view.origins) > 2 else view.origins
+            queue += () if is_long_prompt else view.origins
             yield view
 
 
@@ -74,9 +74,9 @@ class _ChainTree:
         prompts = set()
         for at, link in enumerate(chain.links):
             if link.kind == "outside" and link.name == "system prompt" and at != chain.first:
-                if literal(link.value, 600) in prompts:
+                if (prompt := literal(link.value, 600)) in prompts:
                     continue
-                prompts.add(literal(link.value, 600))
+                prompts.add(prompt)
             for number, fed in enumerate(link.feeds):
                 (self._shared if number else self._below)[fed].append(at)
 
