@@ -1,4 +1,4 @@
-"""What a function's syntax tree tells of the branches that it did not take, and of how it builds its update.
+"""What a function's syntax tree tells of the branches that it did not take, of its calls, and of its update.
 
 The tracer records these facts. They are below it because the store supplies them for records that predate them.
 """
@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import TypeAlias
 
+from .model.decisions import CallShape
 from .model.previews import clean_text
 from .model.secret_names import names_secret
 from .model.topology import END, Reuse
@@ -82,6 +83,57 @@ def _labels(code: ast.AST) -> list[str]:
             return []
     children = (child for child in ast.iter_child_nodes(code) if child is not getattr(code, "test", None))
     return [label for child in children for label in _labels(child)]
+
+
+def call_in(code: ast.AST) -> CallShape | None:
+    """Of one expression. `len(text) + 1` is as much a length as `len(text)` is."""
+    match code:
+        case ast.BinOp(part) | ast.NamedExpr(value=part):
+            inner = call_in(part)
+            return inner if inner and inner.name == "len" else None
+        case ast.Call(ast.Name("len" | "bool" | "isinstance" as name)):
+            return CallShape(name=name)
+        case ast.Call(ast.Attribute(text, "startswith" | "endswith" as name), [ast.Constant(str(affix))]):
+            folds = any(getattr(part, "attr", "") in ("lower", "upper", "casefold") for part in ast.walk(text))
+            return CallShape(name=name, affix=clean_text(affix), folds_case=folds)
+        case ast.Call(ast.Attribute(ast.Name() | ast.Attribute() as table, "get"), [key, *_]) if _key_in(key):
+            return CallShape(name="get", table=clean_text(ast.unparse(table)), key=clean_text(_key_in(key)))
+    return None
+
+
+def _key_in(code: ast.AST) -> str:
+    """The name under which an expression finds its value: "kind" for `state["kind"]`, `state.kind` or `kind`."""
+    match code:
+        case (
+            ast.Subscript(slice=ast.Constant(str(key)))
+            | ast.Attribute(attr=key)
+            | ast.Name(key)
+            | ast.Call(ast.Attribute(attr="get"), [ast.Constant(str(key)), *_])
+        ):
+            return key
+        case ast.BoolOp(ast.Or(), [part, *_]) | ast.Call(ast.Name("str"), [part]):
+            return _key_in(part)
+    return ""
+
+
+@lru_cache(maxsize=512)
+def parses_content(function: ast.AST) -> bool:
+    return any(getattr(part, "attr", "") == "content" for code in ast.walk(function) for part in _parsed_by(code))
+
+
+def _parsed_by(code: ast.AST) -> Block:
+    match code:
+        case ast.Call(
+            ast.Attribute(ast.Name("json"), "loads")
+            | ast.Attribute(ast.Name("re"), "search" | "match" | "findall")
+            | ast.Attribute(attr="literal_eval")
+            | ast.Name("literal_eval"),
+            arguments,
+        ):
+            return [part for argument in arguments for part in ast.walk(argument)]
+        case ast.Call(ast.Attribute(text, "split"), [ast.Constant(str()), *_]):
+            return [text]
+    return []
 
 
 @lru_cache(maxsize=512)

@@ -34,10 +34,21 @@ class Cause(Previewed, frozen=True, kw_only=True):
     payload: bool = False  # it only went into what a Send carries
 
 
+class CallShape(Record, frozen=True, kw_only=True):
+    """How a value was got, if by one of the few calls whose meaning findings rely on."""
+
+    name: Literal["len", "bool", "isinstance", "startswith", "endswith", "get"]
+    affix: str = ""  # the literal that `startswith` or `endswith` was given
+    folds_case: bool = False  # the text went through lower(), upper() or casefold() first
+    table: str = ""  # `ROUTES` in `ROUTES.get(state["kind"])`
+    key: str = ""  # `kind` there; empty if the key was worked out, and not just looked up
+
+
 class Outside(Previewed, frozen=True, kw_only=True):
     """Something that drove a route and is not state: a constant, a config value, a call's result."""
 
     source: str
+    call: CallShape | None = None
 
 
 class Operand(Previewed, frozen=True, kw_only=True):
@@ -49,6 +60,7 @@ class Operand(Previewed, frozen=True, kw_only=True):
     missing: bool = False  # `path` was absent, and `value` is the default used
     constant: bool = False  # written as a literal
     unset: tuple["Operand", ...] = ()  # of a computed value, those of `paths` that were absent, with their defaults
+    call: CallShape | None = None
 
 
 class Check(Record, frozen=True, kw_only=True):

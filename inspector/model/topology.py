@@ -41,6 +41,7 @@ class Field(Record, frozen=True, kw_only=True):
     is_input: bool = True
     is_output: bool = True
     default: Previewed | None = None  # what a Pydantic model or a dataclass gives it while it is not set
+    unused_default: Previewed | None = None  # one that a TypedDict declares, to no effect
 
 
 class Router(Record, frozen=True, kw_only=True):
@@ -67,6 +68,7 @@ class Node(Record, frozen=True, kw_only=True):
     sees: tuple[str, ...] | None = None
     deferred: bool = False
     reuse: Reuse | None = None  # None when it has no source
+    parses_content: bool = False  # its code takes a message's text apart, as `json.loads(reply.content)` does
     tools: dict[str, Source] = {}  # of a ToolNode, the user's own by name
     wrappers: tuple[Source, ...] = ()  # the user's middleware around its model or tool calls
 

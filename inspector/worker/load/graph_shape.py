@@ -10,6 +10,7 @@ from typing import Any
 
 from langgraph.channels import BaseChannel, Topic
 from msgspec.structs import replace
+from pydantic.fields import FieldInfo
 from pydantic_core import PydanticUndefined
 
 from ...model.previews import Cut, Preview, Previewed, preview
@@ -19,6 +20,7 @@ from ..compat import agent_parts, channel_ops, graph_parts, node_parts
 from ..compat.graph_parts import Builder, Graph
 from ..compat.node_parts import Branch
 from ..compat.runnable_parts import first_function
+from .field_types import fields_of
 
 _MODULE_PREFIX = re.compile(r"\b(?:\w+\.|<locals>\.)+(?=\w)")
 
@@ -187,14 +189,31 @@ def _fields(builder: Builder) -> Iterator[Field]:
             is_input=name in builder.schemas[builder.input_schema],
             is_output=name in builder.schemas[builder.output_schema],
             default=_default(builder.state_schema, name),
+            unused_default=next(filter(None, (_unused_default(schema, name) for schema in builder.schemas)), None),
         )
 
 
 def _default(schema: Any, name: str) -> Previewed | None:
-    """A factory may have effects, so only one that makes an empty collection is called."""
     declared = getattr(schema, "__pydantic_fields__", None) or getattr(schema, "__dataclass_fields__", {})
-    if (field := declared.get(name)) is None:
+    return _default_in(declared[name]) if name in declared else None
+
+
+def _unused_default(schema: Any, name: str) -> Previewed | None:
+    """A TypedDict accepts `n: int = 0`, and Pydantic's `Field(default=0)`, but its instances are plain dicts."""
+    if not hasattr(schema, "__required_keys__") or name not in schema.__annotations__:
         return None
+    given = vars(schema).get(name, dataclasses.MISSING)
+    notes = getattr(fields_of(schema).get(name), "__metadata__", ())
+    if field := next((one for one in (given, *notes) if isinstance(one, FieldInfo | dataclasses.Field)), None):
+        return _default_in(field)
+    if given is not dataclasses.MISSING:
+        shown = Preview(given)
+        return Previewed(value=shown.value, cut=shown.cut)
+    return next(filter(None, (_unused_default(base, name) for base in getattr(schema, "__orig_bases__", ()))), None)
+
+
+def _default_in(field: Any) -> Previewed | None:
+    """A factory may have effects, so only one that makes an empty collection is called."""
     if field.default_factory in (list, dict, set):
         return Previewed(value=preview(field.default_factory()))
     if field.default_factory not in (None, dataclasses.MISSING):
