@@ -9,7 +9,17 @@ each value written. `watch` is the way in, and has an example.
 from .derivation import Deriver, is_command
 from .effect_guard import Refused
 from .provenance.origins import CallOrigin
-from .static.function_source import name_of, reuse_of, source_of
+from .static.function_source import name_of, parses_content_in, reuse_of, source_of
 from .watch import Watch
 
-__all__ = ["CallOrigin", "Deriver", "Refused", "Watch", "is_command", "name_of", "reuse_of", "source_of"]
+__all__ = [
+    "CallOrigin",
+    "Deriver",
+    "Refused",
+    "Watch",
+    "is_command",
+    "name_of",
+    "parses_content_in",
+    "reuse_of",
+    "source_of",
+]

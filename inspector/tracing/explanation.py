@@ -14,7 +14,7 @@ from .provenance.blame import Blame, blame
 from .provenance.origins import ComparisonOrigin, OperandOrigin, Origin, Outcome, OutsideValue, StateRead, ValueSnapshot
 from .provenance.trace_session import TraceSession
 from .static import inert
-from .static.function_source import Definition
+from .static.function_source import CALL_SHAPES, Definition
 
 _PARENT = "__parent__"  # Command.PARENT
 _MAX_SIBLINGS = 6  # items of one collection that are named one by one
@@ -162,7 +162,8 @@ def _outside(given: Sequence[OutsideValue]) -> tuple[Outside, ...]:
         is_call = item.source.endswith(")")
         says_nothing = shown.value in (END, _PARENT) or (shown.cut and shown.cut.is_name_only)
         if is_call or not says_nothing:
-            found[item.source] = Outside(source=item.source, value=shown.value, cut=shown.cut)
+            call = CALL_SHAPES.get(item.source)
+            found[item.source] = Outside(source=item.source, value=shown.value, cut=shown.cut, call=call)
     return tuple(found.values())[-_MAX_OUTSIDE:]
 
 
@@ -234,4 +235,5 @@ def _operand(side: OperandOrigin) -> Operand:
         missing=side.read is not None and side.read.missing,
         constant=side.constant,
         unset=tuple(_unset(path, found) for path in paths if path in absent),
+        call=CALL_SHAPES.get(side.source),
     )
