@@ -97,6 +97,15 @@ class Effect(Record, frozen=True, kw_only=True):
     line: int | None = None
 
 
+class Swallowed(Record, frozen=True, kw_only=True):
+    """An interrupt() whose exception was caught, so that the run did not pause."""
+
+    question: Json
+    function: str  # that caught it
+    file: str
+    line: int  # within its `try`
+
+
 class Caller(Record, frozen=True, kw_only=True):
     """The task that called a `@task` function, or whose failure started an error handler."""
 
@@ -129,6 +138,7 @@ class Attempt(Record, frozen=True, kw_only=True):
     error: Failure | None = None
     questions: tuple[Json, ...] = ()  # the payloads of the interrupts that ended it
     answers: tuple[Json, ...] = ()  # the resume values that it was given
+    swallowed: tuple[Swallowed, ...] = ()
     provenance: Provenance | None = None  # None when the node could not be watched
     mutations: tuple[Mutation, ...] = ()
     effects: tuple[Effect, ...] = ()

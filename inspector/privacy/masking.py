@@ -240,6 +240,8 @@ class Masker:
                 return {"value": self._value(record.value, (), "" if path else _named_secret(name), 0)}
             case Field(name=name, default=Previewed() as default):
                 return {"default": msgspec.structs.replace(default, value=self.value(default.value, (name,)))}
+            case Field(name=name, unused_default=Previewed() as default):
+                return {"unused_default": msgspec.structs.replace(default, value=self.value(default.value, (name,)))}
             case StoredItem(key=key):
                 return {"value": self.value(record.value, (*record.namespace[-1:], key))}
             case Call(kind="store"):

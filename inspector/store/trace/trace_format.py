@@ -25,7 +25,7 @@ T = TypeVar("T")
 SHARED = "shared:"
 """Begins the hash of a value that calls share, among those of sources and topologies."""
 
-_EDITION = 2
+_EDITION = 3
 _STAMPED = (Launch, Attempt, Topology)
 _encode = msgspec.json.Encoder(enc_hook=to_json).encode
 
@@ -53,8 +53,8 @@ def load(text: Any, kind: type[T]) -> T | None:
     """None for a damaged row."""
     try:
         record = msgspec.json.decode(text, type=kind)
-        is_old = kind in _STAMPED and msgspec.json.decode(text, type=_Stamp).edition < _EDITION
-        return upgraded(record) if is_old else record
+        edition = msgspec.json.decode(text, type=_Stamp).edition if kind in _STAMPED else _EDITION
+        return upgraded(record, edition) if edition < _EDITION else record
     except DAMAGE:
         return None
 
@@ -92,4 +92,4 @@ def _with_sources(stored: _StoredDecision, sources: Mapping[str, Source]) -> Dec
     decision = stored.decision
     hook = decision.hook and filled(decision.hook, stored.hook_sources)
     decision = replace(decision, explanation=filled(decision.explanation, stored.sources), hook=hook)
-    return upgraded(decision) if stored.edition < _EDITION else decision
+    return upgraded(decision, stored.edition) if stored.edition < _EDITION else decision

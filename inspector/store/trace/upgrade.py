@@ -1,4 +1,4 @@
-"""Gives the records of edition 1 the facts that it left to be read from its wording and from source text.
+"""Gives the records of earlier editions the facts that they left to be read from their wording and from source text.
 
 Nothing else knows that wording. It is spelled out here and not imported, because it must stay as it was stored.
 """
@@ -11,14 +11,15 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from ...model.decisions import Decision, Explanation, Test
+from ...model.decisions import CallShape, Decision, Explanation, Operand, Outside, Test
 from ...model.previews import Cut, Previewed
 from ...model.topology import Node, Source, Topology
 from ...model.trace import Attempt, Launch, StopCode
 from ...model.values import Json
-from ...syntax_facts import branches_in, forgone_labels, reuse_in
+from ...syntax_facts import branches_in, call_in, forgone_labels, parses_content, reuse_in
 
 P = TypeVar("P", bound=Previewed)
+S = TypeVar("S", Operand, Outside)
 
 _STOPS: dict[StopCode, tuple[str, ...]] = {
     "step_limit": ("Reached the limit of ",),
@@ -28,7 +29,43 @@ _STOPS: dict[StopCode, tuple[str, ...]] = {
 }
 
 
-def upgraded(record: Any) -> Any:
+def upgraded(record: Any, edition: int) -> Any:
+    return _from_second(_from_first(record) if edition < 2 else record)
+
+
+def _from_second(record: Any) -> Any:
+    match record:
+        case Decision(explanation=explanation, hook=hook):
+            return replace(record, explanation=_with_calls(explanation), hook=hook and _with_calls(hook))
+        case Topology(nodes=nodes):
+            return replace(record, nodes=tuple(map(_from_second, nodes)))
+        case Node(source=source, subgraph=subgraph):
+            function = _parsed(source.text) if source else None
+            parses = function is not None and parses_content(function)
+            return replace(record, parses_content=parses, subgraph=_from_second(subgraph))
+    return record
+
+
+def _with_calls(old: Explanation) -> Explanation:
+    def shaped(one: S) -> S:
+        return replace(one, call=call) if (call := _call(one.source)) else one
+
+    def test(one: Test) -> Test:
+        checks = (replace(it, left=shaped(it.left), right=it.right and shaped(it.right)) for it in one.checks)
+        return replace(one, checks=tuple(checks))
+
+    return replace(old, outside=tuple(map(shaped, old.outside)), tests=tuple(map(test, old.tests)))
+
+
+@lru_cache(maxsize=4096)
+def _call(excerpt: str) -> CallShape | None:
+    try:
+        return call_in(ast.parse(f"({excerpt})", mode="eval").body)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+
+
+def _from_first(record: Any) -> Any:
     match record:
         case Launch(reason=reason):
             return replace(record, stop=next((code for code in _STOPS if reason.startswith(_STOPS[code])), None))
@@ -40,10 +77,10 @@ def upgraded(record: Any) -> Any:
             cut = _cut(record.returned)
             return replace(record, explanation=_explanation(explanation), returned_cut=cut, error_kind=kind)
         case Topology(nodes=nodes):
-            return replace(record, nodes=tuple(map(upgraded, nodes)))
+            return replace(record, nodes=tuple(map(_from_first, nodes)))
         case Node(source=source, subgraph=subgraph):
             function = _parsed(source.text) if source else None
-            return replace(record, reuse=reuse_in(function) if function else None, subgraph=upgraded(subgraph))
+            return replace(record, reuse=reuse_in(function) if function else None, subgraph=_from_first(subgraph))
     return record
 
 

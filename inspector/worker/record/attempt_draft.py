@@ -15,7 +15,7 @@ from ...model.derivations import Provenance
 from ...model.previews import CUT, Preview, clean_text, preview
 from ...model.runs import scope_of
 from ...model.topology import Scope
-from ...model.trace import Attempt, Call, Caller, Effect, Failure, Mutation
+from ...model.trace import Attempt, Call, Caller, Effect, Failure, Mutation, Swallowed
 from ...model.values import Json
 from ..compat.graph_parts import Graph
 from ..failures import failure_of, summary
@@ -56,6 +56,7 @@ class Draft:
     error: Failure | None = None
     questions: tuple[Json, ...] = ()
     answers: tuple[Json, ...] = ()
+    swallowed: list[Swallowed] = field(default_factory=list)
     mutations: list[Mutation] = field(default_factory=list)
     effects: list[Effect] = field(default_factory=list)
     unserialisable: dict[str, str] = field(default_factory=dict)
@@ -123,6 +124,7 @@ class Draft:
             error=self.error,
             questions=self.questions,
             answers=self.answers,
+            swallowed=tuple(self.swallowed),
             provenance=self.provenance,
             mutations=tuple(dict.fromkeys(self.mutations)),
             effects=tuple(dict.fromkeys(self.effects)),

@@ -22,6 +22,7 @@ from ..compat.node_parts import PregelNode
 from .attempt_draft import CURRENT, QUESTION_BUDGET, Draft
 from .call_log import CALL_LOG, HANDLER
 from .decision_capture import WatchedRouter, note_commands, note_hook, routers_of
+from .interrupt_watch import watching_interrupts
 from .provenance_capture import note_provenance
 from .recorder import RECORDER, Recorder, StoredResult
 from .reducer_watch import watched_channels
@@ -209,7 +210,8 @@ def _recording(
     tokens = CURRENT.set(draft), OBSERVER.set(observer), HANDLER.set(CALL_LOG)
     ending: BaseException | None = None
     try:
-        yield draft
+        with watching_interrupts(draft):
+            yield draft
     except BaseException as error:
         ending = error
         with draft.capturing("How the task ended"):
