@@ -8,7 +8,7 @@ from typing import get_args
 from ...model.findings import Finding, Severity
 from ...model.recording import Recording
 from ...privacy.masking import Masker
-from .chat_history_faults import ChatSession, session_ids, sessions, shared_session
+from .calls.chat_history_faults import ChatSession, session_ids, sessions, shared_session
 from .check_input import CheckInput, Fault, place
 from .registry import CHECKS, SHARED_SESSION
 from .silencing import Silence

@@ -2,19 +2,10 @@
 
 from collections.abc import Callable, Iterable
 
-from . import (
-    call_faults,
-    chat_history_faults,
-    duplicated_items,
-    join_faults,
-    router_faults,
-    schema_faults,
-    stuck_loops,
-    tool_faults,
-    unreachable_tests,
-    write_faults,
-)
+from .calls import call_faults, chat_history_faults, tool_faults
 from .check_input import CheckInput, Fault
+from .routes import join_faults, router_faults, stuck_loops, unreachable_tests
+from .state import duplicated_items, schema_faults, write_faults
 
 CHECKS: dict[str, Callable[[CheckInput], Iterable[Fault]]] = {
     "stuck-loop": stuck_loops.stuck_loop,

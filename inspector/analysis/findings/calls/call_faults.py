@@ -5,14 +5,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ...model.paths import format_path
-from ...model.runs import Step
-from ...model.timeline import Visit
-from ...model.topology import START
-from ...model.trace import Attempt
-from ...model.values import Json, is_message
-from ..state.identity import identical
-from .check_input import At, CheckInput, Fault, listed, quoted
+from ....model.paths import format_path
+from ....model.runs import Step
+from ....model.timeline import Visit
+from ....model.topology import START
+from ....model.trace import Attempt
+from ....model.values import Json, is_message
+from ...state.identity import identical
+from ..check_input import At, CheckInput, Fault, listed, quoted
 
 _FRESH_ID = re.compile(
     r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b[0-9a-f]{12,}\b|#\d+|(?<![a-z])id\W{1,5}[\w-]*\d[\w-]*", re.I

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ...model.trace import Attempt, Call, Failure
-from ...model.values import Json, is_message
-from ..state.task_input import input_of
-from .check_input import At, CheckInput, Fault, listed, quoted
+from ....model.trace import Attempt, Call, Failure
+from ....model.values import Json, is_message
+from ...state.task_input import input_of
+from ..check_input import At, CheckInput, Fault, listed, quoted
 
 
 class Tool(NamedTuple):

@@ -4,15 +4,15 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from ...model.paths import field_of, format_path
-from ...model.runs import EDIT, Step
-from ...model.topology import START, Node, Scope, Topology
-from ...model.values import MISSING, Value, is_message
-from ...privacy.exposure import Sensitive, find_sensitive
-from ..state.field_usage import size_of
-from ..state.identity import identical
-from ..state.task_input import is_edit
-from .check_input import (
+from ....model.paths import field_of, format_path
+from ....model.runs import EDIT, Step
+from ....model.topology import START, Node, Scope, Topology
+from ....model.values import MISSING, Value, is_message
+from ....privacy.exposure import Sensitive, find_sensitive
+from ...state.field_usage import size_of
+from ...state.identity import identical
+from ...state.task_input import is_edit
+from ..check_input import (
     SAMPLED_VISITS,
     At,
     CheckInput,
@@ -24,7 +24,7 @@ from .check_input import (
     quoted,
     router_of,
 )
-from .router_faults import is_free_text, wording_tested
+from ..routes.router_faults import is_free_text, wording_tested
 
 LARGE_BYTES = 10_000
 _PACKED = re.compile(r"""^\s*\{\s*["']\w+["']\s*:|^\s*\[?[A-Za-z_]+\]?\s*=\s*\S|^\s*\[?[A-Z_]{3,}\]?:\s*\S""", re.M)

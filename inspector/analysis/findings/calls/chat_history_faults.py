@@ -5,13 +5,13 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from ...model.paths import field_of
-from ...model.recording import Recording
-from ...model.runs import Step
-from ...model.topology import START
-from ...model.trace import Call
-from ...model.values import Value, is_message
-from .check_input import At, CheckInput, Fault, listed, place
+from ....model.paths import field_of
+from ....model.recording import Recording
+from ....model.runs import Step
+from ....model.topology import START
+from ....model.trace import Call
+from ....model.values import Value, is_message
+from ..check_input import At, CheckInput, Fault, listed, place
 
 
 class ChatSession(NamedTuple):

@@ -4,13 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ...model.paths import format_path
-from ...model.runs import EDIT, Write
-from ...model.topology import START
-from ...model.values import MISSING, Value, is_message
-from ..origins.narrowing import of_update
-from ..state.identity import fingerprint, identical
-from .check_input import At, CheckInput, Fault, named, quoted, reducer_of
+from ....model.paths import format_path
+from ....model.runs import EDIT, Write
+from ....model.topology import START
+from ....model.values import MISSING, Value, is_message
+from ...origins.narrowing import of_update
+from ...state.identity import fingerprint, identical
+from ..check_input import At, CheckInput, Fault, named, quoted, reducer_of
 
 
 class Earlier(NamedTuple):

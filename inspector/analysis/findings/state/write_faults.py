@@ -5,15 +5,15 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from ...model.paths import field_of, format_path
-from ...model.runs import EDIT, UNKNOWN, Step, Task
-from ...model.topology import START
-from ...model.trace import Attempt, Mutation
-from ...model.values import MISSING
-from ..state.identity import identical
-from ..state.state_diff import diff_step
-from ..state.task_input import dropped_by
-from .check_input import At, CheckInput, Fault, is_installed, listed, named, quoted, reducer_of
+from ....model.paths import field_of, format_path
+from ....model.runs import EDIT, UNKNOWN, Step, Task
+from ....model.topology import START
+from ....model.trace import Attempt, Mutation
+from ....model.values import MISSING
+from ...state.identity import identical
+from ...state.state_diff import diff_step
+from ...state.task_input import dropped_by
+from ..check_input import At, CheckInput, Fault, is_installed, listed, named, quoted, reducer_of
 
 _FIXES = {
     "node": "Build a new value and return it as the node's update.",

@@ -4,18 +4,18 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ...model.decisions import Cause, Decision, Operand
-from ...model.findings import Severity
-from ...model.paths import field_of, parse_path, value_at
-from ...model.runs import EDIT
-from ...model.timeline import Visit
-from ...model.topology import END, START, Topology
-from ...model.values import MISSING, Value
-from ..loop_folding import Loop, fold
-from ..routing.clauses import paths_of, state_first
-from ..state.identity import identical
-from ..state.state_diff import diff_step
-from .check_input import At, CheckInput, Fault, listed, place_of_decision, quoted, reducer_of, router_of
+from ....model.decisions import Cause, Decision, Operand
+from ....model.findings import Severity
+from ....model.paths import field_of, parse_path, value_at
+from ....model.runs import EDIT
+from ....model.timeline import Visit
+from ....model.topology import END, START, Topology
+from ....model.values import MISSING, Value
+from ...loop_folding import Loop, fold
+from ...routing.clauses import paths_of, state_first
+from ...state.identity import identical
+from ...state.state_diff import diff_step
+from ..check_input import At, CheckInput, Fault, listed, place_of_decision, quoted, reducer_of, router_of
 
 _TURNS_AT_LIMIT = 3
 _TURNS_OTHERWISE = 10  # a loop that was merely paused, or is still running, may be polling

@@ -4,13 +4,13 @@ import difflib
 import re
 from collections.abc import Iterator
 
-from ...model.decisions import Cause, Decision
-from ...model.runs import EDIT
-from ...model.topology import END, START
-from ...model.values import MISSING, Json
-from ..routing.clauses import paths_in
-from ..state.task_input import input_of, routed_on
-from .check_input import At, CheckInput, Fault, fields_read_by, listed, place, place_of_decision, quoted, router_of
+from ....model.decisions import Cause, Decision
+from ....model.runs import EDIT
+from ....model.topology import END, START
+from ....model.values import MISSING, Json
+from ...routing.clauses import paths_in
+from ...state.task_input import input_of, routed_on
+from ..check_input import At, CheckInput, Fault, fields_read_by, listed, place, place_of_decision, quoted, router_of
 
 _PROSE = re.compile(r"\w[\s,]+\w\S*\s+\w|[\u3040-\u30ff\u3400-\u9fff]{6}")
 _MESSAGE_TEXT = re.compile(r"\]\.(?:content|text)$")

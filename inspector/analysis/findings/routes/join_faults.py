@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from ...model.runs import Step
-from ..state.task_input import is_edit
-from .check_input import At, CheckInput, Fault, listed
+from ....model.runs import Step
+from ...state.task_input import is_edit
+from ..check_input import At, CheckInput, Fault, listed
 
 
 @dataclass

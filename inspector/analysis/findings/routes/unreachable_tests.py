@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ...model.decisions import Check, Decision, Operand, Test
-from ...model.paths import field_of
-from ...model.values import Json
-from ...privacy.masking import mask
-from ..routing.clauses import name_of, paths_of, state_first
-from ..state.identity import fingerprint
-from .check_input import At, CheckInput, Fault, listed, place_of_decision, quoted, router_of
+from ....model.decisions import Check, Decision, Operand, Test
+from ....model.paths import field_of
+from ....model.values import Json
+from ....privacy.masking import mask
+from ...routing.clauses import name_of, paths_of, state_first
+from ...state.identity import fingerprint
+from ..check_input import At, CheckInput, Fault, listed, place_of_decision, quoted, router_of
 from .scale_mismatch import other_scale
 
 _ORDERINGS = ("<", "<=", ">", ">=")

@@ -1,0 +1,1 @@
+"""Faults in conversations, and in calls of models, tools and interrupt()."""

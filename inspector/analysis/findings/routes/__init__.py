@@ -1,0 +1,1 @@
+"""Faults in where a run went: routers, loops and joins."""

@@ -1,0 +1,1 @@
+"""Faults in what the state holds, and in how it is written."""
