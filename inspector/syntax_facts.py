@@ -4,11 +4,15 @@ The tracer records these facts. They are below it because the store supplies the
 """
 
 import ast
+import warnings
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
-from .model.decisions import CallShape
+from msgspec.structs import replace
+
+from .model.decisions import CallShape, Operand
+from .model.paths import field_of
 from .model.previews import clean_text
 from .model.secret_names import names_secret
 from .model.topology import END, Reuse
@@ -18,6 +22,7 @@ Ways: TypeAlias = tuple[Block, Block, Block]  # the code for a true test, for a 
 Span: TypeAlias = tuple[int, int, int | None, int | None]
 
 _LONGEST_LABEL = 120
+_OWNERS = (ast.Name, ast.Attribute, ast.Subscript, ast.Call)  # of a lookup, those that need no brackets
 
 
 def span_of(node: ast.expr | ast.stmt | ast.pattern) -> Span:
@@ -192,3 +197,95 @@ def _start_of(value: ast.expr) -> tuple[str, str]:
                 value = part
             case _:
                 return "", ""
+
+
+def with_syntax(operand: Operand) -> Operand:
+    """With its `call`, `form`, `spelled` and `texts`. One whose source was cut short has none."""
+    facts = {} if operand.constant else _operand_facts(operand.source, operand.paths, operand.path is None)
+    return replace(operand, **facts) if facts else operand
+
+
+def call_of(source: str) -> CallShape | None:
+    return call_in(code) if (code := _expression(source)) else None
+
+
+@lru_cache(maxsize=4096)
+def names_in(source: str) -> tuple[str, ...]:
+    """The variable that an expression starts from, and its last attribute: order and id for `order.lines[0].id`."""
+    code = _expression(source)
+    last = [code.attr] if isinstance(code, ast.Attribute) else []
+    while isinstance(code, ast.Attribute | ast.Subscript | ast.Call):
+        code = code.func if isinstance(code, ast.Call) else code.value
+    return (*([code.id] if isinstance(code, ast.Name) else []), *last)
+
+
+@lru_cache(maxsize=4096)
+def _expression(source: str) -> ast.expr | None:
+    """It is parsed in brackets, since its lines were joined. So its columns count from 1."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(f"({source})", mode="eval").body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+
+
+@lru_cache(maxsize=4096)
+def _operand_facts(source: str, paths: tuple[str, ...], is_computed: bool) -> dict[str, Any]:
+    if (code := _expression(source)) is None:
+        return {}
+    facts: dict[str, Any] = {"form": _form(code), "call": call_in(code)}
+    if is_computed and (spelled := _spelled(source, code, paths)) != source:
+        facts["spelled"] = spelled
+    if is_computed and paths:
+        keys = [lookup[1] for lookup in map(_lookup, ast.walk(code)) if lookup]
+        literals = (part.value for part in ast.walk(code) if isinstance(part, ast.Constant) and part not in keys)
+        facts["texts"] = tuple(clean_text(text) for text in literals if isinstance(text, str) and text)
+    return facts
+
+
+def _form(code: ast.expr) -> str:
+    match code:
+        case ast.Name():
+            return "name"
+        case ast.Call(ast.Name("len"), [ast.Name() | ast.Attribute() | ast.Subscript()]):
+            return "length"
+        case ast.List(items) | ast.Tuple(items) | ast.Set(items):
+            unsigned = (item.operand if isinstance(item, ast.UnaryOp) else item for item in items)
+            return "display" if all(isinstance(item, ast.Constant) for item in unsigned) else ""
+        case ast.Dict([]):
+            return "display"
+    return ""
+
+
+def _lookup(code: ast.AST) -> tuple[ast.expr, ast.Constant] | None:
+    """The owner and the key in `owner["key"]` or `owner.get("key", default)`."""
+    match code:
+        case ast.Subscript(owner, ast.Constant() as key):
+            return owner, key
+        case ast.Call(ast.Attribute(owner, "get"), [ast.Constant() as key, *_]):
+            return owner, key
+    return None
+
+
+def _spelled(source: str, code: ast.expr, paths: tuple[str, ...]) -> str:
+    """`len(state["hits"])` as `len(hits)`, and `last.tool_calls` as `messages[-1].tool_calls` if that is its path."""
+    names = {paths[0].rpartition(".")[2]: paths[0]} if len(paths) == 1 else {}
+    names |= {field: field for field in map(field_of, paths)}
+    edits = [(code.col_offset, code.value.col_offset, "")] if isinstance(code, ast.NamedExpr) else []
+    waiting: list[ast.AST] = [code] if paths else []
+    for part in waiting:  # grows as it goes
+        owner, key = (part.value, ast.Constant(part.attr)) if isinstance(part, ast.Attribute) else (None, None)
+        owner, key = _lookup(part) or (owner, key)
+        name = key.value if key and isinstance(key.value, str) and key.value.isidentifier() else ""
+        if not (name and isinstance(part, ast.expr) and isinstance(owner, _OWNERS)):
+            # Before Python 3.12, the columns inside an f-string are unreliable.
+            waiting += () if isinstance(part, ast.JoinedStr) else ast.iter_child_nodes(part)
+        elif isinstance(owner, ast.Name) and name in names:
+            edits.append((part.col_offset, part.end_col_offset or 0, names[name]))
+        else:
+            edits.append((owner.end_col_offset or 0, part.end_col_offset or 0, f".{name}"))
+            waiting.append(owner)
+    text = f"({source})".encode()
+    for start, end, new in sorted(edits, reverse=True):
+        text = text[:start] + new.encode() + text[end:]
+    return text.decode(errors="replace")[1:-1]

@@ -60,6 +60,9 @@ class Operand(Previewed, frozen=True, kw_only=True):
     missing: bool = False  # `path` was absent, and `value` is the default used
     constant: bool = False  # written as a literal
     unset: tuple["Operand", ...] = ()  # of a computed value, those of `paths` that were absent, with their defaults
+    form: Literal["", "name", "length", "display"] = ""  # x, len(x), or ("a", "b")
+    spelled: str = ""  # `source` with state written as its paths, as in `len(hits)`; empty where that is the same
+    texts: tuple[str, ...] = ()  # the string literals that a value was computed with, apart from keys
     call: CallShape | None = None
 
 
@@ -133,6 +136,7 @@ class Limit(Record, frozen=True, kw_only=True):
     name: str  # the middleware's parameter, such as run_limit
     allowed: int
     count: int  # of the model calls made, or of the tool calls made and asked for
+    counts_blocked: bool = False  # `count` includes calls that were blocked earlier
 
 
 class Act(Record, frozen=True, kw_only=True):
@@ -145,13 +149,14 @@ class Act(Record, frozen=True, kw_only=True):
         # A reviewer or a middleware
         "approved", "edited", "rejected", "responded", "blocked", "jumped", "passed",
         # A tool
-        "returned", "returned_directly", "failed", "handed_over", "outrun", "routed",
+        "returned", "returned_directly", "not_alone", "failed", "handed_over", "outrun", "routed", "forwarded",
         # The entry of a swarm
         "resumed", "defaulted",
     ]  # fmt: skip
     tool: str = ""
     by: str = ""  # the middleware or node; empty for the model itself and for a reviewer
     instead: str = ""  # the tool that an edit calls
+    others: tuple[str, ...] = ()  # the tools that keep `return_direct` from acting; the agent whose reply is forwarded
     arguments: Cause | None = None
     text: Cause | None = None  # an error, a reviewer's reason, or a middleware's message
     limits: tuple[Limit, ...] = ()

@@ -70,6 +70,7 @@ class Node(Record, frozen=True, kw_only=True):
     reuse: Reuse | None = None  # None when it has no source
     parses_content: bool = False  # its code takes a message's text apart, as `json.loads(reply.content)` does
     tools: dict[str, Source] = {}  # of a ToolNode, the user's own by name
+    direct_tools: tuple[str, ...] = ()  # of a ToolNode, those that have return_direct
     wrappers: tuple[Source, ...] = ()  # the user's middleware around its model or tool calls
 
 

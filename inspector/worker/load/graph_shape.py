@@ -54,13 +54,19 @@ def with_subgraph(topology: Topology, scope: Scope, graph: Graph) -> Topology:
 
 
 def _joined(known: Topology | None, found: Topology) -> Topology:
-    """One node may call several graphs. They share its box."""
+    """One node may call several graphs. They are recorded as one."""
     if known is None:
         return found
+
+    def with_tools(node: Node) -> Node:
+        other = found.node(node.name) or node
+        direct = tuple(dict.fromkeys((*node.direct_tools, *other.direct_tools)))
+        return replace(node, tools=other.tools | node.tools, direct_tools=direct)
+
     fields = {field.name for field in known.fields}
     return replace(
         known,
-        nodes=(*known.nodes, *(node for node in found.nodes if not known.node(node.name))),
+        nodes=(*map(with_tools, known.nodes), *(node for node in found.nodes if not known.node(node.name))),
         edges=tuple(dict.fromkeys((*known.edges, *found.edges))),
         fields=(*known.fields, *(field for field in found.fields if field.name not in fields)),
     )
@@ -100,14 +106,14 @@ def _node(graph: Graph, name: str, within: tuple[Graph, ...]) -> Node:
     branches = node_parts.branches_of(graph, name)
     schema = spec.input_schema if spec else None
     function = None if node_parts.runs_nothing(node) else agent_parts.undecorated(first_function(node.bound))
-    tools = {
-        name: _own_source(agent_parts.function_of(tool)) for name, tool in agent_parts.tools_of(node.bound).items()
-    }
+    held = agent_parts.tools_of(node.bound)
+    tools = {name: _own_source(agent_parts.function_of(tool)) for name, tool in held.items()}
     return Node(
         name=name,
         source=source_of(function),
         reuse=reuse_of(function),
         tools={name: source for name, source in tools.items() if source},
+        direct_tools=tuple(name for name, tool in held.items() if tool.return_direct),
         wrappers=tuple(dict.fromkeys(filter(None, map(_own_source, agent_parts.wrappers_of(node.bound))))),
         routers=tuple(
             Router(
