@@ -26,6 +26,7 @@ class Ingredient(Record, frozen=True, kw_only=True):
     kind: Literal["state", "outside", "answer", "call"] = "state"
     path: str = ""  # in the task's input, where the empty path is all of it; or in a call's result
     outside: Outside | None = None  # the text and value of what is not state
+    names: tuple[str, ...] = ()  # of that, the variable which it is part of and its last attribute
     call: int = 0  # an index into Provenance.handovers
     how: How = "computed"
     is_same: bool = False  # the value is this very thing, so a part of one is that part of the other
