@@ -7,7 +7,8 @@ import re
 import struct
 import uuid
 from collections.abc import Callable, Iterator
-from pathlib import PurePosixPath
+from contextlib import suppress
+from pathlib import PurePosixPath, PureWindowsPath
 from typing import Any, Final
 
 import msgspec
@@ -36,6 +37,18 @@ _ARRAY_FORMATS = {"b1": "?", "i1": "b", "u1": "B", "i2": "h", "u2": "H", "i4": "
 _ARRAY_FORMATS |= {"f2": "e", "f4": "f", "f8": "d"}
 _JSON_MESSAGE = re.compile(r"(Human|AI|System|Tool|Function|Chat|Remove)Message(?:Chunk)?")
 _skip = msgspec.msgpack.Decoder(msgspec.Raw).decode
+
+
+class _Duration(Typed):
+    """It keeps its length, since a time zone is stored as one."""
+
+    length: datetime.timedelta
+
+    @classmethod
+    def of(cls, length: datetime.timedelta) -> "_Duration":
+        self = cls(str(length), "timedelta")
+        self.length = length
+        return self
 
 
 def decode(tag: str | None, data: Any) -> Value:
@@ -132,15 +145,17 @@ def _from_arguments(module: str, kind: str, arguments: list[Value]) -> Value:
     if kind == "Send":
         return Object(kind, {"node": arguments[0], "arg": arguments[1]}, module)
     if module.startswith("pathlib"):
-        return Typed(str(PurePosixPath(*arguments)), kind)
+        return Typed(str((PureWindowsPath if "Windows" in kind else PurePosixPath)(*arguments)), kind)
     if module == "re":
         return Typed(str(arguments[0]), "Pattern")
     if kind == "date":
         return Typed(datetime.date(*arguments).isoformat(), kind)
     if kind == "timedelta":
-        return Typed(str(datetime.timedelta(*arguments)), kind)
+        return _Duration.of(datetime.timedelta(*arguments))
     if kind == "timezone":
-        return Typed(str(arguments[1]) if len(arguments) > 1 else f"UTC+{arguments[0]}", kind)
+        if not isinstance(arguments[0], _Duration):
+            raise ValueError(kind)
+        return Typed(str(datetime.timezone(arguments[0].length, *arguments[1:])), kind)
     return Object(kind, {"args": arguments}, module)
 
 
@@ -176,6 +191,17 @@ def _from_envelope(item: dict[str, Any]) -> Value:
     match item.get("args"):
         case [list(items)] if kind.lower() in ("set", "frozenset"):
             return Unordered(items)
+        case list(arguments) if module.startswith("pathlib") or kind in ("date", "timedelta", "timezone"):
+            with suppress(*DAMAGE):
+                return _from_arguments(module, kind, arguments)
+        case [list(pairs)] if kind == "Map":
+            with suppress(*DAMAGE):  # a key may be an object
+                return Object(kind, pairs)
+        case [list(items)] if kind == "Uint8Array":
+            with suppress(*DAMAGE):
+                return bytes(items)
+        case [str(pattern), str(flags)] if kind == "RegExp":
+            return Typed(f"/{pattern}/{flags}", kind)
         case [str(text)]:
             return Typed(text, kind)
     return item
