@@ -13,6 +13,7 @@ from ..model.recording import Recording
 from ..model.runs import EDIT, Step, Task
 from ..model.topology import Topology
 from ..store import Database
+from ..store.stored_recording import StoredRecording
 from .agents.accounts import as_told
 from .concurrency import subgraph_strands, task_strands
 from .conversation import Conversations
@@ -30,11 +31,19 @@ class AnalysedThread:
     """A snapshot: open it again to see steps stored since."""
 
     def __init__(
-        self, database: Database, thread: str, reproduced: Mapping[str, Sequence[Decision]] | None = None
+        self,
+        database: Database,
+        thread: str,
+        reproduced: Mapping[str, Sequence[Decision]] | None = None,
+        attached: Topology | None = None,
     ) -> None:
+        """`attached` is today's graph, which stands in for one that was not recorded."""
         self.database = database
         self.thread = thread
         self.recording = database.recording(thread)
+        if attached and isinstance(self.recording, StoredRecording):
+            self.recording = self.recording.with_graph(attached)
+        self.attached = attached
         self.timeline = self.recording.timeline
         self.reproduced = reproduced
         self.searched: dict[str, Sequence[Decision]] = {}  # by task, with alternatives found since it was stored
@@ -90,7 +99,7 @@ class AnalysedThread:
         tasks: set[str] = set()
         for visit in self.timeline.walk(leaf):
             if visit.task.node == EDIT and (before := self.timeline.parent(visit.step)):
-                nodes = {decision.node for decision in self.stored_decisions(visit.task.id)}
+                nodes = {decision.node for decision in self.stored_decisions(visit.task.id)} | {visit.task.routed_as}
                 tasks.update(task.id for task in before.tasks if task.node in nodes or task.node == EDIT)
         return tasks
 
@@ -114,7 +123,7 @@ class AnalysedThread:
         if self.recording.run.served:  # it has no calls to compare, and each neighbour would be a download
             return
         for run in self.database.runs(limit=_NEIGHBOURS):
-            if run.graph == self.recording.run.graph:
+            if run.graph_key == self.recording.run.graph_key:
                 yield self.database.recording(run.thread)
 
     def findings_if_quick(self) -> list[Finding]:
@@ -127,7 +136,7 @@ class AnalysedThread:
         return {**(self.reproduced or {}), **self.recording.all_decisions()}
 
     def topology(self, step: Step | None = None) -> Topology:
-        return drawn_topology(self.recording, step)
+        return drawn_topology(self.recording, step, self.attached)
 
     def step_numbered(self, number: int, leaf: Step | None = None) -> Step:
         """The root graph's step with that number, on the newest branch unless `leaf` ends another."""

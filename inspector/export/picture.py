@@ -24,14 +24,18 @@ def path_picture(shown: MaskedThread, folding: Folding, leaf: Step | None) -> Ma
     causes: dict[str | None, list[str]] = defaultdict(list)  # one for each time that the edge was taken
     for visit in folding.visits:
         visits_to[drawing.node_ids.get((visit.step.scope, visit.task.node))].append(visit)
+    overruled = shown.overruled(leaf)
     for visit in folding.listed:
         decisions = [one for one in shown.decisions_told_at(visit, leaf) if not one.idle]
         for hop in folding.hops(visit):
+            part = drawing.edge_id(hop.scope, hop.source, hop.target, hop.kind)
+            if part and visit.task.id in overruled and drawing.is_routed(part):
+                continue
             real = folding.graph.behind.get(hop, hop)
             labels = (
                 edge_label(one, "\n") for one in decisions if real.target in one.targets and real.kind != "static"
             )
-            causes[drawing.edge_id(hop.scope, hop.source, hop.target, hop.kind)].append(next(labels, ""))
+            causes[part].append(next(labels, ""))
     annotations = {part: _node(name, visits_to[part]) for (_, name), part in drawing.node_ids.items()}
     for part, (scope, edge) in drawing.edges.items():
         annotations[part] = _edge(edge, causes[part])

@@ -41,6 +41,21 @@ def as_message(item: Value) -> Value:
     return item
 
 
+def user_texts(given: Value) -> list[str]:
+    """What the user says in a graph's input, in any form that LangChain takes for messages."""
+    messages = given.get("messages") if isinstance(given, dict) else None
+    texts = []
+    for item in messages if isinstance(messages, list) else [messages]:
+        match item:
+            case str():
+                texts.append(item)
+            case ["user" | "human", content]:
+                texts.append(text_of({"content": content}))
+            case _ if role_of(item) == "human":
+                texts.append(text_of(item))
+    return [text for text in texts if text.strip()]
+
+
 def role_of(message: Value) -> str:
     """`human`, `ai`, `system`, `tool`, `remove` or a role of the user's own. Empty for what is no message."""
     if not is_message(message):

@@ -36,6 +36,9 @@ class Recording(Protocol):
     def state_before(self, step: Step) -> State:
         """Empty before a graph's first step."""
 
+    def defaults(self, step: Step) -> Mapping[str, Value]:
+        """What the schema of the step's graph gives a field while it is not set. Checkpoints do not hold that."""
+
     def writes(self, step: Step) -> Sequence[Write]:
         """What the step's tasks wrote to state fields, in the order applied."""
 

@@ -1,6 +1,8 @@
 """A thread as its checkpoints tell it: steps, the tasks that made them and what those wrote."""
 
 from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import PureWindowsPath
 from typing import Final, Literal, TypeAlias
 
 from .record import Record
@@ -55,6 +57,7 @@ class Task(Record, frozen=True, kw_only=True):
     interrupts: tuple[Interrupt, ...] = ()  # likewise; they are pending only while the status is `interrupted`
     caller: Caller | None = None  # set for a call of a `@task` function
     handles: Caller | None = None  # set for an error handler: the task that failed
+    routed_as: str = ""  # set for an edit by update_state that changed the course: the node whose edges it took
 
 
 class Step(Record, frozen=True, kw_only=True):
@@ -132,6 +135,12 @@ class State(Record, frozen=True, kw_only=True):
     values: dict[str, Value]
     inferred: tuple[str, ...] = ()  # fields rebuilt from their writes with a guessed reducer
     unreadable: str = ""  # why the checkpoint as a whole cannot be read
+    defaults: dict[str, Value] = {}  # what the schema gives the fields that are not set; see `state_with_defaults`
+
+    @property
+    def as_seen(self) -> dict[str, Value]:
+        """What a node is given."""
+        return self.values | self.defaults
 
 
 class Served(Record, frozen=True, kw_only=True):
@@ -167,13 +176,37 @@ class Run(Record, frozen=True, kw_only=True):
     status: Status
     steps: int | None  # completed in the root graph on the newest branch, the input aside; None in a server's list
     graph: str = ""
+    graph_file: str = ""  # tells graphs of one name apart
     started: float | None = None
     updated: float | None = None
     input: Value = None  # a preview
+    said: str = ""  # the start of the user's first message in that input
     path: tuple[str, ...] = ()  # the root graph's nodes on the newest branch, in order
     reason: str = ""  # why it failed, paused or stopped
+    may_go_on: bool = False  # it is `finished` as far as is stored, which before LangGraph 0.3 is no proof
     recorded: bool = False  # whether it has a trace
     environments: tuple[EnvironmentSecrets, ...] = ()  # of its launches, so that a list can be masked
     name: str = ""
     note: str = ""
     served: Served | None = None
+
+    @property
+    def graph_key(self) -> str:
+        """Equal for the runs of one graph. Empty for all stock threads."""
+        return f"{self.graph_file}:{self.graph}" if self.graph_file else self.graph
+
+
+def graph_labels(runs: Iterable[Run]) -> dict[str, str]:
+    """By `graph_key`. A name that several graphs share gains as much of the path as tells them apart."""
+    files: dict[str, dict[str, tuple[str, ...]]] = defaultdict(dict)
+    for run in runs:
+        files[run.graph][run.graph_key] = PureWindowsPath(run.graph_file).parts  # it splits on either separator
+    labels = {}
+    for name, paths in files.items():
+        for key, parts in paths.items():
+            others = [other for other_key, other in paths.items() if other_key != key]
+            length = next((n for n in range(1, len(parts)) if all(it[-n:] != parts[-n:] for it in others)), len(parts))
+            place = "/".join(part.strip("\\") for part in parts[-length:])
+            is_named_by_file = PureWindowsPath(place).stem == name
+            labels[key] = name if not (others and parts) else place if is_named_by_file else f"{name} ({place})"
+    return labels

@@ -45,8 +45,12 @@ class Timeline:
     @cached_property
     def leaves(self) -> list[Step]:
         """The last step of each branch of the root graph, oldest first."""
-        parents = {step.parent_id for step in self.steps}
-        return [step for step in self.steps if not step.namespace and step.id not in parents]
+        inner = {step.parent_id for step in self.steps} | {step.id for step in self._abandoned.values()}
+        return [step for step in self.steps if not step.namespace and step.id not in inner]
+
+    def is_abandoned(self, step: Step) -> bool:
+        """Whether a new input came before `step` was completed. The thread then goes on without it, and is no fork."""
+        return step.source == "pending" and self._abandoned.get((root := self._outermost(step)).parent_id) is root
 
     def branch(self, leaf: Step | None = None) -> list[Step]:
         """The steps that lead to `leaf` within one call of its graph. By default, the newest branch."""
@@ -60,9 +64,8 @@ class Timeline:
 
     def leaf_of(self, step: Step) -> Step:
         """The end of the newest branch that passes through `step`."""
-        while step.parent_task and (caller := self.find_task(step.parent_task)):
-            step = caller[0]
-        return next((leaf for leaf in reversed(self.leaves) if any(s is step for s in self.branch(leaf))), step)
+        step = self._outermost(step)
+        return next((leaf for leaf in reversed(self.leaves) if any(s is step for s in self._course(leaf))), step)
 
     def inside(self, task: Task) -> list[Step]:
         """The steps of the subgraphs that `task` called."""
@@ -79,7 +82,7 @@ class Timeline:
         key = leaf.id if leaf else self.leaves[-1].id if self.leaves else ""
         if key not in self._walks:
             visits: list[Visit] = []
-            self._extend(visits, self.branch(leaf), Counter(), None)
+            self._extend(visits, self._course(leaf), Counter(), None)
             self._walks[key] = visits
         return self._walks[key]
 
@@ -92,6 +95,26 @@ class Timeline:
         held = [(visit, asked) for visit in visits for asked in visit.task.interrupts]
         over = {asked.id for visit, asked in held if visit.step.source != "pending" or visit.task.status == "finished"}
         return [(visit, asked) for visit, asked in held if visit.task.status == "failed" and asked.id not in over]
+
+    def _outermost(self, step: Step) -> Step:
+        while step.parent_task and (caller := self.find_task(step.parent_task)):
+            step = caller[0]
+        return step
+
+    def _course(self, leaf: Step | None) -> list[Step]:
+        """A branch, with each abandoned step before the input that overtook it."""
+        steps = []
+        for step in self.branch(leaf):
+            if step.source == "input" and step.parent_id in self._abandoned:
+                steps.append(self._abandoned[step.parent_id])
+            steps.append(step)
+        return steps
+
+    @cached_property
+    def _abandoned(self) -> dict[str | None, Step]:
+        """By the checkpoint that they started from."""
+        renewed = {step.parent_id for step in self.steps if step.source == "input" and not step.namespace}
+        return {step.parent_id: step for step in self.steps if step.source == "pending" and step.parent_id in renewed}
 
     def _extend(
         self, visits: list[Visit], steps: list[Step], counts: Counter[tuple[Scope, str]], parent: Visit | None

@@ -9,9 +9,9 @@ from os.path import commonprefix
 from pathlib import PureWindowsPath
 
 from ..analysis.agents.langchain_agent import hook_of
-from ..model.messages import role_of, text_of
-from ..model.previews import CUT, literal, shortened
-from ..model.runs import EDIT, HANDLER_PREFIX, SHARED_HANDLER, UNKNOWN, Step, Task, is_error_handler
+from ..model.messages import user_texts
+from ..model.previews import literal, shortened
+from ..model.runs import EDIT, HANDLER_PREFIX, SHARED_HANDLER, UNKNOWN, Run, Step, Task, is_error_handler
 from ..model.topology import END, START, Scope
 from ..model.trace import Failure
 from ..model.values import Value
@@ -73,18 +73,17 @@ def short_names(names: Iterable[str], width: int) -> dict[str, str]:
 
 
 def human_texts(given: Value) -> list[str]:
-    """What the user says in a graph's input, in any form that LangChain takes for messages. Each is on one line."""
-    messages = given.get("messages") if isinstance(given, dict) else None
-    texts = []
-    for item in messages if isinstance(messages, list) else [messages]:
-        match item:
-            case str() if not item.startswith(CUT):  # a preview counts what it leaves out
-                texts.append(item)
-            case ["user" | "human", content]:
-                texts.append(text_of({"content": content}))
-            case _ if role_of(item) == "human":
-                texts.append(text_of(item))
-    return [" ".join(text.split()) for text in texts if text.strip()]
+    """What the user says in a graph's whole input, each on one line. Of a `Run`, ask `said`: its input is a preview."""
+    return [" ".join(text.split()) for text in user_texts(given)]
+
+
+def run_input_label(run: Run, width: int) -> str:
+    """As `input_label`."""
+    return shortened(" ".join(run.said.split()), width) or ("" if run.input is None else literal(run.input, width))
+
+
+def status_label(run: Run) -> str:
+    return f"{run.status}?" if run.may_go_on else run.status
 
 
 def input_label(given: Value, width: int) -> str:

@@ -23,6 +23,11 @@ _OUTCOMES = {
     "interrupted": "is waiting for an answer",
     "waiting": "has not finished",
 }
+_ABANDONED = {
+    "finished": "finished, but a new input came before its step did",
+    "interrupted": "was not answered: a new input came instead",
+    "waiting": "did not finish: a new input came first",
+}
 _READS_TRACED = 8  # finding who set a value means a search of the history
 _LOOK_BACK = 50  # parallel tasks searched for the decision that led to a node
 
@@ -37,6 +42,7 @@ class TaskOutcomeView(Record, frozen=True, kw_only=True):
     to_review: Sequence[ReviewedCall]  # the calls in those that are standard requests for approval
     failure: Failure | None
     handled_by: Task | None
+    is_abandoned: bool  # the thread went on without it, so there is nothing to answer
 
 
 class Arrival(Record, frozen=True, kw_only=True):
@@ -61,14 +67,17 @@ def task_view(shown: MaskedThread, step: Step, task: Task) -> TaskOutcomeView:
     waiting = task.interrupts if task.status == "interrupted" else ()
     handlers = (other for other in step.tasks if other.handles and other.handles.task_id == task.id)
     handler = next(handlers, None) if task.status == "failed" else None
+    is_abandoned = shown.timeline.is_abandoned(step)
+    outcomes = _OUTCOMES | _ABANDONED if is_abandoned else _OUTCOMES
     return TaskOutcomeView(
         name=node_in(step.scope, task.node),
         status=task.status,
-        outcome="failed, so its error handler ran" if handler else _OUTCOMES[task.status],
+        outcome="failed, so its error handler ran" if handler else outcomes[task.status],
         questions=[asked.value for asked in waiting],
         to_review=[call for review in filter(None, map(review_of, waiting)) for call in review.calls],
         failure=shown.failure_of(task),
         handled_by=handler,
+        is_abandoned=is_abandoned,
     )
 
 

@@ -7,14 +7,14 @@ from functools import lru_cache
 
 from ..model.decisions import Decision
 from ..model.runs import State, Step, Task, Write
-from ..model.topology import Topology
+from ..model.topology import Field, Topology
 from ..model.trace import Attempt, Launch
-from ..model.values import Value
+from ..model.values import MISSING, Opaque, Value
 from .checkpoints.saver_queries import Saver
 from .checkpoints.state_reader import States
 from .connections import Connections
 from .schema import Layout
-from .thread_loader import Thread
+from .thread_loader import Thread, load_threads
 from .trace.trace_reader import TraceReader
 
 _CACHED_TASKS = 256
@@ -23,7 +23,11 @@ _CACHED_TASKS = 256
 class StoredRecording:
     """A `Recording` that reads on demand, each time in a short transaction of its own. Safe across threads."""
 
-    def __init__(self, connections: Connections, layout: Layout, thread: Thread) -> None:
+    def __init__(
+        self, connections: Connections, layout: Layout, thread: Thread, attached: Topology | None = None
+    ) -> None:
+        self._thread = thread
+        self._attached = attached
         self.run = thread.run
         self.timeline = thread.timeline
         self.launches = tuple(stored.launch for stored in thread.launches)
@@ -37,6 +41,13 @@ class StoredRecording:
         self._all_attempts: Mapping[str, Sequence[Attempt]] | None = None if self.launches else {}
         self._all_decisions: Mapping[str, Sequence[Decision]] | None = None if self.launches else {}
         self._deciding: Set[str] | None = None if self.launches else frozenset()
+
+    def with_graph(self, graph: Topology) -> "StoredRecording":
+        """With what the attached code adds: defaults, and the static edges that old checkpoints do not show."""
+        name = self.run.thread
+        with self._connections.transaction() as connection:
+            thread = load_threads(connection, self._layout, [name], graph).get(name, self._thread)
+        return StoredRecording(self._connections, self._layout, thread, graph)
 
     def launch_of(self, step: Step) -> Launch | None:
         """A checkpoint is timed by the clock of its own launch, so attempts are read only where launches overlap."""
@@ -62,6 +73,12 @@ class StoredRecording:
 
     def state_before(self, step: Step) -> State:
         return self._states.before(step)
+
+    def defaults(self, step: Step) -> Mapping[str, Value]:
+        root = self.topology(step) or self._attached
+        graph = root and root.inside(step.scope)
+        defaults = ((field.name, _default_of(field)) for field in (graph.fields if graph else ()))
+        return {name: value for name, value in defaults if value is not MISSING}
 
     def writes(self, step: Step) -> Sequence[Write]:
         return self._states.writes(step)
@@ -114,3 +131,12 @@ class StoredRecording:
     def _trace(self) -> Iterator[TraceReader]:
         with self._connections.transaction() as connection:
             yield TraceReader(connection, self._layout)
+
+
+def _default_of(field: Field) -> Value:
+    """A reducer starts from its type's empty value, whatever the schema declares."""
+    if field.default is None or (field.reducer and field.default.value not in ([], {}, 0, "")):
+        return MISSING
+    if cut := field.default.cut:
+        return Opaque("made anew for each node" if cut.is_name_only else "too large to have been recorded")
+    return field.default.value

@@ -3,15 +3,18 @@
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
+from pathlib import PureWindowsPath
+from typing import NamedTuple
 
 import msgspec
 import sqlalchemy as sa
 from msgspec.structs import replace
 
+from ..model.messages import user_texts
 from ..model.previews import preview
 from ..model.runs import EDIT, Run, Served, Step
 from ..model.timeline import Timeline
-from ..model.topology import START
+from ..model.topology import START, Topology
 from ..model.trace import EnvironmentSecrets, Launch
 from ..model.values import Value
 from .checkpoints.decoding import DAMAGE
@@ -35,12 +38,23 @@ class Thread:
     edit_rows: dict[str, list[str]]
 
 
-def load_threads(connection: sa.Connection, layout: Layout, names: Collection[str]) -> dict[str, Thread]:
-    """Those of `names` that have a checkpoint or a launch."""
+class Given(NamedTuple):
+    """A run's input, as far as a list keeps it."""
+
+    input: Value = None
+    said: str = ""
+
+
+def load_threads(
+    connection: sa.Connection, layout: Layout, names: Collection[str], graph: Topology | None = None
+) -> dict[str, Thread]:
+    """Those of `names` that have a checkpoint or a launch. `graph` settles what old checkpoints leave open."""
     saver, trace = Saver(connection, layout), TraceReader(connection, layout)
     outlines = saver.outlines(names)
     launches, annotations = trace.launches(names), trace.annotations(names)
-    builders = {name: StepBuilder(outlines[name]) for name in names if outlines[name].headers or name in launches}
+    builders = {
+        name: StepBuilder(outlines[name], graph) for name in names if outlines[name].headers or name in launches
+    }
 
     keys = [(name, header.namespace, header.id) for name, builder in builders.items() for header in builder.needed()]
     bodies: dict[str, dict[str, Checkpoint]] = defaultdict(dict)
@@ -61,7 +75,7 @@ def load_threads(connection: sa.Connection, layout: Layout, names: Collection[st
     threads = {}
     for name, builder in builders.items():
         served, timeline, own = marks[name], timelines[name], launches.get(name, [])
-        run = _run(name, timeline, own, inputs.get(name), annotations.get(name, RunNote()))
+        run = _run(name, timeline, builder, own, inputs.get(name, Given()), annotations.get(name, RunNote()))
         run = _as_served(run, served) if served else run
         threads[name] = Thread(run, timeline, own, outlines[name].headers, builder.continued_by, builder.edit_rows)
     return threads
@@ -93,29 +107,40 @@ def _as_served(run: Run, served: Served) -> Run:
     return replace(run, graph=served.graph, served=served)
 
 
-def _inputs(saver: Saver, timelines: dict[str, Timeline]) -> dict[str, Value]:
-    """A preview of the first input of each newest branch. A thread id that is used afresh has several beginnings."""
+def given_as(value: Value) -> Given:
+    return Given(preview(value, INPUT_PREVIEW), preview(next(iter(user_texts(value)), ""), INPUT_PREVIEW))
+
+
+def _inputs(saver: Saver, timelines: dict[str, Timeline]) -> dict[str, Given]:
+    """The first input of each newest branch. A thread id that is used afresh has several beginnings."""
     inputs = {name: [step.id for step in it.branch() if step.source == "input"] for name, it in timelines.items()}
     keys = [(name, "", ids[0]) for name, ids in inputs.items() if ids]
-    return {key[0]: preview(body.channel_values.get(START), INPUT_PREVIEW) for key, body in saver.checkpoints(keys)}
+    return {key[0]: given_as(body.channel_values.get(START)) for key, body in saver.checkpoints(keys)}
 
 
-def _run(name: str, timeline: Timeline, stored: list[StoredLaunch], given: Value, annotation: RunNote) -> Run:
+def _run(
+    name: str, timeline: Timeline, builder: StepBuilder, stored: list[StoredLaunch], given: Given, annotation: RunNote
+) -> Run:
     branch, launches = timeline.branch(), [item.launch for item in stored]
     newest = launches[-1] if launches else None
     completed = [step for step in branch if step.source != "pending"]
     head_time = completed[-1].time if completed else None
-    status, reason = standing(stock_standing(branch[-1] if branch else None), head_time, newest)
+    open_ends = builder.open_ends(branch[-1]) if branch and not newest else []
+    status, reason = standing(stock_standing(branch[-1] if branch else None, open_ends), head_time, newest)
     times = [head_time, timeline.steps[0].time if timeline.steps else None]
     times += [launches[0].started, newest.ended or newest.started] if newest else []
+    given = given_as(launches[0].input) if given.input is None and launches else given
+    named = next((launch for launch in reversed(launches) if launch.graph), None)
     return Run(
         thread=name,
         status=status,
         steps=sum(map(_counts, completed)),
-        graph=next((launch.graph for launch in reversed(launches) if launch.graph), ""),
+        graph=named.graph if named else "",
+        graph_file=_graph_file(named) if named else "",
         started=min(filter(None, times), default=None),
         updated=max(filter(None, times), default=None),
-        input=preview(launches[0].input, INPUT_PREVIEW) if given is None and launches else given,
+        input=given.input,
+        said=given.said,
         path=tuple(
             task.node
             for step in branch
@@ -123,11 +148,19 @@ def _run(name: str, timeline: Timeline, stored: list[StoredLaunch], given: Value
             if task.status != "waiting" and task.node not in (START, EDIT)
         ),
         reason=reason,
+        may_go_on=bool(open_ends),
         recorded=bool(launches),
         environments=tuple(dict.fromkeys(map(_environment, launches))),
         name=annotation.name,
         note=annotation.note,
     )
+
+
+def _graph_file(launch: Launch) -> str:
+    """A script under `record()` may have no target. Its graph is then known by the file that gave it its name."""
+    namesakes = [file for file in launch.files if PureWindowsPath(file).stem == launch.graph]
+    file = launch.target.rpartition(":")[0]
+    return namesakes[0] if namesakes and file not in namesakes else file or next(iter(launch.files), "")
 
 
 def _environment(launch: Launch) -> EnvironmentSecrets:

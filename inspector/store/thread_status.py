@@ -11,6 +11,7 @@ from ..model.runs import UNKNOWN, Step, Task
 from ..model.trace import Attempt, Failure, Launch, Status
 
 PROCESS_ENDED = "Its process ended before the run did. It can be resumed."
+NOT_TOLD = "The database does not say whether it is still going, or why it stopped."
 _CLOCK_SLACK = 2.0  # seconds: a process's start time is derived from the boot time, which drifts
 
 
@@ -28,9 +29,16 @@ def status_of_tasks(statuses: Collection[str]) -> Status:
     return "unfinished" if statuses else "finished"
 
 
-def stock_standing(leaf: Step | None) -> Standing:
+def stock_standing(leaf: Step | None, open_ends: Sequence[str] = ()) -> Standing:
+    """`open_ends` are the nodes of `leaf` from which an edge may lead on without being stored."""
     if leaf is None:
         return Standing("unfinished", "No checkpoint was stored.")
+    if open_ends:
+        return Standing(
+            "finished",
+            f"It may instead be paused after {', '.join(open_ends)}: this version of LangGraph stores the end of a "
+            "run and a static breakpoint alike. The graph's code can tell.",
+        )
     if leaf.source != "pending":
         return Standing("finished")
     status = status_of_tasks([task.status for task in leaf.tasks])
@@ -41,7 +49,7 @@ def stock_standing(leaf: Step | None) -> Standing:
     if status == "interrupted":
         return Standing(status, f"Waiting for an answer in {_nodes(leaf, 'interrupted')}.")
     if waiting := _nodes(leaf, "waiting"):
-        return Standing(status, f"Stopped before {waiting} finished. The database does not say why.")
+        return Standing(status, f"The run has not got past {waiting}. {NOT_TOLD}")
     if shared := _shared_fields(leaf.tasks):
         return Standing(status, f"The step was not completed. Several of its tasks wrote {', '.join(shared)}.")
     return Standing(status, "The step's tasks finished, but its checkpoint was not stored.")

@@ -22,6 +22,7 @@ from ..state.task_input import UNKNOWN_VALUE, graph_of, input_of, routed_on
 
 NO_CODE = "This run was stored without its code, and checkpoints do not tell a static edge from a conditional one."
 NOT_INFERRED = "The Agent Server does not tell where this task led."
+BY_EDIT = "An edit by update_state led there. The node that it was made as is inferred, since that is not stored."
 NOT_RECORDED = "The router's evaluation was not recorded."
 
 
@@ -59,7 +60,7 @@ class Decisions:
         if task.id in self._reproduced:
             return bool(self._reproduced[task.id])
         if not _finished(task):
-            return False
+            return bool(task.routed_as)
         if self._was_watched(step):
             return self._has_routers(step, task)
         return (step.scope, task.node) in self._varying or any(hop.via == "send" for hop in task.hops)
@@ -123,22 +124,23 @@ class Decisions:
 
     def _edge_only(self, step: Step, task: Task) -> tuple[Decision, ...]:
         watched = self._was_watched(step)
-        if not _finished(task) or (watched and not self._has_routers(step, task)):
+        if not task.routed_as and (not _finished(task) or (watched and not self._has_routers(step, task))):
             return ()
         if step.source == "pending" and step.parent_task and not (task.hops or task.wrote):
             return ()  # it left by Command.PARENT, whose hop is stored as its caller's
         targets = _targets(task) or ((UNKNOWN,) if task.possible_hops else ())
         if not targets and not self.decides(step, task):
             return ()
+        reason = NOT_RECORDED if watched else NOT_INFERRED if task.possible_hops else NO_CODE
         return (
             Decision(
                 step=step.number,
                 namespace=step.namespace,
                 task_id=task.id,
-                node=task.node,
+                node=task.routed_as or task.node,
                 router="",
                 evidence="edge_only",
-                reason=NOT_RECORDED if watched else NOT_INFERRED if task.possible_hops else NO_CODE,
+                reason=BY_EDIT if task.routed_as else reason,
                 targets=targets or (END,),
                 sends=any(hop.via == "send" for hop in task.hops),
             ),

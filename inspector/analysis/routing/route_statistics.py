@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from ...model.decisions import Decision
 from ...model.record import Record
 from ...model.recording import Recording
-from ...model.runs import Step, Task
+from ...model.runs import Run, Step, Task, graph_labels
 from ...model.timeline import Visit
 from ...model.topology import EdgeKind, Scope, Topology
 from ...model.values import Json
@@ -76,17 +76,18 @@ def survey(recordings: Iterable[Recording]) -> list[GraphRoutes]:
     """Counts every branch, and each stored task once. It reads no state and keeps no recording."""
     tallies: list[_Tally] = []
     for recording in recordings:
-        name, topology = recording.run.graph, drawn_topology(recording)
-        tally = next((one for one in tallies if one.name == name and (name or one.overlaps(topology))), None)
+        key, topology = recording.run.graph_key, drawn_topology(recording)
+        tally = next((one for one in tallies if one.run.graph_key == key and (key or one.overlaps(topology))), None)
         if tally is None:
-            tallies.append(tally := _Tally(name, topology))
+            tallies.append(tally := _Tally(recording.run, topology))
         tally.add(recording, topology)
-    return [tally.result() for tally in tallies]
+    labels = graph_labels(tally.run for tally in tallies)
+    return [tally.result(labels[tally.run.graph_key]) for tally in tallies]
 
 
 class _Tally:
-    def __init__(self, name: str, topology: Topology) -> None:
-        self.name = name
+    def __init__(self, run: Run, topology: Topology) -> None:
+        self.run = run  # the first
         self._topology = topology
         self._threads: list[str] = []
         self._edges: dict[Taken, list[Occasion]] = defaultdict(list)
@@ -112,10 +113,10 @@ class _Tally:
             for spread, sample in _samples(step.scope, decision, occasion):
                 self._spreads.setdefault(fingerprint(spread), (spread, []))[1].append(sample)
 
-    def result(self) -> GraphRoutes:
+    def result(self, label: str) -> GraphRoutes:
         edges = {**dict.fromkeys(_edges_of(self._topology, ()), ()), **self._edges}
         return GraphRoutes(
-            graph=self.name,
+            graph=label,
             topology=self._topology,
             threads=tuple(self._threads),
             edges=tuple(

@@ -24,10 +24,10 @@ class Taken(Record, frozen=True, kw_only=True):
     kind: EdgeKind
 
 
-def drawn_topology(recording: Recording, step: Step | None = None) -> Topology:
-    """The recorded graph with the hops that it did not declare. For a stock thread, the nodes and hops seen."""
+def drawn_topology(recording: Recording, step: Step | None = None, attached: Topology | None = None) -> Topology:
+    """The recorded or else the `attached` graph, with the hops that it did not declare. Without one, those seen."""
     served = recording.run.served
-    recorded = served.drawing if served else recording.topology(step)
+    recorded = recording.topology(step) or attached or (served.drawing if served else None)
     seen = _Seen()
     deciding = recording.deciding_tasks()
     looked_at = set()
@@ -37,7 +37,7 @@ def drawn_topology(recording: Recording, step: Step | None = None) -> Topology:
         scope = one.scope
         for task in one.tasks:
             # Tasks that left the same hops took the same edges, so a long loop costs one reading of its decisions.
-            shape = (scope, task.node, task.status, task.hops, task.wrote, task.id in deciding, _starter(task))
+            shape = (scope, _source(task), task.status, task.hops, task.wrote, task.id in deciding, _starter(task))
             if shape not in looked_at:
                 looked_at.add(shape)
                 decisions = recording.decisions(task.id) if task.id in deciding else ()
@@ -64,11 +64,16 @@ def _starter(task: Task) -> str:
     return starter.node if starter else ""
 
 
+def _source(task: Task) -> str:
+    return task.routed_as or task.node
+
+
 def _onward(scope: Scope, task: Task, decisions: Sequence[Decision], root: Topology | None) -> list[Taken]:
     graph = root.inside(scope) if root else None
-    edges = [edge for edge in graph.edges if edge.source == task.node] if graph else []
+    source = _source(task)
+    edges = [edge for edge in graph.edges if edge.source == source] if graph else []
     taken = [one for decision in decisions for one in _chosen(scope, decision, root)]
-    if task.status != "finished" or task.node in (EDIT, UNKNOWN):
+    if task.status != "finished" or source in (EDIT, UNKNOWN):
         return list(dict.fromkeys(taken))
     fixed = {edge.target for edge in edges if edge.kind == "static"}
     accounted = {one.target for one in taken if one.scope == scope}
@@ -82,13 +87,13 @@ def _onward(scope: Scope, task: Task, decisions: Sequence[Decision], root: Topol
             continue
         else:
             kind = _kind_among(edges, hop.target, "send" if hop.via == "send" else "seen")
-        taken.append(Taken(scope=scope, source=task.node, target=hop.target, kind=kind))
+        taken.append(Taken(scope=scope, source=source, target=hop.target, kind=kind))
     if END in fixed:
-        taken.append(Taken(scope=scope, source=task.node, target=END, kind="static"))
+        taken.append(Taken(scope=scope, source=source, target=END, kind="static"))
     elif not taken and not task.possible_hops and not any(decision.fault for decision in decisions):
         ends = any(edge.target == END for edge in edges)
-        if ends or not graph or not graph.node(task.node):
-            taken.append(Taken(scope=scope, source=task.node, target=END, kind=_kind_among(edges, END, "seen")))
+        if ends or not graph or not graph.node(source):
+            taken.append(Taken(scope=scope, source=source, target=END, kind=_kind_among(edges, END, "seen")))
     return list(dict.fromkeys(taken))
 
 

@@ -5,8 +5,10 @@ This is for reading, without the user's reducers. `worker/rebuild` runs them, by
 
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from ...model.recording import Recording
-from ...model.runs import Step, Task, Write, routers_saw
+from ...model.runs import State, Step, Task, Write, routers_saw
 from ...model.topology import START, Topology
 from ...model.trace import Attempt
 from ...model.values import MISSING, Json, Opaque, Unordered, Value
@@ -23,6 +25,15 @@ def graph_of(recording: Recording, step: Step) -> Topology | None:
     """The recorded graph or subgraph that `step` belongs to."""
     root = recording.topology(step)
     return root.inside(step.scope) if root else None
+
+
+def state_with_defaults(recording: Recording, step: Step) -> State:
+    """The state after `step`, with the defaults that a Pydantic model or a dataclass would fill in."""
+    state = recording.state(step)
+    if state.unreadable or step.source == "input":
+        return state
+    defaults = {field: value for field, value in recording.defaults(step).items() if field not in state.values}
+    return replace(state, defaults=defaults) if defaults else state
 
 
 def dropped_by(step: Step, attempt: Attempt) -> dict[str, Json]:

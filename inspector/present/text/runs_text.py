@@ -6,16 +6,20 @@ from itertools import groupby
 from ...analysis.approvals import review_of
 from ...analysis.loop_folding import Loop
 from ...model.previews import CUT, literal
-from ...model.runs import Interrupt, Run
+from ...model.runs import Interrupt, Run, graph_labels
 from ...model.topology import START
 from ...privacy.masked_thread import MaskedThread
 from ..decision_view import route_view
 from ..folding import Folding
-from ..labels import brief_label, counted, input_label, moment
-from .lines import Line, Part, columns, faint, paragraphs, status, strong
+from ..labels import brief_label, counted, moment, run_input_label, status_label
+from .lines import Line, Part, Span, columns, faint, paragraphs, status, strong
 from .steps_text import failure_lines, run_heading, state_lines
 from .why_text import route_line
 
+_MAY_GO_ON = (
+    "finished?: this version of LangGraph stores the end of a run and a static breakpoint alike. "
+    "`why THREAD --graph TARGET` can tell."
+)
 _DECISIONS_SHOWN = 8
 _PATH_ENDS = 12  # entries kept at each end of a long path
 
@@ -34,16 +38,17 @@ def runs_lines(runs: Sequence[Run]) -> Iterator[Line]:
         "LAST NODE" * has_steps,
         "INPUT",
     ]
+    graphs = graph_labels(runs)
     rows: list[list[Part]] = [list(map(faint, titles))]
     rows += [
         [
             strong(f"{run.thread} ({run.name})" if run.name else run.thread),
-            status(run.status),
+            Span(status_label(run), status(run.status).style),
             "" if run.steps is None else str(run.steps),
-            run.graph,
+            graphs[run.graph_key],
             moment(run.updated) if run.updated else "",
             brief_label(run.path[-1]) if run.path else "",
-            faint(input_label(run.input, 44)),
+            faint(run_input_label(run, 44)),
         ]
         for run in runs
     ]
@@ -51,6 +56,9 @@ def runs_lines(runs: Sequence[Run]) -> Iterator[Line]:
     for run in runs:
         if run.recorded and run.status == "unfinished":
             yield [strong(run.thread), ": ", run.reason]
+    if any(run.may_go_on for run in runs):
+        yield []
+        yield [faint(_MAY_GO_ON)]
 
 
 def outcome_lines(shown: MaskedThread, command: Callable[..., str], *, shows_idle: bool = False) -> Iterator[Line]:

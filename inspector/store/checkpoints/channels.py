@@ -17,6 +17,9 @@ OVERWRITE: Final = "__overwrite__"
 COMMAND_TASK: Final = "00000000-0000-0000-0000-000000000000"
 """The task id under which the input of a Command is stored."""
 
+NOT_NODES: Final = frozenset({"__input__", INTERRUPT, "__snapshot_bumps__"})
+"""The other keys of `versions_seen`."""
+
 NOT_OUTPUT: Final = frozenset({ERROR, HANDLED, INTERRUPT, RESUME, "__scheduled__"})
 _RESERVED = NOT_OUTPUT | {START, RETURN, "__no_writes__"}
 ROUTING_PREFIXES: Final = ("branch:", "join:", "start:", "__pregel_")

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 import msgspec
 
 from ...model.values import Opaque, Value
-from .channels import ROUTING_PREFIXES, SENDS, hop_of, is_ready, send_parts
+from .channels import NOT_NODES, ROUTING_PREFIXES, SENDS, hop_of, is_ready, send_parts
 from .decoding import DAMAGE, as_bytes, decode, why_unreadable
 
 _UUID_EPOCH = 0x01B21DD213814000  # 100 ns ticks from 1582 to 1970
@@ -26,6 +26,7 @@ class Metadata(msgspec.Struct, gc=False):
     parents: Any = None
     counters_since_delta_snapshot: Any = None
     inspector_served: Any = None
+    edited_fields: Any = None  # set by a fork of ours, which records its decisions
 
     @property
     def delta_fields(self) -> Sequence[str]:
@@ -82,6 +83,12 @@ class Checkpoint(msgspec.Struct, gc=False):
     versions_seen: dict[str, dict[str, Any]] = {}
     pending_sends: Any = None
     unreadable: str = ""
+    ts: Any = None
+
+    @property
+    def is_javascript(self) -> bool:
+        """Python ends a time with its offset."""
+        return isinstance(self.ts, str) and self.ts.endswith("Z")
 
     @property
     def sends(self) -> list[Value]:
@@ -97,6 +104,10 @@ class Checkpoint(msgspec.Struct, gc=False):
         for channel, value in self.channel_values.items():
             if (hop := hop_of(channel)) and is_ready(channel, value) and self.is_news(channel, hop.target):
                 nodes.setdefault(hop.target, []).append(channel)
+        for channel in self.node_channels():
+            for node, seen in self.versions_seen.items():
+                if node not in NOT_NODES and channel in seen and self.is_news(channel, node):
+                    nodes.setdefault(node, []).append(channel)
         return nodes
 
     def is_news(self, channel: str, node: str) -> bool:

@@ -11,8 +11,9 @@ from typing import Literal
 from msgspec.structs import replace
 
 from ...model.runs import EDIT, RETURN, UNKNOWN, Hop, Step, Task, scope_of
-from ...model.topology import START, Scope
-from .channels import COMMAND_TASK, NOT_OUTPUT, is_field
+from ...model.topology import END, START, Scope, Topology
+from .channels import COMMAND_TASK, NOT_NODES, NOT_OUTPUT, is_field
+from .edit_routes import routed_as
 from .rows import Checkpoint, Header, TaskRows, ThreadOutline, time_of
 from .subgraph_steps import reconcile
 from .task_names import Name, Namer, Wiring, edit_task_id, name_in_path, with_callers
@@ -25,8 +26,10 @@ _name_in_path = lru_cache(maxsize=4096)(name_in_path)
 class StepBuilder:
     """Ask it which checkpoint bodies it needs, then hand those to `build`. Most steps need none."""
 
-    def __init__(self, outline: ThreadOutline) -> None:
+    def __init__(self, outline: ThreadOutline, graph: Topology | None = None) -> None:
+        """`graph` is the code that the user has attached."""
         self._outline = outline
+        self._graph = graph
         self._headers = {header.id: header for header in outline.headers}
         self._bodies: Mapping[str, Checkpoint] = {}
         self._wirings: dict[Scope, Wiring] = defaultdict(Wiring)
@@ -66,12 +69,35 @@ class StepBuilder:
             wiring.learn(body)
             for rows in self._outline.tasks.get(id_, ()):
                 wiring.learn_channels(rows.channels)
+        for id_ in bodies.keys() - self.continued_by.keys() if self._graph else ():
+            self._learn_last_edges(self._headers[id_])
         for header in self._outline.headers:
             self._steps[header.id] = self._completed(header)
         parents = {header.parent_id for header in self._outline.headers}
         pending = [self._pending(self._headers[id_], id_ in parents) for id_ in bodies if id_ not in self.continued_by]
         steps = [*self._steps.values(), *filter(None, pending)]
         return self._link_subgraphs(steps) if any(step.namespace for step in steps) else steps
+
+    def open_ends(self, step: Step) -> list[str]:
+        """The nodes of a last step from which a static edge may lead on, with nothing stored to show it.
+
+        In formats 1 and 2 such an edge shows only once its target has run, so a stop before it looks like the end.
+        """
+        nodes = self._bodies.get(step.id, _UNREAD).node_channels()
+        if not nodes:
+            return []
+        went_on = (one for one in self._steps.values() if one.id in self.continued_by and not one.namespace)
+        known = {task.node for one in went_on for task in one.tasks}
+        known.update(node.name for node in (self._graph.nodes if self._graph else ()))
+        return [node for node in nodes if node not in known and node != START]
+
+    def _learn_last_edges(self, header: Header) -> None:
+        """From today's code, but only the static edges that the thread itself cannot show."""
+        graph, wiring = self._graph and self._graph.inside(scope_of(header.namespace)), self._wiring(header)
+        for node in self._bodies[header.id].node_channels():
+            if graph and not wiring.listeners.get(node):
+                fixed = (edge.target for edge in graph.edges if edge.source == node and edge.kind == "static")
+                wiring.listeners[node].update(target for target in fixed if target != END)
 
     def _completed(self, header: Header) -> Step:
         source, number = _source(header), header.metadata.step
@@ -143,7 +169,32 @@ class StepBuilder:
             if version != before.get(channel) and is_field(channel)
             if body.v > 2 or (channel in body.channel_values and channel not in nodes)
         )
-        return Task(id=header.id, node=EDIT, wrote=wrote, hops=self._hops_from(header, number))
+        task = Task(id=header.id, node=EDIT, wrote=wrote, hops=self._hops_from(header, number))
+        is_stock = header.metadata.source == "update" and header.metadata.edited_fields is None
+        if not is_stock or parent not in self._steps or body.unreadable:
+            return task
+        return replace(task, routed_as=self._routed_as(task, body, self._steps[parent]))
+
+    def _routed_as(self, edit: Task, body: Checkpoint, start: Step) -> str:
+        header = self._headers[start.id]
+        planned = self._namer(header, start.number, []).planned()
+        borrowed = [planned[rows.id].node for rows in self._outline.edits.get(start.id, ()) if rows.id in planned]
+        before = self._bodies.get(start.id, _UNREAD)
+        new = [] if before.unreadable else sorted(body.versions_seen.keys() - before.versions_seen.keys() - NOT_NODES)
+        return routed_as(
+            edit,
+            stored_as=body.node_channels() or borrowed or new,
+            history=self._history(start),
+            old_hops=self._hops_from(header, start.number),
+            is_time_travel=start.id in self.continued_by,
+        )
+
+    def _history(self, step: Step) -> list[Step]:
+        """From `step` back to the first."""
+        steps = {step.id: step}
+        while (parent := self._steps.get(step.parent_id or "")) and parent.id not in steps:
+            steps[parent.id] = step = parent
+        return list(steps.values())
 
     def _pending(self, header: Header, has_children: bool) -> Step | None:
         start = self._steps[header.id]

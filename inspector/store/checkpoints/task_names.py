@@ -4,6 +4,7 @@ A task's id is a hash of its checkpoint, step, node and triggers, so a candidate
 """
 
 import hashlib
+import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -16,13 +17,12 @@ from xxhash import xxh3_128_hexdigest
 from ...model.runs import HANDLER_PREFIX, RETURN, SHARED_HANDLER, UNKNOWN, Hop, Task
 from ...model.topology import END, START
 from ...model.trace import Caller
-from .channels import ERROR, HANDLED, INTERRUPT, NOT_OUTPUT, hop_of
+from .channels import ERROR, HANDLED, INTERRUPT, NOT_NODES, NOT_OUTPUT, hop_of
 from .rows import Checkpoint, TaskRows
 
 PULL: Final = "__pregel_pull"
 PUSH: Final = "__pregel_push"
 _HANDLER = "node_error_handler"
-_NOT_NODES = ("__input__", INTERRUPT, "__snapshot_bumps__")
 _PLAIN_PATH = re.compile(rf"(?:~~\d+)?~{PULL}, (.*?)(, {_HANDLER}, \d+)?", re.DOTALL)
 _SEND_PATH = re.compile(rf"~{PUSH}, (\d{{10}})(?:, \d{{10}})?")
 _CALL_PATH = re.compile(rf"~{PUSH}, (~.*), (\d{{10}}), \d{{10}}", re.DOTALL)
@@ -76,7 +76,7 @@ class Wiring:
     def learn(self, checkpoint: Checkpoint) -> None:
         self.learn_channels(checkpoint.channel_versions)
         for node, seen in checkpoint.versions_seen.items():
-            if node not in _NOT_NODES:
+            if node not in NOT_NODES:
                 self.nodes.add(node)
                 for channel in seen:
                     self.listeners[channel].add(node)
@@ -157,7 +157,7 @@ class Namer:
         nodes = body.triggered()
         for channel in body.node_channels():
             for node in listeners.get(channel, ()):
-                if body.is_news(channel, node):
+                if body.is_news(channel, node) and channel not in nodes.get(node, ()):
                     nodes.setdefault(node, []).append(channel)
         if START in body.channel_values:  # the functional API's entrypoint listens there in place of START
             for node in listeners.get(START) or (START,):
@@ -171,7 +171,9 @@ class Namer:
         return [hop.target for hop in self._hops if hop.via == "send"]  # older Postgres rows hold no Sends
 
     def _pull_id(self, node: str, fired: list[str]) -> str:
-        if self._body.v > 2 and fired != [START]:  # later formats hash all the node's triggers
+        if self._body.is_javascript and self._body.v > 2:  # it hashes only the first trigger that fired
+            fired = sorted(fired)[:1] or [f"branch:to:{node}"]
+        elif self._body.v > 2 and fired != [START]:  # later formats hash all the node's triggers
             fired = [f"branch:to:{node}", *self._wiring.joins.get(node, ())]
         return self._hash(self._namespace, node, PULL, *sorted(fired))
 
@@ -209,15 +211,23 @@ class Namer:
         return f"{self._namespace}|{node}:{task_id}".removeprefix("|")
 
     def _hash(self, namespace: str, node: str, *tail: str) -> str:
-        text = "".join((f"{namespace}|{node}" if namespace else node, self._step, node, *tail))
-        data = self._seed + text.encode(errors="replace")
+        parts = (f"{namespace}|{node}" if namespace else node, self._step, node)
+        if self._body.is_javascript:
+            rest = (PULL, tail[1:]) if tail[0] == PULL else tail
+            return _uuid5(self._seed, json.dumps([*parts, *rest], separators=(",", ":"), ensure_ascii=False))
+        data = self._seed + "".join((*parts, *tail)).encode(errors="replace")
         digest = hashlib.sha1(data, usedforsecurity=False).hexdigest() if self._body.v < 2 else xxh3_128_hexdigest(data)
         return f"{digest[:8]}-{digest[8:12]}-{digest[12:16]}-{digest[16:20]}-{digest[20:32]}"
 
 
 def edit_task_id(checkpoint_id: str) -> str:
-    """The id of the rows that update_state hangs on a checkpoint: a version 5 UUID."""
-    digest = hashlib.sha1(_id_bytes(checkpoint_id) + INTERRUPT.encode(), usedforsecurity=False).hexdigest()
+    """The id of the rows that update_state hangs on a checkpoint."""
+    return _uuid5(_id_bytes(checkpoint_id), INTERRUPT)
+
+
+def _uuid5(namespace: bytes, name: str) -> str:
+    """Unlike `uuid.uuid5`, it takes a namespace that is no valid UUID."""
+    digest = hashlib.sha1(namespace + name.encode(errors="replace"), usedforsecurity=False).hexdigest()
     variant = "89ab"[int(digest[16], 16) % 4]
     return f"{digest[:8]}-{digest[8:12]}-5{digest[13:16]}-{variant}{digest[17:20]}-{digest[20:32]}"
 

@@ -94,6 +94,7 @@ class Outline:
     def _landing(self, cursor: Cursor) -> Visit:
         unresolved = [visit for visit in self.visits if visit.task.status in ("failed", "interrupted")]
         stopped = [visit for visit in unresolved if visit.step.source == "pending"]
+        stopped = [visit for visit in stopped if not self.thread.timeline.is_abandoned(visit.step)]
         if stopped and cursor.landing != "first decision":
             return max(stopped, key=lambda visit: (visit.task.status == "failed", visit.depth))
         listed = self.folding.listed or self.visits

@@ -48,7 +48,7 @@ def routes_across_runs(run: RunRef) -> None:
 
 def _surveyed(run: RunRef) -> GraphRoutes | None:
     space = workspace()
-    source, graph = space.source(run.db), space.thread(run).run.graph
+    source, graph = space.source(run.db), space.thread(run).run.graph_key
     assert source
     total = source.count()
     if total > FIRST_BATCH:
@@ -56,7 +56,7 @@ def _surveyed(run: RunRef) -> GraphRoutes | None:
     limit = None if st.session_state.get("routes.all") else FIRST_BATCH
     asked = run, limit, total, space.revision(run), space.show_secrets
     if st.session_state.get("routes.survey", (None,))[0] != asked:
-        others = [other.thread for other in source.runs(limit=limit) if other.graph == graph]
+        others = [other.thread for other in source.runs(limit=limit) if other.graph_key == graph]
         threads = list(dict.fromkeys([run.thread, *others]))
         bar = st.progress(0.0)
 

@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel
+from pydantic_core import PydanticUndefined
 
 from ...debug_log import log_caught
 from ...model.paths import StatePath
@@ -72,6 +73,24 @@ def model_fields(kind: Any) -> dict[str, bool]:
     return {
         it.name: it.default is it.default_factory is dataclasses.MISSING for it in dataclasses.fields(kind) if it.init
     }
+
+
+def defaults_of(kind: Any) -> dict[str, Any]:
+    """What such a class gives the fields that are left out, as far as that is known without running its code."""
+    declared = getattr(kind, "__pydantic_fields__", None) or getattr(kind, "__dataclass_fields__", {})
+    defaults = ((name, default_in(field)) for name, field in declared.items())
+    return {name: value for name, value in defaults if value is not dataclasses.MISSING}
+
+
+def default_in(field: Any) -> Any:
+    """Or `dataclasses.MISSING`. A factory may have effects, so a model that is one is read rather than called."""
+    factory = field.default_factory
+    if factory in (list, dict, set):
+        return factory()
+    if is_model(factory):
+        parts = defaults_of(factory)
+        return parts if parts.keys() >= model_fields(factory).keys() else dataclasses.MISSING
+    return dataclasses.MISSING if field.default is PydanticUndefined else field.default
 
 
 def classes_within(annotations: Iterable[Any]) -> Iterator[type]:

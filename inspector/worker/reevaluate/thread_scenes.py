@@ -48,9 +48,9 @@ class ThreadScenes:
     def exits(self, step: Step, task: Task) -> list[Exits] | None:
         """Of the task's node or, for an edit, of the nodes that ran last. None if today's graph lacks one of them."""
         tasks: Sequence[Task] = [task]
-        if task.node == EDIT:
+        if task.node == EDIT and not task.routed_as:
             tasks = origin.tasks if (origin := self._rebuilder.origin(step)) else ()
-        found = [self.code.exits(step, node) for node in dict.fromkeys(it.node for it in tasks)]
+        found = [self.code.exits(step, node) for node in dict.fromkeys(it.routed_as or it.node for it in tasks)]
         return None if None in found else list(filter(None, found))
 
     def scene(self, step: Step, task: Task, exits: Exits) -> RouterScene:
