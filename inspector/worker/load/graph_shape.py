@@ -11,16 +11,15 @@ from typing import Any
 from langgraph.channels import BaseChannel, Topic
 from msgspec.structs import replace
 from pydantic.fields import FieldInfo
-from pydantic_core import PydanticUndefined
 
-from ...model.previews import Cut, Preview, Previewed, preview
+from ...model.previews import Cut, Preview, Previewed
 from ...model.topology import END, START, Edge, Field, Node, Router, Scope, Source, Topology
 from ...tracing import name_of, reuse_of, source_of
 from ..compat import agent_parts, channel_ops, graph_parts, node_parts
 from ..compat.graph_parts import Builder, Graph
 from ..compat.node_parts import Branch
 from ..compat.runnable_parts import first_function
-from .field_types import fields_of
+from .field_types import default_in, fields_of
 
 _MODULE_PREFIX = re.compile(r"\b(?:\w+\.|<locals>\.)+(?=\w)")
 
@@ -219,17 +218,11 @@ def _unused_default(schema: Any, name: str) -> Previewed | None:
 
 
 def _default_in(field: Any) -> Previewed | None:
-    """A factory may have effects, so only one that makes an empty collection is called."""
-    if field.default_factory in (list, dict, set):
-        return Previewed(value=preview(field.default_factory()))
-    if field.default_factory not in (None, dataclasses.MISSING):
-        return Previewed(value="<made by its default_factory>", cut=Cut())
-    shown = Preview(field.default)
-    return (
-        None
-        if field.default is PydanticUndefined or field.default is dataclasses.MISSING
-        else Previewed(value=shown.value, cut=shown.cut)
-    )
+    if (default := default_in(field)) is not dataclasses.MISSING:
+        shown = Preview(default)
+        return Previewed(value=shown.value, cut=shown.cut)
+    has_factory = field.default_factory not in (None, dataclasses.MISSING)
+    return Previewed(value="<made by its default_factory>", cut=Cut()) if has_factory else None
 
 
 def _reducer_name(channel: BaseChannel[Any, Any, Any]) -> str:
