@@ -85,6 +85,7 @@ class Mutation(Record, frozen=True, kw_only=True):
 
     path: str
     by: Literal["node", "router", "reducer"] = "node"
+    rebinds: bool = False  # it set or removed a field of the state object itself, which is that call's own
     file: str = ""
     line: int | None = None
 
