@@ -5,21 +5,22 @@ Nothing else knows that wording. It is spelled out here and not imported, becaus
 
 import ast
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from ...model.decisions import CallShape, Decision, Explanation, Operand, Outside, Test
+from ...model.decisions import Caught, Check, Decision, Explanation, Test
+from ...model.derivations import Derivation, Provenance
 from ...model.previews import Cut, Previewed
 from ...model.topology import Node, Source, Topology
 from ...model.trace import Attempt, Launch, StopCode
 from ...model.values import Json
-from ...syntax_facts import branches_in, call_in, forgone_labels, parses_content, reuse_in
+from ...syntax_facts import branches_in, call_of, forgone_labels, names_in, parses_content, reuse_in, with_syntax
 
 P = TypeVar("P", bound=Previewed)
-S = TypeVar("S", Operand, Outside)
 
 _STOPS: dict[StopCode, tuple[str, ...]] = {
     "step_limit": ("Reached the limit of ",),
@@ -36,7 +37,9 @@ def upgraded(record: Any, edition: int) -> Any:
 def _from_second(record: Any) -> Any:
     match record:
         case Decision(explanation=explanation, hook=hook):
-            return replace(record, explanation=_with_calls(explanation), hook=hook and _with_calls(hook))
+            return replace(record, explanation=_with_syntax(explanation), hook=hook and _with_syntax(hook))
+        case Attempt(provenance=Provenance() as provenance):
+            return replace(record, provenance=_provenance(provenance))
         case Topology(nodes=nodes):
             return replace(record, nodes=tuple(map(_from_second, nodes)))
         case Node(source=source, subgraph=subgraph):
@@ -46,23 +49,37 @@ def _from_second(record: Any) -> Any:
     return record
 
 
-def _with_calls(old: Explanation) -> Explanation:
-    def shaped(one: S) -> S:
-        return replace(one, call=call) if (call := _call(one.source)) else one
-
+def _with_syntax(old: Explanation) -> Explanation:
     def test(one: Test) -> Test:
-        checks = (replace(it, left=shaped(it.left), right=it.right and shaped(it.right)) for it in one.checks)
-        return replace(one, checks=tuple(checks))
+        is_handler = one.result and one.source.partition(" ")[0] == "except"
+        return replace(one, checks=_checks(one.checks), caught=one.caught or (Caught(kind="") if is_handler else None))
 
-    return replace(old, outside=tuple(map(shaped, old.outside)), tests=tuple(map(test, old.tests)))
+    outside = tuple(replace(one, call=call_of(one.source)) for one in old.outside)
+    return replace(old, outside=outside, tests=tuple(map(test, old.tests)))
 
 
-@lru_cache(maxsize=4096)
-def _call(excerpt: str) -> CallShape | None:
-    try:
-        return call_in(ast.parse(f"({excerpt})", mode="eval").body)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
+def _checks(old: Sequence[Check]) -> tuple[Check, ...]:
+    return tuple(replace(it, left=with_syntax(it.left), right=it.right and with_syntax(it.right)) for it in old)
+
+
+def _provenance(old: Provenance) -> Provenance:
+    def checked(derivations: Sequence[Derivation]) -> tuple[Derivation, ...]:
+        return tuple(replace(one, checks=_checks(one.checks)) if one.checks else one for one in derivations)
+
+    def named(one: Derivation) -> Derivation:
+        ingredients = (
+            replace(it, names=names_in(it.outside.source)) if it.kind == "outside" and it.outside else it
+            for it in one.ingredients
+        )
+        return replace(one, ingredients=tuple(ingredients))
+
+    return replace(
+        old,
+        writes=checked(old.writes),
+        parcels=tuple(replace(one, derivations=checked(one.derivations)) for one in old.parcels),
+        by_tools={call: tuple(map(named, checked(update))) for call, update in old.by_tools.items()},
+        handovers=tuple(replace(one, given=checked(one.given)) for one in old.handovers),
+    )
 
 
 def _from_first(record: Any) -> Any:
