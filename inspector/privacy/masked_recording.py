@@ -65,6 +65,10 @@ class MaskedRecording:
     def state_before(self, step: Step) -> State:
         return self._state(self._stored.state_before, step.id)
 
+    def defaults(self, step: Step) -> Mapping[str, Value]:
+        defaults = self._stored.defaults(self._stored_step(step))
+        return {field: self._masker().value(value, (field,)) for field, value in defaults.items()}
+
     def writes(self, step: Step) -> Sequence[Write]:
         return self._masker().records(self._stored.writes(self._stored_step(step)))
 

@@ -17,6 +17,7 @@ from ..analysis.origins.makings import question_about
 from ..analysis.origins.waypoints import Question
 from ..analysis.routing.decision_evidence import Repeat, finishing_order
 from ..analysis.routing.taken_edges import Taken, hops_of
+from ..analysis.state.task_input import state_with_defaults
 from ..errors import InputError, NotFoundError
 from ..model.changes import StepDiff
 from ..model.decisions import Decision, Writer
@@ -158,7 +159,7 @@ class MaskedThread:
     def state(self, step: Step | None = None) -> State:
         """By default, at the end of the newest branch."""
         step = step or self.leaf or self.branch_end()
-        return self.recording.state(step) if step else State(values={})
+        return state_with_defaults(self.recording, step) if step else State(values={})
 
     def inferred_fields(self, step: Step) -> tuple[str, ...]:
         """`state(step).inferred`, without the cost of masking the state."""

@@ -13,6 +13,7 @@ from ...model.values import MISSING, same
 from ..compat import channel_ops, graph_parts
 from ..compat.channel_ops import Channels
 from ..compat.graph_parts import Graph
+from ..load.field_types import defaults_of
 from ..load.input_checks import as_json
 from ..load.state_edits import value_at
 from ..record.attempt_draft import Draft
@@ -26,7 +27,7 @@ class Tripwires:
         self._values: dict[tuple[Breakpoint, str], Any] = {}  # at the last step of each namespace
         self._reported: dict[Breakpoint, tuple[str, Any]] = {}
         self._ended: list[Draft] = []
-        self._latest: tuple[Channels, str] | None = None
+        self._latest: tuple[Graph, Channels, str] | None = None
         self.set(breakpoints)
 
     def set(self, breakpoints: tuple[Breakpoint, ...]) -> None:
@@ -45,7 +46,7 @@ class Tripwires:
 
     def check(self, graph: Graph, channels: Channels, namespace: str, scope: Scope) -> str:
         """Why to pause before the step that `channels` lead to, or nothing."""
-        self._latest = channels, namespace
+        self._latest = graph, channels, namespace
         if not self._points:
             return ""
         ended, self._ended = self._ended, []
@@ -69,17 +70,17 @@ class Tripwires:
             return ""
         try:
             if point.kind == "change":
-                return self._changed(point, channels, namespace)
+                return self._changed(point, graph, channels, namespace)
             return self._became_true(point, graph, channels)
         except Exception as error:
             log_caught("evaluating a breakpoint")
             return f"{point.subject} could not be evaluated ({error})"
 
-    def _changed(self, point: Breakpoint, channels: Channels, namespace: str) -> str:
+    def _changed(self, point: Breakpoint, graph: Graph, channels: Channels, namespace: str) -> str:
         path = parse_path(point.subject)
         if not path or path[0] not in channels:
             return ""
-        found = value_at(channel_ops.values_of(channels, [str(path[0])]), path)
+        found = value_at(_seen(graph, channels, [str(path[0])]), path)
         value = MISSING if found is MISSING else as_json(found)
         before = self._values.get((point, namespace), value)
         self._values[point, namespace] = value
@@ -97,11 +98,17 @@ class Tripwires:
         if not set(condition.fields) <= set(fields):
             return ""
         held = point in self._holding
-        if not condition.holds(channel_ops.values_of(channels, fields)):
+        if not condition.holds(_seen(graph, channels, fields)):
             self._holding.discard(point)
             return ""
         self._holding.add(point)
         return "" if held else f"{point.subject} is true"
+
+
+def _seen(graph: Graph, channels: Channels, fields: list[str]) -> dict[str, Any]:
+    """As a node would get them: with the schema's default where a field is not set."""
+    builder = graph_parts.builder_of(graph)
+    return defaults_of(builder and builder.state_schema) | channel_ops.values_of(channels, fields)
 
 
 def _hops(draft: Draft) -> Iterator[tuple[Scope, str, str]]:
