@@ -43,14 +43,15 @@ def run_heading(shown: MaskedThread) -> Line:
 
 def steps_lines(shown: MaskedThread, steps: Sequence[Step], *, with_state: bool) -> Iterator[Line]:
     yield run_heading(shown)
-    if shown.run.recorded and shown.run.status == "unfinished":
+    if shown.run.may_go_on or (shown.run.recorded and shown.run.status == "unfinished"):
         yield ["  ", shown.run.reason]
     last_in: dict[str, str] = {}
     for step in (shown.timeline.step(one.id) for one in steps):
         yield []
         if step.parent_id and last_in.get(step.namespace, step.parent_id) != step.parent_id:
             yield [Span(f"Another branch, from checkpoint {short_id(step.parent_id)}", WAITING)]
-        last_in[step.namespace] = step.id
+        if not shown.timeline.is_abandoned(step):
+            last_in[step.namespace] = step.id
         indent = "    " * len(step.scope)
         for line in _step_lines(shown, step, with_state, alone=len(steps) == 1):
             yield [indent, *line]
@@ -63,7 +64,9 @@ def short_id(checkpoint: str) -> str:
 def state_lines(state: State, width: int = _WIDTH) -> Iterator[Line]:
     if state.unreadable:
         yield ["  ", Span(f"The state cannot be read: {state.unreadable}", BAD)]
-    yield from columns([[str(field), spelled(value, width)] for field, value in state.values.items()], 2)
+    rows: list[Line] = [[str(field), spelled(value, width)] for field, value in state.values.items()]
+    rows += [[field, f"{spelled(value, width)} (default)"] for field, value in state.defaults.items()]
+    yield from columns(rows, 2)
 
 
 def spelled(value: Value, width: int = _WIDTH) -> str:

@@ -90,7 +90,7 @@ class Panels:
         recording = self.shown.recording
         if name == "state":
             fields = {cause.field for decision in self.decisions for cause in decision.explanation.driven_by}
-            return state_html(recording.state(self.step), fields, recording.sent(self.step, self.task))
+            return state_html(self.shown.state(self.step), fields, recording.sent(self.step, self.task))
         if name == "calls":
             return calls_html(attempt_views(self.attempts, prompt_changes(recording, self.outline.visits, self.visit)))
         if name == "code":
