@@ -2,19 +2,22 @@
 
 import json
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Final
 
 from ..errors import InputError
 from ..model.paths import parse_path
 from ..model.protocol.control import Edit
-from ..model.values import Json
+from ..model.values import Json, Value
 from ..text_files import EncodingError, decode_text
 from .literals import SCALAR, read_literal
 
 MAX_MEGABYTES: Final = 16
 _MAX_SIZE: Final = MAX_MEGABYTES * 1024 * 1024
 
+_NUMBER_TYPES: Final = frozenset({"int", "float", "bool"})
+_TEXT_CHOICES = re.compile(r"Literal\[(?:'[^']*',? ?)+\]")
 _EDIT = re.compile(r'((?:[^="]|"(?:[^"\\]|\\.)*+")*+)=(.*)', re.DOTALL)  # a quoted key may hold an equals sign
 
 
@@ -41,6 +44,27 @@ def parse_value_or_text(text: str, what: str = "The value") -> Json:
             return parse_value(text, what)
         except InputError:
             pass
+    return parse_value(json.dumps(text, ensure_ascii=False), what)
+
+
+def parse_replacement(text: str, old: Value, declared: str, what: str) -> Json:
+    """What was typed over `old` in a box. `declared` is its field's type as it is written, if that is known.
+
+    Where text belongs, `404` is text and so is an emptied box. Quotes around it are still JSON's.
+    """
+    kinds = set(re.findall(r"\w+", _TEXT_CHOICES.sub("str", declared))) - {"Optional", "Union", "Any", "object"}
+    is_text = kinds - {"None", "NoneType"} == {"str"} or (isinstance(old, str) and not kinds & _NUMBER_TYPES)
+    bare = text.strip()
+    if not bare:
+        if is_text or isinstance(old, str | list | dict):
+            return [] if isinstance(old, list) else {} if isinstance(old, dict) else ""
+        raise InputError(f"{what} is empty.", "Type a value, or null for none.")
+    may_be_none = kinds != {"str"} or "Optional" in declared
+    if not is_text or bare.startswith(('"', "'")) or (may_be_none and bare in ("null", "None")):
+        return parse_value_or_text(text, what)
+    if kinds - {"None", "NoneType"} != {"str"} and bare.startswith(("[", "{")):  # nothing says that it must stay text
+        with suppress(InputError):
+            return parse_value(text, what)
     return parse_value(json.dumps(text, ensure_ascii=False), what)
 
 
