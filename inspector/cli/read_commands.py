@@ -26,6 +26,7 @@ from ..present.text.runs_text import idle_note, runs_lines
 from ..present.text.steps_text import steps_lines
 from ..present.text.terminal import tell
 from ..present.text.why_text import decisions_lines
+from ..workspace.condition_check import check_condition
 from ..workspace.run_source import RunSource
 from .options import (
     Common,
@@ -64,6 +65,8 @@ def runs_command(
     query = Query(node=node, edge=edge, text=text, condition=None if where is None else Condition(where))
     start, end = _moment(since, "--since"), _moment(until, "--until")
     source = common.open()
+    if isinstance(query.condition, Condition) and (remark := check_condition(source, query.condition)):
+        tell(f"{remark}\n")
     searching = query != Query()
     runs = source.runs(limit=None if searching else limit, statuses=statuses, since=start, until=end)
     if searching:
@@ -109,7 +112,12 @@ def why_command(
     """Explain a run's routing decisions."""
     shown = common.thread(thread)
     if graph is not None:
+        was_open = shown.run.may_go_on
         shown = shown.explained(graph, chosen_interpreter(graph, python), chosen_step(shown, step, checkpoint))
+        if shown.code_warning:
+            tell(f"{shown.code_warning}\n")
+        if was_open and not shown.run.may_go_on:
+            tell(f"By this code, the run is {shown.run.status}. {shown.run.reason}".rstrip() + "\n")
     chosen = chosen_step(shown, step, checkpoint)
     decisions = shown.decisions_in(chosen) if chosen else shown.decisions()
     nothing = f"No routing decision was made in {'this step' if chosen else 'this run'}."

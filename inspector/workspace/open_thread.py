@@ -16,6 +16,7 @@ from msgspec.structs import replace
 
 from ..analysis.analysed_thread import AnalysedThread
 from ..analysis.conversation import LATEST, Conversation
+from ..analysis.routing.graph_fit import fit_of
 from ..analysis.run_comparison import Comparison, Side, compare
 from ..analysis.run_costs import Timing, timing
 from ..analysis.state.field_usage import Size, Usage, field_sizes, usage
@@ -25,7 +26,7 @@ from ..export.run_file import Format, rendered
 from ..export.safe_files import write_file
 from ..model.memories import StoredItem
 from ..model.previews import MASK
-from ..model.protocol.control import Fork, ForkPreview, RunSettings
+from ..model.protocol.control import Fork, ForkPreview, GraphInfo, RunSettings
 from ..model.runs import Step
 from ..model.timeline import Visit
 from ..model.topology import Scope
@@ -35,6 +36,7 @@ from ..privacy.masking import masking_errors
 from ..store import copy_thread, export_thread, open_database
 from ..store.long_term import count_items, read_items
 from ..store.trace.claims import settled
+from .attached_code import misfit
 from .chosen_code import changed_files
 from .workers.evaluator import Evaluator
 from .workers.interpreters import Interpreter, recorded_python
@@ -48,6 +50,8 @@ class Export(NamedTuple):
 
 
 class OpenThread(MaskedThread):
+    code_warning = ""  # set by `explained`
+
     @cached_property
     def with_secrets(self) -> "OpenThread":
         return OpenThread(self._analysed, show_secrets=True)
@@ -136,11 +140,18 @@ class OpenThread(MaskedThread):
         tasks = [task.id for step in ([only] if only else self.timeline.steps) for task in step.tasks]
         with self.masking_errors(), Evaluator(target, database.location, interpreter) as evaluator:
             reproduced = evaluator.reproduce(self.id, task_ids=[task for task in tasks if task not in watched])
-            fuller = AnalysedThread(database, self.id, reproduced)
+            graph = None if recording.topology() else evaluator.graph()
+            fuller = AnalysedThread(database, self.id, reproduced, graph.topology if graph else None)
             for task in tasks:
                 if any(one.kind == "router" and one.alternatives is None for one in recorded.get(task, ())):
                     fuller.searched[task] = evaluator.alternatives(self.id, task)
-        return OpenThread(fuller, show_secrets=not self.is_masked)
+        shown = OpenThread(fuller, show_secrets=not self.is_masked)
+        shown.code_warning = self.misfit(graph) if graph else ""
+        return shown
+
+    def misfit(self, graph: GraphInfo) -> str:
+        """A warning if `graph` may not be its code."""
+        return self._masker.text(misfit(graph, fit_of(self._analysed.recording, graph.topology, graph.target)))
 
     def fork_preview(self, order: Fork, interpreter: Interpreter) -> ForkPreview:
         with self.masking_errors(), Evaluator(order.target, order.db, interpreter) as evaluator:
@@ -156,9 +167,8 @@ class OpenThread(MaskedThread):
             if name != self.id:  # threads are often named after a user, so the id may be one of the copies
                 copy_thread(database, self.id, Path(folder, "renamed.sqlite"), as_thread=name)
                 database = opened.enter_context(open_database(Path(folder, "renamed.sqlite")))
-                shown = OpenThread(
-                    AnalysedThread(database, name, self._analysed.reproduced), redact=redact, thorough=True
-                )
+                renamed = AnalysedThread(database, name, self._analysed.reproduced, self._analysed.attached)
+                shown = OpenThread(renamed, redact=redact, thorough=True)
             if format != "sqlite":
                 return Export(name, rendered(shown, format, leaf and shown.timeline.step(leaf.id)))
             path = Path(folder, "run.sqlite")

@@ -11,8 +11,9 @@ from typing import Any
 
 from simpleeval import SimpleEval
 
-from ...errors import InputError, suggestion
-from ...model.topology import Topology
+from ...debug_log import log_caught
+from ...errors import InputError
+from ...model.paths import StatePath
 from ...model.values import MISSING, Value
 
 MAX_LENGTH = 2000
@@ -32,7 +33,10 @@ def _present(function: Callable[..., Value], otherwise: Value = MISSING) -> Call
             return otherwise
         try:
             return function(*values)
+        except (TypeError, ValueError, ArithmeticError):  # of the wrong kind, empty, or divided by zero
+            return otherwise
         except Exception:  # live values bring their own operators, and those may raise anything
+            log_caught("applying an operator of a condition")
             return otherwise
 
     return apply
@@ -105,7 +109,8 @@ class Condition:
     def __init__(self, text: str) -> None:
         self.text = text.strip()
         self._tree = _parse(self.text)
-        self.fields = tuple(dict.fromkeys(_fields(self._tree)))
+        self.paths = tuple(path for path in dict.fromkeys(_paths(self._tree)) if path != (_WHOLE_STATE,))
+        self.fields = tuple(dict.fromkeys(str(path[0]) for path in self.paths))
 
     def holds(self, state: Mapping[str, Value]) -> bool:
         return bool(_truth(_Evaluator(state).eval(self.text, self._tree)))
@@ -167,7 +172,10 @@ def _member(holder: Value, key: Value) -> Value:
             found = MISSING
         else:
             found = getattr(holder, key, MISSING)
+    except (TypeError, LookupError):
+        return MISSING
     except Exception:  # a property of a live object may raise anything
+        log_caught("reading a value for a condition")
         return MISSING
     if isinstance(found, enum.Enum) and found is not MISSING:
         return found.value
@@ -217,29 +225,33 @@ def _check(node: ast.AST, text: str, depth: int) -> None:
         _check(child, text, depth + 1)
 
 
-def _fields(node: ast.AST) -> list[str]:
+def _paths(node: ast.AST) -> list[StatePath]:
+    """Each as far as it is spelled out: `review.scores[n]` gives `review.scores` and `n`."""
+    if (path := _path(node)) is not None:
+        return [path]
     match node:
-        case (
-            ast.Subscript(value=ast.Name(id="state"), slice=ast.Constant(value=str(field)))
-            | ast.Call(
-                func=ast.Attribute(value=ast.Name(id="state"), attr="get"), args=[ast.Constant(value=str(field))]
-            )
-            | ast.Attribute(value=ast.Name(id="state"), attr=field)
-        ):
-            return [field]
-        case ast.Name(id=field):
-            return [] if field in _WORDS else [field]
         case ast.Call(func=ast.Attribute(value=holder), args=arguments):
-            return [field for child in (holder, *arguments) for field in _fields(child)]
+            return [path for child in (holder, *arguments) for path in _paths(child)]
         case ast.Call(args=arguments):
-            return [field for child in arguments for field in _fields(child)]
-    return [field for child in ast.iter_child_nodes(node) for field in _fields(child)]
+            return [path for child in arguments for path in _paths(child)]
+    return [path for child in ast.iter_child_nodes(node) for path in _paths(child)]
 
 
-def condition_on(topology: Topology, text: str) -> Condition:
-    """A condition on a misspelt field would quietly never hold."""
-    condition, known = Condition(text), topology.field_names()
-    for field in condition.fields:
-        if known and field not in known:
-            raise InputError(f"This graph has no field {field!r}.", suggestion(field, known) or "Check its spelling.")
-    return condition
+def _path(node: ast.AST) -> StatePath | None:
+    key: str | int
+    match node:
+        case ast.Name(id=name):
+            return None if name in _WORDS else (name,)
+        case ast.Subscript(holder, ast.UnaryOp(ast.USub(), ast.Constant(int(index)))):
+            key = -index
+        case (
+            ast.Attribute(holder, key)
+            | ast.Subscript(holder, ast.Constant(str() | int() as key))
+            | ast.Call(ast.Attribute(holder, "get"), [ast.Constant(str(key))])
+            | ast.Call(ast.Attribute(holder, "get"), [ast.Constant(str(key)), ast.Constant()])
+        ):
+            pass
+        case _:
+            return None
+    start = _path(holder)
+    return (key,) if start == (_WHOLE_STATE,) and isinstance(holder, ast.Name) else start and (*start, key)

@@ -7,7 +7,8 @@ from itertools import islice
 from markupsafe import Markup
 
 from ...analysis.run_query import first_step_where
-from ...analysis.state.conditions import Condition, condition_on
+from ...analysis.state.conditions import Condition
+from ...analysis.state.known_fields import check_fields
 from ...analysis.text_search import MAX_SIGHTINGS, Sighting
 from ...errors import InputError
 from ...present.html.details_html import sightings_html
@@ -15,7 +16,7 @@ from ..session import Cursor
 from .outline import Outline
 
 _QUOTED = re.compile(r"""(["'])((?:(?!\1).)*\S)\1""")
-_LIKE_A_CONDITION = re.compile(r"[<>=]|\w\(|^not ")
+_LIKE_A_CONDITION = re.compile(r"[<>=]|\w[(\[]|^not |^[a-z_]+[._][\w.]+$|[\"'] in \w")
 
 
 def search(outline: Outline, cursor: Cursor, typed: str) -> None:
@@ -25,12 +26,16 @@ def search(outline: Outline, cursor: Cursor, typed: str) -> None:
     if not text:
         return
     try:
-        condition = condition_on(outline.topology, typed)
+        condition = Condition(typed)
+        remark = check_fields(condition.paths, [outline.thread.recording], outline.topology)
         if _reads_state(outline, condition):
             _go_where(outline, cursor, condition)
+            cursor.note = f"{cursor.note} {remark}".strip()
             return
+        fault = remark
     except InputError as error:
-        fault = str(error) if _LIKE_A_CONDITION.search(typed) and not quoted else ""
+        fault = str(error)
+    fault = fault if _LIKE_A_CONDITION.search(typed) and not quoted else ""
     if found := _sightings(outline, text)[:MAX_SIGHTINGS]:
         here = outline.locate(cursor).index if is_repeat else -1
         cursor.move(outline.visits[next((one for one in found if one.visit > here), found[0]).visit].task.id)
@@ -49,8 +54,8 @@ def _sightings(outline: Outline, text: str) -> list[Sighting]:
 
 
 def _reads_state(outline: Outline, condition: Condition) -> bool:
-    """`1080` and `refund` are valid Python too. A stock thread has no schema, so its fields are those written."""
-    known = outline.topology.field_names() or {field for visit in outline.visits for field in visit.task.wrote}
+    """`1080` and `refund` are valid Python too. A stock thread has no schema, so its fields are those seen."""
+    known = {*outline.topology.field_names(), *outline.thread.state(outline.leaf).values}
     return any(field in known for field in condition.fields)
 
 

@@ -1,14 +1,19 @@
 """The breakpoints of a graph. They hold for its live runs and for those started later."""
 
+from contextlib import suppress
+
 import streamlit as st
 
-from ...analysis.state.conditions import condition_on
+from ...analysis.state.conditions import Condition
+from ...analysis.state.known_fields import check_fields
+from ...errors import NotFoundError
 from ...model.paths import parse_path
 from ...model.protocol.control import Breakpoint
+from ...model.recording import Recording
 from ...model.topology import START, Topology
 from ...present.labels import node_label
-from ..chrome import dialog, reporting
-from ..session import workspace
+from ..chrome import dialog, notice, reporting
+from ..session import cursor, workspace
 
 _KINDS = {
     "condition": "When a condition holds",
@@ -43,15 +48,24 @@ def edit_breakpoints(graph: str, topology: Topology) -> None:
         adding = st.button("Add", key="dialog.break.add")
     if adding and point and point not in space.breakpoints(graph):
         with reporting():
-            if point.kind == "condition":
-                condition_on(topology, point.subject)
-            elif point.kind == "change":
-                parse_path(point.subject)
+            if point.kind in ("condition", "change"):
+                paths = Condition(point.subject).paths if point.kind == "condition" else [parse_path(point.subject)]
+                if remark := check_fields(paths, _open_run(topology), topology):
+                    notice(remark)
             space.toggle_breakpoint(graph, point)
     for number, known in enumerate(space.breakpoints(graph)):
         with listed.container(horizontal=True, vertical_alignment="center"):
             st.text(f"● {describe(known)}", width="stretch")
             st.button("Remove", key=f"dialog.break.{number}", on_click=space.toggle_breakpoint, args=(graph, known))
+
+
+def _open_run(topology: Topology) -> list[Recording]:
+    """If it is of this graph, its values show the keys inside a field, which a schema does not list."""
+    run = cursor().run
+    with suppress(NotFoundError):
+        if run and (thread := workspace().thread(run)).topology().fields == topology.fields:
+            return [thread.recording]
+    return []
 
 
 def _subject(kind: str, topology: Topology) -> Breakpoint | None:

@@ -3,17 +3,19 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal, TypeAlias
 
 from msgspec.structs import replace
 
+from ...analysis.routing.graph_fit import Fit, fit_of
 from ...model.decisions import Decision
 from ...model.previews import literal
 from ...model.protocol.evaluation import CheckReport, RouteChange, Unjudged
-from ...model.runs import EDIT, UNKNOWN, Step, Task
-from ...model.topology import END, START
+from ...model.runs import Step, Task
+from ...model.topology import END
 from ...model.values import MISSING, same
-from ..compat import graph_parts
+from ..load.graph_shape import topology_of
 from ..record.decision_capture import WatchedRouter
 from .reproduction import COMMAND, GONE, reproduce_task
 from .router_scene import NotEvaluatedError, RouterScene
@@ -82,24 +84,42 @@ def _require_same_input(was: Decision, today: Decision) -> None:
 
 
 def check_threads(threads: Iterable[ThreadScenes]) -> CheckReport:
+    """A thread that is only like the graph is taken for a run of its earlier code, unless the graph has runs too."""
+    judged: list[tuple[str, Fit, list[_Verdict]]] = []
+    topology = lru_cache(maxsize=8)(lambda code: topology_of(code.loaded.graph, code.loaded.name))
+    for scenes in threads:
+        fit = fit_of(scenes.recording, topology(scenes.code), scenes.code.loaded.target)
+        judged.append((scenes.thread, fit, [] if fit.kind == "other" else list(_judge_thread(scenes))))
+    own = [fit for _, fit, found in judged if fit.kind == "own" and found]
     verdicts: list[_Verdict] = []
     skipped = []
-    for scenes in threads:
-        if not _is_of_this_graph(scenes):
-            skipped.append(scenes.thread)
-            continue
-        decisions = scenes.recording.all_decisions()
-        for step, task in scenes.in_batches(scenes.tasks()):
-            if recorded := decisions.get(task.id):
-                verdicts += (_judge_recorded(scenes, step, task, was, recorded) for was in recorded)
-            else:
-                verdicts += _judge_unrecorded(scenes, step, task)
+    for thread, fit, found in judged:
+        if fit.kind == "other" or (fit.kind == "copy" and any(it.is_recorded for it in own)):
+            skipped.append(thread)
+        elif fit.kind == "partial" and (own or (fit.nodes and fit.fields)):
+            verdicts += (_doubted(it, fit) if isinstance(it, RouteChange) else it for it in found)
+        else:
+            verdicts += found
     return CheckReport(
         same=verdicts.count("same"),
         changed=tuple(it for it in verdicts if isinstance(it, RouteChange)),
         unjudged=tuple(it for it in verdicts if isinstance(it, Unjudged)),
         skipped_threads=tuple(skipped),
     )
+
+
+def _judge_thread(scenes: ThreadScenes) -> Iterator[_Verdict]:
+    decisions = scenes.recording.all_decisions()
+    for step, task in scenes.in_batches(scenes.tasks()):
+        if recorded := decisions.get(task.id):
+            yield from (_judge_recorded(scenes, step, task, was, recorded) for was in recorded)
+        else:
+            yield from _judge_unrecorded(scenes, step, task)
+
+
+def _doubted(change: RouteChange, fit: Fit) -> Unjudged:
+    reason = f"{change.was.reason} {fit.difference} So it may be a run of another graph."
+    return Unjudged(thread=change.thread, decision=change.was, reason=reason.strip())
 
 
 def _judge_recorded(
@@ -136,19 +156,3 @@ def _change(scenes: ThreadScenes, step: Step, task: Task, was: Decision, now: De
         return replace(decision, explanation=replace(decision.explanation, driven_by=causes))
 
     return RouteChange(thread=scenes.thread, was=with_writers(was), now=with_writers(now))
-
-
-def _is_of_this_graph(scenes: ThreadScenes) -> bool:
-    """Judged by nodes and fields rather than by name, since the file may have been copied or moved."""
-    loaded, topology = scenes.code.loaded, scenes.recording.topology()
-    if topology:
-        nodes, fields = {node.name for node in topology.nodes}, {it.name for it in topology.fields}
-    else:
-        tasks = [task for step, task in scenes.tasks() if not step.namespace]
-        nodes, fields = {task.node for task in tasks}, {name for task in tasks for name in task.wrote}
-    nodes -= {START, EDIT, UNKNOWN}
-    known_nodes, known_fields = nodes & loaded.graph.nodes.keys(), fields & set(graph_parts.state_fields(loaded.graph))
-    if any(launch.target == loaded.target for launch in scenes.recording.launches) and known_nodes:
-        return True
-    has_fields = len(known_fields) * 2 > len(fields)
-    return (len(known_nodes) * 2 > len(nodes) and (has_fields or not fields)) or (not nodes and has_fields)

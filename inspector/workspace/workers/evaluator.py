@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Self, TypeVar
 
 from ...model.protocol import requests
-from ...model.protocol.control import Edit, Fork, ForkPreview
+from ...model.protocol.control import Edit, Fork, ForkPreview, GraphInfo
 from ...model.protocol.evaluation import CheckReport
 from ...model.protocol.requests import Decisions
 from .interpreters import OURS, Interpreter
@@ -42,6 +42,9 @@ class Evaluator:
                 target=self._target, db=self._db, thread=thread, task_ids=tasks, alternatives=alternatives
             )
         )
+
+    def graph(self) -> GraphInfo:
+        return self._ask(requests.Describe(target=self._target))[0]
 
     def alternatives(self, thread: str, task_id: str) -> Decisions:
         """The task's decisions, recorded or reproduced, with the changes that lead elsewhere."""
