@@ -17,7 +17,7 @@ from ...present.html.results_html import preview_html
 from ...present.labels import node_label
 from ...present.result_views import preview_view, what_if_view
 from ...workspace.facade import RunRef
-from ...workspace.typed_values import parse_value_or_text
+from ...workspace.typed_values import parse_replacement
 from ..chrome import as_label, close_dialog, dialog
 from ..components import panel
 from ..sections.settings_form import changed_settings
@@ -90,10 +90,10 @@ def _preview(run: RunRef, step: Step, edits: Sequence[Edit], rerun: bool, settin
 def _edits(run: RunRef, step: Step, decisions: Sequence[Decision], *, for_fork: bool) -> list[Edit]:
     """A row for each path to change. A value that is left as it was shown is no edit, so a mask is never written."""
     thread = workspace().thread(run)
-    state = thread.state(step).values
+    state = thread.state(step).as_seen
     driving = [cause.path for decision in decisions for cause in decision.explanation.driven_by if cause.path]
     graph = thread.topology(step).inside(step.scope)
-    declared = [field.name for field in graph.fields] if graph else []
+    declared = {field.name: field.type for field in graph.fields} if graph else {}
     paths = st.multiselect(
         "Paths to change",
         list(dict.fromkeys([*driving, *state, *declared])),
@@ -117,12 +117,13 @@ def _edits(run: RunRef, step: Step, decisions: Sequence[Decision], *, for_fork: 
             f"New {as_label(path)}",
             key=key,
             label_visibility="collapsed",
-            placeholder="not set",
+            placeholder="not set" if value is MISSING else "empty",
             live=not for_fork,
         )
         appends = for_fork and isinstance(value, list) and how.checkbox("Append", key=f"{key}.append")
-        if typed.strip() and typed != shown:
+        if typed != shown and (typed.strip() or not (appends or value is MISSING)):
             if MASK in shown and MASK in typed:
                 raise InputError(f"The new {path} still holds a masked secret.", "Edit a narrower path instead.")
-            edits.append(Edit(path=path, value=parse_value_or_text(typed), append=appends))
+            new = parse_replacement(typed, value, declared.get(path, ""), f"The new {path}")
+            edits.append(Edit(path=path, value=new, append=appends))
     return edits

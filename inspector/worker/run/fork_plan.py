@@ -30,7 +30,7 @@ from ..record.saving.destination import explained, read_only_saver
 from ..record.saving.recording_saver import WorkerSaver
 from .fork_routes import Rerouting
 from .lasting_store import discarding_writes, load_with_store
-from .plans import Loader, Plan, heads_of, lost_values, plan_again
+from .plans import Loader, Plan, heads_of, lost_values, plan_again, settled
 
 _PREVIEW_BUDGET = 4000
 
@@ -83,6 +83,7 @@ def preview_fork(order: Fork, load: Loader) -> ForkPreview:
 def plan_fork(
     order: Fork, database: Database, recording: Recording, load: Loader = load_with_store, *, guarded: bool
 ) -> Branching:
+    recording = settled(order, recording, load)
     step = recording.timeline.step(order.step_id)
     # The input is no node: running it again would only undo the edits.
     is_input = [task.node for task in step.tasks] == [START]

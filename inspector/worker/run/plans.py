@@ -20,9 +20,11 @@ from ...model.timeline import Timeline
 from ...model.trace import Launch
 from ...model.values import Json
 from ...store import open_database, placeholders
+from ...store.stored_recording import StoredRecording
 from ..compat.graph_parts import builder_of
 from ..load.factories import default_context
 from ..load.graph_loader import LoadedGraph
+from ..load.graph_shape import topology_of
 from ..load.input_checks import as_json, checked_context, checked_input, first_example
 from ..load.module_import import loaded_files
 from ..rebuild.rebuilt_task import LIMITS
@@ -68,7 +70,16 @@ def plan_start(order: Start) -> Plan:
     return plan
 
 
+def settled(order: Resume | Fork, recording: Recording, load: Loader = load_with_store) -> Recording:
+    """An old thread that looks finished may be paused before a static edge, which only the code shows."""
+    if not (recording.run.may_go_on and order.target and isinstance(recording, StoredRecording)):
+        return recording
+    loaded = load(order.target, {"thread_id": order.thread}, None, order.db)
+    return recording.with_graph(topology_of(loaded.graph, loaded.name))
+
+
 def plan_resume(order: Resume, recording: Recording) -> Plan:
+    recording = settled(order, recording)
     timeline = recording.timeline
     if not timeline.leaves:
         raise InputError("This thread has no checkpoint to resume from.", "Start a new run.")
