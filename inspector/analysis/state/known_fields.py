@@ -13,6 +13,7 @@ from .task_input import state_with_defaults
 RUNS_TRIED = 200
 _STATES_TRIED = 200  # of one run
 _LISTED = 12
+_DEFAULTS = "A default that was never set is in no checkpoint."
 _MESSAGE_KEYS = ("content", "type", "name", "id", "tool_calls", "tool_call_id")  # not every message has them all
 
 
@@ -36,18 +37,20 @@ def check_fields(paths: Sequence[StatePath], recordings: Iterable[Recording], gr
         if not isinstance(name := path[depth], str) or (depth and not search.names[path[:depth]]):
             continue  # what would hold it was always empty
         known = sorted(search.names[path[:depth]])
-        lacked, near = format_path(path[: depth + 1]), suggestion(name, known)
-        is_declared = search.has_schemas and is_all and not depth
-        where = (
-            "This run never had"
-            if runs == 1 and is_all
-            else f"None of the {'' if is_all else 'newest '}{runs} runs had"
+        lacked, is_declared = format_path(path[: depth + 1]), search.has_schemas and is_all and not depth
+        # In `rounds >= max_rounds`, neither is a slip for the other.
+        used = {other[depth] for other in paths if other[:depth] == path[:depth] and other[depth:]}
+        near = suggestion(name, set(known) - used).strip()
+        advice = near or (
+            f"Those seen are {', '.join(known[:_LISTED])}{', …' * (len(known) > _LISTED)}." if known else ""
         )
-        cause = f"{'The state has no' if is_declared else f'{where} a'} field {lacked!r}."
-        listed = f"It has: {', '.join(known[:_LISTED])}{', …' * (len(known) > _LISTED)}." if known else ""
-        if is_declared or (near and is_all):
-            raise InputError(cause, near.strip() or listed)
-        return f"{cause} {near.strip() or listed}".strip()
+        if is_declared:
+            raise InputError(f"The state has no field {lacked!r}.", advice)
+        scope = f"None of the {'' if is_all else 'newest '}{runs} runs" if runs > 1 else "No step"
+        cause = f"{scope} had a field {lacked!r}."
+        if near and is_all:
+            raise InputError(cause, advice)
+        return f"{cause} {advice} {'' if depth or search.has_schemas else _DEFAULTS}".strip()
     return ""
 
 

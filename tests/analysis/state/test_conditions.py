@@ -127,3 +127,24 @@ def test_any_text_is_refused_or_is_a_path(text):
     except InputError:
         return
     assert parse_path(format_path(keys)) == keys
+
+
+def test_paths_go_as_far_as_they_are_spelled_out():
+    condition = Condition("a.b[-1]['c'] > d.e[n] and state.get('f', 0) and g.get('h').lower() and 'i' in state")
+    assert list(map(format_path, condition.paths)) == ["a.b[-1].c", "d.e", "n", "f", "g.h"]
+
+
+def test_only_a_fault_in_a_live_value_is_logged(monkeypatch, capfd):
+    class Touchy:
+        @property
+        def size(self):
+            raise RuntimeError
+
+        def __gt__(self, other):
+            raise RuntimeError
+
+    monkeypatch.setenv("GRAPH_INSPECTOR_DEBUG", "1")
+    assert not Condition("text > 1 or pair[5] or 1 / 0").holds(STORED)
+    assert capfd.readouterr().err == ""
+    assert not Condition("it.size or it > 1").holds({"it": Touchy()})
+    assert capfd.readouterr().err.count("a condition: RuntimeError") == 2
