@@ -17,7 +17,8 @@ from ..state.lineage import Lineage
 from ..state.task_input import graph_of
 from . import call_links
 from .last_writes import StateView
-from .waypoints import Lead, Question, Waypoint, Waypoints
+from .leads import Lead, Question, Waypoint
+from .waypoints import Waypoints
 
 Mask = Callable[[Value, str], Value]
 """Hides the secrets in a value that is held at a path."""

@@ -16,8 +16,9 @@ from ..state.lineage import Lineage
 from ..state.task_input import reducer_of
 from .chain import Mask, asked, masked_link
 from .last_writes import StateView
+from .leads import Lead, Question, Waypoint
 from .narrowing import last_attempt
-from .waypoints import Lead, Question, Waypoint, Waypoints
+from .waypoints import Waypoints
 
 _MAX_LINKS = 60
 _MAX_STEPS = 600

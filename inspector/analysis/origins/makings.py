@@ -17,8 +17,9 @@ from ...model.values import Value, is_message
 from ..state.lineage import Lineage
 from ..turns import turn_starts
 from .chain import Mask, masked_link
+from .leads import Lead, Moment, Question, Waypoint
 from .narrowing import last_attempt
-from .waypoints import Lead, Moment, Question, Waypoint, Waypoints
+from .waypoints import Waypoints
 
 _CAUSES = 4  # of one decision
 _COPIES = 8

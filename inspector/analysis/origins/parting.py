@@ -9,7 +9,7 @@ from ...model.values import Value, is_message
 from ..state.identity import identical
 from .call_links import said_in
 from .chain import Mask, masked_link
-from .waypoints import Lead, Waypoint
+from .leads import Lead, Waypoint
 
 _MAX_PAIRS = 300
 
