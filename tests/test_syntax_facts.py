@@ -2,8 +2,9 @@ import ast
 
 import pytest
 
+from inspector.model.decisions import Operand
 from inspector.model.topology import END, Reuse
-from inspector.syntax_facts import branches_in, forgone_labels, reuse_in
+from inspector.syntax_facts import branches_in, forgone_labels, names_in, reuse_in, with_syntax
 
 
 def function(body):
@@ -52,3 +53,28 @@ def test_the_whole_state_handed_back(value):
 )
 def test_what_only_looks_like_reuse(body):
     assert reuse_in(function(body)) == Reuse()
+
+
+@pytest.mark.parametrize(
+    ("source", "paths", "form", "spelled", "texts"),
+    [
+        ('len(state["hits"])', ("hits",), "length", "len(hits)", ()),
+        ("len([x for x in state.hits if x])", ("hits",), "", "len([x for x in hits if x])", ()),
+        ('s.get("v", "ok").startswith("é")', ("v",), "", 'v.startswith("é")', ("é", "ok")),
+        ('"é" + s["a"]["b"].get("c", f(1))', ("a.b.c",), "", '"é" + a.b.c', ("é",)),
+        ("n := len(last.calls)", ("log[-1].calls",), "", "len(log[-1].calls)", ()),
+        ("""s.note.count('s["note"]')""", ("note",), "", """note.count('s["note"]')""", ('s["note"]',)),
+        ('["a", -1]', (), "display", "", ()),
+        ("[a, b]", (), "", "", ()),
+        ("LIMIT", (), "name", "", ()),
+        ('any(state["a"] for…', ("a",), "", "", ()),
+    ],
+)
+def test_the_syntax_of_an_operand(source, paths, form, spelled, texts):
+    operand = with_syntax(Operand(source=source, paths=paths))
+    assert (operand.form, operand.spelled, operand.texts) == (form, spelled, texts)
+
+
+def test_the_names_that_an_expression_is_part_of():
+    found = [names_in(source) for source in ("order.lines[0].id", "city.title()", "'city'")]
+    assert found == [("order", "id"), ("city",), ()]

@@ -18,6 +18,7 @@ from ..model.derivations import CodeLine, Derivation, Gap, Handover, How, Ingred
 from ..model.paths import StatePath, format_path
 from ..model.previews import clean_text, shortened
 from ..model.values import MISSING
+from ..syntax_facts import names_in
 from .explanation import check_of, folded, preview_of
 from .provenance import lookups
 from .provenance.origins import (
@@ -33,7 +34,7 @@ from .provenance.origins import (
 )
 from .provenance.shadows import Seen, Shadow, TrackedObject
 from .provenance.trace_session import TraceSession
-from .static import inert
+from .static import function_source, inert
 from .static.function_source import Definition
 
 _MAX_INGREDIENTS = 32
@@ -204,8 +205,8 @@ class Deriver:
             found.others.setdefault((behind, origin), part)
             return [behind]
         if origin.is_answer or not is_object:
-            kind = "answer" if origin.is_answer else "outside"
-            found.others.setdefault((origin.source,), Ingredient(kind=kind, outside=outside, how=how))  # type: ignore[arg-type]
+            answer = Ingredient(kind="answer", outside=outside, how=how)
+            found.others.setdefault((origin.source,), answer if origin.is_answer else _named(outside, how))
         return []
 
     def _unknown(self, origin: UnknownOrigin, how: How, found: _Found) -> list[Origin]:
@@ -241,7 +242,7 @@ class Deriver:
                 continue
             outside = ingredient.outside or Outside(source=call.site.source)
             if ingredient.how == "handed" and not self._is_notable(call):
-                yield Ingredient(kind="outside", outside=Outside(source=call.site.source), how="handed")
+                yield _named(Outside(source=call.site.source), "handed")
             elif (number := self._handover(call)) is None:
                 found.gap = "cut"
             else:
@@ -332,3 +333,8 @@ def _checks(outcomes: Sequence[Outcome], shadow: Shadow) -> tuple[Check, ...]:
 
 def _text(path: StatePath) -> str:
     return clean_text(format_path(path))
+
+
+def _named(outside: Outside, how: How) -> Ingredient:
+    with function_source.PARSER_LOCK:
+        return Ingredient(kind="outside", outside=outside, how=how, names=names_in(outside.source))

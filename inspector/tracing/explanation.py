@@ -8,13 +8,13 @@ from ..model.paths import StatePath, format_path
 from ..model.previews import MASK, Preview, clean_text
 from ..model.secret_names import names_secret
 from ..model.topology import END
-from ..syntax_facts import forgone_labels
+from ..syntax_facts import call_of, forgone_labels, with_syntax
 from .provenance import lookups
 from .provenance.blame import Blame, blame
 from .provenance.origins import ComparisonOrigin, OperandOrigin, Origin, Outcome, OutsideValue, StateRead, ValueSnapshot
 from .provenance.trace_session import TraceSession
-from .static import inert
-from .static.function_source import CALL_SHAPES, Definition
+from .static import function_source, inert
+from .static.function_source import Definition
 
 _PARENT = "__parent__"  # Command.PARENT
 _MAX_SIBLINGS = 6  # items of one collection that are named one by one
@@ -162,7 +162,8 @@ def _outside(given: Sequence[OutsideValue]) -> tuple[Outside, ...]:
         is_call = item.source.endswith(")")
         says_nothing = shown.value in (END, _PARENT) or (shown.cut and shown.cut.is_name_only)
         if is_call or not says_nothing:
-            call = CALL_SHAPES.get(item.source)
+            with function_source.PARSER_LOCK:
+                call = call_of(item.source)
             found[item.source] = Outside(source=item.source, value=shown.value, cut=shown.cut, call=call)
     return tuple(found.values())[-_MAX_OUTSIDE:]
 
@@ -226,7 +227,7 @@ def _operand(side: OperandOrigin) -> Operand:
     paths = _paths_behind(found)[:_MAX_SIBLINGS]
     absent = set() if side.read else {read.path for read in found.reads if read.missing}
     shown = preview_of(side.snapshot, _OPERAND_BUDGET, "" if paths or side.constant else side.source)
-    return Operand(
+    operand = Operand(
         source=side.source,
         value=shown.value,
         cut=shown.cut,
@@ -235,5 +236,6 @@ def _operand(side: OperandOrigin) -> Operand:
         missing=side.read is not None and side.read.missing,
         constant=side.constant,
         unset=tuple(_unset(path, found) for path in paths if path in absent),
-        call=CALL_SHAPES.get(side.source),
     )
+    with function_source.PARSER_LOCK:
+        return with_syntax(operand)

@@ -1,6 +1,5 @@
 """One comparison or truth test in words, with state as its subject."""
 
-import re
 from collections.abc import Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -16,8 +15,6 @@ from ...model.values import Json
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!=", "is": "is", "is not": "is not"}
 _NEGATED = {"<": ">=", "<=": ">", "==": "!=", "in": "not in", "is": "is not"}
 _NEGATED |= {negated: operator for operator, negated in _NEGATED.items()}
-_KEY = re.compile(r"""\[(["'])([^\W\d]\w*)\1\]|\.get\((["'])([^\W\d]\w*)\3(?:,[^()]*)?\)""")
-_DISPLAY = re.compile(r"""[\[({](?:"[^"]*"|'[^']*'|[\d\s,.-])*[\])}]""")  # a list, tuple or set of literals
 _WIDTH = 60
 
 
@@ -109,8 +106,7 @@ def check_clause(check: Check, causes: Sequence[Cause] = ()) -> Clause:
         )
     if check.operator in ("in", "not in") and paths_of(right) and not paths_of(left):
         return Clause(_subject(right), "contained" if _contains(check) else "did not contain", object=_object(left))
-    asks_for_none = check.operator in ("is", "is not") and right.constant and right.value is None
-    if asks_for_none and (left.value is None or not left.missing):
+    if asks_for_none(check) and (left.value is None or not left.missing):
         return Clause(_subject(left) + ([] if left.value is None else [words(", not None")]))
     if _names_its_value(check):
         return Clause(_subject(left))
@@ -121,6 +117,11 @@ def check_clause(check: Check, causes: Sequence[Cause] = ()) -> Clause:
     if check.operator in ("in", "not in"):
         return Clause(subject, "was in" if _contains(check) else "was not in", "", _object(right), default)
     return Clause(subject, "passed" if check.result else "failed", check.operator, _object(right), default)
+
+
+def asks_for_none(check: Check) -> bool:
+    right = check.right
+    return check.operator in ("is", "is not") and right is not None and right.constant and right.value is None
 
 
 def _names_its_value(check: Check) -> bool:
@@ -193,7 +194,7 @@ def _object(operand: Operand) -> Phrases:
     """A literal as it is, and anything else by name with its value."""
     value = NOT_SET if operand.missing and operand.value is None else shown(operand.value, operand.cut)
     name = path_phrase(operand.path) if operand.path else Phrase(text=_tidy(operand), role="code")
-    if operand.constant or name.text == value.text or _DISPLAY.fullmatch(operand.source):
+    if operand.constant or name.text == value.text or operand.form == "display":
         spelled = isinstance(operand.value, list | dict) and len(operand.source) <= _WIDTH
         return [Phrase(text=operand.source, role="value") if spelled else value]
     opening = " (not set, so " if operand.missing and operand.value is not None else " ("
@@ -220,7 +221,7 @@ def _key_tested(check: Check) -> str | None:
     """The field of a test such as `"error" in state`."""
     if check.operator in ("in", "not in") and check.right and isinstance(check.left.value, str):
         whole = check.right.path == "" or (check.right.path is None and check.right.paths == (check.left.value,))
-        return check.left.value if whole and not paths_of(check.left) and check.right.source.isidentifier() else None
+        return check.left.value if whole and not paths_of(check.left) and check.right.form == "name" else None
     return None
 
 
@@ -233,17 +234,7 @@ def name_of(operand: Operand) -> str:
 
 
 def _tidy(operand: Operand) -> str:
-    """The source with state spelled as paths are: `len(state["hits"])` becomes `len(hits)`."""
-    source = re.sub(r"^\w+ ?:= ?", "", " ".join(operand.source.split()))
-    if operand.paths:
-        source = _KEY.sub(lambda found: f".{found[2] or found[4]}", source)
-        path, key = operand.paths[0], operand.paths[0].rpartition(".")[2]
-        if len(operand.paths) == 1 and key != path and path not in source:
-            # `last.tool_calls`, where `last` is messages[-1]
-            source = re.sub(rf"(?<![\w.\])])\w+\.{re.escape(key)}\b", lambda _: path, source)
-        for field in filter(None, map(field_of, operand.paths)):
-            source = re.sub(rf"(?<![\w.\])])\w+\.(?={re.escape(field)}\b)", "", source)
-    return shortened(source, _WIDTH)
+    return shortened(" ".join((operand.spelled or operand.source).split()), _WIDTH)
 
 
 def paths_of(operand: Operand) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import groupby, pairwise
 
-from ...model.decisions import Cause, Check, Decision, Explanation, Test
+from ...model.decisions import CallShape, Cause, Check, Decision, Explanation, Test
 from ...model.previews import CUT, literal, shortened
 from ..agents.wording import label_of, told
 from .clauses import (
@@ -13,6 +13,7 @@ from .clauses import (
     Clause,
     Phrase,
     Phrases,
+    asks_for_none,
     check_clause,
     check_label,
     default_used,
@@ -74,8 +75,9 @@ def edge_label(decision: Decision, separator: str = ", ") -> str:
         return _cut(check_label(checks[-1]) if checks and paths_in(checks[-1]) else label_of(account))
     if decision.evidence == "edge_only":
         return ""
-    if (handler := _handler(explanation)) and handler.caught and not _deciding_checks(explanation):
-        return _cut(f"caught {handler.caught.kind}")
+    caught = handler.caught if (handler := _handler(explanation)) else None
+    if caught and caught.kind and not _deciding_checks(explanation):
+        return _cut(f"caught {caught.kind}")
     if explanation.precision == "reads":
         return _cut("read " + ", ".join(cause.path for cause in explanation.driven_by)) if explanation.driven_by else ""
     if not explanation.driven_by:
@@ -148,7 +150,7 @@ def _is_type_filter(check: Check, causes: Sequence[Cause]) -> bool:
     """Whether `isinstance` only picked the items, and something inside them decided."""
     paths = [path for _, path in paths_in(check)]
     return (
-        check.left.source.startswith("isinstance(")
+        check.left.call == CallShape(name="isinstance")
         and not any(cause.path in paths for cause in causes)
         and any(_is_inside(cause.path, path) for cause in causes for path in paths)
     )
@@ -156,8 +158,7 @@ def _is_type_filter(check: Check, causes: Sequence[Cause]) -> bool:
 
 def _is_presence(check: Check) -> bool:
     """Whether it found that a piece of state is not None, which any other test of it implies."""
-    asks = check.operator in ("is", "is not") and check.right is not None and check.right.source == "None"
-    return asks and bool(check.left.path) and not check.left.missing and check.left.value is not None
+    return asks_for_none(check) and bool(check.left.path) and not check.left.missing and check.left.value is not None
 
 
 def _unmentioned(decision: Decision, checks: Sequence[Check]) -> list[Cause]:
@@ -278,15 +279,14 @@ def _outcome(decision: Decision) -> Phrases:
 
 def _handler(explanation: Explanation) -> Test | None:
     """The last `except` block that had a part in the route."""
-    entered = (test for test in reversed(explanation.tests) if test.deciding and test.result)
-    return next((test for test in entered if test.source.partition(" ")[0] == "except"), None)
+    return next((test for test in reversed(explanation.tests) if test.deciding and test.caught), None)
 
 
 def _caught(decision: Decision, lead: str) -> Phrases:
     if (test := _handler(decision.explanation)) is None:
         return []
     error = words("an error")  # an older recording does not say which
-    if test.caught:
+    if test.caught and test.caught.kind:
         error = Phrase(text=_cut(f"{test.caught.kind}: {test.caught.message}".rstrip(":. "), 120), role="value")
     return [words(lead), Phrase(text=test.source, role="code"), words(" caught "), error]
 

@@ -18,10 +18,9 @@ from dataclasses import dataclass
 from types import CodeType, FunctionType, MethodType
 from typing import Any, TypeAlias
 
-from ...model.decisions import CallShape
 from ...model.previews import CUT, clean_text
 from ...model.topology import Reuse, Source
-from ...syntax_facts import call_in, parses_content, reuse_in
+from ...syntax_facts import parses_content, reuse_in
 
 FunctionNode: TypeAlias = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
@@ -33,8 +32,6 @@ _MAX_CACHED = 4096
 # Neither the parser nor the warning filters may be used from two threads at once.
 PARSER_LOCK = threading.RLock()
 _definitions: dict[int, tuple[CodeType, "Definition | None"]] = {}
-CALL_SHAPES: dict[str, CallShape] = {}
-"""By excerpt, since that is all that a value keeps of the expression that gave it. Equal texts have one shape."""
 
 
 def _renew_lock() -> None:
@@ -68,11 +65,7 @@ class Definition:
     def excerpt(self, node: ast.expr | ast.stmt | ast.pattern) -> str:
         """The text of `node`, on one line and of bounded length."""
         text = " ".join(line.strip() for line in self._segment(node).splitlines())
-        if len(text) > _MAX_EXCERPT:
-            return text[:_MAX_EXCERPT] + CUT
-        if shape := call_in(node):
-            CALL_SHAPES[text] = shape
-        return text
+        return text if len(text) <= _MAX_EXCERPT else text[:_MAX_EXCERPT] + CUT
 
     def _segment(self, node: ast.expr | ast.stmt | ast.pattern) -> str:
         lines = [line.encode() for line in self.lines[node.lineno - 1 : node.end_lineno]]

@@ -22,9 +22,10 @@ from ..rebuild.rebuilder import CHANGED_IN_PLACE
 from ..rebuild.rebuilt_task import RebuiltTask, Setting
 from ..record.attempt_draft import Draft
 from ..record.decision_capture import WatchedRouter
+from .alternatives.vocabulary import vocabulary_of
 from .current_graph import Exits
 
-ASSUMED_LIMIT = "recursion_limit (assumed, since checkpoints do not store it)"
+_ASSUMED_LIMIT = "recursion_limit (assumed, since checkpoints do not store it)"
 
 
 class NotEvaluatedError(Exception):
@@ -72,12 +73,12 @@ class RouterScene:
 
     def unknown_to_it(self, decision: Decision) -> str:
         """What this router may have depended on, and only a recorded run stores."""
-        if any(item.source == ASSUMED_LIMIT for item in decision.explanation.outside):
+        if self._assumes_limit(decision):
             return "the recursion limit"
-        texts = (source.text for source in decision.explanation.sources)
-        if not self.setting.recorded and self.exits.graph.context_schema and any("context" in it for it in texts):
-            return "the runtime context"
-        return ""
+        if self.setting.recorded or not self.exits.graph.context_schema:
+            return ""
+        names = (vocabulary_of(router).names for router in self.exits.routers if router.name == decision.router)
+        return "the runtime context" if any("context" in used for used in names) else ""
 
     def _route(self, router: WatchedRouter, draft: Draft, edits: Sequence[Edit]) -> None:
         self.error = None
@@ -106,10 +107,15 @@ class RouterScene:
             if self.exits.mentions(name) and self.view.channels.keys() != {graph_parts.ROOT}:
                 raise NotEvaluatedError(f"The router reads {name}, which is not in the schema and so was not stored.")
 
+    def _assumes_limit(self, decision: Decision) -> bool:
+        """A field that is no channel, such as `remaining_steps`, is worked out from the recursion limit."""
+        channels = self.exits.graph.channels
+        fields = decision.explanation.fields_read & channels.keys()
+        return not self.setting.recorded and not all(isinstance(channels[name], BaseChannel) for name in fields)
+
     def _with_assumptions(self, decision: Decision) -> Decision:
-        graph, explanation = self.exits.graph, decision.explanation
-        fields = explanation.fields_read & graph.channels.keys()
-        if self.setting.recorded or all(isinstance(graph.channels[name], BaseChannel) for name in fields):
+        if not self._assumes_limit(decision):
             return decision
-        limit = Outside(source=ASSUMED_LIMIT, value=task_config.ensure_config(graph.config)["recursion_limit"])
+        graph, explanation = self.exits.graph, decision.explanation
+        limit = Outside(source=_ASSUMED_LIMIT, value=task_config.ensure_config(graph.config)["recursion_limit"])
         return replace(decision, explanation=replace(explanation, outside=(*explanation.outside, limit)))

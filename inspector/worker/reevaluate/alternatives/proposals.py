@@ -1,11 +1,7 @@
 """What to try next, read from the explanation of the last try."""
 
-import ast
 import json
-import re
 from collections.abc import Iterable, Sequence, Sized
-from contextlib import suppress
-from functools import lru_cache
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -88,7 +84,7 @@ class Proposals:
                 self._settled.add(path)
                 self._resize(site, turning(how, compared, check.result, whole=True))
                 continue
-            self._loose.setdefault(path, []).extend(_literals(side.source))
+            self._loose.setdefault(path, []).extend(side.texts)
             if site:
                 self._computed(site, how, compared, check.result)
 
@@ -133,7 +129,7 @@ class Proposals:
             self._holder(site, near, depth)
         if not field_types.is_closed(site.kinds) and (is_number(site.value) or (not depth and self._counts())):
             self.slides += (Slide(path, scale, GUESS if depth else LIKELY) for scale in _scales(site))
-        if self._minds_types():
+        if self._vocabulary.minds_types:
             self._add(site, _OTHER_TYPES, WILD)
 
     def _resize(self, site: ChangeSite, lengths: Iterable[float]) -> None:
@@ -164,7 +160,7 @@ class Proposals:
             self._add(site, [site.value + word] if isinstance(site.value, str) else (), GUESS)
         self._add(site, (text for match in self._vocabulary.matches for text in including(site, match)), LIKELY)
         self._add(site, (*self._tabled(), *different(site), *self._words(), ""), GUESS)
-        if self._mentions("loads("):
+        if "loads" in self._vocabulary.names:
             words = [word for word in (*near, *self._vocabulary.words) if word not in self._labels][:_MAX_PARTS]
             documents = ({key: value} for key in words for value in (True, False, *words, *self._labels[:_MAX_PARTS]))
             self._add(site, map(json.dumps, ({}, *documents)), GUESS)
@@ -225,13 +221,7 @@ class Proposals:
         counts = any(
             is_number(side.value) and side.path is None for it in checks for side in (it.left, it.right) if side
         )
-        return counts or self._mentions("len(")
-
-    def _minds_types(self) -> bool:
-        return any(map(self._mentions, ("isinstance", "type(", "except", "match ", "suppress", "hasattr")))
-
-    def _mentions(self, text: str) -> bool:
-        return any(text in source.text for source in self._last.explanation.sources)
+        return counts or "len" in self._vocabulary.names
 
     def _words(self) -> Sequence[str]:
         fields = {path[0] for path in self._sites.fields() if path}
@@ -248,20 +238,6 @@ class Proposals:
         return [*filter(is_number, causes), *self._vocabulary.numbers][:_MAX_WORDS]
 
 
-@lru_cache(maxsize=1024)
-def _literals(source: str) -> list[str]:
-    """The texts in an expression, apart from the keys that it looks up."""
-    with suppress(SyntaxError, ValueError):
-        nodes = list(ast.walk(ast.parse(f"({source})")))
-        keys = [node.slice for node in nodes if isinstance(node, ast.Subscript)]
-        keys += [
-            n.args[0] for n in nodes if isinstance(n, ast.Call) and n.args and getattr(n.func, "attr", "") == "get"
-        ]
-        texts = (node.value for node in nodes if isinstance(node, ast.Constant) and node not in keys)
-        return [text for text in texts if isinstance(text, str) and text]
-    return []
-
-
 def _scales(site: ChangeSite) -> list[Scale]:
     kinds = (it for kind in site.kinds for it in field_types.options_at(kind, (0,)))
     item = MISSING if site.value else field_types.sample(kinds)
@@ -269,8 +245,8 @@ def _scales(site: ChangeSite) -> list[Scale]:
 
 
 def _is_length(side: Operand, site: ChangeSite) -> bool:
-    is_plain = side.paths == (format_path(site.path),) and re.fullmatch(r"len\((?!.* for )[^()]*\)", side.source)
-    return bool(is_plain) and isinstance(site.live, Sized) and len(site.live) == side.value
+    is_plain = side.paths == (format_path(site.path),) and side.form == "length"
+    return is_plain and isinstance(site.live, Sized) and len(site.live) == side.value
 
 
 def _is_numeral(text: str) -> bool:

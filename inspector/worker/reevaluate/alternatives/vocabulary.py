@@ -1,5 +1,6 @@
 """The words that a router's code knows: its literals, and those in the tables, patterns and helpers that it names."""
 
+import dis
 import enum
 import functools
 import inspect
@@ -21,6 +22,10 @@ from .number_scales import is_number
 _MAX_OBJECTS = 2000
 _MAX_ITEMS = 200
 _MAX_WORD = 80
+# Functions, and the instructions of an `except` and of a `case` that matches by shape.
+_TYPE_TESTS = frozenset(
+    {"isinstance", "type", "hasattr", "suppress", "PUSH_EXC_INFO", "MATCH_CLASS", "MATCH_MAPPING", "MATCH_SEQUENCE"}
+)
 _PATTERN_SIGNS = re.compile(r"[\\|\[(^$*+{]")
 
 
@@ -29,11 +34,14 @@ class Vocabulary:
     words: tuple[str, ...]  # nearest to the router first
     numbers: tuple[float, ...]
     matches: tuple[str, ...]  # a text for each way to match its regular expressions
+    names: frozenset[str]  # the globals and attributes that its functions use
+    minds_types: bool  # it tests a value's type, or catches what another type would raise
 
 
 @functools.lru_cache(maxsize=256)
 def vocabulary_of(router: WatchedRouter) -> Vocabulary:
-    waiting = deque(it for part in parts_of(router.branch.spec.path) for it in functions_of(part) if it)
+    own = [it for part in parts_of(router.branch.spec.path) for it in functions_of(part) if it]
+    waiting = deque(own)
     seen: dict[int, Any] = {}
     while waiting and len(seen) < _MAX_OBJECTS:
         if id(value := waiting.popleft()) not in seen:
@@ -44,7 +52,12 @@ def vocabulary_of(router: WatchedRouter) -> Vocabulary:
     if any(it is re or getattr(it, "__module__", "") == "re" for it in seen.values() if _is_code(it)):
         patterns += filter(_PATTERN_SIGNS.search, words)
     matches = dict.fromkeys(text for pattern in patterns for text in _matching(pattern))
-    return Vocabulary(tuple(words), tuple(filter(is_number, seen.values())), tuple(matches))
+    functions = [it for it in seen.values() if type(it) is FunctionType]
+    codes = [code for it in functions if it in own or is_users(it.__code__.co_filename) for code in _codes(it.__code__)]
+    names = frozenset(name for code in codes for name in code.co_names)
+    operations = {dis.opname[operation] for code in codes for operation in code.co_code[::2]}
+    minds_types = not _TYPE_TESTS.isdisjoint(names | operations)
+    return Vocabulary(tuple(words), tuple(filter(is_number, seen.values())), tuple(matches), names, minds_types)
 
 
 def _is_code(value: Any) -> bool:
@@ -82,17 +95,17 @@ def _named_by(function: FunctionType) -> Iterator[Any]:
             yield cell.cell_contents
     yield from (function.__defaults__, function.__kwdefaults__)
     if is_users(function.__code__.co_filename):
-        names = list(_names_in(function.__code__))
+        names = [name for code in _codes(function.__code__) for name in code.co_names]
         for value in (function.__globals__[name] for name in names if name in function.__globals__):
             yield value
             if type(value) is ModuleType and is_users(vars(value).get("__file__") or "<frozen>"):
                 yield from (vars(value)[name] for name in names if name in vars(value))
 
 
-def _names_in(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
+def _codes(code: CodeType) -> Iterator[CodeType]:
+    yield code
     for inner in code.co_consts:
-        yield from _names_in(inner) if type(inner) is CodeType else ()
+        yield from _codes(inner) if type(inner) is CodeType else ()
 
 
 def _is_users_class(kind: type) -> bool:
