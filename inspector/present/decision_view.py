@@ -16,6 +16,7 @@ from ..model.previews import CUT, literal
 from ..model.record import Record
 from ..model.runs import EDIT, Step, scope_of
 from ..model.topology import END, START, Scope, Topology
+from ..model.values import Json
 from ..privacy.masked_thread import MaskedThread
 from .labels import counted, node_in, targets_label
 from .origins.making_words import making_sentence
@@ -210,16 +211,22 @@ def _library(decision: Decision) -> str:
 def _tries(decision: Decision, focus: str) -> Iterator[OtherEdge]:
     """Of an agent, only what can be tried: most of its other edges are the library's own business."""
     for alternative in decision.alternatives or ():
-        value = next(iter(alternative.change.values()), None)
-        calls = [call_text(call.name, call.arguments) for call in tool_calls_of({"tool_calls": value})]
-        text = f"call {calls[0]}" if calls else "do not jump" if JUMP in alternative.change else _spelled(alternative)
+        text = ", and ".join(_tried(path, value) for path, value in alternative.change.items())
         yield OtherEdge(
             title=f"To reach {_destination(decision, alternative.targets)}:",
             alternative=alternative,
-            text="answer without a tool call" if value == [] else text,
+            text=text,
             blocked="",
             focused=focus in alternative.targets,
         )
+
+
+def _tried(path: str, value: Json) -> str:
+    if path == JUMP:
+        return "do not jump"
+    if calls := tool_calls_of({"tool_calls": value}):
+        return f"call {' and '.join(call_text(call.name, call.arguments) for call in calls)}"
+    return "answer without a tool call" if value == [] else f"{path} = {literal(value, _VALUE_WIDTH)}"
 
 
 def _spelled(alternative: Alternative) -> str:

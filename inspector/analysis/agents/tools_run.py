@@ -6,10 +6,10 @@ from pathlib import PureWindowsPath
 from ...model.messages import ToolCall, role_of, tool_calls_of
 from ...model.recording import Recording
 from ...model.runs import Step, Task
-from ...model.topology import Node
+from ...model.topology import Node, Scope
+from .deep_agents import SUBAGENT_ARGUMENT, SUBAGENT_TOOL
 
 _USUAL_NAMES = ("tools", "tool_node")
-_SUBAGENT_TOOL, _SUBAGENT_ARGUMENT = "task", "subagent_type"  # as deepagents has them
 
 
 def is_tool_node(node: Node) -> bool:
@@ -23,7 +23,7 @@ def tools_run(recording: Recording, step: Step, task: Task) -> list[str]:
     items = [item for value in written for item in (value if isinstance(value, list) else [value]) if role_of(item)]
     # A handoff writes the conversation so far, and its own result last.
     names = [result.get("name") for result in takewhile(lambda item: role_of(item) == "tool", reversed(items))]
-    if names and all(isinstance(name, str) and name not in ("", _SUBAGENT_TOOL) for name in names):
+    if names and all(isinstance(name, str) and name not in ("", SUBAGENT_TOOL) for name in names):
         return names[::-1]
     return [name_of(call, recording, task) for call in _calls(recording, step, task) if call.name]
 
@@ -33,6 +33,15 @@ def subagent_around(recording: Recording, step: Step) -> str:
     caller = recording.timeline.find_task(step.parent_task or "") if step.scope[-1:] == ("tools",) else None
     names = tools_run(recording, *caller) if caller else []
     return names[0] if len(names) == 1 else ""
+
+
+def named_scope(recording: Recording, step: Step) -> Scope:
+    """Its scope, with each subagent in place of the node whose tool ran it."""
+    scope = step.scope
+    caller = recording.timeline.find_task(step.parent_task or "") if "tools" in scope else None
+    if caller is None or caller[0].scope != scope[:-1]:
+        return scope
+    return (*named_scope(recording, caller[0]), subagent_around(recording, step) or scope[-1])
 
 
 def _calls(recording: Recording, step: Step, task: Task) -> list[ToolCall]:
@@ -46,6 +55,6 @@ def _calls(recording: Recording, step: Step, task: Task) -> list[ToolCall]:
 def name_of(call: ToolCall, recording: Recording, task: Task) -> str:
     """The subagent that a call asks for, unless its task ended without running one: the model may have made it up."""
     may_run = task.status != "finished" or recording.timeline.inside(task)
-    if call.name == _SUBAGENT_TOOL and isinstance(call.arguments, dict) and may_run:
-        return str(call.arguments.get(_SUBAGENT_ARGUMENT) or call.name)
+    if call.name == SUBAGENT_TOOL and isinstance(call.arguments, dict) and may_run:
+        return str(call.arguments.get(SUBAGENT_ARGUMENT) or call.name)
     return call.name

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
@@ -11,6 +12,7 @@ from langchain_core.tools import BaseTool, StructuredTool
 
 from ...model.decisions import Limit
 from ...tracing.static.function_source import innermost
+from .graph_parts import Graph, Pregel
 from .runnable_parts import AnyRunnable, Function, first_function, parts_of
 
 _FACTORY = "langchain.agents.factory"
@@ -51,6 +53,26 @@ def wrappers_of(runnable: AnyRunnable) -> list[Any]:
     return found
 
 
+def subagents_of(runnable: AnyRunnable) -> dict[str, list[Graph]]:
+    """The graphs that a ToolNode's tools can reach, by tool, and by key where a tool picks one from a dict."""
+    found: dict[str, list[Graph]] = defaultdict(list)
+    for name, tool in tools_of(runnable).items():
+        waiting: list[tuple[Any, Any]] = [(name, function := innermost(function_of(tool)))]
+        seen = set()
+        for key, value in waiting:  # grows as it goes
+            if isinstance(value, Pregel):
+                found[name].append(value)
+                found[key] += [value] if key != name else []
+            elif id(value) not in seen:
+                seen.add(id(value))
+                if type(value) is dict:
+                    waiting += ((str(inner), it) for inner, it in value.items() if isinstance(it, Pregel))
+                elif inspect.isfunction(value) and _module(value) == _module(function):
+                    named = (value.__globals__.get(used) for used in value.__code__.co_names)
+                    waiting += ((name, it) for it in (*_closure(value).values(), *named))
+    return dict(found)
+
+
 def limits_reached(hook: Any, state: Any) -> Iterator[Limit]:
     """Of LangChain's two limiting middlewares, on the state that `hook` is handed. A run's count is stored nowhere."""
     middleware, function = getattr(hook, "__self__", None), innermost(hook)
@@ -63,9 +85,11 @@ def limits_reached(hook: Any, state: Any) -> Iterator[Limit]:
             only, allowed = getattr(middleware, "tool_name", None), getattr(middleware, f"{span}_limit")
             replies = (message for message in reversed(state["messages"]) if isinstance(message, AIMessage))
             asked = sum(only in (None, call["name"]) for call in next(replies, AIMessage("")).tool_calls)
-            count = state.get(f"{span}_tool_call_count", {}).get(only or "__all__", 0) + asked
-            if allowed is not None and asked and count > allowed:
-                yield Limit(kind="tool", name=f"{span}_limit", allowed=allowed, count=count)
+            before, ran = (state.get(f"{it}_tool_call_count", {}).get(only or "__all__", 0) for it in (span, "thread"))
+            if allowed is not None and asked and (count := before + asked) > allowed:
+                # A run counts the calls that it blocked, and a thread does not.
+                blocked = span == "run" and before > min(ran, allowed)
+                yield Limit(kind="tool", name=f"{span}_limit", allowed=allowed, count=count, counts_blocked=blocked)
 
 
 def intercept_tools(substitute: Callable[[str, Function], Function | None]) -> None:

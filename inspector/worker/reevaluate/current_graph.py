@@ -6,10 +6,12 @@ from functools import cached_property, lru_cache
 
 from langgraph.pregel import Pregel
 
+from ...analysis.agents.tools_run import named_scope
+from ...model.recording import Recording
 from ...model.runs import Step
 from ...model.topology import Scope
 from ...tracing import source_of
-from ..compat import graph_parts, node_parts
+from ..compat import agent_parts, graph_parts, node_parts
 from ..compat.graph_parts import Graph
 from ..compat.runnable_parts import first_function
 from ..load.graph_loader import LoadedGraph
@@ -60,20 +62,24 @@ class CurrentGraph:
         self.reviver = Reviver(self._graphs)
         self._exits = lru_cache(maxsize=None)(self._find)
 
-    def exits(self, step: Step, node: str) -> Exits | None:
-        """None for a node that is not in today's graph."""
-        return self._exits(step.scope, node)
+    def exits(self, step: Step, node: str, recording: Recording | None = None) -> Exits | None:
+        """None for a node that is not in today's graph. `recording` tells which subagent a tool ran."""
+        return self._exits(step.scope, named_scope(recording, step) if recording else step.scope, node)
 
-    def _find(self, scope: Scope, node: str) -> Exits | None:
-        graphs = [graph for graph in self._graphs_at(scope) if node in graph.nodes]
+    def _find(self, scope: Scope, names: Scope, node: str) -> Exits | None:
+        graphs = [graph for graph in self._graphs_at(scope, names) if node in graph.nodes]
         if len({id(graph_parts.builder_of(graph) or graph) for graph in graphs}) != 1:
             return None
         return Exits(graphs[0], node)
 
-    def _graphs_at(self, scope: Scope) -> list[Graph]:
+    def _graphs_at(self, scope: Scope, names: Scope) -> list[Graph]:
+        """`names` is `scope` with each subagent in place of the node whose tool ran it."""
         if not scope:
             return [self.loaded.graph]
-        callers = [graph.nodes[scope[-1]] for graph in self._graphs_at(scope[:-1]) if scope[-1] in graph.nodes]
+        outer = self._graphs_at(scope[:-1], names[:-1])
+        callers = [graph.nodes[scope[-1]] for graph in outer if scope[-1] in graph.nodes]
+        if subagents := [it for node in callers for it in agent_parts.subagents_of(node.bound).get(names[-1], ())]:
+            return list(map(graph_parts.unrecorded, subagents))
         named = [graph_parts.unrecorded(inner) for inner in map(graph_parts.subgraph_of, callers) if inner]
         if not callers or any(isinstance(caller.bound, Pregel) for caller in callers):
             return named

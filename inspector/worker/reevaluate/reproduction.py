@@ -61,7 +61,7 @@ def _jump_to_parent(scenes: ThreadScenes, step: Step, task: Task) -> Decision | 
         return None
     if task.hops or task.wrote or caller[1].status != "finished":
         return None
-    outer = scenes.code.exits(caller[0], caller[1].node)
+    outer = scenes.code.exits(caller[0], caller[1].node, scenes.recording)
     targets = [target for target in _stored(caller[1]) if not outer or target not in outer.static]
     return _edge_only(step, task, COMMAND, targets or _stored(caller[1]), kind="command", to_parent=True)
 

@@ -28,7 +28,7 @@ from ...failures import summary
 from ...load.graph_shape import label
 from ...record.decision_capture import WatchedRouter
 from ..router_scene import NotEvaluatedError, RouterScene
-from .agent_changes import agent_changes
+from .agent_changes import AgentChange, agent_change
 from .candidate_change import CandidateChange, Change, ChangeSites
 from .number_scales import Scale, between, is_number, nearest
 from .proposals import EXACT, GUESS, LIKELY, Proposals
@@ -106,12 +106,12 @@ class _Search:
 
     def run(self) -> str:
         """Returns why the search could not be finished, if so."""
-        if (changes := agent_changes(self._start, self._scene)) is None:
+        if (change := agent_change(self._start, self._scene)) is None:
             self._build_on({}, self._start, 0)
         spare = _SPARE_TRIES
         try:
-            if changes is not None:
-                self._confirm(changes)
+            if change is not None:
+                self._confirm(change)
                 return self._obstacle
             while self._queue and self._possible - self._covered and spare > 0:
                 tried = len(self._answers)
@@ -121,11 +121,11 @@ class _Search:
             return f"The search was given up after {len(self._answers) - 1} changes had been tried."
         return self._obstacle if self._expected - self._covered else ""
 
-    def _confirm(self, changes: list[tuple[StatePath, Json]]) -> None:
-        for path, value in changes:
-            answer = self._ask({path: CandidateChange(path=path, value=value, rank=EXACT)})
-            if answer and not answer.fault and frozenset(answer.targets) != self._taken:
-                self.found.append(Alternative(targets=answer.targets, change={format_path(path): value}))
+    def _confirm(self, change: AgentChange) -> None:
+        answer = self._ask({path: CandidateChange(path=path, value=it, rank=EXACT) for path, it in change.items()})
+        if answer and not answer.fault and frozenset(answer.targets) != self._taken:
+            values = {format_path(path): value for path, value in change.items()}
+            self.found.append(Alternative(targets=answer.targets, change=values))
 
     def _wanted(self, targets: set[str]) -> set[str]:
         return targets | self._taken if len(self._taken) > 1 else targets - self._taken
