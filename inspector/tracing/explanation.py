@@ -8,6 +8,7 @@ from ..model.paths import StatePath, format_path
 from ..model.previews import MASK, Preview, clean_text
 from ..model.secret_names import names_secret
 from ..model.topology import END
+from ..model.values import is_message
 from ..syntax_facts import call_of, forgone_labels, with_syntax
 from .provenance import lookups
 from .provenance.blame import Blame, blame
@@ -75,7 +76,25 @@ def _drivers(session: TraceSession, reads: Sequence[StateRead], found: Blame) ->
         measuring = [check for check in found.comparisons if _measures(check)][-_MAX_TESTS:]
         sides = (side for check in measuring for side in (check.left, check.right) if side)
         paths -= holders - {path for side in sides for path in _paths_behind(blame(side.origin))}
-    return folded([path for path in session.reads if path in paths])[:_MAX_PATHS]
+    return folded(_counted([path for path in session.reads if path in paths], reads))[:_MAX_PATHS]
+
+
+def _counted(paths: Sequence[StatePath], reads: Sequence[StateRead]) -> list[StatePath]:
+    """`paths`, with a list of messages standing for its items where all that counted is the kind of each."""
+    for read in reads:
+        holder, size = read.path, read.snapshot.size or 0
+        if not 1 < size <= min(len(paths), _MAX_SIBLINGS):  # a longer list is folded anyway
+            continue
+        inside = [path for path in paths if path[: len(holder)] == holder != path]
+        kinds = {path[len(holder)] for path in inside if path[len(holder) + 1 :] in ((), ("type",))}
+        if len(inside) == size and kinds == set(range(size)) and _holds_messages(read):
+            return list(dict.fromkeys(holder if path in inside else path for path in paths))
+    return list(paths)
+
+
+def _holds_messages(read: StateRead) -> bool:
+    items = read.snapshot.take().value
+    return isinstance(items, list) and any(map(is_message, items))
 
 
 def _only_carried(paths: Sequence[StatePath], routing: Blame) -> set[StatePath]:
@@ -93,7 +112,7 @@ def _measures(check: ComparisonOrigin) -> bool:
 def _paths_behind(found: Blame) -> list[StatePath]:
     paths = list(dict.fromkeys(read.path for read in reversed(found.reads)))
     holders = _ancestors(paths)
-    return folded([path for path in paths if path not in holders])
+    return folded(_counted([path for path in paths if path not in holders], found.reads))
 
 
 def _ancestors(paths: Iterable[StatePath]) -> set[StatePath]:

@@ -39,8 +39,9 @@ class Accounts:
             return decision
         is_quiet = is_idle(self._recording, step, task)
         if account.acts[0].kind == "passed":
-            # What a hook did after the model is told by the router that acts on the reply.
-            idle = is_quiet or hook_of(task.node) in ("", "after_model")
+            # What a hook did after the model is told by the router that acts on the reply. Without a test of
+            # the user's own, there is nothing to tell.
+            idle = is_quiet or hook_of(task.node) in ("", "after_model") or account.reasons is None
             return replace(decision, account=account, idle=idle)
         return replace(
             decision, account=account, made_at=last_active(self._recording, step, task) if is_quiet else None

@@ -14,7 +14,7 @@ from ...model.recording import Recording
 from ...model.runs import Step, Task
 from ...model.values import MISSING, Value
 from ..state.lineage import Lineage
-from ..state.task_input import routed_on
+from ..state.task_input import graph_of, routed_on
 from .tools_run import name_of
 
 # What LangChain puts before the reason in a failed call's result, which would fill the whole quote.
@@ -50,6 +50,13 @@ class Exchange:
     @property
     def pending(self) -> list[ToolCall]:
         return [call for call in self.calls if call.id not in self.answers]
+
+    @property
+    def direct_tools(self) -> tuple[str, ...]:
+        """Those of this task's node that are known to have `return_direct`."""
+        graph = graph_of(self.recording, self.step)
+        node = graph.node(self.task.node) if graph else None
+        return node.direct_tools if node else ()
 
     def cause(self, *keys: str | int) -> Cause:
         """What the state held at a path, and who set it."""

@@ -19,9 +19,8 @@ JUMP = "jump_to"
 JUMP_ROUTER = "jump_edge"
 STRUCTURED = "structured_response"
 _EDITS = "hitl_edited_tool_calls"
-BOOKKEEPING = frozenset(
-    {"thread_model_call_count", "run_model_call_count", "thread_tool_call_count", "run_tool_call_count", _EDITS}
-)
+_COUNTS = ("thread_model_call_count", "run_model_call_count", "thread_tool_call_count", "run_tool_call_count")
+BOOKKEEPING = frozenset({*_COUNTS, _EDITS, "pii_input_fingerprints"})
 _HOOKS = ("before_agent", "before_model", "after_model", "after_agent")
 _ROUTERS = ("model_to_tools", "model_to_model", "tools_to_model", JUMP_ROUTER)
 _REJECTION = "User rejected the tool call"
@@ -168,7 +167,17 @@ def _after_tools(seen: Exchange, sequel: Sequel) -> Account | None:
     acts = list(seen.results(direct=sequel == "end" and not is_structured))
     if is_structured:
         acts.append(Act(kind="structured"))
+    if sequel == "model":
+        acts = [_not_alone(seen, act) for act in acts]
     return Account(library=LIBRARY, acts=tuple(_reviewed(seen, acts)), outcome=sequel, causes=seen.result_causes())
+
+
+def _not_alone(seen: Exchange, result: Act) -> Act:
+    """`return_direct` ends the run only if every tool that the reply calls has it."""
+    direct = seen.direct_tools
+    others = tuple(dict.fromkeys(call.name for call in seen.calls if call.name not in direct))
+    is_ignored = others and result.kind == "returned" and result.tool in direct
+    return replace(result, kind="not_alone", others=others) if is_ignored else result
 
 
 def _reviewed(seen: Exchange, results: list[Act]) -> list[Act]:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from ...model.decisions import Account, Act, Decision, Sequel
 from ...model.messages import ToolCall, text_of
 from ...model.topology import END
+from . import langgraph_supervisor
 from .exchange import Exchange
 
 LIBRARY = "LangGraph"
@@ -71,7 +72,8 @@ def _after_tools(seen: Exchange, sequel: Sequel) -> Account | None:
         return None
     acts = list(seen.results(direct=sequel == "end" and len(seen.calls) == 1))
     if sequel == "end" and len(seen.calls) > 1:  # one such tool among the calls is enough
-        acts.append(Act(kind="returned_directly", tool="one of the tools called"))
+        direct = [call.name for call in seen.calls if call.name in seen.direct_tools] or ["one of the tools called"]
+        acts += [Act(kind="returned_directly", tool=tool) for tool in direct]
     return Account(library=LIBRARY, acts=tuple(acts), outcome=sequel, causes=seen.result_causes())
 
 
@@ -104,10 +106,14 @@ def handoff(decision: Decision, seen: Exchange, tools: Sequence[str]) -> Account
         if len(seen.pending) < 2 or caller[1].status != "finished":
             return None
         routed = replace(routed, kind="outrun")
+    goes_on = (caller[1] if caller else seen.task).hops
+    outcome: Sequel = "end" if decision.targets == (END,) and not goes_on else "on"
+    if outcome == "end" and (agent := langgraph_supervisor.forwarded_agent(decision, calls)):
+        routed = replace(routed, kind="forwarded", others=(agent,))
     sources = decision.explanation.sources
     reasons = decision.explanation if decision.tool and sources and not sources[0].library else None
     causes = (*([seen.calls_cause()] if calls else ()), *(reasons.driven_by if reasons else ()))
     if reasons:
         reasons = replace(reasons, also_read=())
     library = sources[0].library if sources else ""
-    return Account(library=library, acts=(*acts, routed), outcome="on", causes=causes, reasons=reasons)
+    return Account(library=library, acts=(*acts, routed), outcome=outcome, causes=causes, reasons=reasons)

@@ -29,7 +29,9 @@ _LABELS = {
     "unstructured": "no structured response",
     "responded": "{} answered for",
     "returned_directly": "{} returns directly",
+    "not_alone": "{} not called alone",
     "handed_over": "{}",
+    "forwarded": "{}",
     "outrun": "{} not followed",
     "routed": "{}",
     "resumed": "active agent",
@@ -42,8 +44,8 @@ def told(decision: Decision, account: Account, because: Phrases) -> Phrases:
     sentences: list[Phrases] = []
     for _, alike in groupby(account.acts, lambda act: (act.kind, act.by, act.text and act.text.value, act.instead)):
         acts = list(alike)
-        if acts[0].kind in ("handed_over", "outrun", "routed") and sentences:
-            sentences[-1] += [words(", which"), *_predicate(acts[0], decision)]
+        if acts[0].kind in ("handed_over", "outrun", "routed", "forwarded") and sentences:
+            sentences[-1] += [words(", which"), *_predicate(acts[0], decision, account)]
         else:
             sentences.append(_sentence(acts, decision, account, has_reason=bool(because)))
     last = account.acts[-1].kind
@@ -115,6 +117,12 @@ def _sentence(acts: Sequence[Act], decision: Decision, account: Account, *, has_
         case "returned_directly":
             verb = "has" if len(tools) == 1 else "have"
             return [*tools, words(f" {verb} "), _code("return_direct"), words(", so the result ends the run")]
+        case "not_alone":
+            others = _listed([[node_phrase(tool)] for tool in act.others])
+            has, was = ("has", "was") if len(tools) == 1 else ("have", "were")
+            beside = [words(f", but {was} called together with "), *others]
+            lack = words(f", which {'do' if act.others[1:] else 'does'} not")
+            return [*tools, words(f" {has} "), _code("return_direct"), *beside, lack]
         case "jumped":
             return [middleware, words(f" {_JUMPS[account.outcome]}"), *([] if has_reason else _why(act))]
         case "passed":
@@ -123,15 +131,19 @@ def _sentence(acts: Sequence[Act], decision: Decision, account: Account, *, has_
             return [node_phrase(decision.targets[0]), words(" was the active agent, so the turn goes to it")]
         case "defaulted":
             return [words("No agent was active yet, so the turn goes to the default, "), *_targets(decision)]
-    return [*tools, *_predicate(act, decision)]
+    return [*tools, *_predicate(act, decision, account)]
 
 
-def _predicate(act: Act, decision: Decision) -> Phrases:
+def _predicate(act: Act, decision: Decision, account: Account) -> Phrases:
     if act.kind == "outrun":
         ignored = words(". That was not followed: of handoffs made at once, LangGraph follows whichever ends first")
         return [words(" asked to hand over to "), *_targets(decision), ignored]
+    if act.kind == "forwarded":
+        return [words(" passed on the last reply of "), node_phrase(act.others[0]), words(" and ended the run")]
+    if account.outcome == "end":
+        return [words(" ended the run")]
     if decision.targets == (END,):
-        return [words(" went to "), node_phrase(END)]
+        return [words(" asked for "), node_phrase(END), words(", but that does not stop the node's other edges")]
     return [words(" handed over to " if act.kind == "handed_over" else " sent the run to "), *_targets(decision)]
 
 
@@ -156,7 +168,8 @@ def _why(act: Act) -> Phrases:
 def _limit(limit: Limit) -> Phrases:
     verb = "reached" if limit.kind == "model" else "would exceed"
     calls = f"{limit.count} {limit.kind} call{'s' * (limit.count != 1)}"
-    return [_value(calls), words(f" {verb} "), _code(limit.name), words(" ("), _value(str(limit.allowed)), words(")")]
+    link = f", counting those blocked earlier, {verb} " if limit.counts_blocked else f" {verb} "
+    return [_value(calls), words(link), _code(limit.name), words(" ("), _value(str(limit.allowed)), words(")")]
 
 
 def _saying(act: Act) -> Phrases:
@@ -166,7 +179,9 @@ def _saying(act: Act) -> Phrases:
 
 
 def _quoted(value: Value, width: int) -> str:
-    return literal(value, width) + '"' * (isinstance(value, str) and not fits(value, width))
+    """A value that is cut short is closed again."""
+    closing = '"' if isinstance(value, str) else "]" if isinstance(value, list) else "}" * isinstance(value, dict)
+    return literal(value, width) + ("" if fits(value, width) else closing)
 
 
 def _listed(items: list[Phrases]) -> Phrases:
