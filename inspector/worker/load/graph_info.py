@@ -1,7 +1,9 @@
 """What the pages need to know of a graph before it has run."""
 
+import inspect
 import re
 import warnings
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, get_type_hints
 
@@ -10,8 +12,9 @@ from pydantic import TypeAdapter
 from ...debug_log import log_caught
 from ...model.protocol.control import GraphInfo
 from ...model.values import Json
-from ..compat import channel_ops, graph_parts
+from ..compat import channel_ops, graph_parts, node_parts
 from ..compat.graph_parts import Graph
+from ..compat.runnable_parts import Function, first_function
 from .field_types import is_model
 from .graph_loader import load_all
 from .graph_shape import topology_of
@@ -69,13 +72,32 @@ def _context_schema(schema: Any) -> Json:
 
 
 def _config_schema(graph: Graph) -> Json:
-    """LangGraph has no schema for `configurable`, so it is made of the keys that the user's files read from it."""
+    """The `configurable` values that the graph declares, and then any other that the user's files read by name."""
     code = "\n".join(Path(file).read_text("utf-8", "replace") for file in loaded_files() if Path(file).is_file())
     context = _context_schema(graph.context_schema) or {}
     typed = context.get("properties", {})
-    names = [*_CONFIG_KEY.findall(code), *(typed if _CONFIG_AS_CONTEXT.search(code) else ())]
-    properties = {name: typed.get(name, {}) for name in names if not name.startswith(("thread_id", "checkpoint_", "_"))}
-    return {"type": "object", "properties": properties, "$defs": context.get("$defs", {})}
+    nodes = [(inner, name) for inner in graph_parts.with_subgraphs(graph) for name in inner.nodes]
+    runnables = [inner.nodes[name].bound for inner, name in nodes]
+    runnables += [branch.spec.path for node in nodes for branch in node_parts.branches_of(*node)]
+    # LangGraph keeps a `config_schema` as the context's, so only what the nodes ask for tells which it is.
+    asked = {name for function in map(first_function, runnables) for name in _parameters(function)}
+    is_config = ("config" in asked and "runtime" not in asked) or _CONFIG_AS_CONTEXT.search(code)
+    declared = dict(typed) if is_config else {}
+    for spec in (spec for runnable in runnables for spec in runnable.config_specs):
+        declared[spec.id] = _schema(spec.annotation) | ({"description": spec.description} if spec.description else {})
+    for name, value in (graph.config or {}).get("configurable", {}).items():
+        if type(value) in (str, int, float, bool):
+            declared.setdefault(name, _schema(type(value)))
+    properties = declared | {name: typed.get(name, {}) for name in _CONFIG_KEY.findall(code) if name not in declared}
+    own = {name: it for name, it in properties.items() if not name.startswith(("thread_id", "checkpoint_", "_"))}
+    return {"type": "object", "properties": own, "$defs": context.get("$defs", {})}
+
+
+def _parameters(function: Function | None) -> Iterable[str]:
+    try:
+        return inspect.signature(function).parameters if function else ()
+    except (TypeError, ValueError):  # a built-in
+        return ()
 
 
 def _object(owner: Any, types: dict[str, Any], skip: Graph | None = None) -> dict[str, Any]:
