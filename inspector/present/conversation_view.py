@@ -1,8 +1,10 @@
 """A conversation as it is read: each tool call with its result, and removed messages gathered into one fold."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
+from ..analysis.approvals import ReviewedCall
 from ..analysis.conversation import Author, Conversation, Removal, Utterance
 from ..model.messages import ToolCall, role_of, tool_calls_of
 from .labels import counted
@@ -13,6 +15,7 @@ class ToolUse:
     call: ToolCall
     result: Utterance | None = None
     subagents: list["Transcript"] = field(default_factory=list)
+    absence: str = "no result"
 
 
 @dataclass
@@ -62,6 +65,23 @@ def transcript(conversation: Conversation, waiting: dict[str, ToolUse] | None = 
         parts += [_removed(removal, [one for one in paired if isinstance(one, Bubble)])] if removal else paired
     names = (one.message.get("name") for one in own if role_of(one.message) == "ai")
     return Transcript(conversation, str(next(filter(None, names), "")), len(own) + conversation.earlier, parts)
+
+
+def with_reviews(view: Transcript, reviewed: Sequence[ReviewedCall]) -> Transcript:
+    """Marks the calls of each latest reply that wait for a reviewer, and those beside them, which wait too."""
+    replies = [part for part in view.parts if isinstance(part, Bubble) and part.uses]
+    open_uses = [use for reply in replies[-1:] for use in reply.uses if use.result is None]
+    asked = [
+        use
+        for use in open_uses
+        if any(use.call.name == it.name and use.call.arguments == it.arguments for it in reviewed)
+    ]
+    for use in open_uses if reviewed else ():
+        use.absence = "awaiting approval" if use in asked else "no result yet"
+    for part in view.parts:
+        if isinstance(part, Transcript):
+            with_reviews(part, reviewed)
+    return view
 
 
 def _removed(removal: Removal, bubbles: list[Bubble]) -> RemovedGroup:

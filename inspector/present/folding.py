@@ -1,11 +1,15 @@
 """A branch as a person reads it: idle middleware steps folded away, tools by their names, and turns marked."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence, Set
 from functools import cached_property
-from itertools import pairwise, takewhile
+from itertools import count, pairwise, takewhile
+
+from msgspec.structs import replace
 
 from ..analysis.agents.folded_graph import FoldedGraph, Route
 from ..analysis.agents.langchain_agent import JUMP_ROUTER, hook_of
+from ..analysis.agents.subagent_boxes import SubagentBoxes
 from ..analysis.agents.tools_run import is_tool_node
 from ..analysis.loop_folding import Loop, fold
 from ..analysis.routing.taken_edges import Taken
@@ -51,14 +55,26 @@ class Folding:
         later = (self.visits[at] for at in range(visit.index + 1, len(self.visits)))
         return list(takewhile(self.is_folded, later))
 
+    def place(self, visit: Visit) -> tuple[Scope, str]:
+        """Its node in `drawn`."""
+        return self.boxes.scopes[visit.index], visit.task.node
+
+    def count(self, visit: Visit) -> int:
+        """1 on the first visit of its node. Each subagent counts its own."""
+        return self._counts[visit.index]
+
+    def real_edge(self, drawn: Taken) -> Taken:
+        """The graph's own edge behind a drawn one, which may cross folded nodes or lie in a subagent's box."""
+        edge = self.graph.behind.get(drawn, drawn)
+        return replace(edge, scope=self.boxes.real_place(edge.scope, edge.source)[0])
+
     def name(self, visit: Visit) -> str:
-        return self._tool_names.get(visit.index) or task_label(visit.task)
+        return targets_label(names) if (names := self._tools.get(visit.index)) else task_label(visit.task)
 
     @cached_property
     def turns(self) -> dict[int, str]:
         """By its first visit, what the user said in each turn. Empty for one turn that is no conversation."""
-        starts = turn_starts(self._shown.timeline, self._leaf)
-        turns = {visit.index: self._said(visit) for visit in starts}
+        turns = turns_said(self._shown, self._leaf)
         return turns if len(turns) > 1 or any(turns.values()) else {}
 
     def entries(self, visits: Sequence[Visit], min_turns: int = 3) -> Iterator[Visit | Loop]:
@@ -68,12 +84,20 @@ class Folding:
             yield from fold(visits[start:end], min_turns, self.name)
 
     @cached_property
+    def boxes(self) -> SubagentBoxes:
+        def subagent_of(visit: Visit) -> str:
+            names = self._tools.get(visit.index, ())
+            return names[0] if len(names) == 1 else ""
+
+        return SubagentBoxes(self.topology, self.visits, subagent_of, lambda it: self._shown.hops(it, self.topology))
+
+    @cached_property
     def graph(self) -> FoldedGraph:
         """Without the middleware nodes that did nothing on this branch."""
         is_live = self._shown.run.status == "running"  # a node that only awaits its turn would come and go
-        busy = {_place(visit) for visit in self.listed if not (is_live and visit.task.status == "waiting")}
-        hooks = {place for place, _ in self._nodes() if hook_of(place[1]) and not self.shows_idle}
-        return FoldedGraph(self.topology, hooks - busy - self._kept)
+        busy = {self.place(visit) for visit in self.listed if not (is_live and visit.task.status == "waiting")}
+        hooks = {place for place, _ in _nodes(self.boxes.topology) if hook_of(place[1]) and not self.shows_idle}
+        return FoldedGraph(self.boxes.topology, hooks - busy - self._kept)
 
     @cached_property
     def drawn(self) -> Topology:
@@ -111,9 +135,9 @@ class Folding:
         routes: list[list[Route]] = []
         onward: dict[tuple[Scope, str], list[Route]] = {}  # by node, those of its next visit if that is folded
         for visit in reversed(self.visits):
-            hops = self._shown.hops(visit, self.topology)
+            hops = self.boxes.hops(visit)
             routes.append([(hop, *rest) for hop in hops for rest in onward.get((hop.scope, hop.target)) or [()]])
-            onward[_place(visit)] = routes[-1] if self.is_folded(visit) else []
+            onward[self.place(visit)] = routes[-1] if self.is_folded(visit) else []
         arrivals: dict[tuple[Scope, str], Route] = {}  # by hidden node, the way there from the last one that is shown
         return [[edge for route in own for edge in self._edges(route, arrivals)] for own in reversed(routes)]
 
@@ -127,18 +151,26 @@ class Folding:
                 yield self.graph.across(so_far)
 
     @cached_property
-    def _tool_names(self) -> dict[int, str]:
-        tool_nodes = {place for place, node in self._nodes() if is_tool_node(node)}
-        found = ((visit, self._shown.tools_run(visit)) for visit in self.visits if _place(visit) in tool_nodes)
-        return {visit.index: targets_label(names) for visit, names in found if names}
+    def _tools(self) -> dict[int, list[str]]:
+        tool_nodes = {place for place, node in _nodes(self.topology) if is_tool_node(node)}
+        visits = (visit for visit in self.visits if (visit.step.scope, visit.task.node) in tool_nodes)
+        return {visit.index: self._shown.tools_run(visit) for visit in visits}
 
-    def _nodes(self) -> Iterator[tuple[tuple[Scope, str], Node]]:
-        return (((scope, node.name), node) for scope, graph in self.topology.graphs() for node in graph.nodes)
+    @cached_property
+    def _counts(self) -> list[int]:
+        counters: dict[tuple[Scope, str], Iterator[int]] = defaultdict(lambda: count(1))
+        return [next(counters[self.place(visit)]) for visit in self.visits]
 
-    def _said(self, start: Visit) -> str:
-        writes = self._shown.recording.writes(start.step) if start.task.node == START else ()
+
+def turns_said(shown: MaskedThread, leaf: Step | None) -> dict[int, str]:
+    """By the first visit of each turn, what the user said in it, if anything."""
+
+    def said(start: Visit) -> str:
+        writes = shown.recording.writes(start.step) if start.task.node == START else ()
         return next(reversed(human_texts({write.field: write.value for write in writes})), "")
 
+    return {visit.index: said(visit) for visit in turn_starts(shown.timeline, leaf)}
 
-def _place(visit: Visit) -> tuple[Scope, str]:
-    return visit.step.scope, visit.task.node
+
+def _nodes(root: Topology) -> Iterator[tuple[tuple[Scope, str], Node]]:
+    return (((scope, node.name), node) for scope, graph in root.graphs() for node in graph.nodes)

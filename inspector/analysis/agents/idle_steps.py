@@ -1,5 +1,8 @@
 """The steps of an agent that changed nothing, such as a limit that was checked and not reached."""
 
+from bisect import bisect_right
+from collections.abc import Iterator
+
 from ...model.decisions import Writer
 from ...model.recording import Recording
 from ...model.runs import Step, Task
@@ -24,6 +27,17 @@ def is_idle(recording: Recording, step: Step, task: Task) -> bool:
         not after.get(field) if field == JUMP else identical(before.get(field, MISSING), after.get(field, MISSING))
         for field in fields
     )
+
+
+def idle_after(recording: Recording, step: Step) -> Iterator[tuple[Step, Task]]:
+    """The idle tasks that follow a step of one task. Their routers act on what that task wrote."""
+    steps = recording.timeline.steps
+    while len(step.tasks) == 1 and any(hook_of(hop.target) for hop in step.tasks[0].hops):
+        later = (steps[at] for at in range(bisect_right(steps, step.id, key=lambda one: one.id), len(steps)))
+        child = next((one for one in later if one.parent_id == step.id and one.source == "loop"), None)
+        if child is None or len(child.tasks) != 1 or not is_idle(recording, child, child.tasks[0]):
+            return
+        yield (step := child), child.tasks[0]
 
 
 def last_active(recording: Recording, step: Step, task: Task) -> Writer | None:

@@ -1,24 +1,27 @@
 """The closer looks at one task: its diff, state, conversation, calls, code and findings."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from markupsafe import Markup
+from msgspec.structs import replace
 
+from ...analysis.approvals import review_of
 from ...analysis.conversation import Conversation
 from ...analysis.text_search import MAX_SIGHTINGS, Sighting
 from ...model.findings import Finding
 from ...model.memories import StoredItem
-from ...model.runs import State
+from ...model.runs import Interrupt, State
 from ...model.topology import Node
 from ...model.values import MISSING, Value
 from ..call_view import AttemptView
-from ..conversation_view import transcript
+from ..conversation_view import transcript, with_reviews
 from ..diff_view import DiffView
 from ..folding import Folding
 from ..labels import counted
 from ..origins.chain_view import OriginView
 from ..origins.consequences_view import ConsequencesView
 from ..result_views import finding_place
+from ..task_calls import without_result
 from .environment import render
 from .listing_html import listing_html
 
@@ -31,11 +34,14 @@ def state_html(
     state: State, driving_fields: Collection[str], sent: Value = MISSING, interactive: bool = True
 ) -> Markup:
     """`sent` is the argument of the Send that started the task."""
+    state = replace(state, values=without_result(state.values))
     return render("state", state=state, driving_fields=driving_fields, sent=sent, interactive=interactive)
 
 
-def conversation_html(conversation: Conversation) -> Markup:
-    return render("conversation", view=transcript(conversation))
+def conversation_html(conversation: Conversation, questions: Iterable[Interrupt] = ()) -> Markup:
+    """`questions` are those that the branch is waiting on."""
+    reviewed = [call for review in filter(None, map(review_of, questions)) for call in review.calls]
+    return render("conversation", view=with_reviews(transcript(conversation), reviewed))
 
 
 def sightings_html(found: Sequence[Sighting], folding: Folding) -> Markup:

@@ -3,12 +3,16 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from msgspec.structs import replace
+
+from ...analysis.agents.tools_run import named_scope
 from ...analysis.prompt_changes import prompt_changes
 from ...analysis.state.word_diff import word_diff
 from ...model.changes import Change
 from ...model.messages import role_of, text_of, tool_calls_of
 from ...model.previews import CUT, literal
 from ...model.runs import State, Step
+from ...model.topology import END
 from ...model.trace import Failure
 from ...model.values import MISSING, Value, is_message
 from ...privacy.masked_thread import MaskedThread
@@ -16,7 +20,7 @@ from ..call_view import AttemptView, CallView, attempt_views, call_view
 from ..decision_view import BranchContext, route_view
 from ..diff_view import DiffView, diff_view
 from ..labels import counted, failure_label, node_label, step_label
-from ..task_calls import TaskCallView, subgraph_label, task_calls, timing_notes
+from ..task_calls import TaskCallView, subgraph_label, task_calls, timing_notes, without_result
 from ..visit_view import TaskOutcomeView, VisitView, task_view, visit_view
 from .lines import BAD, DROVE, FAINT, GOOD, WAITING, Line, Span, block, columns, faint, remarks, status, strong
 from .why_text import destination, mention_span, phrases
@@ -34,10 +38,16 @@ def run_heading(shown: MaskedThread) -> Line:
     run = shown.run
     graph = f"{run.graph}, " if run.graph else ""
     branches = f", {len(shown.timeline.leaves)} branches" if len(shown.timeline.leaves) > 1 else ""
+    # All of an entrypoint is one step, so its tasks tell more.
+    visits = shown.timeline.walk(shown.leaf)
+    is_functional = visits and shown.timeline.is_entrypoint(visits[0].step, visits[0].task)
+    size = counted(run.steps or 0, "step")
+    if is_functional:
+        size = counted(sum(bool(it.task.caller) and it.task.status == "finished" for it in visits), "task")
     return [
         strong(f"Thread {run.thread}  "),
         status(run.status),
-        faint(f"  {graph}{counted(run.steps or 0, 'step')}{branches}"),
+        faint(f"  {graph}{size}{branches}"),
     ]
 
 
@@ -64,7 +74,8 @@ def short_id(checkpoint: str) -> str:
 def state_lines(state: State, width: int = _WIDTH) -> Iterator[Line]:
     if state.unreadable:
         yield ["  ", Span(f"The state cannot be read: {state.unreadable}", BAD)]
-    rows: list[Line] = [[str(field), spelled(value, width)] for field, value in state.values.items()]
+    rows: list[Line] = [[str(field), spelled(value, width)] for field, value in without_result(state.values).items()]
+    rows += [[faint("returned"), spelled(state.values[END], width)]] if END in state.values else []
     rows += [[field, f"{spelled(value, width)} (default)"] for field, value in state.defaults.items()]
     yield from columns(rows, 2)
 
@@ -107,9 +118,10 @@ def failure_lines(failure: Failure) -> Iterator[Line]:
 
 def _step_lines(shown: MaskedThread, step: Step, with_state: bool, *, alone: bool) -> Iterator[Line]:
     identity = "not completed" if step.source == "pending" else step.id if alone else short_id(step.id)
+    label = "/".join([*named_scope(shown.recording, step), step_label(replace(step, namespace=""))])
     yield [
         faint(f"Step {step.number}  "),
-        strong(step_label(step)),
+        strong(label),
         faint(f"   {identity}   {subgraph_label(shown, step)}".rstrip()),
     ]
     yield from _task_call_lines(task_calls(shown, step), alone=alone)
@@ -130,7 +142,7 @@ def _step_lines(shown: MaskedThread, step: Step, with_state: bool, *, alone: boo
         yield ["  ", faint(f"{CUT} {counted(len(store_calls) - _CHANGES_LISTED, 'more store call')}")]
     for route in map(route_view, shown.decisions_in(step)):
         if route.explained:
-            source = "" if route.source == step_label(step) else f"{route.source} "
+            source = "" if route.source == label else f"{route.source} "
             yield ["  ", faint(source), "→ ", destination(route), "  ", Span(route.label, DROVE)]
     if alone:
         yield from _inside_lines(shown, step)

@@ -1,14 +1,16 @@
 """Decisions: the sentence, who set each value, the tests, and what would lead elsewhere."""
 
 from collections.abc import Iterator, Sequence
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 
 from ...analysis.routing.sentences import Phrase
 from ...model.decisions import Decision, Explanation, Test
 from ...model.previews import CUT
 from ...model.runs import Step
+from ...model.timeline import Timeline
 from ...privacy.masked_thread import MaskedThread
 from ..decision_view import BranchContext, DecisionView, Mention, RouteView, ValueView, decision_view, evaluated
+from ..folding import turns_said
 from ..labels import counted, place
 from .lines import BAD, DROVE, STRONG, Line, Part, Span, columns, faint, paragraphs, remarks, strong
 
@@ -26,11 +28,14 @@ def decisions_lines(
     views = [decision_view(decision, branch) for decision in decisions]
     if not views:
         yield [nothing]
+    turns, last_turn = _turn_marks(shown, leaf) if len({view.route.task_id for view in views}) > 1 else {}, None
     for view, following in zip_longest(views, views[1:]):
+        if (turn := turns.get(view.decision.task_id)) and turn != last_turn:
+            yield from (last_turn := turn, [])
         if view.route.explained:
-            yield from _decision_lines(view)
+            yield from _decision_lines(view, shown.timeline)
         else:
-            yield heading(view.route)
+            yield heading(view.route, shown.timeline)
             if following and following.caveat == view.caveat:
                 continue
             yield ["  ", faint(view.caveat)]
@@ -38,8 +43,24 @@ def decisions_lines(
             yield []
 
 
-def heading(route: RouteView) -> Line:
-    return [faint(f"Step {route.step}  "), strong(f"{route.source} → "), destination(route)]
+def _turn_marks(shown: MaskedThread, leaf: Step | None) -> dict[str, Line]:
+    """By task, the heading of its turn. A thread of one turn needs none."""
+    turns = turns_said(shown, leaf or shown.leaf)
+    marks: dict[str, Line] = {}
+    if len(turns) > 1:
+        starts, visits = [*turns], shown.timeline.walk(leaf or shown.leaf)
+        for number, (start, end) in enumerate(pairwise([*starts, len(visits)]), 1):
+            mark: Line = [strong(f"Turn {number}"), f"  {_one_line(turns[start])}".rstrip()]
+            marks |= {visit.task.id: mark for visit in visits[start:end]}
+    return marks
+
+
+def heading(route: RouteView, timeline: Timeline | None = None) -> Line:
+    """With a `timeline`, a step inside a subgraph follows the outer ones, as in "Step 4 › 2"."""
+    numbers, found = [route.step], timeline.find_task(route.task_id) if timeline else None
+    while timeline and found and (found := timeline.find_task(found[0].parent_task or "")):
+        numbers.insert(0, found[0].number)
+    return [faint(f"Step {' › '.join(map(str, numbers))}  "), strong(f"{route.source} → "), destination(route)]
 
 
 def destination(route: RouteView) -> Span:
@@ -50,8 +71,8 @@ def phrases(sentence: Sequence[Phrase]) -> Line:
     return [Span(phrase.text, _PHRASE_STYLES.get(phrase.role, "")) for phrase in sentence]
 
 
-def route_line(route: RouteView) -> Line:
-    return [*heading(route), ": ", *phrases(route.sentence)]
+def route_line(route: RouteView, timeline: Timeline | None = None) -> Line:
+    return [*heading(route, timeline), ": ", *phrases(route.sentence)]
 
 
 def cause_lines(view: DecisionView) -> Iterator[Line]:
@@ -67,14 +88,14 @@ def cause_lines(view: DecisionView) -> Iterator[Line]:
         yield ["    ", faint(f"{title}: {', '.join(paths)}")]
 
 
-def _decision_lines(view: DecisionView) -> Iterator[Line]:
+def _decision_lines(view: DecisionView, timeline: Timeline) -> Iterator[Line]:
     decision, explanation = view.decision, view.own
     source = explanation.sources[0] if explanation.sources else None
     where = f" at {place(source.file, source.line)}" if source and source.file else ""
     maker = "Command" if decision.kind == "command" else decision.router
     if decision.account:
         maker = source.name if source else decision.account.library if decision.evidence != "edge_only" else ""
-    yield [*heading(view.route), faint("   " + ", ".join(filter(None, (maker + where, view.evidence))))]
+    yield [*heading(view.route, timeline), faint("   " + ", ".join(filter(None, (maker + where, view.evidence))))]
     yield ["  ", *phrases(view.route.sentence)]
     yield from remarks((view.caveat if decision.evidence != "edge_only" else "", view.overruled))
     yield from paragraphs(cause_lines(view), _test_lines(explanation), _other_edges(view))

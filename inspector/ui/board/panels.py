@@ -31,7 +31,8 @@ def _branch(outline: Outline) -> BranchContext:
 def conversation_panel(outline: Outline, visit: Visit, cursor: Cursor) -> Markup:
     if cursor.view != "conversation":
         return Markup()
-    return conversation_html(outline.thread.conversation(outline.leaf, visit, cursor.messages, cursor.message_limit))
+    conversation = outline.thread.conversation(outline.leaf, visit, cursor.messages, cursor.message_limit)
+    return conversation_html(conversation, (asked for _, asked in outline.thread.questions(outline.leaf)))
 
 
 class Panels:
@@ -67,9 +68,9 @@ class Panels:
         if not self.visit.depth and self.shown.timeline.is_entrypoint(self.step, self.task):
             return f"entrypoint {self.task.node}, {ordinal(self.visit.count)} call"
         name = self.outline.folding.name(self.visit)
-        where = " › ".join([*self.step.scope, brief_label(name)])
+        where = " › ".join([*self.outline.folding.place(self.visit)[0], brief_label(name)])
         if name == self.task.node:
-            where += f", {ordinal(self.visit.count)} visit"
+            where += f", {ordinal(self.outline.folding.count(self.visit))} visit"
         if self.visit.depth:
             return f"inner step {self.step.number}: {where}"
         return f"step {self.step.number} of {self.outline.leaf.number}: {where}"
