@@ -170,7 +170,8 @@ class TraceSession:
             self.effect(site)
         elif len(self.mutations) < _MAX_REPORTS:
             path = (*tracked.path, key) if isinstance(key, str | int) else tracked.path
-            self.mutations[Mutation(path=format_path(path), file=site.file, line=site.line)] = None
+            change = Mutation(path=format_path(path), rebinds=not tracked.path, file=site.file, line=site.line)
+            self.mutations[change] = None
 
     def effect(self, site: CodeLocation) -> None:
         if len(self.effects) < _MAX_REPORTS:
