@@ -89,9 +89,11 @@ def spelled(value: Value, width: int = _WIDTH) -> str:
     content, calls = value["content"], tool_calls_of(value)
     blocks = [one.get("type") for one in content if isinstance(one, dict)] if isinstance(content, list) else []
     text = text_of(value) if any(blocks) else content
-    said = [literal(text, width)] if text or not (calls or blocks) else []
+    invalid = tool_calls_of({"tool_calls": value.get("invalid_tool_calls")})
+    said = [literal(text, width)] if text or not (calls or blocks or invalid) else []
     said += [f"[{kind}]" for kind in blocks if kind and kind != "text"]
     said += [f"calls {call.name} {literal(call.arguments, width // 2)}" for call in calls]
+    said += [f"invalid tool call {call.name} {literal(call.arguments, width // 2)}" for call in invalid]
     return f"{role_of(value)}: {', '.join(said)}"
 
 
