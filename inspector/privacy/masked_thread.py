@@ -1,6 +1,6 @@
 """A thread as it may be shown or shared: every record leaves through the masker."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from ..analysis.origins.consequences import consequences_of
 from ..analysis.origins.makings import question_about
 from ..analysis.origins.waypoints import Question
 from ..analysis.routing.decision_evidence import Repeat, finishing_order
+from ..analysis.routing.driving_paths import driving_paths
 from ..analysis.routing.taken_edges import Taken, hops_of
 from ..analysis.state.task_input import state_with_defaults
 from ..errors import InputError, NotFoundError
@@ -23,7 +24,7 @@ from ..model.changes import StepDiff
 from ..model.decisions import Decision, Writer
 from ..model.derivations import Chain, Consequences, Making
 from ..model.findings import Finding
-from ..model.paths import absolute, overlaps, parse_path
+from ..model.paths import overlaps, parse_path
 from ..model.protocol.control import Progress
 from ..model.runs import Interrupt, Run, State, Step, Task
 from ..model.timeline import Timeline, Visit
@@ -174,13 +175,20 @@ class MaskedThread:
 
     def store_calls(self, step: Step) -> list[tuple[Task, Call]]:
         """The reads and writes of the long-term store, by every attempt of the step's tasks."""
+        return self._calls(step, lambda call: call.kind == "store")
+
+    def failed_calls(self, step: Step) -> list[tuple[Task, Call]]:
+        """Likewise, the model, tool and retriever calls that raised."""
+        return self._calls(step, lambda call: call.error is not None and call.kind not in ("store", "chain"))
+
+    def _calls(self, step: Step, is_wanted: Callable[[Call], bool]) -> list[tuple[Task, Call]]:
         attempts = self._analysed.recording.all_attempts()
         return [
             (task, self._masker.record(call))
             for task in (step.tasks if step.source != "input" else ())
             for attempt in attempts.get(task.id, ())
             for call in attempt.calls
-            if call.kind == "store"
+            if is_wanted(call)
         ]
 
     def tools_run(self, visit: Visit) -> list[str]:
@@ -274,15 +282,7 @@ class MaskedThread:
 
     def driving_changes(self, step: Step) -> list[str]:
         """The paths that the step changed and its routers then decided on. None of them saw a sibling's writes."""
-        values = self._analysed.recording.state(self._real(step)).values
-        causes = [
-            (task.node, absolute(values, parse_path(cause.path)))
-            for task in (step.tasks if step.source != "input" else ())
-            for decision in self._real_decisions(step, task)
-            if decision.kind == "router"
-            for cause in decision.explanation.driven_by
-            if cause.path
-        ]
+        causes = list(driving_paths(self._analysed.recording, self._real(step), self._analysed.decisions_at))
         return [
             self._masker.path(change.path)
             for change in self._analysed.diff(step.id).changes

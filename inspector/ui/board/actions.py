@@ -86,8 +86,9 @@ def breakpoint_parts(outline: Outline) -> list[str]:
             ends = (point.scope, point.subject, point.target)
             edges = ((part, outline.real_edge(part)) for part in drawing.edges)
             parts += [part for part, edge in edges if (edge.scope, edge.source, edge.target) == ends]
-        elif point.kind in ("before", "after") and (part := drawing.node_ids.get((point.scope, point.subject))):
-            parts.append(part)
+        elif point.kind in ("before", "after"):
+            places = ((part, outline.folding.boxes.real_place(*drawn)) for drawn, part in drawing.node_ids.items())
+            parts += [part for part, place in places if place == (point.scope, point.subject)]
     return parts
 
 
@@ -99,7 +100,8 @@ def _toggle_breakpoint(outline: Outline, action: Action) -> None:
         edge = outline.real_edge(action["part"])
         point = Breakpoint(kind="edge", subject=edge.source, target=edge.target, scope=edge.scope)
     else:
-        scope, node = next(key for key, part in drawing.node_ids.items() if part == action["part"])
+        drawn = next(key for key, part in drawing.node_ids.items() if part == action["part"])
+        scope, node = outline.folding.boxes.real_place(*drawn)
         point = Breakpoint(kind=action["type"], subject=node, scope=scope)
     workspace().toggle_breakpoint(outline.thread.run.graph, point)
     st.rerun()

@@ -19,6 +19,7 @@ from ..compat import graph_parts, node_parts, task_config, timeouts
 from ..compat.graph_parts import Graph
 from ..compat.memory_store import store_of
 from ..compat.node_parts import PregelNode
+from ..compat.runnable_parts import first_function
 from .attempt_draft import CURRENT, QUESTION_BUDGET, Draft
 from .call_log import CALL_LOG, HANDLER
 from .decision_capture import WatchedRouter, note_commands, note_hook, routers_of
@@ -116,7 +117,7 @@ class _RecordingTask(Runnable[Any, Any]):
             try:
                 if not self.fields:
                     with draft.capturing("The input"):
-                        draft.arguments = {"input": preview(state, _ARGUMENT_BUDGET)}
+                        draft.arguments = {_input_name(self.bound): preview(state, _ARGUMENT_BUDGET)}
                 yield draft, _recording_tasks(recorder, draft, config)
             finally:
                 with draft.capturing("What the node read"):
@@ -262,6 +263,11 @@ def _recording_tasks(recorder: Recorder, caller: Draft, config: RunnableConfig) 
         return call(functools.wraps(function)(wrapper), given, *details, **options)
 
     return {**config, "configurable": {**config["configurable"], task_config.CALL: recorded_call}}
+
+
+def _input_name(entrypoint: Runnable[Any, Any]) -> str:
+    function = first_function(entrypoint)
+    return next(iter(inspect.signature(function).parameters), "input") if inspect.isfunction(function) else "input"
 
 
 def _arguments(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Json]:
