@@ -60,7 +60,7 @@ class Folding:
         return self.boxes.scopes[visit.index], visit.task.node
 
     def count(self, visit: Visit) -> int:
-        """1 on the first visit of its node. Each subagent counts its own."""
+        """1 on the first visit of its node. Each call of a subagent starts afresh."""
         return self._counts[visit.index]
 
     def real_edge(self, drawn: Taken) -> Taken:
@@ -158,8 +158,11 @@ class Folding:
 
     @cached_property
     def _counts(self) -> list[int]:
-        counters: dict[tuple[Scope, str], Iterator[int]] = defaultdict(lambda: count(1))
-        return [next(counters[self.place(visit)]) for visit in self.visits]
+        counters: dict[tuple[str, Scope, str], Iterator[int]] = defaultdict(lambda: count(1))
+        calls: dict[int | None, str] = {None: ""}  # by visit, the innermost subagent call that its subgraphs are in
+        for visit in self.visits:
+            calls[visit.index] = visit.task.id if visit.index in self._tools else calls[visit.parent]
+        return [next(counters[calls[visit.parent], *self.place(visit)]) for visit in self.visits]
 
 
 def turns_said(shown: MaskedThread, leaf: Step | None) -> dict[int, str]:

@@ -29,7 +29,7 @@ class SubagentBoxes:
         """`subagent_of` names what a visit of a tool node ran, and is empty for any other."""
         self._root, self._visits, self._real_hops = root, visits, hops_of
         self._boxes: dict[Scope, dict[str, str]] = defaultdict(dict)  # in each graph, by subagent, its tool node
-        self._inside: dict[int | None, Scope] = {None: ()}  # by visit, the scope of the graphs that it called
+        self._inside: dict[int, Scope] = {}  # by visit, the scope of the graphs that it called
         self._members: dict[Scope, list[Visit]] = defaultdict(list)
         self.scopes: list[Scope] = []  # by visit
         for visit in visits:
@@ -44,13 +44,13 @@ class SubagentBoxes:
         return tuple(real), last
 
     def hops(self, visit: Visit) -> list[Taken]:
-        """The edges that a visit took. A tool that ran a subagent first takes the one to its box."""
+        """The edges that a visit took. A subagent's first visit also takes the one to its box."""
         hops, scope = self._real_hops(visit), self.scopes[visit.index]
         if not self._boxes:
             return hops
         hops = [replace(hop, scope=scope[: len(hop.scope)]) for hop in hops]
-        if (box := self._inside.get(visit.index, ())[-1:]) and box[0] in self._boxes.get(scope, ()):
-            hops.insert(0, Taken(scope=scope, source=visit.task.node, target=box[0], kind="seen"))
+        if visit.parent == visit.index - 1 and scope and (node := self._boxes.get(scope[:-1], {}).get(scope[-1])):
+            hops.insert(0, Taken(scope=scope[:-1], source=node, target=scope[-1], kind="seen"))
         return hops
 
     def _scope_of(self, visit: Visit, subagent_of: Callable[[Visit], str]) -> Scope:

@@ -12,7 +12,7 @@ from langchain_core.tools import BaseTool, StructuredTool
 
 from ...model.decisions import Limit
 from ...tracing.static.function_source import innermost
-from .graph_parts import Graph, Pregel
+from .graph_parts import Graph, Pregel, subgraph_of
 from .runnable_parts import AnyRunnable, Function, first_function, parts_of
 
 _FACTORY = "langchain.agents.factory"
@@ -71,6 +71,14 @@ def subagents_of(runnable: AnyRunnable) -> dict[str, list[Graph]]:
                     named = (value.__globals__.get(used) for used in value.__code__.co_names)
                     waiting += ((name, it) for it in (*_closure(value).values(), *named))
     return dict(found)
+
+
+def inner_graph(graph: Graph, name: str) -> Graph | None:
+    """The subgraph of the node `name`, or else the one subagent that goes by that name."""
+    if name in graph.nodes and (inner := subgraph_of(graph.nodes[name])):
+        return inner
+    found = {id(it): it for node in graph.nodes.values() for it in subagents_of(node.bound).get(name, ())}
+    return next(iter(found.values())) if len(found) == 1 else None
 
 
 def limits_reached(hook: Any, state: Any) -> Iterator[Limit]:
