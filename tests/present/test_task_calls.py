@@ -92,7 +92,7 @@ def test_each_task_has_its_arguments_and_result(db, opened):
     assert 'illustrate(topic="owls") raised LookupError: no picture of owls' in text
     calls = ask(db.parent, "show", "essay", "--db", db)["steps"][-1]["task_calls"]
     assert [one["overlapped"] for one in calls if one["depth"] == 1] == [False, True, True, False]
-    assert (calls[0]["arguments"], calls[3]["result"]) == ({"input": "owls"}, 3)
+    assert (calls[0]["arguments"], calls[3]["result"]) == ({"topic": "owls"}, 3)
     report = report_html(opened("essay"))
     assert "raised LookupError: no picture of owls" in report
     assert "correct-horse-9" not in report

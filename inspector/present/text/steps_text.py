@@ -142,6 +142,7 @@ def _step_lines(shown: MaskedThread, step: Step, with_state: bool, *, alone: boo
         ]
     if not alone and store_calls[_CHANGES_LISTED:]:
         yield ["  ", faint(f"{CUT} {counted(len(store_calls) - _CHANGES_LISTED, 'more store call')}")]
+    yield from () if alone else _failed_call_lines(shown, step)
     for route in map(route_view, shown.decisions_in(step)):
         if route.explained:
             source = "" if route.source == label else f"{route.source} "
@@ -174,6 +175,15 @@ def _call_line(call: CallView, width: int) -> Line:
     label, value = call.gist
     gist = f"{label} {'' if value is MISSING else spelled(value, width)}".strip()
     return [faint(f"{call.kind} "), f"{call.name} {call.address}".rstrip(), "  ", Span(gist, BAD if call.error else "")]
+
+
+def _failed_call_lines(shown: MaskedThread, step: Step) -> Iterator[Line]:
+    """Those that a retry, a fallback or a handler made up for. A step alone lists all of its calls."""
+    failed = [call for task, call in shown.failed_calls(step) if task.status != "failed"]
+    for call in failed[:_CHANGES_LISTED]:
+        yield ["  ", *_call_line(call_view(call), _WIDTH)]
+    if more := failed[_CHANGES_LISTED:]:
+        yield ["  ", faint(f"{CUT} {counted(len(more), 'more failed call')}")]
 
 
 def _task_call_lines(calls: Sequence[TaskCallView], *, alone: bool) -> Iterator[Line]:
