@@ -19,7 +19,7 @@ def main() -> None:
         st.Page("pages/learn.py", title="Learn"),
     ]
     page = st.navigation(pages, position="top")
-    with page_frame():
+    with page_frame(page.url_path or "debugger"):
         page.run()
 
 

@@ -3,13 +3,14 @@
 import streamlit as st
 
 from inspector.analysis.routing.route_statistics import merged
+from inspector.model.timeline import Visit
 from inspector.present.graph_drawing import Drawing
 from inspector.present.html.results_html import comparison_html
 from inspector.present.result_views import comparison_view
 from inspector.ui.board.outline import Outline
-from inspector.ui.chrome import notice
+from inspector.ui.chrome import keep_up, notice
 from inspector.ui.components import panel, picture
-from inspector.ui.sections.compare_sides import SIDES, Branch, compared, pick_sides
+from inspector.ui.sections.compare_sides import SIDES, Branch, compared, end_of, pick_sides
 from inspector.ui.session import open_in_debugger, workspace
 
 LEGEND = [("left", "only A"), ("right", "only B"), ("taken", "both"), ("idle", "neither")]
@@ -17,31 +18,36 @@ LEGEND = [("left", "only A"), ("right", "only B"), ("taken", "both"), ("idle", "
 
 def outline(branch: Branch) -> Outline | None:
     thread = workspace().thread(branch[0])
-    leaf = thread.timeline.step(branch[1]) if branch[1] else thread.branch_end()
+    leaf = end_of(branch)
     return Outline(thread, leaf) if leaf else None
 
 
-def both_paths(left: Outline, right: Outline) -> None:
+def both_paths(left: Outline, right: Outline, parting: Visit | None) -> None:
     if kept := left.folding.graph.hidden ^ right.folding.graph.hidden:  # or it would seem that only one passed them
         left, right = (Outline(side.thread, side.leaf, kept=kept) for side in (left, right))
     drawing = Drawing(merged(left.drawing.topology, right.drawing.topology))
     ours, theirs = (side.parts_used(drawing) for side in (left, right))
     marks = dict.fromkeys(ours, "left") | dict.fromkeys(theirs, "right")
-    picture(drawing, "paths", marks=marks | dict.fromkeys(ours & theirs, "visited taken"), legend=LEGEND, height=570)
+    marks |= dict.fromkeys(ours & theirs, "visited taken")
+    focus = drawing.node_ids.get((parting.step.scope, parting.task.node)) if parting else None
+    picture(drawing, "paths", marks=marks, legend=LEGEND, height=570, focus=focus)
 
 
 def comparison(branches: list[Branch], left: Outline, right: Outline) -> None:
     result = left.thread.comparison(left.leaf, right.thread, right.leaf)
     words, graph = st.columns([3, 2], gap="medium")
     with graph:
-        both_paths(left, right)
+        both_paths(left, right, result.rows[result.divergence.row].left if result.divergence else None)
     with words:
         if clicked := panel(comparison_html(comparison_view(result), (left.folding, right.folding)), "comparison"):
             run, branch = branches[SIDES.index(clicked["side"])]
             open_in_debugger(run, branch=branch, task=clicked["task"])
 
 
-if chosen := compared():
+with st.container():  # always there, so that a notice does not move the rest
+    chosen = compared()
+if chosen:
+    keep_up(lambda: tuple(workspace().revision(run) for run, _ in chosen))
     pick_sides(chosen)
     first, second = map(outline, chosen)
     if first and second:

@@ -5,7 +5,7 @@ import streamlit as st
 from inspector.errors import NotFoundError
 from inspector.ui.board.board import board
 from inspector.ui.board.outline import outline_of
-from inspector.ui.chrome import notice
+from inspector.ui.chrome import keep_up, notice
 from inspector.ui.first_run import attach_named_code, choose_run
 from inspector.ui.sections.live_status import follow, notices, stamp
 from inspector.ui.sections.next_turn import CHAT_HEIGHT, chat_box, chat_field
@@ -44,6 +44,7 @@ at = cursor()
 if at.run is None:
     choose_run(at)
 if at.run is None:
+    keep_up(lambda: at.run)  # a run may be on its way, from a dialog that was closed too soon
     st.subheader("No run is open", anchor=False)
     nothing_to_show()
 else:

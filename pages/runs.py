@@ -1,61 +1,66 @@
 """The runs of a database, those that need attention first."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 import streamlit as st
 
 from inspector.export.csv_tables import to_csv
 from inspector.model.runs import Run
+from inspector.present.html.runs_html import runs_html
 from inspector.present.labels import counted
-from inspector.ui.chrome import notice
+from inspector.present.run_rows import run_rows
+from inspector.ui.chrome import keep_up, notice
+from inspector.ui.components import name_in_url, run_list
 from inspector.ui.dialogs.export_dialogs import export_dialog
 from inspector.ui.dialogs.housekeeping_dialogs import annotate_dialog, delete_dialog
 from inspector.ui.sections.compare_sides import compare_runs
 from inspector.ui.sections.database_picker import pick_database
-from inspector.ui.sections.runs_table import PAGE_SIZE, Filters, filters, rows, search_progress, searched
-from inspector.ui.session import open_in_debugger, shared_workspace, workspace
+from inspector.ui.sections.runs_table import ORDER, PAGE_SIZE, Filters, filters, searched, set_filters
+from inspector.ui.session import open_in_debugger, shared_workspace, unread_link, workspace
 from inspector.workspace.facade import RunRef
 from inspector.workspace.run_source import RunSource
 
+WORKSPACE = "workspace"  # in a link, since its own key is empty and no `db` means the one given to `open`
 
-def table(key: str, source: RunSource) -> None:
-    if source.losses:
-        st.caption("An Agent Server, read-only. A run's steps are fetched when it is opened or searched.")
-    wanted = filters()
+
+def table(key: str, source: RunSource, wanted: Filters, pulse: Hashable) -> None:
     with st.container():  # always there, so that the table below keeps its place
-        if search := searched(source, wanted):
-            search_progress(search)
-    passing = list(search.found) if search else None
+        passing = searched(source, wanted, pulse, "runs.search")
     total = wanted.count(source) if passing is None else len(passing)
     if not total:
         notice("No run passes these filters." if source.count() else "This database holds no runs yet.")
         return
     buttons, grid = st.container(horizontal=True, vertical_alignment="center"), st.container()
-    pages = math.ceil(total / PAGE_SIZE)
-    start = PAGE_SIZE * (st.pagination(pages, key=f"runs.page.{key}.{total}") - 1) if pages > 1 else 0
-    runs = wanted.runs(source, start, PAGE_SIZE) if passing is None else passing[start : start + PAGE_SIZE]
-    selection = grid.dataframe(
-        rows(runs),
-        hide_index=True,
-        height=min(560, 35 * len(runs) + 38),
-        on_select="rerun",
-        selection_mode=["multi-row", "single-cell"],
-        key=f"runs.table.{hash(tuple(run.thread for run in runs))}",
-    ).selection
-    if selection.cells:
-        open_in_debugger(RunRef(db=key, thread=runs[selection.cells[0][0]].thread))
+    pages, listing = math.ceil(total / PAGE_SIZE), f"{key}.{hash(wanted)}"
+    page = st.pagination(pages, key=f"runs.page.{listing}", persist_state="session") if pages > 1 else 1
+    start = PAGE_SIZE * (page - 1)
+    runs = wanted.runs(source, start, PAGE_SIZE) if passing is None else source.runs_of(passing[start:][:PAGE_SIZE])
+    unticked = st.session_state.get("runs.unticked", 0)
+    with grid:
+        clicked, names = run_list(runs_html(runs, wanted.order), f"runs.list.{key}.{unticked}", f"{listing}.{page}")
+    if clicked and clicked["kind"] == "sort":
+        st.session_state[ORDER] = clicked["order"]
+        st.rerun()
+    elif clicked:
+        open_in_debugger(RunRef(db=key, thread=clicked["thread"]))
+    ticked = sorted(source.runs_of(names), key=lambda run: run.updated or 0, reverse=True)
     with buttons:
-        st.markdown(f"**{counted(total, 'run')}** :gray[Click one to open it, or tick some:]", width="content")
-        actions(key, [runs[row] for row in selection.rows])
+        hint = f"{len(ticked):,} ticked:" if ticked else "Click one to open it, or tick some:"
+        st.markdown(f"**{counted(total, 'run')}** :gray[{hint}]", width="content")
+        actions(key, ticked)
         st.download_button("CSV", lambda: as_csv(key, wanted, passing), "runs.csv", icon=":material/download:")
+        if ticked:  # some may be on other pages, or filtered out
+            st.button(
+                "Untick all", type="tertiary", on_click=st.session_state.update, args=({"runs.unticked": unticked + 1},)
+            )
 
 
-def as_csv(key: str, wanted: Filters, passing: Sequence[Run] | None) -> bytes:
+def as_csv(key: str, wanted: Filters, passing: Sequence[str] | None) -> bytes:
     """The runs are listed again, since a file is masked even while this tab shows secrets."""
-    source, threads = shared_workspace().source(key), {run.thread for run in passing or ()}
+    source = shared_workspace().source(key)
     assert source
-    return to_csv(rows([run for run in wanted.runs(source) if passing is None or run.thread in threads]))
+    return to_csv(run_rows(wanted.runs(source) if passing is None else source.runs_of(passing)))
 
 
 def actions(key: str, ticked: Sequence[Run]) -> None:
@@ -71,9 +76,35 @@ def actions(key: str, ticked: Sequence[Run]) -> None:
             delete_dialog(refs)
 
 
-with st.container(horizontal=True, vertical_alignment="center"):
-    chosen = pick_database()
-if opened := workspace().source(chosen):
-    table(chosen, opened)
-else:
-    notice("Nothing has been run in this folder yet. Start a run in the debugger, or open a database.")
+def pulse_of(key: str) -> Hashable:
+    source = workspace().source(key)
+    return source and source.pulse()
+
+
+def follow_link(link: dict[str, str]) -> None:
+    if link.keys() & {"db", *Filters().link()}:
+        set_filters(link)
+        st.session_state.database = "" if link.get("db") == WORKSPACE else link.get("db", workspace().first_db)
+    if link.get("db", WORKSPACE) not in (WORKSPACE, *workspace().database_labels()):
+        notice("This link is to a database that is not open. Choose Open a database… to open it again.", "bad")
+
+
+def page() -> None:
+    with st.container():
+        follow_link(unread_link())
+    with st.container(horizontal=True, vertical_alignment="center"):
+        key = pick_database()
+    named = {"db": key or (WORKSPACE if workspace().first_db else "")}
+    pulse = keep_up(lambda: pulse_of(key))
+    if (source := workspace().source(key)) is None:
+        name_in_url(named)
+        notice("Nothing has been run in this folder yet. Start a run in the debugger, or open a database.")
+        return
+    if source.losses:
+        st.caption("An Agent Server, read-only. A run's steps are fetched when it is opened or searched.")
+    wanted = filters()
+    name_in_url(named | wanted.link())
+    table(key, source, wanted, pulse)
+
+
+page()

@@ -10,14 +10,14 @@ from inspector.present.html.results_html import check_html, matrix_html
 from inspector.present.result_views import check_view
 from inspector.ui.board.outline import Outline, outline_of
 from inspector.ui.charts import chart_of
-from inspector.ui.chrome import notice
+from inspector.ui.chrome import keep_up, notice
 from inspector.ui.components import name_in_url, panel
 from inspector.ui.dialogs.attach_dialog import TARGET_FORMS, confirmed_graph
 from inspector.ui.sections.history_chart import field_history
 from inspector.ui.sections.long_term_store import browse_store
 from inspector.ui.sections.routes_section import routes_across_runs
-from inspector.ui.sections.run_pickers import pick_for_cursor, recent_runs
-from inspector.ui.session import cursor, open_in_debugger, workspace
+from inspector.ui.sections.run_pickers import open_run, pick_for_cursor, recent_runs
+from inspector.ui.session import cursor, open_in_debugger, unread_link, workspace
 from inspector.workspace.facade import RunRef
 
 
@@ -72,9 +72,10 @@ def code_change(run: RunRef, outline: Outline) -> None:
     st.write("Today's routers are asked again about every decision stored in this database. No node or model runs.")
     with st.container(horizontal=True, vertical_alignment="bottom"):
         suggested = workspace().code_for(run) or outline.thread.target
-        target = st.text_input("Graph", suggested, placeholder=TARGET_FORMS).strip()
+        kept = f"state.target.{suggested}"
+        target = st.text_input("Graph", suggested, placeholder=TARGET_FORMS, key=kept, persist_state="session").strip()
         submitted = st.button("Check", type="primary")
-    subject = run, workspace().show_secrets
+    subject = run.db, target, workspace().show_secrets
     if graph := confirmed_graph(target, submitted, "Check this one"):
         with st.spinner("Asking the routers…"):
             st.session_state["state.check"] = subject, workspace().check(run.db, graph)
@@ -86,25 +87,34 @@ def code_change(run: RunRef, outline: Outline) -> None:
 def page(run: RunRef) -> None:
     with st.container(horizontal=True, gap="xsmall"):
         pick_for_cursor(run, "state")
-    name_in_url({"db": run.db, "run": run.thread, "branch": cursor().branch})
+    keep_up(lambda: workspace().revision(run))
     outline = outline_of(workspace().thread(run), cursor().branch, cursor().shows_idle)
     if outline is None:
         notice("This run has no steps.")
         return
     tabs = {
-        "Fields": fields,
-        "Findings": findings,
-        "Store": lambda run, _: browse_store(run),
-        "Routes across runs": lambda run, _: routes_across_runs(run),
-        "What would my change do?": code_change,
+        "fields": ("Fields", fields),
+        "findings": ("Findings", findings),
+        "store": ("Store", lambda run, _: browse_store(run)),
+        "routes": ("Routes across runs", lambda run, _: routes_across_runs(run)),
+        "check": ("What would my change do?", code_change),
     }
-    for tab, show in zip(st.tabs(list(tabs), key="state.tab", on_change="rerun"), tabs.values(), strict=True):
+    # Streamlit forgets the open tab when the page is left.
+    linked = unread_link().get("show", "")
+    if linked in tabs or "state.tab" not in st.session_state:
+        st.session_state["state.first"] = linked if linked in tabs else st.session_state.get("state.shown", "fields")
+    titles, first = [title for title, _ in tabs.values()], tabs[st.session_state["state.first"]][0]
+    for name, tab in zip(tabs, st.tabs(titles, default=first, key="state.tab", on_change="rerun"), strict=True):
         if tab.open:
+            st.session_state["state.shown"] = name
+            name_in_url({"db": run.db, "run": run.thread, "branch": cursor().branch, "show": name})
             with tab:
-                show(run, outline)
+                tabs[name][1](run, outline)
 
 
-if cursor().run is None and (newest := recent_runs(workspace().first_db)):
+with st.container():  # always there, so that a notice does not move the rest
+    opened = open_run()
+if opened is None and (newest := recent_runs(workspace().first_db)):
     cursor().open(RunRef(db=workspace().first_db, thread=newest[0].thread))
 if opened := cursor().run:
     page(opened)

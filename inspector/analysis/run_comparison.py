@@ -16,7 +16,9 @@ from ..model.recording import Recording
 from ..model.runs import EDIT, Step
 from ..model.timeline import Visit
 from ..model.topology import END, START
+from ..model.trace import Status
 from ..model.values import MISSING, Object, Value, is_message
+from ..store.thread_status import stock_standing
 from .origins.chain import WHOLE, Mask
 from .origins.makings import question_about
 from .origins.parting import Parting, parting_of
@@ -65,6 +67,13 @@ class Divergence(Record, frozen=True, kw_only=True):
     parting: Parting | None = None  # where the difference in `values` began
 
 
+class Ending(Record, frozen=True, kw_only=True):
+    """How one side stands."""
+
+    status: Status
+    reason: str
+
+
 class Comparison(Record, frozen=True, kw_only=True):
     """Changes read from left (`before`) to right (`after`), and leave out the random ids of messages."""
 
@@ -73,6 +82,7 @@ class Comparison(Record, frozen=True, kw_only=True):
     parted_at: int | None  # the first row that only one side has; None when they took the same path
     input_changes: tuple[Change, ...]
     final_changes: tuple[Change, ...]
+    endings: tuple[Ending, Ending]
 
 
 def compare(left: Side, right: Side, mask: Mask = lambda value, _: value) -> Comparison:
@@ -85,7 +95,14 @@ def compare(left: Side, right: Side, mask: Mask = lambda value, _: value) -> Com
         parted_at=next((at for at, row in enumerate(rows) if not (row.left and row.right)), None),
         input_changes=_changes(ours.input(), theirs.input()),
         final_changes=_changes(ours.final_state(), theirs.final_state()),
+        endings=(_ending(left), _ending(right)),
     )
+
+
+def _ending(side: Side) -> Ending:
+    leaves = side.recording.timeline.leaves
+    stands = side.recording.run if side.leaf is None or side.leaf.id == leaves[-1].id else stock_standing(side.leaf)
+    return Ending(status=stands.status, reason=stands.reason)
 
 
 class _Branch:

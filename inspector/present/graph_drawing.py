@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 STYLESHEET = Path(__file__).with_suffix(".css")
 
 _MAX_LABEL = 32
+_ROOMY = 9  # nodes; more are set closer, so that more of them fit a small screen
 _LARGE = 60  # nodes; from here on Graphviz is told to settle for a rougher layout
 _SHARED_END = 12  # with more edges to END, each gets its own: they would span the drawing and stall the layout
 _ARROWS = {"send": "veevee", "join": "normaltee", "command": "vee"}
@@ -101,6 +102,8 @@ class _Sketch:
         )
         if any(node.subgraph for node in drawing.topology.nodes):
             dot.graph_attr["newrank"] = "true"  # or a box in a loop is ranked above START
+        if len(drawing.node_ids) > _ROOMY:
+            dot.graph_attr.update(nodesep="0.3", ranksep="0.36")
         if len(drawing.node_ids) > _LARGE:
             dot.graph_attr.update(nslimit="2", nslimit1="2", mclimit="0.3")
         self._add_graph(dot, drawing.topology, ())

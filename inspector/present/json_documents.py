@@ -129,6 +129,10 @@ def comparison_document(comparison: "Comparison") -> Document:
         "steps": [{"left": _visit(row.left), "right": _visit(row.right)} for row in comparison.rows],
         "input_changes": [_change(change) for change in comparison.input_changes],
         "state_changes": [_change(change) for change in comparison.final_changes],
+        "endings": {
+            side: {"status": one.status, "reason": one.reason}
+            for side, one in zip(("left", "right"), comparison.endings, strict=True)
+        },
     }
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from ..analysis.routing.clauses import Phrase, words
-from ..analysis.run_comparison import Comparison, Contrast, Row
+from ..analysis.run_comparison import Comparison, Contrast, Ending, Row
 from ..model.changes import Change
 from ..model.decisions import Decision
 from ..model.findings import Finding
@@ -22,6 +22,7 @@ from .origins.parting_view import PartingView, parting_view
 
 
 class ComparisonView(Record, frozen=True, kw_only=True):
+    endings: Sequence[Ending]  # left and right, unless both finished
     heading: str
     routes: Sequence[RouteView]  # left and right, at the first decision that differs
     values: Sequence[Contrast]
@@ -69,6 +70,7 @@ def comparison_view(comparison: Comparison) -> ComparisonView:
         "The final states differ": comparison.final_changes,
     }
     return ComparisonView(
+        endings=comparison.endings if any(one.status != "finished" for one in comparison.endings) else (),
         heading=heading,
         routes=routes,
         values=first.values if first else (),

@@ -1,7 +1,7 @@
 """A checkpoint database, opened read-only."""
 
 import difflib
-from collections.abc import Callable, Collection, Hashable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
@@ -41,11 +41,25 @@ class Database:
             return len(Listing(connection, layout))
 
     def threads(
-        self, *, statuses: Collection[str] = (), since: float | None = None, until: float | None = None
+        self,
+        *,
+        statuses: Collection[str] = (),
+        since: float | None = None,
+        until: float | None = None,
+        attention_first: bool = False,
     ) -> list[str]:
         """Newest first. `since` and `until` bound the time of the last change, in seconds since the epoch."""
         with self.reading() as (connection, layout):
-            return Listing(connection, layout).threads(statuses, since, until)
+            return Listing(connection, layout).threads(statuses, since, until, attention_first)
+
+    def stamps(self) -> dict[str, Hashable]:
+        """By thread, something that changes when its row in a list does. No thread is loaded for it."""
+        with self.reading() as (connection, layout):
+            return Listing(connection, layout).stamps()
+
+    def pulse(self) -> Hashable:
+        """Changes when a list of its runs does."""
+        return hash(frozenset(self.stamps().items()))
 
     def runs(
         self,
@@ -62,11 +76,14 @@ class Database:
 
         `look_inside` is given each thread that the listing has loaded, which costs far less than opening it again.
         """
-        with self.reading() as (connection, layout):
-            names = Listing(connection, layout).threads(statuses, since, until, attention_first)[offset:][:limit]
-        runs = []
+        names = self.threads(statuses=statuses, since=since, until=until, attention_first=attention_first)
+        return self.runs_of(names[offset:][:limit], look_inside)
+
+    def runs_of(self, names: Sequence[str], look_inside: Callable[[Recording], None] | None = None) -> list[Run]:
+        """In the order of `names`, without those that it does not hold."""
+        names, runs = list(filter(self._can_hold, names)), []
         for start in range(0, len(names), _THREADS_AT_ONCE):
-            with self._connections.transaction() as connection:
+            with self.reading() as (connection, layout):
                 page = load_threads(connection, layout, names[start : start + _THREADS_AT_ONCE])
             runs += [thread.run for thread in page.values()]
             if look_inside:

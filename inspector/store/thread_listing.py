@@ -1,7 +1,7 @@
 """Orders and filters every thread of a database without loading any timeline."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
 
 import sqlalchemy as sa
 
@@ -10,7 +10,7 @@ from ..model.trace import Status
 from .checkpoints.rows import Checkpoint, time_of
 from .checkpoints.saver_queries import Saver
 from .checkpoints.task_reader import status_of
-from .schema import Layout
+from .schema import THREADS, Layout
 from .thread_status import Standing, standing, status_of_tasks
 from .trace.trace_reader import TraceReader
 
@@ -45,6 +45,16 @@ class Listing:
             if attention_first:
                 threads.sort(key=lambda thread: found.get(thread) not in NEEDS_ATTENTION)
         return threads
+
+    def stamps(self) -> dict[str, Hashable]:
+        """By thread, something that changes with each step of its root graph, its status, its name and its note."""
+        threads = list(self._heads.keys() | self._launches.keys())
+        statuses, saver = self._statuses(threads, exact=False), self._saver
+        edits = sa.select(THREADS.c.thread_id, THREADS.c.revision)
+        revisions = dict(saver.connection.execute(edits).tuples().all()) if saver.layout.trace else {}
+        launches = {thread: launch.id for thread, launch in self._launches.items()}
+        parts = self._heads, statuses, revisions, launches
+        return {thread: hash(tuple(part.get(thread) for part in parts)) for thread in threads}
 
     def _by_time(self, since: float | None, until: float | None) -> list[str]:
         times = {thread: time_of(head) or 0 for thread, head in self._heads.items()}

@@ -2,10 +2,12 @@
 
 import re
 import secrets
+import time
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import count
 from typing import Any, Literal, NoReturn
 
 import streamlit as st
@@ -13,14 +15,15 @@ import streamlit as st
 from ..errors import InspectorError
 from ..workspace.run_source import masked_message
 from .components import ASSETS, asset
-from .session import cursor, workspace
+from .session import arrive, cursor, workspace
 
 ICON = str(ASSETS / "icon.svg")
+IDLE_INTERVAL = 2.0  # seconds between looks at a database, to which another process may add at any time
 
 
 @contextmanager
-def page_frame() -> Iterator[None]:
-    cursor()
+def page_frame(page: str) -> Iterator[None]:
+    arrive(page)
     st.session_state.page_runs = st.session_state.get("page_runs", 0) + 1
     if "token" in st.query_params:  # it is in a cookie now, and should not be copied along with links
         del st.query_params["token"]
@@ -28,8 +31,26 @@ def page_frame() -> Iterator[None]:
     st.logo(ICON)
     with reporting():
         yield
-    if opened := st.session_state.get("dialog"):
+    if opened := cursor().dialog:
         opened()
+
+
+def keep_up(stamp: Callable[[], Hashable]) -> Hashable:
+    """Reruns the page once `stamp` gives something other than now. Call it before reading what is to be shown."""
+    began = time.monotonic()
+    shown = stamp()
+
+    # A database that is slow to look at is looked at less often.
+    @st.fragment(run_every=max(IDLE_INTERVAL, 10 * (time.monotonic() - began)))
+    def poll() -> None:
+        with reporting():
+            if next(looks) and stamp() != shown:
+                st.rerun()
+
+    looks = count()
+    with st.container(key="poller"):
+        poll()
+    return shown
 
 
 @contextmanager
@@ -74,9 +95,7 @@ def dialog(
         def open_dialog(*arguments: Any) -> NoReturn:
             for key in [key for key in st.session_state if str(key).startswith("dialog.")]:
                 del st.session_state[key]
-            st.session_state.dialog = partial(
-                st.dialog(title, width=width, on_dismiss=_forget_dialog)(shown), *arguments
-            )
+            cursor().dialog = partial(st.dialog(title, width=width, on_dismiss=_forget_dialog)(shown), *arguments)
             st.rerun()
 
         return open_dialog
@@ -90,4 +109,4 @@ def close_dialog() -> NoReturn:
 
 
 def _forget_dialog() -> None:
-    st.session_state.pop("dialog", None)
+    cursor().dialog = None

@@ -42,6 +42,15 @@ def panel(html: str, key: str) -> Action | None:
     return action
 
 
+def run_list(html: str, key: str, part: str = "") -> tuple[Action | None, list[str]]:
+    """Returns what was just clicked, and the threads that are ticked. Another `part` scrolls back to the top."""
+    ticked = (st.session_state.get(key) or {}).get("ticked") or []
+    # In a list, since Streamlit imports pandas to search a dict for tables.
+    data = [{"html": str(html), "part": part, "ticked": ticked}]
+    mount = component("runs", styles=("runs",))
+    return mount(data=data, key=key, on_action_change=lambda: None, on_ticked_change=lambda: None).action, ticked
+
+
 def picture(
     drawing: Drawing,
     key: str,
@@ -50,10 +59,11 @@ def picture(
     badges: Mapping[str, int] | None = None,
     legend: Sequence[tuple[str, str]] = (),
     height: int = 480,
+    focus: str | None = None,
 ) -> str | None:
-    """Shows the graph with `marks` on its parts, and returns the id of the part that was just clicked."""
+    """Shows the graph with `marks` on its parts, and `focus` in sight. Returns the part that was just clicked."""
     graph = {"key": drawing.key, "svg": drawing.svg()}
-    data = {**graph, "classes": marks, "badges": badges or {}, "legend": legend, "height": height}
+    data = {**graph, "classes": marks, "badges": badges or {}, "legend": legend, "height": height, "focus": focus}
     mount = component("picture", asset("canvas.html"), scripts=("canvas",), styles=("canvas",))
     picked: str | None = mount(data=data, key=key, on_pick_change=lambda: None).pick
     return picked
@@ -61,5 +71,6 @@ def picture(
 
 def name_in_url(parameters: dict[str, str]) -> None:
     """Unlike `st.query_params`, this adds nothing to the browser's history."""
+    st.session_state.written_link = parameters
     with st.container(key="offstage"):
         component("link")(data=parameters, key="link")

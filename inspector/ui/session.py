@@ -1,8 +1,9 @@
 """What outlives a rerun: the server's workspace, and each tab's cursor."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Literal
+from typing import Literal, NoReturn
 
 import streamlit as st
 
@@ -60,11 +61,26 @@ class Cursor:
     forked_from: str = ""  # the end of the branch that was just forked
     shows_idle: bool = False  # middleware steps that did nothing are listed and drawn
     epoch: int = 0  # counts the moves made by the server, which outrank the browser's
+    openings: int = 0  # counts the calls of `open`, each of which the whole page must catch up with
+    dialog: Callable[[], None] | None = None  # draws the one that is open, until another run or branch is
 
     def open(self, run: RunRef, *, branch: str = "", task: str = "", landing: Landing = "outcome") -> None:
         self.run, self.branch, self.landing, self.forked_from = run, branch, landing, ""
         self.messages, self.message_limit, self.sought, self.inquiry = "", LATEST, "", Inquiry()
+        self.dialog = None
         self.move(task)
+        self.openings += 1
+
+    def follow(self, link: Mapping[str, str]) -> None:
+        """A link that names no step leaves the cursor where it is on the same branch."""
+        run, branch, step = RunRef(db=link.get("db", ""), thread=link["run"]), link.get("branch", ""), link.get("step")
+        if (run, branch) == (self.run, self.branch) and not step:
+            return
+        self.open(run, branch=branch, task=link.get("task", ""))
+        self.step = int(step) if step and step.isdecimal() and len(step) < 12 else None
+        self.tab = link["tab"] if link.get("tab") in TABS else TABS[0]
+        self.view = link["view"] if link.get("view") in VIEWS else VIEWS[0]
+        self.inquiry = Inquiry(link.get("origin", ""), link.get("text", ""), bool(link.get("forward")))
 
     def move(self, task: str) -> None:
         self.task, self.step, self.focus, self.note = task, None, "", ""
@@ -83,21 +99,34 @@ class Cursor:
 
 
 def cursor() -> Cursor:
-    """The link is read once, when the tab opens. From then on the cursor writes the link."""
-    if "cursor" not in st.session_state:
-        link = st.query_params
-        step = link.get("step", "")
-        st.session_state.cursor = Cursor(
-            run=RunRef(db=link.get("db", ""), thread=link["run"]) if "run" in link else None,
-            branch=link.get("branch", ""),
-            task=link.get("task", ""),
-            step=int(step) if step.isdecimal() and len(step) < 12 else None,
-            tab=link["tab"] if link.get("tab") in TABS else TABS[0],
-            view=link["view"] if link.get("view") in VIEWS else VIEWS[0],
-            inquiry=Inquiry(link.get("origin", ""), link.get("text", ""), bool(link.get("forward"))),
-        )
-    found: Cursor = st.session_state.cursor
+    """Any other read of the session ends a script that a rerun has overtaken, which would lose a run just started."""
+    found: Cursor = st.session_state.to_dict().get("cursor") or st.session_state.setdefault("cursor", Cursor())
     return found
+
+
+def arrive(page: str) -> None:
+    """A link is read once: when the tab opens, or Back or Forward leads to its page. Then the page writes it."""
+    if st.session_state.get("page") == page:
+        return
+    link = {} if st.session_state.get("switching_to") == page else st.query_params.to_dict()
+    if "run" in link:
+        cursor().follow(link)
+    if "page" in st.session_state:
+        cursor().dialog = None
+    st.session_state.update(unread_link=link, written_link=None, switching_to=None, recent_runs=None, page=page)
+
+
+def unread_link() -> dict[str, str]:
+    """The link by which this page was reached, the first time that it is asked for."""
+    link: dict[str, str] = st.session_state.pop("unread_link", {})
+    return link
+
+
+def switch_page(page: str) -> NoReturn:
+    """Streamlit rewrites the link before it leaves a page, so Back would lead to the bare page were it not given."""
+    link = st.session_state.get("written_link") or st.query_params.to_dict()
+    st.session_state.switching_to = page
+    st.switch_page(f"pages/{page}.py", query_params={name: value for name, value in link.items() if value})
 
 
 def open_in_debugger(run: RunRef, *, branch: str = "", task: str = "") -> None:
@@ -106,4 +135,4 @@ def open_in_debugger(run: RunRef, *, branch: str = "", task: str = "") -> None:
         leaf = thread.timeline.leaf_of(found[0])
         branch = "" if leaf is thread.branch_end() else leaf.id
     cursor().open(run, branch=branch, task=task)
-    st.switch_page("pages/debugger.py")
+    switch_page("debugger")

@@ -27,6 +27,7 @@ from .chosen_code import ChosenCode, changed_files
 from .open_databases import HOME, Databases
 from .open_thread import OpenThread
 from .run_source import RunSource
+from .workers.breakpoints import Breakpoints
 from .workers.evaluator import Evaluator
 from .workers.live_run import LiveRun
 from .workers.live_runs import Driver
@@ -52,7 +53,7 @@ class Workspace:
         self.first_db = self._databases.add(db) if db else HOME
         self.lessons_db = self._databases.lessons
         self.code = ChosenCode(python)
-        self._driver = Driver()
+        self._driver = Driver(Breakpoints(workspace_database().with_name("breakpoints.json")))
         self._started: set[RunRef] = set()
         self._threads: dict[RunRef, tuple[Hashable, AnalysedThread, OpenThread]] = {}
         self._attached: dict[RunRef, str] = {}
@@ -193,6 +194,7 @@ class Workspace:
         self, ref: RunRef, leaf: str, *, one_step: bool = False, answers: dict[str, Json] | None = None
     ) -> RunRef:
         """Continues the branch that ends at `leaf`: in the waiting worker, unless its code has since been edited."""
+        self._require_step(ref, leaf)
         recording, live = self._opened(ref)[0].recording, self._live(ref)
         is_newest = leaf == recording.timeline.leaves[-1].id
         if live and is_newest and not answers and not changed_files(recording.launches[-1]):
@@ -216,7 +218,8 @@ class Workspace:
         settings: RunSettings | None = None,
     ) -> RunRef:
         order = self._fork_order(ref, step_id, edits, rerun, settings)
-        return self._launch(RunRef(thread=order.thread), order, pace)
+        own = self._own(ref)
+        return self._launch(own, replace(order, db=self._home, thread=own.thread), pace)
 
     def fork_towards(self, ref: RunRef, visit: Visit, router: str, targets: Sequence[str]) -> RunRef:
         """With the change that was found to lead to `targets`, which the screen may show masked."""
@@ -334,9 +337,11 @@ class Workspace:
     def _fork_order(
         self, ref: RunRef, step_id: str, edits: Sequence[Edit], rerun: bool, settings: RunSettings | None
     ) -> Fork:
-        own = self._own(ref)
-        target = self._target(own)
-        order = Fork(db=self._home, thread=own.thread, target=target, step_id=step_id, edits=tuple(edits), rerun=rerun)
+        """On the run where it is stored, which a preview only reads."""
+        self.thread(ref).require_runnable()
+        self._require_step(ref, step_id)
+        db, target = self._databases.get(ref.db).location, self._target(ref)
+        order = Fork(db=db, thread=ref.thread, target=target, step_id=step_id, edits=tuple(edits), rerun=rerun)
         return replace(order, settings=settings and self._real_settings(ref, step_id, settings))
 
     def _own(self, ref: RunRef) -> RunRef:
@@ -362,6 +367,11 @@ class Workspace:
         if target := self.code_for(ref):
             return target
         raise InputError("No code is attached to this run.", "Choose Attach code in the debugger's menu.")
+
+    def _require_step(self, ref: RunRef, step_id: str) -> None:
+        """A step that was pending has another id once it is complete."""
+        if not any(step.id == step_id for step in self.thread(ref).timeline.steps):
+            raise InputError("This run has moved on, perhaps in another tab.", "Choose again from where it is now.")
 
     def _require_writable(self) -> None:
         if self.read_only:

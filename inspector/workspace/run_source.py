@@ -1,8 +1,8 @@
 """One database as the pages, the command line and the Python API read it. Whatever it returns is masked."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import lru_cache, partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -49,6 +49,7 @@ class RunSource:
         self.show_secrets = show_secrets
         self.label = database.label
         self.losses = database.losses  # only an Agent Server has any
+        self.stamps, self.pulse = database.stamps, database.pulse  # they tell only that something has changed
 
     def close(self) -> None:
         self._database.close()
@@ -57,10 +58,15 @@ class RunSource:
         return self._database.count()
 
     def threads(
-        self, *, statuses: Collection[str] = (), since: float | None = None, until: float | None = None
+        self,
+        *,
+        statuses: Collection[str] = (),
+        since: float | None = None,
+        until: float | None = None,
+        attention_first: bool = False,
     ) -> list[str]:
         """Newest first. Far cheaper than `runs`, which has to look inside each for its secrets."""
-        return self._database.threads(statuses=statuses, since=since, until=until)
+        return self._database.threads(statuses=statuses, since=since, until=until, attention_first=attention_first)
 
     def thread(self, name: str) -> OpenThread:
         return OpenThread(AnalysedThread(self._database, name), show_secrets=self.show_secrets)
@@ -75,7 +81,16 @@ class RunSource:
         until: float | None = None,
         attention_first: bool = False,
     ) -> list[Run]:
-        """As `Database.runs`. An error, an input or a note may quote a secret that is elsewhere in its thread."""
+        """As `Database.runs`."""
+        listing = partial(self._database.runs, offset, limit, statuses=statuses, since=since, until=until)
+        return self._masked(partial(listing, attention_first=attention_first))
+
+    def runs_of(self, names: Sequence[str]) -> list[Run]:
+        """As `Database.runs_of`."""
+        return self._masked(partial(self._database.runs_of, names))
+
+    def _masked(self, listing: Callable[..., list[Run]]) -> list[Run]:
+        """An error, an input or a note may quote a secret that is elsewhere in its thread."""
         shared = masker_for(self.show_secrets)
         masked: dict[str, Run] = {}
 
@@ -83,15 +98,7 @@ class RunSource:
             run = recording.run
             masked[run.thread] = shared.for_row(recording, (run.reason, run.note)).record(run)
 
-        runs = self._database.runs(
-            offset,
-            limit,
-            statuses=statuses,
-            since=since,
-            until=until,
-            attention_first=attention_first,
-            look_inside=look_inside,
-        )
+        runs = listing(look_inside=look_inside)
         for run in runs:
             if run.thread not in masked:  # of an Agent Server's thread, a list has only the input
                 own = masker_for(self.show_secrets)

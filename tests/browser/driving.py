@@ -130,6 +130,7 @@ class Debugger:
         self.detail = page.locator(".board .detail")
         self.position = page.locator(".board .position")
         self.dialog = page.get_by_role("dialog")
+        self.rows = page.locator(".run-list tbody")
 
     def click(self, name, within=None):
         """Streamlit puts an icon's name before a button's label."""
@@ -154,6 +155,24 @@ class Debugger:
         self.settle()
         self.page.get_by_test_id("stMenuButtonButton").filter(has_text="More").click()
         self.page.get_by_role("menuitem", name=entry).click()
+
+    def lists(self, text):
+        expect(self.rows.first).to_contain_text(text)
+
+    def open_first_row(self):
+        self.settle()
+        self.rows.first.get_by_role("button").click()
+
+    def tick(self, run):
+        self.settle()
+        self.page.get_by_role("checkbox", name=f"Tick {run}", exact=True).check()
+
+    def pick(self, label, option, nth=0):
+        box = self.page.get_by_role("combobox", name=label, exact=True).nth(nth)
+        box.wait_for()
+        self.settle()
+        box.click()
+        self.page.get_by_role("option", name=option).click()
 
     def node(self, name):
         return self.page.locator(".canvas .node").filter(has_text=re.compile(rf"^\s*{re.escape(name)}\s*$"))

@@ -21,26 +21,6 @@ def stock_run(db, thread="theirs"):
         graph.invoke({"rounds": 0}, {"configurable": {"thread_id": thread}})
 
 
-def lists(app, text):
-    """For a moment, the page holds both a table and the one that replaces it."""
-    tables = app.page.get_by_test_id("stDataFrame")
-    expect(tables.filter(has_text=text).first).to_be_visible()
-    expect(tables).to_have_count(1)
-
-
-def open_first_row(app):
-    """The table is drawn on a canvas. Its cells are also there for screen readers, and focusing one selects it."""
-    app.settle()
-    app.page.get_by_test_id("glide-cell-2-0").focus()
-
-
-def tick_first_row(app):
-    """The box has no element of its own, and reaching it by keyboard would select a cell, which opens the run."""
-    app.settle()
-    expect(app.page.get_by_test_id("glide-cell-2-0")).to_be_attached()  # the table has been measured and drawn
-    app.page.get_by_test_id("stDataFrame").click(position={"x": 16, "y": 48})
-
-
 def test_open_a_stock_file_find_the_failed_run_step_through_it_and_compare_branches(serve, visit, tmp_path):
     db = shutil.copy(STOCK, tmp_path / "their runs #1.sqlite")
     app = visit(serve(), "runs")
@@ -52,8 +32,8 @@ def test_open_a_stock_file_find_the_failed_run_step_through_it_and_compare_branc
 
     app.type("Node visited", "steady")
     expect(app.page.get_by_text("1 run", exact=True)).to_be_visible()
-    lists(app, "failed")
-    open_first_row(app)
+    app.lists("failed")
+    app.open_first_row()
     app.has_status("failed")
     expect(app.why).to_contain_text("stock service said no")
     app.page.keyboard.press("ArrowLeft")
@@ -64,8 +44,8 @@ def test_open_a_stock_file_find_the_failed_run_step_through_it_and_compare_branc
     app.go_to("Runs")
     app.type("Node visited", "double")
     app.type("Condition", "n >= 200")
-    lists(app, "fork_update_state")
-    open_first_row(app)
+    app.lists("fork_update_state")
+    app.open_first_row()
     app.has_status("finished")
     app.go_to("Compare")
     expect(app.page.locator(".group", has_text="The final states differ")).to_contain_text("200")
@@ -81,7 +61,7 @@ def test_runs_are_filtered_by_status_and_date(serve, visit, tmp_path):
     app.page.get_by_role("option", name="failed").click()
     app.page.keyboard.press("Escape")
     expect(app.page.get_by_text("1 run", exact=True)).to_be_visible()
-    lists(app, "failed")
+    app.lists("failed")
 
     app.page.get_by_test_id("stDateInput").get_by_role("spinbutton").first.click()
     app.page.keyboard.type(f"{date.today().year + 1}0101" * 2)
@@ -111,7 +91,7 @@ def test_an_upload_opens_and_a_run_exports(serve, visit):
     app.page.locator("input[type=file]").set_input_files(CASES / "databases" / "langgraph-0.2.76.sqlite")
     app.click("Open the upload")
     expect(app.page.get_by_text("21 runs")).to_be_visible()
-    open_first_row(app)
+    app.open_first_row()
     app.menu("Export…")
     with app.page.expect_download() as download:
         app.dialog.get_by_role("button", name="Download").click()
@@ -176,8 +156,8 @@ def test_name_and_delete_a_workspace_run(serve, visit, tmp_path):
     app.type("Name", "wrong scale")
     expect(app.dialog).to_have_count(0)
     app.go_to("Runs")
-    lists(app, "wrong scale")
-    tick_first_row(app)
+    app.lists("wrong scale")
+    app.tick("wrong scale")
     app.click("Delete…")
     app.click("Delete", app.dialog)
     expect(app.page.get_by_text("holds no runs yet")).to_be_visible()

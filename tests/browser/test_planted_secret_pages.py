@@ -26,7 +26,7 @@ def debugger(app):
 
 
 def runs(app):
-    expect(app.page.get_by_test_id("stDataFrame")).to_contain_text("401 when signed with •")
+    app.lists("401 when signed with •")
     assert "401 when signed with •" in downloaded(app, "CSV")
     app.type("Condition", 'api_key.startswith("quiet")')
     expect(app.page.get_by_text("No run passes these filters.")).to_be_visible()

@@ -8,7 +8,7 @@ from ...analysis.routing.route_statistics import GraphRoutes, Spread
 from ...analysis.run_comparison import Comparison, Row
 from ...model.changes import Change
 from ...model.findings import Finding
-from ...model.previews import CUT, literal
+from ...model.previews import CUT, literal, shortened
 from ...model.protocol.control import ForkPreview
 from ...model.protocol.evaluation import CheckReport
 from ...model.timeline import Visit
@@ -29,6 +29,10 @@ def comparison_lines(comparison: Comparison, left: str, right: str) -> Iterator[
     view = comparison_view(comparison)
     yield from columns([[faint("Left"), strong(left)], [faint("Right"), strong(right)]])
     yield []
+    for side, ending in zip(("Left   ", "Right  "), view.endings, strict=False):
+        yield [faint(side), strong(ending.status), f"  {shortened(' '.join(ending.reason.split()), 300)}".rstrip()]
+    if view.endings:
+        yield []
     yield [strong(view.heading)]
     for side, route in zip(("Left   ", "Right  "), view.routes, strict=False):
         yield ["  ", faint(side), *route_line(route)]

@@ -5,7 +5,7 @@ import tempfile
 import threading
 import time
 import uuid
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from itertools import chain, islice, takewhile
@@ -37,6 +37,7 @@ from .replies import ServerThread
 from .snapshots import Download
 
 _INPUTS_LISTED = 100  # each takes a request
+_PULSE_THREADS = 10
 _REVISION_SECONDS = 1.0  # a page asks many times as it is drawn
 
 
@@ -68,9 +69,25 @@ class ServerDatabase(Database):
         return self._client.count()
 
     def threads(
-        self, *, statuses: Collection[str] = (), since: float | None = None, until: float | None = None
+        self,
+        *,
+        statuses: Collection[str] = (),
+        since: float | None = None,
+        until: float | None = None,
+        attention_first: bool = False,
     ) -> list[str]:
-        return [run.thread for run in self._listed(None, THREADS_PER_PAGE, statuses, since, until)]
+        runs: Iterable[Run] = self._listed(None, THREADS_PER_PAGE, statuses, since, until)
+        if attention_first:
+            runs = sorted(runs, key=lambda run: run.status not in NEEDS_ATTENTION)
+        return [run.thread for run in runs]
+
+    def stamps(self) -> dict[str, Hashable]:
+        return {it.thread_id: (it.status, it.updated_at) for it in self._client.threads(None, THREADS_PER_PAGE)}
+
+    def pulse(self) -> Hashable:
+        """The server lists the threads that changed last first, so two requests tell."""
+        newest = islice(self._client.threads(None, _PULSE_THREADS), _PULSE_THREADS)
+        return self.count(), tuple((it.thread_id, it.status, it.updated_at) for it in newest)
 
     def runs(
         self,
@@ -96,7 +113,13 @@ class ServerDatabase(Database):
                 (run for run in stuck if run.status in NEEDS_ATTENTION),
                 (run for run in found if run.status not in NEEDS_ATTENTION),
             )
-        runs = list(islice(found, offset, end))
+        return self._with_inputs(list(islice(found, offset, end)))
+
+    def runs_of(self, names: Sequence[str], look_inside: Callable[[Recording], None] | None = None) -> list[Run]:
+        with ThreadPoolExecutor(PARALLEL_REQUESTS) as pool:
+            return self._with_inputs([_run(found) for found in pool.map(self._find, names) if found])
+
+    def _with_inputs(self, runs: list[Run]) -> list[Run]:
         with ThreadPoolExecutor(PARALLEL_REQUESTS) as pool:
             return [*pool.map(self._with_input, runs[:_INPUTS_LISTED]), *runs[_INPUTS_LISTED:]]
 

@@ -27,17 +27,18 @@ class Board {
       if (key === "Escape") Object.assign(box, { value: "" }).blur();
       if (key === "Enter" || key === "Escape") this.act({ kind: "where", typed: box.value });
     };
-    this.listenOnPage(document, "keydown", (event) => this.press(event));
-    this.listenOnPage(window, "resize", () => this.fillWindow());
-  }
-
-  listenOnPage(target, type, listener) {
-    const whileMounted = (event) =>
-      this.root.isConnected ? listener(event) : target.removeEventListener(type, whileMounted);
-    target.addEventListener(type, whileMounted);
+    this.pageListeners = [
+      [document, "keydown", (event) => this.press(event)],
+      [window, "resize", () => this.fillWindow()],
+    ].map(([target, type, listener]) => {
+      const whileMounted = (event) =>
+        this.root.isConnected ? listener(event) : target.removeEventListener(type, whileMounted, true);
+      return () => target.addEventListener(type, whileMounted, true); // ahead of widgets that keep their keys
+    });
   }
 
   update(data) {
+    for (const listen of this.pageListeners) listen(); // again, in case it was off the page for a while
     const isAhead = this.data && (this.index !== this.data.index || this.tab !== this.data.tab);
     this.data = data;
     this.view ??= data.view;
@@ -260,7 +261,11 @@ class Board {
   }
 
   press(event) {
-    const typing = event.composedPath()[0].closest?.("input:not([type=range], [type=checkbox]), textarea, select, [role=menu]");
+    const [target] = event.composedPath();
+    // A picker keeps the focus after it has closed. It opens on the up and down arrows, and has no use for the others.
+    const leavesPicker = target.matches?.("[role=combobox][aria-expanded=false]") && /^Arrow(Left|Right)$/.test(event.key);
+    if (leavesPicker && !target.closest("[role=dialog]")) target.blur();
+    const typing = !leavesPicker && target.closest?.("input:not([type=range], [type=checkbox]), textarea, select, [role=menu]");
     const busy = typing || document.querySelector("[role=dialog]") || event.ctrlKey || event.metaKey || event.altKey;
     // A board that is one of several on a page takes the keys only under the pointer.
     if (busy || !this.outline || (this.data.height && !this.root.matches(":hover"))) return;

@@ -2,7 +2,7 @@
 
 const SVG = "http://www.w3.org/2000/svg";
 const MAX_FIT_SCALE = 1.2;
-const READABLE_SCALE = 0.6;
+const READABLE_SCALE = 0.85; // names are then 11 px high. A larger graph is panned to follow the cursor.
 
 function svgElement(tag, attributes, parent) {
   const made = document.createElementNS(SVG, tag);
@@ -111,10 +111,14 @@ class Canvas {
     if (!box) return;
     const { x, y, scale } = this.view;
     const centre = { x: (box.x + box.width / 2) * scale, y: (box.y + box.height / 2) * scale };
-    const hidden = (at, size) => at < 24 || at > size - 24;
+    // Of a graph that does not fit, the next nodes should be in sight too.
+    const hidden = (at, size, whole) => Math.min(at, size - at) < (whole * scale > size ? Math.min(90, size / 4) : 0);
+    // Centred, as far as that leaves no room empty that the rest of the graph could fill.
+    const centred = (at, size, whole) =>
+      whole < size ? (size - whole) / 2 : Math.min(Math.max(size / 2 - at, size - whole - 12), 12);
     this.move({
-      x: hidden(x + centre.x, this.size.width) ? this.size.width / 2 - centre.x : x,
-      y: hidden(y + centre.y, this.size.height) ? this.size.height / 2 - centre.y : y,
+      x: hidden(x + centre.x, this.size.width, this.width) ? centred(centre.x, this.size.width, this.width * scale) : x,
+      y: hidden(y + centre.y, this.size.height, this.height) ? centred(centre.y, this.size.height, this.height * scale) : y,
       scale,
     });
   }

@@ -9,10 +9,10 @@ class Picture {
 
 export default function (component) {
   const { frame, canvas } = instanceOf(Picture, component);
-  const { key, svg, height, classes, badges, legend } = component.data;
+  const { key, svg, height, classes, badges, legend, focus } = component.data;
   const asMap = (object) => new Map(Object.entries(object));
   frame.style.height = `${height}px`;
   frame.querySelector(".legend").replaceChildren(...legend.map(([kind, text]) => element("span", kind, text)));
   canvas.load(key, svg);
-  canvas.paint({ classes: asMap(classes), badges: asMap(badges), labels: new Map() });
+  canvas.paint({ classes: asMap(classes), badges: asMap(badges), labels: new Map(), focus });
 }

@@ -69,6 +69,8 @@ def board(outline: Outline, cursor: Cursor, *, key: str = "board", height: int =
         "reserve": reserve,
         "layout": st.session_state.get("page_runs", 0),
     }
+    if not height:
+        st.session_state.written_link = data["link"]
     # In a list, since Streamlit imports pandas to search a dict for tables.
     _component()(data=[data], key=key, on_request_change=lambda: None)
 

@@ -1,5 +1,7 @@
 """Answering the interrupts that a branch is waiting on, or whose last answer made a node fail."""
 
+import zlib
+
 import streamlit as st
 
 from ...analysis.approvals import Review, ReviewedCall, edit_decision, review_of
@@ -9,7 +11,7 @@ from ...model.values import Json
 from ...present.html.value_html import value_html
 from ...workspace.facade import RunRef
 from ...workspace.typed_values import parse_object, parse_value_or_text
-from ..chrome import close_dialog, dialog
+from ..chrome import close_dialog, dialog, notice
 from ..components import panel
 from ..sections.input_form import input_form, schema_like
 from ..session import cursor, workspace
@@ -20,8 +22,12 @@ _Choice = tuple[ReviewedCall, str | None, str]  # with the decision on it and wh
 @dialog("Answer")
 def answer_dialog(run: RunRef, leaf: Step) -> None:
     thread = workspace().thread(run)
-    failed = thread.failed_questions(leaf)
-    questions = {asked.id: (node, asked) for node, asked in (*thread.questions(leaf), *failed)}
+    now = next((one for one in thread.timeline.leaves if one.id == leaf.id), None)
+    waiting, failed = (thread.questions(now), thread.failed_questions(now)) if now else ([], [])
+    if thread.run.status == "running" or not (waiting or failed):
+        notice("This has been answered meanwhile, perhaps in another tab.")
+        return
+    questions = {asked.id: (node, asked) for node, asked in (*waiting, *failed)}
     reviews = {key: review for key, (_, asked) in questions.items() if (review := review_of(asked))}
     typed: dict[str, str] = {}
     chosen: dict[str, list[_Choice]] = {}
@@ -29,7 +35,9 @@ def answer_dialog(run: RunRef, leaf: Step) -> None:
         st.caption("The node failed after the last answer. This one takes its place.")
     # A form lets Enter submit, but would hold back the click that opens an edit.
     with st.container() if reviews else st.form("dialog.answers", border=False):
-        for number, (key, (node, asked)) in enumerate(questions.items()):
+        for key, (node, asked) in questions.items():
+            # What was typed for one question must not answer the next, which a node asks under the same id.
+            number = zlib.crc32(ascii((key, asked.value)).encode())
             if review := reviews.get(key):
                 chosen[key] = [_choice(review, call, f"{number}.{at}") for at, call in enumerate(review.calls)]
             else:

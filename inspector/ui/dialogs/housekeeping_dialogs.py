@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import streamlit as st
 
+from ...model.previews import shortened
 from ...present.labels import counted
 from ...workspace.facade import RunRef
 from ..chrome import close_dialog, dialog
@@ -24,6 +25,7 @@ def annotate_dialog(run: RunRef) -> None:
 @dialog("Delete", "small")
 def delete_dialog(runs: Sequence[RunRef]) -> None:
     st.write(f"Delete {counted(len(runs), 'run')} from the workspace, with every branch? This cannot be undone.")
+    st.text(shortened(", ".join(run.thread for run in runs), 400))
     if st.button("Delete", type="primary"):
         for run in runs:
             workspace().delete(run.thread)

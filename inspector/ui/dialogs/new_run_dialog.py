@@ -7,8 +7,10 @@ import streamlit as st
 from ...locations import sample_behind, sample_names
 from ...model.protocol.control import DEFAULT_MAX_STEPS, GraphInfo, Pace, RunSettings
 from ...workspace.chosen_code import sample_model_note
+from ...workspace.facade import RunRef
+from ...workspace.open_databases import HOME
 from ...workspace.typed_values import parse_value
-from ..chrome import close_dialog, dialog, reporting
+from ..chrome import close_dialog, dialog, notice, reporting
 from ..sections.input_form import input_form
 from ..sections.settings_form import SettingsForm
 from ..session import cursor, workspace
@@ -16,6 +18,7 @@ from .attach_dialog import TARGET_FORMS, is_loaded, pick_graph, python_field
 from .breakpoints_dialog import edit_breakpoints
 
 _OWN = "Your own graph…"
+_WAITING_SEEN = 20
 
 
 @dialog("New run", "large")
@@ -28,6 +31,9 @@ def new_run_dialog(suggested: str) -> None:
         return
     starts: dict[str, Any] = workspace().inputs(graph) | {"Your own": {}}
     title = choices.selectbox("Input", list(starts), key=f"dialog.example.{graph.target}")
+    with st.container():
+        if cursor().run is None:
+            _offer_waiting(graph)
     if graph.description:
         st.text(graph.description.strip().split("\n")[0])
     if sample_behind(graph.target):
@@ -54,6 +60,17 @@ def new_run_dialog(suggested: str) -> None:
         )
         cursor().open(run, landing="latest" if paused else "outcome")
         close_dialog()
+
+
+def _offer_waiting(graph: GraphInfo) -> None:
+    """Whoever restarts the server lands here, and would otherwise begin again."""
+    source = workspace().source(HOME)
+    waiting = source.runs(limit=_WAITING_SEEN, statuses=("paused", "interrupted")) if source else []
+    if run := next((run for run in waiting if run.graph == graph.name), None):
+        with notice(f"Run {run.name or run.thread} of this graph is {run.status}. {run.reason}", buttons=True):
+            if st.button("Open it"):
+                cursor().open(RunRef(thread=run.thread), landing="latest")
+                close_dialog()
 
 
 def _target_and_python(suggested: str) -> tuple[str, str]:

@@ -1,18 +1,24 @@
 """Choosing a run and one of its branches."""
 
-from collections.abc import Sequence
+import secrets
+from collections import Counter
+from collections.abc import Callable, Sequence
 from datetime import datetime
 
 import streamlit as st
 
+from ...errors import NotFoundError
 from ...model.runs import EDIT, Run, Step
 from ...model.timeline import Timeline
 from ...present.labels import brief_label, human_texts, input_label
 from ...workspace.facade import RunRef
+from ..chrome import notice
+from ..dialogs.find_run_dialog import find_run_dialog
 from ..session import cursor, workspace
 
-RECENT = 50  # the Runs page has the rest
+RECENT = 50  # the rest are searched for
 NO_GRAPH = "graph not recorded"
+_FIND = "\0find"  # no thread's id
 
 
 def recent_runs(db: str, current: Run | None = None) -> list[Run]:
@@ -21,10 +27,28 @@ def recent_runs(db: str, current: Run | None = None) -> list[Run]:
     if source is None:
         return []
     stamp = db, source.show_secrets, source.count(), current and (current.thread, current.status, current.name)
-    if st.session_state.get("recent_runs", (None,))[0] != stamp:
+    if (st.session_state.get("recent_runs") or (None,))[0] != stamp:
         st.session_state.recent_runs = stamp, source.runs(limit=RECENT)
     runs: list[Run] = st.session_state.recent_runs[1]
     return runs if current is None or any(run.thread == current.thread for run in runs) else [*runs, current]
+
+
+def is_there(run: RunRef) -> bool:
+    """If it is not, as when it has been deleted, the page says so."""
+    try:
+        workspace().thread(run)
+    except NotFoundError as error:
+        notice(error.cause, "bad", key=secrets.token_hex(4))
+        return False
+    return True
+
+
+def open_run() -> RunRef | None:
+    """The cursor's, which is closed if it is no longer there."""
+    at = cursor()
+    if at.run and not is_there(at.run):
+        at.run = None
+    return at.run
 
 
 def run_label(run: Run) -> str:
@@ -35,41 +59,52 @@ def run_label(run: Run) -> str:
 
 
 def pick(label: str, options: dict[str, str], current: str, key: str, width: int | None = None) -> str:
-    """A select box that follows `current`, and returns the user's choice on the rerun in which it is made."""
+    """A select box that follows `current`, and returns the user's choice on the rerun in which it is made.
+
+    Each `current` gets a box that was never used. The browser and the session both remember what was chosen in an
+    earlier one, and would choose it again.
+    """
+    if st.session_state.get(key, (None,))[0] != current:
+        st.session_state[key] = current, secrets.token_hex(4)
+    # The browser names its choice by its label.
+    uses = Counter(options.values())
+    labels = {option: text if uses[text] == 1 else f"{text} · {option}" for option, text in options.items()}
     chosen: str = st.selectbox(
         label,
         list(options),
         list(options).index(current) if current in options else 0,
-        format_func=lambda option: options.get(option, option),
-        key=f"{key}.{current}",  # a new box, or a rerun that was already on its way would bring the old choice back
+        format_func=lambda option: labels.get(option, option),
+        key=f"{key}.{st.session_state[key][1]}",
         label_visibility="collapsed",
         width=width or "stretch",
     )
     return chosen
 
 
-def pick_run(ref: RunRef, key: str, *, narrow: bool = False) -> RunRef:
-    """A graph and one of its runs."""
+def pick_run(ref: RunRef, key: str, choose: Callable[[RunRef], None], *, narrow: bool = False) -> None:
+    """A graph and one of its runs. Another choice is given to `choose`, and the page is drawn again."""
     current = workspace().thread(ref).run
     runs = recent_runs(ref.db, current)
-    graph = pick(
-        "Graph",
-        {run.graph: run.graph or NO_GRAPH for run in runs},
-        current.graph,
-        f"{key}.graph",
-        150 if narrow else 190,
-    )
-    of_graph = {run.thread: run_label(run) for run in runs if run.graph == graph}
-    thread = ref.thread if ref.thread in of_graph else next(iter(of_graph))
-    return RunRef(db=ref.db, thread=pick("Run", of_graph, thread, f"{key}.run", 230 if narrow else 270))
+    graphs = {run.graph: run.graph or NO_GRAPH for run in runs}
+    graph = pick("Graph", graphs, current.graph, f"{key}.graph", 150 if narrow else 190)
+    options = {run.thread: run_label(run) for run in runs if run.graph == graph}
+    if graph != current.graph:
+        thread = next(iter(options))
+    else:
+        more = {_FIND: "Find another run…"} if len(runs) >= RECENT else {}
+        thread = pick("Run", more | options, ref.thread, f"{key}.run", 230 if narrow else 270)
+    if thread == _FIND:
+        del st.session_state[f"{key}.run"]
+        find_run_dialog(ref.db, choose)
+    if thread != ref.thread:
+        choose(RunRef(db=ref.db, thread=thread))
+        st.rerun()
 
 
 def pick_for_cursor(ref: RunRef, key: str) -> None:
     """The graph, run and branch that the cursor is on."""
     thread = workspace().thread(ref)
-    if (chosen := pick_run(ref, key)) != ref:
-        cursor().open(chosen)
-        st.rerun()
+    pick_run(ref, key, cursor().open)
     if len(thread.timeline.leaves) > 1 and (leaf := thread.branch_end(cursor().branch)):
         branch = pick("Branch", branch_labels(thread.timeline), leaf.id, f"{key}.branch", 230)
         if branch != leaf.id:

@@ -1,8 +1,10 @@
-"""The runs of one database: filters, a background search and a paged table."""
+"""The runs of one database: filters and an order, which its link names, and the search that they may need."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
+from functools import partial
 from typing import Any, get_args
 
 import streamlit as st
@@ -12,27 +14,42 @@ from ...analysis.state.conditions import Condition
 from ...errors import InputError
 from ...model.runs import Run
 from ...model.trace import Status
-from ...present.labels import counted, input_label, path_label
+from ...present.labels import counted
+from ...present.run_rows import SORT_KEYS
 from ...workspace.background_search import Search
 from ...workspace.run_source import RunSource
 from ..chrome import notice
 
 PAGE_SIZE = 50
-_SIGNS = {"failed": "✗", "interrupted": "?", "finished": "✓", "running": "▶"}
+ORDER = "runs.sort"  # its key in the session
+_TYPED = ("text", "node", "edge", "where")
+_YEARS = range(1971, 3000)  # in which every platform can place a midnight
 
 
 @dataclass(frozen=True)
 class Filters:
-    statuses: tuple[Status, ...]
-    days: tuple[date, ...]
-    node: str
-    edge: str
-    text: str
-    condition: str
+    statuses: tuple[Status, ...] = ()
+    days: tuple[date, ...] = ()
+    text: str = ""
+    node: str = ""
+    edge: str = ""
+    where: str = ""
+    order: str = ""  # a column, after a minus if it descends; empty for those that need attention, then the newest
+
+    def link(self) -> dict[str, str]:
+        lists = {"status": ",".join(self.statuses), "days": ",".join(map(date.isoformat, self.days))}
+        return lists | {name: getattr(self, name) for name in _TYPED} | {"sort": self.order}
+
+    def threads(self, source: RunSource) -> list[str]:
+        """Those that pass the filters which need no look inside a run."""
+        names = source.threads(attention_first=not self.order, **self._bounds())
+        return names[::-1] if self.order == "time" else names
 
     def runs(self, source: RunSource, offset: int = 0, limit: int | None = None) -> list[Run]:
-        """Those that pass the filters which need no look inside a run."""
-        return source.runs(offset, limit, attention_first=True, **self._bounds())
+        """Of `threads`, without listing them all where an Agent Server can be asked for just these."""
+        if self.order == "time":
+            return source.runs_of(self.threads(source)[offset:][:limit])
+        return source.runs(offset, limit, attention_first=not self.order, **self._bounds())
 
     def count(self, source: RunSource) -> int:
         return len(source.threads(**self._bounds())) if self.statuses or self.days else source.count()
@@ -43,7 +60,7 @@ class Filters:
         return {"statuses": self.statuses, "since": since, "until": until}
 
     def query(self) -> Query | None:
-        if not (self.node or self.edge or self.text or self.condition):
+        if not (self.node or self.edge or self.text or self.where):
             return None
         source, arrow, target = self.edge.replace("→", "->").partition("->")
         if self.edge and not (arrow and source.strip() and target.strip()):
@@ -52,7 +69,7 @@ class Filters:
             node=self.node or None,
             edge=(source.strip(), target.strip()) if self.edge else None,
             text=self.text or None,
-            condition=Condition(self.condition) if self.condition else None,
+            condition=Condition(self.where) if self.where else None,
         )
 
 
@@ -60,65 +77,79 @@ def _midnight(day: date) -> float:
     return datetime.combine(day, time()).timestamp()
 
 
+def set_filters(link: Mapping[str, str]) -> None:
+    """As `Filters.link` named them. What cannot be read is left out."""
+    days: list[date] = []
+    with suppress(ValueError):
+        days = sorted(map(date.fromisoformat, link.get("days", "").split(",")[:2]))
+    order = link.get("sort", "")
+    st.session_state.update({f"runs.{name}": link.get(name, "") for name in _TYPED})
+    st.session_state["runs.status"] = [one for one in get_args(Status) if one in link.get("status", "").split(",")]
+    st.session_state["runs.days"] = [day for day in days if day.year in _YEARS]
+    st.session_state[ORDER] = order if order.removeprefix("-") in (*SORT_KEYS, "time") else ""
+
+
 def filters() -> Filters:
-    status, days, node, edge, text, condition = st.columns([3, 3, 2, 2.4, 2.6, 3])
-    chosen_days = days.date_input("Date", [], persist_state="session", key="runs.days")
-    kept: dict[str, Any] = {"persist_state": "session"}
+    if ORDER not in st.session_state:
+        set_filters({})
+    text, status, days, node, edge, where = st.columns([3.6, 2.4, 2.8, 1.8, 2.2, 2.6])
+
+    def kept(name: str) -> dict[str, Any]:
+        return {"key": f"runs.{name}", "persist_state": "session"}
+
+    first, last = date(_YEARS[0], 1, 1), date(_YEARS[-1], 12, 31)
     return Filters(
-        statuses=tuple(status.multiselect("Status", get_args(Status), placeholder="any", key="runs.status", **kept)),
-        days=tuple(chosen_days),
-        node=node.text_input("Node visited", key="runs.node", **kept).strip(),
-        edge=edge.text_input("Edge taken", placeholder="judge -> rewrite", key="runs.edge", **kept).strip(),
-        text=text.text_input("Text in the state", key="runs.text", **kept).strip(),
-        condition=condition.text_input("Condition", placeholder="retry_count >= 3", key="runs.if", **kept).strip(),
+        text=text.text_input("Search", placeholder="Id, name, note, error or state", **kept("text")).strip(),
+        statuses=tuple(status.multiselect("Status", get_args(Status), placeholder="any", **kept("status"))),
+        days=tuple(days.date_input("Date", [], first, last, **kept("days"))),
+        node=node.text_input("Node visited", **kept("node")).strip(),
+        edge=edge.text_input("Edge taken", placeholder="judge -> rewrite", **kept("edge")).strip(),
+        where=where.text_input("Condition", placeholder="retry_count >= 3", **kept("where")).strip(),
+        order=st.session_state[ORDER],
     )
 
 
-def searched(source: RunSource, wanted: Filters) -> Search | None:
-    """The search for these filters, which goes on in the background. A search for other filters is cancelled."""
-    asked = source.label, source.show_secrets, wanted, source.count()
-    earlier: tuple[object, Search | None] = st.session_state.get("runs.search", (None, None))
-    if earlier[0] == asked:
-        return earlier[1]
-    if earlier[1]:
-        earlier[1].cancel()
-    query = wanted.query()
-    search = Search(source, wanted.runs(source), query) if query else None
-    st.session_state["runs.search"] = asked, search
-    return search
+def searched(source: RunSource, wanted: Filters, pulse: Hashable, key: str) -> list[str] | None:
+    """The threads found so far, in order, under a progress bar. None if no run needs to be looked into.
 
-
-def search_progress(search: Search) -> None:
-    @st.fragment(run_every=0.5)
-    def progress() -> None:
-        if search.is_over():
-            st.rerun()
-        with st.container(horizontal=True, vertical_alignment="center"):
-            words = f"Searched {search.looked_at:,} of {counted(search.total, 'run')}, found {len(search.found):,}"
-            st.progress(search.looked_at / max(search.total, 1), words)
-            st.button("Cancel", on_click=search.cancel)
-
-    if not search.is_over(wait=0.4):
-        progress()
+    The search goes on in the background, and catches up when `pulse` changes. One for other filters is cancelled.
+    """
+    sort_key = SORT_KEYS.get(wanted.order.removeprefix("-"))
+    listed = replace(wanted, order="-time") if sort_key else wanted
+    asked = source.label, source.show_secrets, listed, sort_key
+    was_asked, seen, search = st.session_state.get(key, (None, None, None))
+    if was_asked != asked:
+        if search:
+            search.cancel()
+        st.session_state[key] = None, None, None
+        query = wanted.query()
+        search = Search(source, partial(listed.threads, source), query, sort_key) if query or sort_key else None
+        seen = pulse
+    elif search and seen != pulse and search.catch_up():
+        seen = pulse
+    st.session_state[key] = asked, seen, search
+    if search is None:
+        return None
+    is_over = search.is_over(wait=0.4)
+    found: list[str] = search.found(descending=wanted.order.startswith("-"))
+    if not is_over:
+        _progress(search, len(found))
+    elif seen != pulse:  # it ended just too late to catch up
+        st.rerun()
     elif search.looked_at < search.total:
         notice(f"The search was cancelled after {search.looked_at:,} of {counted(search.total, 'run')}.")
-    if search.unreadable:
-        notice(f"{counted(len(search.unreadable), 'run')} could not be searched. {search.unreadable[0]}", "bad")
+    if unreadable := search.unreadable:
+        thread, cause = next(iter(unreadable.items()))
+        notice(f"{counted(len(unreadable), 'run')} could not be searched. {thread}: {cause}", "bad")
+    return found
 
 
-def rows(runs: Sequence[Run]) -> list[dict[str, Any]]:
-    table = [
-        {
-            "status": f"{_SIGNS.get(run.status, '…')} {run.status}",
-            "run": run.name or run.thread,
-            "graph": run.graph,
-            "time": f"{datetime.fromtimestamp(run.updated):%Y-%m-%d %H:%M:%S}" if run.updated else "",
-            "steps": run.steps,
-            "input": input_label(run.input, 120),
-            "path": path_label(run.path),
-            "note": " · ".join(filter(None, [run.note, run.reason])),
-        }
-        for run in runs
-    ]
-    unknown = ("steps", "path") if all(run.steps is None for run in runs) else ()  # as in an Agent Server's list
-    return [{name: cell for name, cell in row.items() if name not in unknown} for row in table]
+@st.fragment(run_every=0.5)
+def _progress(search: Search, shown: int) -> None:
+    found = len(search.found())
+    if search.is_over() or (found and not shown):
+        st.rerun()
+    with st.container(horizontal=True, vertical_alignment="center"):
+        words = f"Searched {search.looked_at:,} of {counted(search.total, 'run')}, found {found:,}"
+        st.progress(search.looked_at / max(search.total, 1), words)
+        st.button("Cancel", on_click=search.cancel, key=f"cancel.{id(search)}")

@@ -1,13 +1,13 @@
 """The live runs of the workspace. They belong to the server, so a reload or a second tab finds the same ones."""
 
 import threading
-from collections import defaultdict
 from collections.abc import Iterable
 
 from msgspec.structs import replace
 
 from ...errors import InputError
 from ...model.protocol.control import Breakpoint, Order, Pace
+from .breakpoints import Breakpoints
 from .interpreters import Interpreter
 from .live_run import LiveRun
 
@@ -15,9 +15,9 @@ _HELD_WORKERS = 4  # beyond these, the oldest paused worker ends; its run can st
 
 
 class Driver:
-    def __init__(self) -> None:
+    def __init__(self, breakpoints: Breakpoints) -> None:
         self._runs: dict[str, tuple[str, LiveRun]] = {}  # by thread, with the graph's name
-        self._breakpoints: dict[str, tuple[Breakpoint, ...]] = defaultdict(tuple)
+        self._breakpoints = breakpoints
         self._lock = threading.Lock()
 
     def live(self, thread: str) -> LiveRun | None:
@@ -40,15 +40,13 @@ class Driver:
         return run
 
     def breakpoints(self, graph: str) -> tuple[Breakpoint, ...]:
-        return self._breakpoints[graph]
+        return self._breakpoints.of(graph)
 
     def toggle(self, graph: str, point: Breakpoint) -> None:
-        points = self._breakpoints[graph]
-        points = tuple(other for other in points if other != point) if point in points else (*points, point)
-        self._breakpoints[graph] = points
+        self._breakpoints.toggle(graph, point)
         for name, run in list(self._runs.values()):
             if name == graph and run.progress.alive:
-                run.set_breakpoints(points)
+                run.set_breakpoints(self.breakpoints(graph))
 
     def end(self, thread: str) -> None:
         if run := self.live(thread):
