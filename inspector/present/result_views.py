@@ -22,7 +22,7 @@ from .origins.parting_view import PartingView, parting_view
 
 
 class ComparisonView(Record, frozen=True, kw_only=True):
-    endings: Sequence[Ending]  # left and right, unless both finished
+    endings: Sequence[Ending]  # left and right, unless both simply finished
     heading: str
     routes: Sequence[RouteView]  # left and right, at the first decision that differs
     values: Sequence[Contrast]
@@ -70,7 +70,7 @@ def comparison_view(comparison: Comparison) -> ComparisonView:
         "The final states differ": comparison.final_changes,
     }
     return ComparisonView(
-        endings=comparison.endings if any(one.status != "finished" for one in comparison.endings) else (),
+        endings=comparison.endings if any(one.status != "finished" or one.reason for one in comparison.endings) else (),
         heading=heading,
         routes=routes,
         values=first.values if first else (),

@@ -4,31 +4,32 @@ from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Any
 
-from ..model.runs import Run
-from .labels import input_label, path_label
+from ..model.runs import Run, graph_labels
+from .labels import path_label, run_input_label, status_label
 
 _SIGNS = {"failed": "✗", "interrupted": "?", "finished": "✓", "running": "▶"}
 
 SORT_KEYS: dict[str, Callable[[Run], Any]] = {
     "status": lambda run: run.status,
     "run": lambda run: (run.name or run.thread).casefold(),
-    "graph": lambda run: run.graph.casefold(),
+    "graph": lambda run: (run.graph.casefold(), run.graph_file),
     "steps": lambda run: run.steps or 0,
-    "input": lambda run: input_label(run.input, 120).casefold(),
+    "input": lambda run: run_input_label(run, 120).casefold(),
     "path": lambda run: path_label(run.path).casefold(),
 }
 """By column. Time has none, since a database orders its threads by time without loading them."""
 
 
 def run_rows(runs: Sequence[Run]) -> list[dict[str, Any]]:
+    graphs = graph_labels(runs)
     table = [
         {
-            "status": f"{_SIGNS.get(run.status, '…')} {run.status}",
+            "status": f"{_SIGNS.get(run.status, '…')} {status_label(run)}",
             "run": run.name or run.thread,
-            "graph": run.graph,
+            "graph": graphs[run.graph_key],
             "time": f"{datetime.fromtimestamp(run.updated):%Y-%m-%d %H:%M:%S}" if run.updated else "",
             "steps": run.steps,
-            "input": input_label(run.input, 120),
+            "input": run_input_label(run, 120),
             "path": path_label(run.path),
             "note": " · ".join(filter(None, [run.note, run.reason])),
             "thread": run.thread,

@@ -13,13 +13,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ...model.previews import preview
 from ...model.recording import Recording
 from ...model.runs import SERVER_LOSSES, Run, Served
 from ...model.timeline import Timeline
 from ...model.topology import Topology
 from ...model.trace import Status
-from ...model.values import Json
 from ..checkpoints.saver_queries import CHECKPOINTS, SQLITE_WRITES
 from ..connections import Connections
 from ..database import Database
@@ -27,7 +25,7 @@ from ..location import locate
 from ..stored_recording import StoredRecording
 from ..thread_copy import SAVER_TABLES
 from ..thread_listing import NEEDS_ATTENTION
-from ..thread_loader import INPUT_PREVIEW, Thread, load_threads
+from ..thread_loader import Given, Thread, given_as, load_threads
 from .address import server_address
 from .api_client import PARALLEL_REQUESTS, THREADS_PER_PAGE, ApiClient, RefusedRequestError
 from .checkpoint_rows import add_open_questions, checkpoint_row, settle_tasks, write_rows
@@ -63,7 +61,7 @@ class ServerDatabase(Database):
         self._copying = threading.Lock()
         self._copied: dict[str, Hashable] = {}  # by thread, the revision
         self._asked: dict[str, tuple[float, Hashable]] = {}
-        self._inputs: dict[str, Json] = {}
+        self._inputs: dict[str, Given] = {}
 
     def count(self) -> int:
         return self._client.count()
@@ -164,12 +162,12 @@ class ServerDatabase(Database):
                 yield run
 
     def _with_input(self, run: Run) -> Run:
-        if self._inputs.get(run.thread) is None and run.started != run.updated:
+        if self._inputs.get(run.thread, Given()).input is None and run.started != run.updated:
             try:
-                self._inputs[run.thread] = preview(self._client.first_input(run.thread), INPUT_PREVIEW)
+                self._inputs[run.thread] = given_as(self._client.first_input(run.thread))
             except RefusedRequestError:  # deleted meanwhile, or the key may not read runs
                 return run
-        return replace(run, input=self._inputs.get(run.thread))
+        return replace(run, **self._inputs.get(run.thread, Given())._asdict())
 
     def _find(self, thread: str) -> ServerThread | None:
         try:

@@ -66,7 +66,10 @@ def _offer_waiting(graph: GraphInfo) -> None:
     """Whoever restarts the server lands here, and would otherwise begin again."""
     source = workspace().source(HOME)
     waiting = source.runs(limit=_WAITING_SEEN, statuses=("paused", "interrupted")) if source else []
-    if run := next((run for run in waiting if run.graph == graph.name), None):
+    alike = (run for run in waiting if run.graph == graph.name)
+    if run := next(
+        (run for run in alike if workspace().thread(RunRef(thread=run.thread)).target == graph.target), None
+    ):
         with notice(f"Run {run.name or run.thread} of this graph is {run.status}. {run.reason}", buttons=True):
             if st.button("Open it"):
                 cursor().open(RunRef(thread=run.thread), landing="latest")

@@ -83,5 +83,5 @@ def _relatives(run: RunRef | None) -> list[Branch]:
     if len(leaves := thread.timeline.leaves) > 1:
         return [(run, leaves[-2].id), (run, leaves[-1].id)]
     others = [other for other in runs if other.thread != run.thread]
-    others.sort(key=lambda other: other.graph != thread.run.graph)
+    others.sort(key=lambda other: other.graph_key != thread.run.graph_key)
     return [(RunRef(db=db, thread=others[0].thread), ""), (run, "")] if others else []

@@ -8,9 +8,9 @@ from datetime import datetime
 import streamlit as st
 
 from ...errors import NotFoundError
-from ...model.runs import EDIT, Run, Step
+from ...model.runs import EDIT, Run, Step, graph_labels
 from ...model.timeline import Timeline
-from ...present.labels import brief_label, human_texts, input_label
+from ...present.labels import brief_label, run_input_label
 from ...workspace.facade import RunRef
 from ..chrome import notice
 from ..dialogs.find_run_dialog import find_run_dialog
@@ -53,8 +53,8 @@ def open_run() -> RunRef | None:
 
 def run_label(run: Run) -> str:
     when = f"{datetime.fromtimestamp(run.updated):%b %d %H:%M}" if run.updated else ""
-    given = input_label(run.input or None, 48)
-    parts = [run.name, given, run.thread, when] if human_texts(run.input) else [run.name or run.thread, when, given]
+    given = run_input_label(run, 48) if run.input else ""
+    parts = [run.name, given, run.thread, when] if run.said else [run.name or run.thread, when, given]
     return " · ".join(filter(None, parts))
 
 
@@ -85,10 +85,10 @@ def pick_run(ref: RunRef, key: str, choose: Callable[[RunRef], None], *, narrow:
     """A graph and one of its runs. Another choice is given to `choose`, and the page is drawn again."""
     current = workspace().thread(ref).run
     runs = recent_runs(ref.db, current)
-    graphs = {run.graph: run.graph or NO_GRAPH for run in runs}
-    graph = pick("Graph", graphs, current.graph, f"{key}.graph", 150 if narrow else 190)
-    options = {run.thread: run_label(run) for run in runs if run.graph == graph}
-    if graph != current.graph:
+    graphs = {graph: label or NO_GRAPH for graph, label in graph_labels(runs).items()}
+    graph = pick("Graph", graphs, current.graph_key, f"{key}.graph", 150 if narrow else 190)
+    options = {run.thread: run_label(run) for run in runs if run.graph_key == graph}
+    if graph != current.graph_key:
         thread = next(iter(options))
     else:
         more = {_FIND: "Find another run…"} if len(runs) >= RECENT else {}
