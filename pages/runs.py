@@ -10,7 +10,7 @@ from inspector.model.runs import Run
 from inspector.present.html.runs_html import runs_html
 from inspector.present.labels import counted
 from inspector.present.run_rows import run_rows
-from inspector.ui.chrome import keep_up, notice
+from inspector.ui.chrome import csv_button, keep_up, notice
 from inspector.ui.components import name_in_url, run_list
 from inspector.ui.dialogs.export_dialogs import export_dialog
 from inspector.ui.dialogs.housekeeping_dialogs import annotate_dialog, delete_dialog
@@ -26,10 +26,11 @@ WORKSPACE = "workspace"  # in a link, since its own key is empty and no `db` mea
 
 def table(key: str, source: RunSource, wanted: Filters, pulse: Hashable) -> None:
     with st.container():  # always there, so that the table below keeps its place
-        passing = searched(source, wanted, pulse, "runs.search")
+        passing, is_over = searched(source, wanted, pulse, "runs.search")
     total = wanted.count(source) if passing is None else len(passing)
     if not total:
-        notice("No run passes these filters." if source.count() else "This database holds no runs yet.")
+        if is_over:
+            notice("No run passes these filters." if source.count() else "This database holds no runs yet.")
         return
     buttons, grid = st.container(horizontal=True, vertical_alignment="center"), st.container()
     pages, listing = math.ceil(total / PAGE_SIZE), f"{key}.{hash(wanted)}"
@@ -49,7 +50,7 @@ def table(key: str, source: RunSource, wanted: Filters, pulse: Hashable) -> None
         hint = f"{len(ticked):,} ticked:" if ticked else "Click one to open it, or tick some:"
         st.markdown(f"**{counted(total, 'run')}** :gray[{hint}]", width="content")
         actions(key, ticked)
-        st.download_button("CSV", lambda: as_csv(key, wanted, passing), "runs.csv", icon=":material/download:")
+        csv_button("CSV", "runs.csv", lambda: as_csv(key, wanted, passing))
         if ticked:  # some may be on other pages, or filtered out
             st.button(
                 "Untick all", type="tertiary", on_click=st.session_state.update, args=({"runs.unticked": unticked + 1},)

@@ -77,6 +77,11 @@ def notice(text: str, tone: Literal["plain", "good", "bad"] = "plain", *, button
     return box
 
 
+def csv_button(label: str, name: str, make: Callable[[], bytes]) -> None:
+    """Its click causes no rerun, which could discard the file on its way and leave the button spinning."""
+    st.download_button(label, make, name, icon=":material/download:", on_click="ignore")
+
+
 def as_label(text: str) -> str:
     """`text` with its Markdown escaped, for the labels of widgets."""
     return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", " ".join(text.split()))

@@ -9,6 +9,7 @@ import streamlit as st
 
 from ..present.graph_drawing import STYLESHEET, Drawing
 from ..present.html.environment import stylesheet
+from .session import page_memory
 
 ASSETS = Path(__file__).parent / "assets"
 
@@ -44,7 +45,9 @@ def panel(html: str, key: str) -> Action | None:
 
 def run_list(html: str, key: str, part: str = "") -> tuple[Action | None, list[str]]:
     """Returns what was just clicked, and the threads that are ticked. Another `part` scrolls back to the top."""
-    ticked = (st.session_state.get(key) or {}).get("ticked") or []
+    if (sent := (st.session_state.get(key) or {}).get("ticked")) is not None:
+        page_memory()[key] = sent  # Streamlit forgets them whenever a filter leaves no list to show
+    ticked = page_memory().get(key, [])
     # In a list, since Streamlit imports pandas to search a dict for tables.
     data = [{"html": str(html), "part": part, "ticked": ticked}]
     mount = component("runs", styles=("runs",))
@@ -71,6 +74,6 @@ def picture(
 
 def name_in_url(parameters: dict[str, str]) -> None:
     """Unlike `st.query_params`, this adds nothing to the browser's history."""
-    st.session_state.written_link = parameters
+    page_memory()["link"] = parameters
     with st.container(key="offstage"):
         component("link")(data=parameters, key="link")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Literal, NoReturn
+from typing import Any, Literal, NoReturn
 
 import streamlit as st
 
@@ -113,18 +113,24 @@ def arrive(page: str) -> None:
         cursor().follow(link)
     if "page" in st.session_state:
         cursor().dialog = None
-    st.session_state.update(unread_link=link, written_link=None, switching_to=None, recent_runs=None, page=page)
+    st.session_state.update(page_memory={"unread link": link}, switching_to=None, page=page)
+
+
+def page_memory() -> dict[str, Any]:
+    """What is kept between reruns until the page is left."""
+    memory: dict[str, Any] = st.session_state.setdefault("page_memory", {})
+    return memory
 
 
 def unread_link() -> dict[str, str]:
     """The link by which this page was reached, the first time that it is asked for."""
-    link: dict[str, str] = st.session_state.pop("unread_link", {})
+    link: dict[str, str] = page_memory().pop("unread link", {})
     return link
 
 
 def switch_page(page: str) -> NoReturn:
     """Streamlit rewrites the link before it leaves a page, so Back would lead to the bare page were it not given."""
-    link = st.session_state.get("written_link") or st.query_params.to_dict()
+    link = page_memory().get("link") or st.query_params.to_dict()
     st.session_state.switching_to = page
     st.switch_page(f"pages/{page}.py", query_params={name: value for name, value in link.items() if value})
 

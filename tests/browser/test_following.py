@@ -73,6 +73,7 @@ def downloaded(app, name):
 def test_runs_are_followed_searched_sorted_and_exported(serve, visit, db, order):
     def counts(text):
         expect(app.page.get_by_text(text, exact=True)).to_be_visible()
+        expect(app.page.get_by_role("progressbar")).to_have_count(0)
 
     order("oldest", "lamp", 4)
     for number in range(THREADS - 1):

@@ -67,6 +67,9 @@ def test_runs_are_filtered_by_status_and_date(serve, visit, tmp_path):
     app.page.keyboard.type(f"{date.today().year + 1}0101" * 2)
     app.page.get_by_role("textbox", name="Condition").click()  # leaving the box applies it
     expect(app.page.get_by_text("No run passes these filters.")).to_be_visible()
+    app.page.wait_for_url("**status=failed&days=*")
+    app.page.reload()
+    expect(app.page.get_by_text("No run passes these filters.")).to_be_visible()
 
 
 def test_attaching_code_explains_a_stock_run_and_a_fork_goes_to_the_workspace(serve, visit, tmp_path):
@@ -78,6 +81,12 @@ def test_attaching_code_explains_a_stock_run_and_a_fork_goes_to_the_workspace(se
     app.type("Graph", str(SCORE))
     expect(app.sentence).to_contain_text("review.score was 0.95 and failed >= 80")
     expect(app.why).to_contain_text("reproduced")
+
+    app.click("Fork")
+    expect(app.dialog).to_contain_text("Runs next")
+    app.page.keyboard.press("Escape")
+    expect(app.dialog).to_have_count(0)
+    assert not (tmp_path / ".graph-inspector" / "runs.sqlite").exists()
 
     app.click("Fork with it", app.why.locator(".other", has_text="publish"))
     expect(app.sentence).to_contain_text("passed >= 80")

@@ -10,7 +10,7 @@ import streamlit as st
 
 from ..chrome import reporting
 from ..components import asset, component
-from ..session import TABS, VIEWS, Cursor, workspace
+from ..session import TABS, VIEWS, Cursor, page_memory, workspace
 from .actions import act, breakpoint_parts
 from .outline import Outline
 from .panels import Panels, conversation_panel
@@ -70,7 +70,7 @@ def board(outline: Outline, cursor: Cursor, *, key: str = "board", height: int =
         "layout": st.session_state.get("page_runs", 0),
     }
     if not height:
-        st.session_state.written_link = data["link"]
+        page_memory()["link"] = data["link"]
     # In a list, since Streamlit imports pandas to search a dict for tables.
     _component()(data=[data], key=key, on_request_change=lambda: None)
 

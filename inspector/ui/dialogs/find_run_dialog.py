@@ -19,10 +19,11 @@ def find_run_dialog(db: str, choose: Callable[[RunRef], None]) -> None:
     assert source
     text = st.text_input("Search", placeholder="Id, name, note, error or state", key="dialog.find").strip()
     with st.container():
-        found = searched(source, Filters(text=text, order="-time"), source.pulse(), "find.search")
+        found, is_over = searched(source, Filters(text=text, order="-time"), source.pulse(), "find.search")
     runs = source.runs(limit=PAGE_SIZE) if found is None else source.runs_of(found[:PAGE_SIZE])
     total = source.count() if found is None else len(found)
-    st.caption(f"The newest {len(runs)} of {total:,} runs." if total > len(runs) else f"{counted(total, 'run')} found.")
+    words = f"The newest {len(runs)} of {total:,} runs" if total > len(runs) else f"{counted(total, 'run')} found"
+    st.caption(f"{words}." if is_over else f"{words} so far.")
     if runs and (clicked := run_list(runs_html(runs), "dialog.found", text)[0]):
         choose(RunRef(db=db, thread=clicked["thread"]))
         close_dialog()

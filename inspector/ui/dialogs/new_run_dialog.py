@@ -8,7 +8,6 @@ from ...locations import sample_behind, sample_names
 from ...model.protocol.control import DEFAULT_MAX_STEPS, GraphInfo, Pace, RunSettings
 from ...workspace.chosen_code import sample_model_note
 from ...workspace.facade import RunRef
-from ...workspace.open_databases import HOME
 from ...workspace.typed_values import parse_value
 from ..chrome import close_dialog, dialog, notice, reporting
 from ..sections.input_form import input_form
@@ -64,7 +63,7 @@ def new_run_dialog(suggested: str) -> None:
 
 def _offer_waiting(graph: GraphInfo) -> None:
     """Whoever restarts the server lands here, and would otherwise begin again."""
-    source = workspace().source(HOME)
+    source = workspace().source("")
     waiting = source.runs(limit=_WAITING_SEEN, statuses=("paused", "interrupted")) if source else []
     alike = (run for run in waiting if run.graph == graph.name)
     if run := next(

@@ -14,7 +14,7 @@ from ...present.labels import brief_label, run_input_label
 from ...workspace.facade import RunRef
 from ..chrome import notice
 from ..dialogs.find_run_dialog import find_run_dialog
-from ..session import cursor, workspace
+from ..session import cursor, page_memory, workspace
 
 RECENT = 50  # the rest are searched for
 NO_GRAPH = "graph not recorded"
@@ -27,9 +27,9 @@ def recent_runs(db: str, current: Run | None = None) -> list[Run]:
     if source is None:
         return []
     stamp = db, source.show_secrets, source.count(), current and (current.thread, current.status, current.name)
-    if (st.session_state.get("recent_runs") or (None,))[0] != stamp:
-        st.session_state.recent_runs = stamp, source.runs(limit=RECENT)
-    runs: list[Run] = st.session_state.recent_runs[1]
+    if page_memory().get("recent runs", (None,))[0] != stamp:
+        page_memory()["recent runs"] = stamp, source.runs(limit=RECENT)
+    runs: list[Run] = page_memory()["recent runs"][1]
     return runs if current is None or any(run.thread == current.thread for run in runs) else [*runs, current]
 
 

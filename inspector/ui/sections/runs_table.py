@@ -85,7 +85,8 @@ def set_filters(link: Mapping[str, str]) -> None:
     order = link.get("sort", "")
     st.session_state.update({f"runs.{name}": link.get(name, "") for name in _TYPED})
     st.session_state["runs.status"] = [one for one in get_args(Status) if one in link.get("status", "").split(",")]
-    st.session_state["runs.days"] = [day for day in days if day.year in _YEARS]
+    st.session_state.pop("runs.days", None)  # a range needs a default, beside which Streamlit wants no other value
+    st.session_state["runs.linked_days"] = [day for day in days if day.year in _YEARS]
     st.session_state[ORDER] = order if order.removeprefix("-") in (*SORT_KEYS, "time") else ""
 
 
@@ -101,7 +102,7 @@ def filters() -> Filters:
     return Filters(
         text=text.text_input("Search", placeholder="Id, name, note, error or state", **kept("text")).strip(),
         statuses=tuple(status.multiselect("Status", get_args(Status), placeholder="any", **kept("status"))),
-        days=tuple(days.date_input("Date", [], first, last, **kept("days"))),
+        days=tuple(days.date_input("Date", st.session_state["runs.linked_days"], first, last, **kept("days"))),
         node=node.text_input("Node visited", **kept("node")).strip(),
         edge=edge.text_input("Edge taken", placeholder="judge -> rewrite", **kept("edge")).strip(),
         where=where.text_input("Condition", placeholder="retry_count >= 3", **kept("where")).strip(),
@@ -109,8 +110,8 @@ def filters() -> Filters:
     )
 
 
-def searched(source: RunSource, wanted: Filters, pulse: Hashable, key: str) -> list[str] | None:
-    """The threads found so far, in order, under a progress bar. None if no run needs to be looked into.
+def searched(source: RunSource, wanted: Filters, pulse: Hashable, key: str) -> tuple[list[str] | None, bool]:
+    """The threads found so far, in order, or None if no run needs to be looked into; and whether that is all.
 
     The search goes on in the background, and catches up when `pulse` changes. One for other filters is cancelled.
     """
@@ -129,7 +130,7 @@ def searched(source: RunSource, wanted: Filters, pulse: Hashable, key: str) -> l
         seen = pulse
     st.session_state[key] = asked, seen, search
     if search is None:
-        return None
+        return None, True
     is_over = search.is_over(wait=0.4)
     found: list[str] = search.found(descending=wanted.order.startswith("-"))
     if not is_over:
@@ -141,7 +142,7 @@ def searched(source: RunSource, wanted: Filters, pulse: Hashable, key: str) -> l
     if unreadable := search.unreadable:
         thread, cause = next(iter(unreadable.items()))
         notice(f"{counted(len(unreadable), 'run')} could not be searched. {thread}: {cause}", "bad")
-    return found
+    return found, is_over
 
 
 @st.fragment(run_every=0.5)
