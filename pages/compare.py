@@ -10,6 +10,7 @@ from inspector.present.result_views import comparison_view
 from inspector.ui.board.outline import Outline
 from inspector.ui.chrome import keep_up, notice
 from inspector.ui.components import panel, picture
+from inspector.ui.dialogs.attach_dialog import explain_together
 from inspector.ui.sections.compare_sides import SIDES, Branch, compared, end_of, pick_sides
 from inspector.ui.session import open_in_debugger, workspace
 
@@ -49,6 +50,8 @@ with st.container():  # always there, so that a notice does not move the rest
 if chosen:
     keep_up(lambda: tuple(workspace().revision(run) for run, _ in chosen))
     pick_sides(chosen)
+    with st.container():
+        explain_together([run for run, _ in chosen])
     first, second = map(outline, chosen)
     if first and second:
         comparison(chosen, first, second)

@@ -6,7 +6,8 @@ from inspector.errors import NotFoundError
 from inspector.ui.board.board import board
 from inspector.ui.board.outline import outline_of
 from inspector.ui.chrome import keep_up, notice
-from inspector.ui.first_run import attach_named_code, choose_run
+from inspector.ui.dialogs.attach_dialog import use_attached_code
+from inspector.ui.first_run import choose_run
 from inspector.ui.sections.live_status import follow, notices, stamp
 from inspector.ui.sections.next_turn import CHAT_HEIGHT, chat_box, chat_field
 from inspector.ui.sections.toolbar import branch_status, new_run_button, toolbar
@@ -15,14 +16,16 @@ from inspector.workspace.facade import RunRef
 
 
 def debugger(run: RunRef) -> None:
-    attach_named_code(run)
-    shown = stamp(run)
+    shown = stamp(run)  # first, so that a step which arrives meanwhile is explained by the next rerun
+    warning = use_attached_code(run)
     thread = workspace().thread(run)
     if outline := outline_of(thread, at.branch, at.shows_idle):
         status = branch_status(run, outline)
         toolbar(run, outline, at)
         with st.container(key="notices", gap="xsmall"):
             notices(run, outline, at, status)
+            if warning:
+                notice(warning)
         field = None if workspace().read_only else chat_field(outline)
         board(outline, at, reserve=CHAT_HEIGHT if field else 12)
         if field:

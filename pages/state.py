@@ -12,7 +12,7 @@ from inspector.ui.board.outline import Outline, outline_of
 from inspector.ui.charts import chart_of
 from inspector.ui.chrome import csv_button, keep_up, notice
 from inspector.ui.components import name_in_url, panel
-from inspector.ui.dialogs.attach_dialog import TARGET_FORMS, confirmed_graph
+from inspector.ui.dialogs.attach_dialog import TARGET_FORMS, confirmed_graph, use_attached_code
 from inspector.ui.sections.history_chart import field_history
 from inspector.ui.sections.long_term_store import browse_store
 from inspector.ui.sections.routes_section import routes_across_runs
@@ -88,6 +88,9 @@ def page(run: RunRef) -> None:
     with st.container(horizontal=True, gap="xsmall"):
         pick_for_cursor(run, "state")
     keep_up(lambda: workspace().revision(run))
+    with st.container():
+        if warning := use_attached_code(run):
+            notice(warning)
     outline = outline_of(workspace().thread(run), cursor().branch, cursor().shows_idle)
     if outline is None:
         notice("This run has no steps.")

@@ -8,7 +8,7 @@ from ..model.runs import Step
 from ..model.topology import END, START
 from ..model.values import Value, is_message
 from .state.conditions import Condition
-from .state.task_input import is_edit
+from .state.task_input import is_edit, state_with_defaults
 
 _SPELLINGS = {"START": START, "END": END}
 
@@ -48,10 +48,10 @@ def _first(recording: Recording, condition: Condition, steps: Iterable[Step]) ->
     for step in steps:
         if step.source in ("input", "pending"):
             continue
-        state = recording.state(step)
+        state = state_with_defaults(recording, step)
         # A subgraph that lacks the fields says nothing about them: there, `not approved` would always hold.
-        foreign = step.namespace and condition.fields and not any(field in state.values for field in condition.fields)
-        if not state.unreadable and not foreign and condition.holds(state.values):
+        foreign = step.namespace and condition.fields and not any(field in state.as_seen for field in condition.fields)
+        if not state.unreadable and not foreign and condition.holds(state.as_seen):
             return step
     return None
 
@@ -59,7 +59,7 @@ def _first(recording: Recording, condition: Condition, steps: Iterable[Step]) ->
 def _took(recording: Recording, source: str, target: str) -> bool:
     for step in recording.timeline.steps:
         for task in step.tasks:
-            if task.node != source or task.status != "finished" or step.source == "input":
+            if (task.routed_as or task.node) != source or task.status != "finished" or step.source == "input":
                 continue
             if any(hop.target == target for hop in task.hops) or (target == END and not task.hops):
                 return True

@@ -32,15 +32,3 @@ def choose_run(cursor: Cursor) -> None:
                 run = space.start(space.graphs(FIRST_SAMPLE)[0], None, Pace())
                 space.steer(run, "wait")
             cursor.open(run, landing="first decision")
-
-
-def attach_named_code(run: RunRef) -> None:
-    """`open TARGET --db DB` has already said which code belongs to that database's runs."""
-    space, tried = workspace(), st.session_state.setdefault("attach_tried", set())
-    if not settings.target or run in tried or run.db != space.first_db or space.code_for(run):
-        return
-    tried.add(run)
-    with st.spinner("Loading the graph…"):
-        graphs = space.graphs(settings.target)
-        if settings.db and len(graphs) == 1:
-            space.attach(run, graphs[0])

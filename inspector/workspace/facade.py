@@ -3,7 +3,7 @@
 import copy
 import secrets
 import threading
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from contextlib import closing
 from typing import Literal, Self
 
@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from ..analysis.analysed_thread import AnalysedThread
 from ..analysis.approvals import edit_decision, review_of
-from ..errors import InputError
+from ..errors import InputError, InspectorError
 from ..locations import workspace_database
 from ..model.decisions import Decision
 from ..model.protocol.control import Edit, Fork, ForkPreview, GraphInfo, Pace, Progress, Resume, RunSettings, Start
@@ -23,10 +23,11 @@ from ..present.labels import input_label
 from ..privacy.masking import masker_for, masking_errors
 from ..privacy.unmasking import unmasked
 from ..store import copy_thread, open_for_writing
+from .attached_code import AttachedCode, Attachment
 from .chosen_code import ChosenCode, changed_files
 from .open_databases import HOME, Databases
 from .open_thread import OpenThread
-from .run_source import RunSource
+from .run_source import RunSource, masked_message
 from .workers.breakpoints import Breakpoints
 from .workers.evaluator import Evaluator
 from .workers.live_run import LiveRun
@@ -56,8 +57,7 @@ class Workspace:
         self._driver = Driver(Breakpoints(workspace_database().with_name("breakpoints.json")))
         self._started: set[RunRef] = set()
         self._threads: dict[RunRef, tuple[Hashable, AnalysedThread, OpenThread]] = {}
-        self._attached: dict[RunRef, str] = {}
-        self._reproduced: dict[RunRef, Mapping[str, Sequence[Decision]]] = {}
+        self._attached = AttachedCode(self.code)
         self._copies: dict[tuple[RunRef, Hashable], RunRef] = {}
         self._lock = threading.RLock()
         # These deal only in names and keys, so they need no masking.
@@ -108,23 +108,42 @@ class Workspace:
             return ""
         thread = self.thread(ref)
         is_chosen = ref.db == HOME and self.code.allows(thread.target, thread.python)
-        return self._attached.get(ref) or (thread.target if is_chosen else "")
+        return self.attached_to(ref) or (thread.target if is_chosen else "")
 
     def graph_of(self, ref: RunRef) -> GraphInfo:
         return self.code.graph(self._target(ref))
 
     def attach(self, ref: RunRef, graph: GraphInfo) -> None:
-        """Uses `graph` as the run's code, and explains the decisions that were not recorded."""
+        """Uses `graph` as the code of the run, and of the others in its database that it fits."""
         self._require_writable()
-        analysed, thread = self._opened(ref)
-        recorded = analysed.recording.all_attempts()
-        unwatched = [task.id for step in analysed.timeline.steps for task in step.tasks if task.id not in recorded]
-        if unwatched:
-            evaluator = self.code.evaluator(graph.target, analysed.database.location)
-            with thread.masking_errors():
-                self._reproduced[ref] = evaluator.reproduce(ref.thread, task_ids=unwatched)
-        self._attached[ref] = graph.target
-        self._threads.pop(ref, None)
+        self._attached.attach(self._opened(ref)[0], graph)
+        self._reproduce(ref)
+
+    def offer(self, db: str, graphs: Sequence[GraphInfo]) -> None:
+        """As `attach`, for graphs that were named with no run in view."""
+        self._require_writable()
+        self._attached.offer(self._databases.get(db), graphs)
+
+    def detach(self, ref: RunRef) -> None:
+        self._require_writable()
+        self._attached.detach(self._databases.get(ref.db), self.attached_to(ref))
+
+    def attached_to(self, ref: RunRef) -> str:
+        attachment = self._attachment(ref)
+        return attachment.graph.target if attachment else ""
+
+    def explain(self, ref: RunRef) -> str:
+        """With attached code, the decisions that were not recorded and are new since last time. Returns a warning."""
+        if self.read_only:
+            return ""
+        warning = "" if self.code_for(ref) else self._attached.match(self._opened(ref)[0])
+        if attachment := self._attachment(ref):
+            try:
+                self._reproduce(ref)
+            except InspectorError as error:
+                attachment.warning = f"The attached code could not explain this run: {error.cause}"
+            warning = attachment.warning
+        return masked_message(warning, show_secrets=self.show_secrets)
 
     def check(self, db: str, graph: GraphInfo) -> CheckReport:
         self._require_writable()
@@ -265,16 +284,26 @@ class Workspace:
         return str(self._databases.home)
 
     def _opened(self, ref: RunRef) -> tuple[AnalysedThread, OpenThread]:
-        revision = self.revision(ref)
+        attachment = self._attachment(ref)
+        reproduced, graph = (attachment.decisions, attachment.graph.topology) if attachment else (None, None)
+        revision = self.revision(ref), attachment, attachment and attachment.version
         with self._lock:
             kept = self._threads.pop(ref, None)
             if kept is None or kept[0] != revision:
-                analysed = AnalysedThread(self._databases.get(ref.db), ref.thread, self._reproduced.get(ref))
+                analysed = AnalysedThread(self._databases.get(ref.db), ref.thread, reproduced, graph)
                 kept = revision, analysed, OpenThread(analysed)
             self._threads[ref] = kept
             while len(self._threads) > _THREADS_KEPT:
                 del self._threads[next(iter(self._threads))]
             return kept[1:]
+
+    def _attachment(self, ref: RunRef) -> Attachment | None:
+        return self._attached.on(self._databases.get(ref.db), ref.thread)
+
+    def _reproduce(self, ref: RunRef) -> None:
+        analysed, thread = self._opened(ref)
+        with thread.masking_errors():
+            self._attached.explain(analysed)
 
     def _live(self, ref: RunRef) -> LiveRun | None:
         return self._driver.live(ref.thread) if ref.db == HOME else None
@@ -347,7 +376,7 @@ class Workspace:
     def _own(self, ref: RunRef) -> RunRef:
         """The run in the workspace. One from another database is copied, so that the original is never written."""
         self.thread(ref).require_runnable()
-        target = self._target(ref)
+        self._target(ref)  # raises if there is no code
         if ref.db == HOME:
             return ref
         with self._lock:
@@ -358,8 +387,7 @@ class Workspace:
                 own = RunRef(thread=f"{ref.thread}-{secrets.token_hex(2)}" if is_taken else ref.thread)
                 copy_thread(self._databases.get(ref.db), ref.thread, self._home, as_thread=own.thread)
                 self._copies[origin] = own
-                self._reproduced[own] = self._reproduced.get(ref, {})
-            self._attached[self._copies[origin]] = target
+            self._attached.carry_over(self._attachment(ref), self._databases.get(HOME), self._copies[origin].thread)
             return self._copies[origin]
 
     def _target(self, ref: RunRef) -> str:

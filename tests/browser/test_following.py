@@ -107,6 +107,9 @@ def test_runs_are_followed_searched_sorted_and_exported(serve, visit, db, order)
     app.page.wait_for_url("**a=order-0*")
 
     app.page.go_back()
+    app.type("Condition", "lefft > 2")
+    expect(app.page.get_by_text("Did you mean 'left'?")).to_be_visible()
+    app.type("Condition", "")
     app.type("Search", "courier refused")
     counts("1 run")
     app.lists("broken")
@@ -130,3 +133,15 @@ def test_runs_are_followed_searched_sorted_and_exported(serve, visit, db, order)
     expect(app.dialog.get_by_role("radio", name="A database")).to_be_checked()
     with open_database(downloaded(app, "Download")) as exported:
         assert [(run.thread, run.steps) for run in exported.runs()] == [("order-7", 2)]
+
+
+def test_the_steps_of_a_run_are_explained_as_they_arrive(serve, visit, db, order):
+    order("t", "lamp", 3, interrupt_after=["pack"])
+    app = visit(serve("flow.py", "--db", db))
+    expect(app.sentence).to_contain_text("left was 2")
+    expect(app.page.get_by_text("whether it is still going")).to_be_visible()
+    order("t", interrupt_after=["pack"])
+    expect(app.sentence).to_contain_text("left was 1")
+    order("t")
+    app.has_status("finished")
+    expect(app.sentence).to_contain_text("left was 0")

@@ -107,14 +107,6 @@ def test_an_upload_opens_and_a_run_exports(serve, visit):
     assert "<svg" in download.value.path().read_text()
 
 
-def test_a_database_that_is_being_written_is_followed(serve, visit, tmp_path):
-    stock_run(db := tmp_path / "stock.db")
-    app = visit(serve("--db", db))
-    app.at("of 7")
-    stock_run(db)
-    app.at("of 16")
-
-
 def test_a_link_or_a_database_cannot_run_code_and_read_only_offers_none(serve, visit, tmp_path):
     graph = tmp_path / "marked.py"
     graph.write_text(SCORE.read_text() + "\nopen('imported', 'w').close()\n")

@@ -1,13 +1,14 @@
 """Choosing code: a sample or the user's own graph. Nothing is imported until the user asks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import streamlit as st
 
 from ...model.protocol.control import GraphInfo
 from ...workspace.facade import RunRef
 from ...workspace.workers.interpreters import OURS, interpreter_for
-from ..chrome import as_label, close_dialog, dialog
+from ..chrome import as_label, close_dialog, dialog, notice
+from ..server.settings import settings
 from ..session import workspace
 
 TARGET_FORMS = "file.py, file.py:name, module:name, langgraph.json or a folder that holds one"
@@ -19,6 +20,36 @@ def with_code(run: RunRef, then: Callable[[], object]) -> None:
         then()
     else:
         attach_dialog(run, then)
+
+
+def use_attached_code(run: RunRef) -> str:
+    """Explains what is new in the run, with code that was attached to its database or named as `open TARGET`.
+
+    Returns a warning if that code may not be the run's.
+    """
+    space = workspace()
+    if settings.target and run.db == space.first_db and not st.session_state.get("target_tried"):
+        st.session_state.target_tried = True
+        with st.spinner("Loading the graph…"):
+            graphs = space.graphs(settings.target)
+        if settings.db:
+            space.offer(run.db, graphs)
+    with st.spinner("Evaluating the routers…"):
+        return space.explain(run)
+
+
+def explain_together(runs: Sequence[RunRef]) -> None:
+    """For a page that has no Why panel to offer it: uses attached code, and asks for any that is lacking."""
+    warnings = dict.fromkeys(filter(None, map(use_attached_code, runs)))
+    space = workspace()
+    bare = next((run for run in runs if not space.thread(run).is_explained), None)
+    if bare and not space.read_only:
+        text = " ".join(warnings) or "Without its code, a run shows which edges it took but not why."
+        with notice(text, buttons=True):
+            if st.button("Attach code…"):
+                attach_dialog(bare, None)
+    elif warnings:
+        notice(" ".join(warnings))
 
 
 def python_field(value: str = "", key: str | None = None) -> str:
@@ -69,16 +100,31 @@ def attach_dialog(run: RunRef, then: Callable[[], object] | None) -> None:
     )
     st.write(f"Attaching imports the graph's code, so attach only what you trust. {sequel}")
     thread = workspace().thread(run)
-    suggested = thread.target or next(iter(workspace().code.named), "")
+    attached = workspace().attached_to(run)
+    suggested = attached or thread.target or next(iter(workspace().code.named), "")
     recorded = interpreter_for(suggested, workspace().code.python, thread.python)
     with st.form("dialog.attach", border=False):
         target = st.text_input("Graph", suggested, placeholder=TARGET_FORMS).strip()
         shown = recorded.path if recorded.how in ("named", "recorded") else ""
         python = python_field(shown)
         submitted = st.form_submit_button("Attach", type="primary")
+    st.caption("It stays attached for every run in this database that it fits, also after a restart.")
+    if attached and st.button("Detach", help="Stop using this code for the runs in this database"):
+        workspace().detach(run)
+        close_dialog()
     if graph := confirmed_graph(target, submitted, "Attach this one", python):
+        st.session_state["dialog.chosen"] = target, graph
+    asked_for, graph = st.session_state.get("dialog.chosen", (None, None))
+    if graph and asked_for == target and _is_accepted(thread.misfit(graph)):
+        del st.session_state["dialog.chosen"]
         with st.spinner("Evaluating the routers…"):
             workspace().attach(run, graph)
         if then:
             then()
         close_dialog()
+
+
+def _is_accepted(warning: str) -> bool:
+    if warning:
+        notice(warning, "bad")
+    return not warning or st.button("Attach anyway")

@@ -17,6 +17,7 @@ from ...model.trace import Status
 from ...present.labels import counted
 from ...present.run_rows import SORT_KEYS
 from ...workspace.background_search import Search
+from ...workspace.condition_check import check_condition
 from ...workspace.run_source import RunSource
 from ..chrome import notice
 
@@ -124,6 +125,7 @@ def searched(source: RunSource, wanted: Filters, pulse: Hashable, key: str) -> t
             search.cancel()
         st.session_state[key] = None, None, None
         query = wanted.query()
+        st.session_state[f"{key}.remark"] = wanted.where and check_condition(source, Condition(wanted.where))
         search = Search(source, partial(listed.threads, source), query, sort_key) if query or sort_key else None
         seen = pulse
     elif search and seen != pulse and search.catch_up():
@@ -131,6 +133,8 @@ def searched(source: RunSource, wanted: Filters, pulse: Hashable, key: str) -> t
     st.session_state[key] = asked, seen, search
     if search is None:
         return None, True
+    if remark := st.session_state[f"{key}.remark"]:
+        notice(remark)
     is_over = search.is_over(wait=0.4)
     found: list[str] = search.found(descending=wanted.order.startswith("-"))
     if not is_over:
