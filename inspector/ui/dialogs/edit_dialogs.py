@@ -27,7 +27,7 @@ from ..session import cursor, workspace
 def open_fork(leaf: Step, fork: Callable[[], RunRef]) -> None:
     with st.spinner("Forking…"):
         cursor().open(fork())
-    cursor().forked_from = leaf.id
+        cursor().forked_from = leaf.id
     close_dialog()
 
 

@@ -8,19 +8,18 @@ from ...model.trace import Status
 from ...present.labels import node_label, place
 from ...workspace.facade import RunRef
 from ..board.outline import Outline
-from ..chrome import notice, reporting
-from ..session import Cursor, workspace
+from ..chrome import IDLE_INTERVAL, notice, reporting
+from ..session import Cursor, cursor, workspace
 from .compare_sides import compare_runs
 
 LIVE_INTERVAL = 0.3
-IDLE_INTERVAL = 2.0  # another process may add to any thread at any time
 _STREAM_TAIL = 400
 
 
 def stamp(run: RunRef) -> Hashable:
     """Changes whenever there is something new to show."""
     progress = workspace().progress(run)
-    return workspace().revision(run), progress and progress.status
+    return workspace().revision(run), progress and progress.status, cursor().run == run, cursor().openings
 
 
 def follow(run: RunRef, shown: Hashable) -> None:

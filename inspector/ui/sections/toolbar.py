@@ -91,7 +91,6 @@ def _served_controls(run: RunRef) -> None:
 def _go_on(run: RunRef, leaf: Step, cursor: Cursor, *, one_step: bool) -> None:
     going = workspace().go_on(run, leaf.id, one_step=one_step)
     cursor.open(going, landing="latest" if one_step else "outcome")
-    st.session_state.pop("dialog", None)
     st.rerun()
 
 
