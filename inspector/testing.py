@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from .errors import NotFoundError
 from .model.topology import END
-from .worker.compat import channel_ops, graph_parts, node_parts
+from .worker.compat import agent_parts, channel_ops, graph_parts, node_parts
 from .worker.compat.async_detection import is_async_only
 from .worker.compat.backports import validated_by_name
 from .worker.compat.graph_parts import Graph
@@ -54,7 +54,7 @@ class GraphUnderTest:
     ) -> list[str]:
         """The nodes that the router after `node` leads to, one for each branch or Send. No node is run.
 
-        `inside` names the subgraph nodes that lead to it. `update` goes through the reducers first.
+        `inside` names the subgraph nodes or subagents that lead to it. `update` goes through the reducers first.
         """
         graph = self._holder_of(node, inside)
         routers = routers_of(graph, node)
@@ -106,7 +106,7 @@ class GraphUnderTest:
     def _holder_of(self, node: str, inside: Sequence[str]) -> Graph:
         graph: Graph | None = self._loaded.graph
         for name in inside:
-            graph = graph_parts.subgraph_of(graph.nodes[name]) if graph and name in graph.nodes else None
+            graph = agent_parts.inner_graph(graph, name) if graph else None
         if graph is None or node not in graph.nodes:
             raise NotFoundError(f"The graph has no node {'/'.join([*inside, node])} now.", "Mend the test's names.")
         return graph

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..analysis.agents.tools_run import named_scope
 from ..analysis.routing.sentences import headline, plain
 from ..analysis.state.task_input import reducer_of
 from ..errors import InputError, NotFoundError
@@ -87,7 +88,7 @@ class _Test:
         if self.decision.kind == "router" and (not node or len(node.routers) != 1):
             yield f"router={quoted(self.decision.router)}"
         if self.step.scope:
-            yield f"inside={self.speller.of(list(self.step.scope))}"
+            yield f"inside={self.speller.of(list(named_scope(self.shown.recording, self.step)))}"
         if update:
             yield f"update={self._spelled('the update', update)}"
         if (launch := self.shown.launch_of(self.step)) and launch.context is not None:

@@ -9,6 +9,7 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver, Checkpoint, CheckpointTuple
 from msgspec.structs import replace
 
+from ...analysis.agents.tools_run import named_scope
 from ...errors import InputError, NotFoundError
 from ...model.memories import STORE_WRITES
 from ...model.paths import parse_path
@@ -16,10 +17,10 @@ from ...model.previews import preview
 from ...model.protocol.control import Edit, Fork, ForkPreview
 from ...model.recording import Recording
 from ...model.runs import EDIT, UNKNOWN, Step, Task
-from ...model.topology import START, Scope
+from ...model.topology import START
 from ...model.values import MISSING, Json
 from ...store import Database, locate, open_database
-from ..compat import channel_ops, checkpoint_ops, graph_parts
+from ..compat import agent_parts, channel_ops, checkpoint_ops, graph_parts
 from ..compat.channel_ops import Channels
 from ..compat.graph_parts import Graph
 from ..load.state_edits import apply_edits, state_path, value_at
@@ -117,7 +118,7 @@ class _Forker:
         return self.branching.plan
 
     def branch(self, base: Step, edits: tuple[Edit, ...], *, reroute: bool) -> _NewCheckpoint:
-        graph = self._graph_at(base.scope)
+        graph = self._graph_at(base)
         namespace, parents = self._enclose(base) if base.namespace else ("", {})
         if not base.namespace:
             self.plan.heads = heads_of(self.recording.timeline, base)
@@ -180,13 +181,13 @@ class _Forker:
         namespace = outer.namespace + own if caller.id in base.namespace else base.namespace
         return namespace, {**outer.metadata["parents"], outer.namespace: outer.checkpoint["id"]}
 
-    def _graph_at(self, scope: Scope) -> Graph:
+    def _graph_at(self, step: Step) -> Graph:
         graph = self.plan.loaded.graph
-        for name in scope:
-            inner = graph_parts.subgraph_of(graph.nodes[name]) if name in graph.nodes else None
+        for node, name in zip(step.scope, named_scope(self.recording, step), strict=True):
+            inner = agent_parts.inner_graph(graph, name)
             if inner is None or inner.checkpointer is False:
                 why = "keeps no checkpoints" if inner else "cannot be found without running it"
-                raise InputError(f"The subgraph of {name} {why}.", f"Fork at {name} and run it again.")
+                raise InputError(f"The subgraph of {name} {why}.", f"Fork at {node} and run it again.")
             graph = inner
         return graph
 
