@@ -23,7 +23,7 @@ def path_picture(shown: MaskedThread, folding: Folding, leaf: Step | None) -> Ma
     visits_to: dict[str | None, list[Visit]] = defaultdict(list)
     causes: dict[str | None, list[str]] = defaultdict(list)  # one for each time that the edge was taken
     for visit in folding.visits:
-        visits_to[drawing.node_ids.get((visit.step.scope, visit.task.node))].append(visit)
+        visits_to[drawing.node_ids.get(folding.place(visit))].append(visit)
     overruled = shown.overruled(leaf)
     for visit in folding.listed:
         decisions = [one for one in shown.decisions_told_at(visit, leaf) if not one.idle]

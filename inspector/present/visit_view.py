@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from ..analysis.agents.tools_run import named_scope
 from ..analysis.approvals import ReviewedCall, review_of
 from ..analysis.routing.clauses import Phrase
 from ..analysis.routing.taken_edges import Taken
@@ -70,7 +71,7 @@ def task_view(shown: MaskedThread, step: Step, task: Task) -> TaskOutcomeView:
     is_abandoned = shown.timeline.is_abandoned(step)
     outcomes = _OUTCOMES | _ABANDONED if is_abandoned else _OUTCOMES
     return TaskOutcomeView(
-        name=node_in(step.scope, task.node),
+        name=node_in(named_scope(shown.recording, step), task.node),
         status=task.status,
         outcome="failed, so its error handler ran" if handler else outcomes[task.status],
         questions=[asked.value for asked in waiting],

@@ -130,7 +130,7 @@ def _decisions(shown: MaskedThread, shows_idle: bool) -> Iterator[Line]:
     if len(decisions) > _DECISIONS_SHOWN:
         yield ["  ", faint(f"{CUT} {counted(len(decisions) - _DECISIONS_SHOWN, 'earlier decision')}")]
     for decision in decisions[-_DECISIONS_SHOWN:]:
-        yield ["  ", *route_line(route_view(decision))]
+        yield ["  ", *route_line(route_view(decision), shown.timeline)]
 
 
 def _standstill(shown: MaskedThread) -> Iterator[Line]:

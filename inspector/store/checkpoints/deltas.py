@@ -19,6 +19,8 @@ def fold(value: Value, writes: Iterable[Write]) -> Value:
             value = [_as_message(write.value)]  # an agent may be started with bare text
             continue
         value = write.value if write.overwrite else _reduce(value, write.value)
+        if write.field == "files" and isinstance(value, dict):  # a deep agent deletes a file by writing None
+            value = {path: file for path, file in value.items() if file is not None}
     return value
 
 

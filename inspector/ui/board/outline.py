@@ -66,7 +66,7 @@ class Outline:
         """The graph's own edge behind a drawn one, which may cross folded nodes."""
         scope, edge = self.drawing.edges[part]
         drawn = Taken(scope=scope, source=edge.source, target=edge.target, kind=edge.kind)
-        return self.folding.graph.behind.get(drawn, drawn)
+        return self.folding.real_edge(drawn)
 
     def edges_taken(self, visit: Visit, drawing: Drawing | None = None) -> list[str]:
         hops = self.folding.hops(visit)
@@ -89,7 +89,8 @@ class Outline:
     def _part(self, visit: Visit) -> str | None:
         """The node to light. For an edit, the one whose router it evaluated again."""
         decisions = self.thread.stored_decisions(visit.task.id) if visit.task.node == EDIT else ()
-        return self.drawing.node_ids.get((visit.step.scope, decisions[0].node if decisions else visit.task.node))
+        scope, node = self.folding.place(visit)
+        return self.drawing.node_ids.get((scope, decisions[0].node if decisions else node))
 
     def _landing(self, cursor: Cursor) -> Visit:
         unresolved = [visit for visit in self.visits if visit.task.status in ("failed", "interrupted")]
@@ -118,7 +119,7 @@ class Outline:
             node = nodes.setdefault((self._part(visit), folding.name(visit)), len(nodes))
             number, is_parallel = row_number(self.thread, visit)
             flags = int(self.decides(visit)), int(is_parallel), int(task.id in self._overruled)
-            rows.append((node, number, visit.depth, visit.count, task.status, *flags, self.edges_taken(visit)))
+            rows.append((node, number, visit.depth, folding.count(visit), task.status, *flags, self.edges_taken(visit)))
         labels = _row_labels({name for _, name in nodes}, {folding.name(visit) for visit in folding.listed})
         return {
             "key": self.key,

@@ -37,7 +37,7 @@ def retry(scenes: ThreadScenes, step: Step, task: Task, was: Decision, recorded:
     """`recorded` holds all the task's decisions. Raises NotEvaluatedError."""
     if was.kind == "command":
         raise NotEvaluatedError(COMMAND)
-    exits = scenes.code.exits(step, was.node)
+    exits = scenes.code.exits(step, was.node, scenes.recording)
     if exits is None:
         raise NotEvaluatedError(GONE)
     router = _successor(was, recorded, exits.routers)
@@ -135,7 +135,7 @@ def _judge_recorded(
 def _judge_unrecorded(scenes: ThreadScenes, step: Step, task: Task) -> Iterator[_Verdict]:
     """A recorded task that decided nothing is judged like this too, if its node has since gained a router."""
     if scenes.launch_of(step):
-        exits = scenes.code.exits(step, task.node)
+        exits = scenes.code.exits(step, task.node, scenes.recording)
         if exits is None or not exits.routers:
             return
     for found in reproduce_task(scenes, step, task):

@@ -50,7 +50,10 @@ class ThreadScenes:
         tasks: Sequence[Task] = [task]
         if task.node == EDIT and not task.routed_as:
             tasks = origin.tasks if (origin := self._rebuilder.origin(step)) else ()
-        found = [self.code.exits(step, node) for node in dict.fromkeys(it.routed_as or it.node for it in tasks)]
+        found = [
+            self.code.exits(step, node, self.recording)
+            for node in dict.fromkeys(it.routed_as or it.node for it in tasks)
+        ]
         return None if None in found else list(filter(None, found))
 
     def scene(self, step: Step, task: Task, exits: Exits) -> RouterScene:
