@@ -46,7 +46,7 @@ from .options import (
 @click.option("--until", metavar="TIME", help="Last changed before this.")
 @click.option("--node", metavar="NODE", help="Visited this node.")
 @click.option("--edge", nargs=2, metavar="FROM TO", help="Took this edge.")
-@click.option("--text", metavar="TEXT", help="Had this text in its state, in any case.")
+@click.option("--text", metavar="TEXT", help="Had this text in its id, name, note, error or state, in any case.")
 @click.option("--where", metavar="CONDITION", help="Met this at some step, such as 'retry_count >= 3'.")
 @click.option("--limit", type=click.IntRange(1, 10**9), metavar="N", help="Only the newest N. Default: all.")
 @common_options
