@@ -4,12 +4,13 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from ..model.changes import Change
-from ..model.messages import role_of, text_of, tool_calls_of
+from ..model.messages import text_of
 from ..model.record import Record
 from ..model.recording import Recording
 from ..model.timeline import Visit
 from ..model.trace import Call
-from ..model.values import MISSING, Json, is_message
+from ..model.values import MISSING, Json
+from .replay.likeness import as_read, request_of
 from .state.alignment import align
 from .state.identity import fingerprint
 from .state.state_diff import diff_values
@@ -19,7 +20,7 @@ _LOOK_BACK = 20  # visits of the node that made no model call
 
 class PromptChange(Record, frozen=True, kw_only=True):
     since: Visit | None  # None for an earlier call of the same task
-    changes: Sequence[Change]  # of `prompt`, `tools` and `model`
+    changes: Sequence[Change]  # of `prompt`, `tools`, `settings` and `model`
     is_partial: bool  # a prompt was too long to be kept whole, so what left it is not known
 
 
@@ -34,17 +35,20 @@ def prompt_changes(recording: Recording, visits: Sequence[Visit], visit: Visit) 
     for at, call in enumerate(own):
         # A node may call models for several purposes. Calls for the same one tend to open alike, or else to keep order.
         before = [*((last, one) for one in theirs), *((None, one) for one in own[:at])]
-        alike = [pair for pair in before if _sent(pair[1].input[:1]) == _sent(call.input[:1])]
+        alike = [pair for pair in before if as_read(pair[1].input[:1]) == as_read(call.input[:1])]
         if before:
             since, other = alike[-1] if alike else before[at] if at < len(theirs) else before[-1]
-            changes = [
-                *diff_values(_setting(other), _setting(call)),
-                *_in_prompt(_sent(other.input), _sent(call.input)),
-            ]
+            changes = request_changes(request_of(other, like=call), request_of(call, like=other))
             if is_partial := bool(call.input_cut or other.input_cut):
                 changes = [one for one in changes if one.field != "prompt" or one.kind != "removed"]
             found[call.id] = PromptChange(since=since, changes=changes, is_partial=is_partial)
     return found
+
+
+def request_changes(old: dict[str, Json], new: dict[str, Json]) -> list[Change]:
+    """Between two results of `request_of`."""
+    rest = ({part: value for part, value in request.items() if part != "prompt"} for request in (old, new))
+    return [*diff_values(*rest), *_in_prompt(old.get("prompt", []), new.get("prompt", []))]
 
 
 def _earlier(visits: Sequence[Visit], visit: Visit) -> Iterator[Visit]:
@@ -56,11 +60,6 @@ def _earlier(visits: Sequence[Visit], visit: Visit) -> Iterator[Visit]:
 def _model_calls(recording: Recording, visit: Visit) -> list[Call]:
     calls = (call for attempt in recording.attempts(visit.task.id) for call in attempt.calls)
     return [call for call in calls if call.kind == "model" and isinstance(call.input, list)]
-
-
-def _setting(call: Call) -> Json:
-    tools = {tool["name"]: {key: tool.get(key) for key in ("description", "parameters")} for tool in call.tools}
-    return {"model": call.details.get("model"), "tools": tools}
 
 
 def _in_prompt(old: list[Json], new: list[Json]) -> Iterator[Change]:
@@ -81,14 +80,3 @@ def _is_edit(old: Json, new: Json) -> bool:
     """Whether `new` is better read as a rewording than as another message. Ids do not tell: templates make them up."""
     ours, theirs = set(text_of(old).split()), set(text_of(new).split())
     return old["type"] == new["type"] and (old["type"] == "system" or 3 * len(ours & theirs) > len(ours | theirs))
-
-
-def _sent(messages: Sequence[Json]) -> list[Json]:
-    """What a model reads of them."""
-    return [
-        {"type": role_of(one), "content": one["content"]}
-        | ({"name": one["name"]} if one.get("name") else {})
-        | {"tool_calls": [{"name": call.name, "args": call.arguments} for call in tool_calls_of(one)]}
-        for one in messages
-        if is_message(one)
-    ]

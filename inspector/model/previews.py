@@ -11,6 +11,7 @@ import math
 import pathlib
 import uuid
 from collections import deque
+from collections.abc import Mapping
 from itertools import islice
 from typing import Any, Final, TypeVar
 
@@ -36,8 +37,8 @@ _PRINTABLE = (
     range,
 )
 _SEQUENCES = (list, tuple, set, frozenset, deque)
-_MAX_DEPTH = 8
 _MAX_INT_BITS = 4096
+_FILE = "file:"
 
 
 class Cut(Record, frozen=True, kw_only=True):
@@ -106,6 +107,9 @@ def _spell(value: Json) -> str:
 class Preview:
     """`value` as JSON of about `budget` characters at most. `cut` is None when it fits."""
 
+    max_depth = 8
+    cost_of_part = 4
+
     def __init__(self, value: Any, budget: int = 600, wider: "Preview | None" = None) -> None:
         self._left = budget
         self._lacks_something: bool = wider is not None and wider._lacks_something
@@ -121,7 +125,7 @@ class Preview:
         return self if self.cut and self.cut.is_name_only else Preview(self.value, budget, self)
 
     def _of(self, value: Any, depth: int) -> Json:
-        self._left -= 4
+        self._left -= self.cost_of_part
         kind = type(value)
         if value is None or kind is bool:
             return value
@@ -144,7 +148,7 @@ class Preview:
             return self._text(repr(start), unread=len(value) - len(start))
         if issubclass(kind, _PRINTABLE):
             return self._text(str(value))
-        if depth >= _MAX_DEPTH:
+        if depth >= self.max_depth:
             self._lacks_something = True
             return CUT
         return self._composite(value, depth + 1)
@@ -215,10 +219,21 @@ class PreviewWithFiles(Preview):
 
     def _of(self, value: Any, depth: int) -> Json:
         if type(value) in (str, bytes) and (media := media_in(value)):
-            name = f"file:{hashlib.sha256(media.data.encode()).hexdigest()[:24]}"
+            name = f"{_FILE}{hashlib.sha256(media.data.encode()).hexdigest()[:24]}"
             self._files[name] = value if isinstance(value, str) else media.data
             return name
         return super()._of(value, depth)
+
+
+def with_files(value: Json, files: Mapping[str, Json]) -> Json:
+    """The inverse of PreviewWithFiles."""
+    if not any(name.startswith(_FILE) for name in files):
+        return value
+    if isinstance(value, dict):
+        return {key: with_files(item, files) for key, item in value.items()}
+    if isinstance(value, list):
+        return [with_files(item, files) for item in value]
+    return files.get(value, value) if isinstance(value, str) and value.startswith(_FILE) else value
 
 
 def _fields(value: Any) -> dict[str, Any] | None:

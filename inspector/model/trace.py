@@ -9,7 +9,7 @@ from .record import Record
 from .values import Json
 
 Status: TypeAlias = Literal["running", "paused", "interrupted", "failed", "finished", "unfinished"]
-StopCode: TypeAlias = Literal["step_limit", "breakpoint", "static_interrupt", "request"]
+StopCode: TypeAlias = Literal["step_limit", "breakpoint", "static_interrupt", "request", "no_reply", "replayed"]
 
 
 class Stop(NamedTuple):
@@ -30,6 +30,18 @@ class Failure(Record, frozen=True, kw_only=True):
     line: int | None = None
 
 
+class Supply(Record, frozen=True, kw_only=True):
+    """Where the reply to a call came from, in a replay or in a fork that reuses replies."""
+
+    how: Literal["reused", "accepted", "edited", "live", "stopped"]  # accepted: reused though the request changed
+    task_id: str = ""  # with `call_id`, the recorded call that it repeats or differs from
+    call_id: str = ""
+    # Why it could not simply be reused: its request changed, or is new; the state that a tool is handed changed; the
+    # record is cut; the recorded call never ended.
+    gap: Literal["", "changed", "new", "state", "cut", "unended"] = ""
+    edits: tuple[str, ...] = ()  # what the user edited, such as `prompt[0]` or `reply`
+
+
 class Call(Record, frozen=True, kw_only=True):
     """A model, tool, retriever, chain or store call made inside a node.
 
@@ -41,8 +53,17 @@ class Call(Record, frozen=True, kw_only=True):
 
     `details` of a model: `model` and `provider`, where reported; and `tool_required` when it had to use a tool.
 
-    `shared` holds the large values that many calls repeat, each of which is stored once: a model's `tools`, and the
-    images and other files of `input` and `output`, where a file's name stands in its place.
+    `shared` holds the large values that many calls repeat, each of which is stored once: a model's `tools`, its or a
+    retriever's `settings`, a tool's `artifact`, and the images and other files of `input` and `output`, where a file's
+    name stands in its place. `packed` is the reply as LangGraph would checkpoint it, where JSON loses its types.
+
+    `form` is what else a replay needs to give the reply again:
+        is_packed, is_tuple the reply is in `packed`, where a tuple has become a list
+        chunks              the length of each piece of a streamed reply
+        others              a model's further replies, where several were asked for
+        message             the other fields of the ToolMessage that a tool's result came in
+        times               when each item from a store was created and updated
+        error               the classes, arguments and attributes of what was raised
 
     `details` of a tool:
         description         as the model is told it; empty when it has none
@@ -73,6 +94,11 @@ class Call(Record, frozen=True, kw_only=True):
     output_tokens: int | None = None
     details: dict[str, Json] = {}
     shared: dict[str, Json] = {}
+    form: dict[str, Json] = {}
+    is_whole: bool = False  # False for a chain, and in older runs, which hold previews without types or settings
+    lacks: tuple[Literal["request", "reply"], ...] = ()  # what was too large to keep
+    is_open: bool = False  # it had not ended when its task did
+    supply: Supply | None = None
 
     @property
     def tools(self) -> list[Json]:
@@ -137,6 +163,8 @@ class Attempt(Record, frozen=True, kw_only=True):
     calls: tuple[Call, ...] = ()
     output: str = ""  # printed and logged
     error: Failure | None = None
+    original: str = ""  # in a replay, or a fork that reuses replies: the id of the task that it repeats
+    blocked: Effect | None = None  # the connection or unrecorded call before which a replay stopped it
     questions: tuple[Json, ...] = ()  # the payloads of the interrupts that ended it
     answers: tuple[Json, ...] = ()  # the resume values that it was given
     swallowed: tuple[Swallowed, ...] = ()
@@ -162,6 +190,18 @@ class EnvironmentSecrets(Record, frozen=True, kw_only=True):
     fingerprints: tuple[Fingerprint, ...] = ()
 
 
+class Reuse(Record, frozen=True, kw_only=True):
+    """The branch whose recorded replies a launch is served."""
+
+    original: str = ""  # the thread that is replayed; empty for a fork, which reuses its own
+    thread_id: str = ""  # of a replay: the id that the graph is told, which is the one that it was told then
+    leaf: str  # the branch's last step
+    after: str = ""  # of a fork: the last step that it kept
+    fresh: str = ""  # of a fork: the step that the user asked to run again, whose calls are really made
+    live: bool = False  # a request with no recorded reply is really sent
+    accepts: bool = False  # a changed request gets the recorded reply all the same
+
+
 class Launch(Record, frozen=True, kw_only=True):
     """One call of a graph on a thread: the first run, a later turn, a resume or a fork."""
 
@@ -181,6 +221,8 @@ class Launch(Record, frozen=True, kw_only=True):
     input: Json = None
     config: dict[str, Json] = {}  # the `configurable` values
     context: Json = None
+    reuse: Reuse | None = None
+    masked: bool = False  # it is from an export in which secrets were masked
     files: dict[str, str] = {}  # the user's source files, with the SHA-256 of each
     environment: EnvironmentSecrets = EnvironmentSecrets()
     host: str = ""

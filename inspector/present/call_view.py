@@ -11,9 +11,10 @@ from ..model.changes import Change
 from ..model.memories import STORE_WRITES
 from ..model.messages import stop_of
 from ..model.paths import parse_path
+from ..model.previews import with_files
 from ..model.record import Record
-from ..model.trace import Attempt, Call, Failure
-from ..model.values import MISSING, Json, Value
+from ..model.trace import Attempt, Call, Failure, Supply
+from ..model.values import MISSING, Value
 from .labels import counted, duration
 from .tool_view import ToolView, tool_view
 
@@ -25,6 +26,7 @@ _LABELS = {
     "retriever": ("query", "documents"),
     "chain": ("input", "output"),
 }
+_NOUNS = {"prompt": "message", "tools": "tool", "settings": "setting"}
 _NOTHING = "found nothing", MISSING
 _HEADLINE = {"provider": "", "model": "", "session_id": "session "}
 _STOPS = {"token_limit": "cut off at the token limit", "filter": "stopped by the provider's content filter"}
@@ -36,10 +38,11 @@ class PromptChangeView(Record, frozen=True, kw_only=True):
 
 
 class CallView(Record, frozen=True, kw_only=True):
+    id: str
     kind: str
     name: str
     address: str  # where a store call read or wrote
-    facts: str  # its time, model and tokens
+    facts: str  # where its reply came from, if it was replayed; its time, model and tokens
     exchange: Sequence[Entry]  # what went in, then what came out
     gist: Entry  # how it ended, for a list of one line a call
     details: Sequence[Entry]
@@ -55,9 +58,12 @@ class AttemptView(Record, frozen=True, kw_only=True):
     attempt: Attempt
     calls: Sequence[CallView]
     gaps: Sequence[str]
+    can_edit: bool = False  # its calls can be tried again, or given another reply
 
 
-def attempt_views(attempts: Sequence[Attempt], changes: Mapping[str, PromptChange] | None = None) -> list[AttemptView]:
+def attempt_views(
+    attempts: Sequence[Attempt], changes: Mapping[str, PromptChange] | None = None, *, can_run: bool = False
+) -> list[AttemptView]:
     """The attempts of one task. A list of many tasks gives no `changes`, and is spared the images of every prompt."""
     return [
         AttemptView(
@@ -66,6 +72,7 @@ def attempt_views(attempts: Sequence[Attempt], changes: Mapping[str, PromptChang
             attempt=attempt,
             calls=_call_tree(attempt.calls, changes),
             gaps=[f"Not recorded: {gap}" for gap in attempt.missing],
+            can_edit=can_run and number == len(attempts),
         )
         for number, attempt in enumerate(attempts, 1)
     ]
@@ -76,16 +83,16 @@ def call_view(call: Call, inner: Sequence[CallView] = (), change: PromptChange |
     tokens = {"tokens in": call.input_tokens, "out": call.output_tokens}
     facts += [f"{count} {unit}" for unit, count in tokens.items() if count is not None]
     facts += _remarks(call) if call.kind == "model" else ()
+    details = call.details | ({"settings": call.shared["settings"]} if call.shared.get("settings") else {})
     return CallView(
+        id=call.id,
         kind=call.kind,
         name=call.name,
         address=_address(call.input) if call.kind == "store" else "",
-        facts=" · ".join([duration(call.seconds), *facts]),
+        facts=" · ".join([*([_supply_label(call.supply)] if call.supply else []), duration(call.seconds), *facts]),
         exchange=_exchange(call),
         gist=_gist(call),
-        details=[
-            (key.replace("_", " "), value) for key, value in call.details.items() if key not in (*_HEADLINE, "tools")
-        ],
+        details=[(key.replace("_", " "), value) for key, value in details.items() if key not in (*_HEADLINE, "tools")],
         error=call.error,
         inner=inner,
         is_plumbing=call.kind == "chain" and not call.error and all(one.is_plumbing for one in inner),
@@ -94,8 +101,13 @@ def call_view(call: Call, inner: Sequence[CallView] = (), change: PromptChange |
     )
 
 
+def _supply_label(supply: Supply) -> str:
+    words = {"accepted": "reused for a changed request", "stopped": "not sent", "edited": "edited"}
+    return words.get(supply.how, supply.how) + f": {', '.join(supply.edits)}" * bool(supply.edits)
+
+
 def _remarks(model: Call) -> Iterator[str]:
-    if model.input_tokens is None and model.output_tokens is None and not model.error:
+    if model.input_tokens is None and model.output_tokens is None and not (model.error or model.is_open):
         yield "no tokens reported"
     if stop := stop_of(model.output):
         yield _STOPS[stop]
@@ -108,7 +120,7 @@ def _change_view(change: PromptChange, call: Call) -> PromptChangeView:
     items = dict.fromkeys((keys[:2], kind if len(keys) == 2 else "changed") for keys, kind in paths)
     counts = Counter((keys[0], kind) for keys, kind in items)
     told = [
-        "another model" if field == "model" else f"{counted(count, 'tool' if field == 'tools' else 'message')} {kind}"
+        "another model" if field == "model" else f"{counted(count, _NOUNS[str(field)])} {kind}"
         for (field, kind), count in counts.items()
     ]
     since = "its earlier call in this step"
@@ -117,18 +129,8 @@ def _change_view(change: PromptChange, call: Call) -> PromptChangeView:
     since += ", as far as recorded" if change.is_partial else ""
     return PromptChangeView(
         words=f"Since {since}: {', '.join(told) or 'nothing changed'}",
-        changes=[replace(one, after=_with_files(one.after, call.shared)) for one in change.changes],
+        changes=[replace(one, after=with_files(one.after, call.shared)) for one in change.changes],
     )
-
-
-def _with_files(value: Json, shared: Mapping[str, Json]) -> Json:
-    if not shared.keys() - {"tools"}:
-        return value
-    if isinstance(value, dict):
-        return {key: _with_files(item, shared) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_with_files(item, shared) for item in value]
-    return shared.get(value, value) if isinstance(value, str) and value != "tools" else value
 
 
 def _call_tree(calls: Sequence[Call], changes: Mapping[str, PromptChange] | None) -> list[CallView]:
@@ -137,9 +139,7 @@ def _call_tree(calls: Sequence[Call], changes: Mapping[str, PromptChange] | None
     children: dict[str | None, list[Call]] = defaultdict(list)
     for call in sorted(calls, key=lambda call: call.started):
         if changes is not None:
-            call = replace(
-                call, input=_with_files(call.input, call.shared), output=_with_files(call.output, call.shared)
-            )
+            call = replace(call, input=with_files(call.input, call.shared), output=with_files(call.output, call.shared))
         children[call.parent if call.parent in known else None].append(call)
 
     def under(parent: str | None) -> list[CallView]:
@@ -152,9 +152,11 @@ def _exchange(call: Call) -> Sequence[Entry]:
     if call.error and call.kind == "model" and call.output:
         return [("prompt", call.input), ("reply until then", call.output)]
     if call.kind != "store":
-        return list(zip(_LABELS[call.kind], [call.input] if call.error else [call.input, call.output], strict=False))
+        sides = [call.input] if call.error or call.is_open else [call.input, call.output]
+        artifact = [("artifact", with_files(call.shared["artifact"], call.shared))] if "artifact" in call.shared else []
+        return [*zip(_LABELS[call.kind], sides, strict=False), *artifact]
     given = [(key, value) for key, value in call.input.items() if key not in ("namespace", "key")]
-    if call.error or call.name in STORE_WRITES:
+    if call.error or call.is_open or call.name in STORE_WRITES:
         return given
     return [*given, ("found", call.output) if call.output else _NOTHING]
 
@@ -162,6 +164,8 @@ def _exchange(call: Call) -> Sequence[Entry]:
 def _gist(call: Call) -> Entry:
     if call.error:
         return f"{call.error.kind}: {call.error.message}", MISSING
+    if call.is_open:
+        return "no reply", MISSING
     if call.kind != "store":
         return _LABELS[call.kind][1], call.output
     if call.name in STORE_WRITES:

@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any, Literal, Self, TypeAlias, TypeVar, get_args
 
 import msgspec
@@ -86,15 +87,14 @@ class Masker:
             for task in step.tasks:
                 if task.send_index is not None:
                     self.learn_value(recording.sent(step, task))
+        seen: set[int] = set()
         for attempts in recording.all_attempts().values():
             for attempt in attempts:
-                for value in (
-                    attempt.dropped,
-                    attempt.arguments,
-                    *attempt.answers,
-                    *(it.input for it in attempt.calls),
-                ):
-                    self.learn_value(value)
+                given = (it.input if isinstance(it.input, list) else [it.input] for it in attempt.calls)
+                for value in (attempt.dropped, attempt.arguments, *attempt.answers, *chain.from_iterable(given)):
+                    if id(value) not in seen:  # prompts share their messages
+                        seen.add(id(value))
+                        self.learn_value(value)
                 for derivation in attempt.provenance.writes if attempt.provenance else ():
                     for part in derivation.ingredients:  # what a secret was made from gives it away
                         if part.outside and part.how == "computed" and self._hidden(parse_path(derivation.path)):
@@ -244,8 +244,12 @@ class Masker:
                 return {"unused_default": msgspec.structs.replace(default, value=self.value(default.value, (name,)))}
             case StoredItem(key=key):
                 return {"value": self.value(record.value, (*record.namespace[-1:], key))}
-            case Call(kind="store"):
-                return {"input": self._of_store(record.input), "output": self._of_store(record.output)}
+            case Call(kind=kind, shared=shared):
+                held = {"input": record.input, "output": record.output} if kind == "store" else {}
+                held = {name: self._of_store(part) for name, part in held.items()}
+                if "packed" in shared:  # it cannot be searched, and only a replay needs it
+                    held["shared"] = self.value({name: it for name, it in shared.items() if name != "packed"})
+                return held
             case Write(field=field):
                 return {"value": self.value(record.value, (field,))}
             case Operand():

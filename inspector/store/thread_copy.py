@@ -1,5 +1,6 @@
 """Copies a thread, with its trace, into a SQLite file that stock LangGraph can resume."""
 
+import base64
 import json
 import sqlite3
 import tempfile
@@ -19,8 +20,8 @@ from ..model.record import Record
 from ..model.recording import Recording
 from ..model.runs import Step
 from ..model.topology import START
-from ..model.trace import Launch
-from .checkpoints.channels import SENDS
+from ..model.trace import Attempt, Launch
+from .checkpoints.channels import RESUME, SENDS
 from .checkpoints.decoding import as_bytes, decode, why_unreadable
 from .checkpoints.row_masking import LEFT_OUT, Rewrite, rewrite_checkpoint, rewrite_metadata, rewrite_value
 from .checkpoints.saver_queries import CHECKPOINTS, SQLITE_WRITES, Saver
@@ -124,9 +125,10 @@ class _Copy:
         for launch, key in launches:
             topology = topologies[key]
             launch = replace(self._rewritten(self._settled(launch)), thread=self.rows.thread)
+            launch = replace(launch, masked=True) if self.rewrite else launch
             self.rows.add_launch(launch, topology and self._rewritten(topology))
         for attempts in self.recording.all_attempts().values():
-            self.rows.add_attempts([self._rewritten(attempt) for attempt in attempts])
+            self.rows.add_attempts([self._rewritten_attempt(attempt) for attempt in attempts])
         if run.name or run.note:
             self.rows.annotate(*(self.rewrite.text(text) if self.rewrite else text for text in (run.name, run.note)))
 
@@ -141,6 +143,20 @@ class _Copy:
 
     def _rewritten(self, record: R) -> R:
         return self.rewrite.record(record) if self.rewrite else record
+
+    def _rewritten_attempt(self, attempt: Attempt) -> Attempt:
+        """Masking a record drops its packed replies. They are put back, masked as a checkpoint's values are."""
+        masked = self._rewritten(attempt)
+        if self.rewrite is None or masked.calls is attempt.calls:
+            return masked
+        calls = []
+        for call, shown in zip(attempt.calls, masked.calls, strict=True):
+            packed = call.shared.get("packed")
+            if packed and (call.kind != "store" or shown.output == call.output):  # an item's key can make it secret
+                data = rewrite_value(self.rewrite, RESUME, "msgpack", base64.b64decode(packed))[1]
+                shown = replace(shown, shared=shown.shared | {"packed": base64.b64encode(data).decode()})
+            calls.append(shown)
+        return replace(masked, calls=tuple(calls))
 
     def _checkpoint_rows(self, saver: Saver, steps: dict[str, Step]) -> Iterator[tuple[Any, ...]]:
         thread, c = self.recording.run.thread, CHECKPOINTS.c

@@ -12,6 +12,7 @@ from ...model.runs import UNKNOWN
 from ...model.topology import Source, Topology
 from ...model.trace import Attempt, Launch, Status
 from ..schema import ATTEMPTS, LAUNCHES, TEXT_USES, TEXTS, THREADS, Layout, among
+from .shared_values import filled, read_values
 from .trace_format import SHARED, load, load_decisions
 
 _A, _L = ATTEMPTS.c, LAUNCHES.c
@@ -62,11 +63,7 @@ class TraceReader:
         found = defaultdict(list)
         for task, data, decisions in rows:
             found[task].append(_attempt(task, data, decisions, sources))
-        keys = {key for tries in found.values() for one in tries for call in one.calls for key in call.shared.values()}
-        if not keys:
-            return dict(found)
-        texts = self._rows(sa.select(TEXTS.c.hash, TEXTS.c.data).where(self._in(TEXTS.c.hash, keys)))
-        values = {key: load(data, object) for key, data in texts}
+        values = read_values((call for tries in found.values() for one in tries for call in one.calls), self._texts)
         return {task: [_with_shared(attempt, values) for attempt in tries] for task, tries in found.items()}
 
     def last_attempts(self, threads: Collection[str], task_ids: Collection[str]) -> dict[tuple[str, str], Attempt]:
@@ -89,6 +86,10 @@ class TraceReader:
         attempts = sa.select(sa.func.count()).where(_A.thread_id == thread).scalar_subquery()
         changes = sa.select(THREADS.c.revision).where(THREADS.c.thread_id == thread).scalar_subquery()
         return tuple(map(tuple, self._rows(sa.select(attempts, changes))))
+
+    def _texts(self, keys: Collection[str]) -> dict[str, Any]:
+        rows = self._rows(sa.select(TEXTS.c.hash, TEXTS.c.data).where(self._in(TEXTS.c.hash, keys)))
+        return {key: load(data, object) for key, data in rows}
 
     def _sources(self, thread: str) -> dict[str, Source]:
         topologies = sa.select(_L.topology).where(_L.thread_id == thread)
@@ -142,7 +143,4 @@ def _attempt(task_id: str, data: Any, decisions_text: Any, sources: Mapping[str,
 
 
 def _with_shared(attempt: Attempt, values: Mapping[str, object]) -> Attempt:
-    calls = (
-        replace(call, shared={name: values.get(key) for name, key in call.shared.items()}) for call in attempt.calls
-    )
-    return replace(attempt, calls=tuple(calls))
+    return replace(attempt, calls=tuple(filled(call, values) for call in attempt.calls)) if attempt.calls else attempt

@@ -2,7 +2,7 @@
 
 import hashlib
 import threading
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
@@ -13,13 +13,15 @@ from msgspec.structs import replace
 from ...model.decisions import Decision
 from ...model.previews import clean_text
 from ...model.topology import Source, Topology
-from ...model.trace import Attempt, Call, Launch
+from ...model.trace import Attempt, Launch
+from ...model.values import Json
 from ..checkpoints.saver_queries import CHECKPOINTS, POSTGRES_BLOBS, POSTGRES_WRITES, SQLITE_WRITES
 from ..connections import Connections
 from ..location import Location, locate
 from ..long_term import delete_items
 from ..schema import ATTEMPTS, FORMAT, FORMAT_VERSION, LAUNCHES, TEXT_USES, TEXTS, THREADS, TRACE, read_layout
 from .claims import refuse_rivals
+from .shared_values import referring
 from .trace_format import SHARED, dump, dump_decisions
 from .trace_reader import TraceReader
 
@@ -47,6 +49,7 @@ class TraceRows:
         self.connection = connection
         self.thread = thread
         self.stored = stored
+        self._unsent: dict[str, str] = {}  # by hash, the shared values of the attempts being added
 
     def add_launch(self, launch: Launch, topology: Topology | None) -> None:
         row = {"thread_id": self.thread, "launch_id": launch.id, "topology": self.add_text(topology)}
@@ -58,19 +61,26 @@ class TraceRows:
                 "thread_id": self.thread,
                 "task_id": attempt.task_id,
                 "decisions": self.decisions_text(attempt.decisions),
-                "data": dump(replace(attempt, decisions=(), calls=tuple(map(self._referring, attempt.calls)))),
+                "data": dump(replace(attempt, decisions=(), calls=tuple(referring(it, self) for it in attempt.calls))),
             }
             for attempt in attempts
         ]
+        self._add_texts(self._unsent)
+        self._unsent = {}
         if rows:
             self.connection.execute(_ADD_ATTEMPTS, rows)
 
-    def add_text(self, record: object, prefix: str = "") -> str:
+    def add_text(self, record: object) -> str:
         data = dump(record)
-        key = prefix + hashlib.sha256(data.encode()).hexdigest()[:24]
+        self._add_texts({_hash(data): data})
+        return _hash(data)
+
+    def share(self, value: Json, stand_in: Callable[[], Json] | None = None) -> str:
+        data = dump(value)
+        key = SHARED + _hash(data)
         if key not in self.stored:
-            self.connection.execute(_ADD_TEXT, {"hash": key, "data": data})
-            self.connection.execute(_ADD_USE, {"thread_id": self.thread, "hash": key})
+            self.stored[key] = key
+            self._unsent[key] = dump(stand_in()) if stand_in else data
         return key
 
     def decisions_text(self, decisions: Sequence[Decision]) -> str | None:
@@ -90,10 +100,10 @@ class TraceRows:
     def touch(self) -> None:
         self.connection.execute(_TOUCH, {"thread_id": self.thread})
 
-    def _referring(self, call: Call) -> Call:
-        keys = {name: self.add_text(value, SHARED) for name, value in call.shared.items()}
-        self.stored.update((key, key) for key in keys.values())
-        return replace(call, shared=keys) if keys else call
+    def _add_texts(self, texts: dict[str, str]) -> None:
+        if keys := sorted(texts):  # in one order, or two Postgres writers could deadlock
+            self.connection.execute(_ADD_TEXT, [{"hash": key, "data": texts[key]} for key in keys])
+            self.connection.execute(_ADD_USE, [{"thread_id": self.thread, "hash": key} for key in keys])
 
     def _intern(self, source: Source) -> str:
         if source not in self.stored:
@@ -215,6 +225,10 @@ class TraceWriter:
 def open_for_writing(location: str | Path) -> TraceWriter:
     """Creates the file, its folder and the trace tables as needed. A newer trace format is refused."""
     return TraceWriter(locate(location))
+
+
+def _hash(data: str) -> str:
+    return hashlib.sha256(data.encode()).hexdigest()[:24]
 
 
 def _launch_columns(launch: Launch) -> dict[str, Any]:

@@ -4,11 +4,12 @@ Nothing else knows that wording. It is spelled out here and not imported, becaus
 """
 
 import ast
+import json
 import re
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from msgspec.structs import replace
 
@@ -16,7 +17,7 @@ from ...model.decisions import Caught, Check, Decision, Explanation, Test
 from ...model.derivations import Derivation, Provenance
 from ...model.previews import Cut, Previewed
 from ...model.topology import Node, Source, Topology
-from ...model.trace import Attempt, Launch, StopCode
+from ...model.trace import Attempt, Call, Launch, StopCode
 from ...model.values import Json
 from ...syntax_facts import branches_in, call_of, forgone_labels, names_in, parses_content, reuse_in, with_syntax
 
@@ -38,8 +39,9 @@ def _from_second(record: Any) -> Any:
     match record:
         case Decision(explanation=explanation, hook=hook):
             return replace(record, explanation=_with_syntax(explanation), hook=hook and _with_syntax(hook))
-        case Attempt(provenance=Provenance() as provenance):
-            return replace(record, provenance=_provenance(provenance))
+        case Attempt(provenance=provenance):
+            calls = tuple(_with_losses(call, record) for call in record.calls)
+            return replace(record, calls=calls, provenance=provenance and _provenance(provenance))
         case Topology(nodes=nodes):
             return replace(record, nodes=tuple(map(_from_second, nodes)))
         case Node(source=source, subgraph=subgraph):
@@ -47,6 +49,25 @@ def _from_second(record: Any) -> Any:
             parses = function is not None and parses_content(function)
             return replace(record, parses_content=parses, subgraph=_from_second(subgraph))
     return record
+
+
+def _with_losses(call: Call, attempt: Attempt) -> Call:
+    if call.kind == "chain":
+        return call
+    lacks: list[Literal["request", "reply"]] = []
+    if (call.kind == "model" and call.input_cut) or _is_partial(call.input):
+        lacks.append("request")
+    if _is_partial(call.output):
+        lacks.append("reply")
+    is_open = call.output is None and not call.error and attempt.outcome in ("interrupted", "stopped")
+    return replace(call, lacks=tuple(lacks), is_open=is_open and call.kind != "store")
+
+
+def _is_partial(value: Json) -> bool:
+    """A call's preview had room for 20,000 characters or more, so a shorter one that ends in "…" was written so."""
+    text = json.dumps(value, ensure_ascii=False)
+    marks = r'…"|"… \d+ more"' if len(text) > 14_000 else r'"…"'
+    return bool(re.search(rf'{marks}|"<[A-Z]\w*>"', text))
 
 
 def _with_syntax(old: Explanation) -> Explanation:

@@ -28,6 +28,10 @@ CURRENT: ContextVar["Draft | None"] = ContextVar("attempt", default=None)
 """The attempt whose code is running. LangGraph carries it into the threads and asyncio tasks that it starts."""
 
 
+class Halt(BaseException):
+    """Stops a replayed task before a call or a connection. It is no Exception, so no `except` or retry takes it."""
+
+
 @dataclass(eq=False, slots=True)
 class Draft:
     graph: Graph
@@ -54,6 +58,8 @@ class Draft:
     output_size: int = 0
     streamed: list[str] = field(default_factory=list)
     error: Failure | None = None
+    original: str = ""
+    blocked: Effect | None = None
     questions: tuple[Json, ...] = ()
     answers: tuple[Json, ...] = ()
     swallowed: list[Swallowed] = field(default_factory=list)
@@ -122,6 +128,8 @@ class Draft:
             calls=tuple(self.calls.values()),
             output=clean_text("".join(self.output)) + (f"{CUT} {cut} more characters" if cut > 0 else ""),
             error=self.error,
+            original=self.original,
+            blocked=self.blocked,
             questions=self.questions,
             answers=self.answers,
             swallowed=tuple(self.swallowed),

@@ -16,20 +16,19 @@ from langgraph.errors import GraphBubbleUp
 from langgraph.pregel import Pregel
 from msgspec.structs import replace
 
-from ...model.previews import Cut, Preview, PreviewWithFiles, clean_text, preview
+from ...model.previews import clean_text, preview
 from ...model.trace import Call
 from ...model.values import Json
 from ..compat import callback_frames
 from ..failures import failure_of
-from .attempt_draft import CURRENT, Draft
+from .attempt_draft import CURRENT, Draft, Halt
 from .chat_history import LOADER, ChatHistory, keys_of, text_of
 from .tool_details import must_use_tool, tool_called, tools_offered
+from .whole_values import Whole, error_parts, kept_reply, kept_result, search_settings, settings_of
 
-_MAX_CALLS = 1000  # in one attempt
+_MAX_CHAINS = 1000  # an attempt that has made this many calls keeps only those that a replay needs
+_MAX_CALLS = 20_000
 _CHAIN_BUDGET = 1500
-VALUE_BUDGET = 20_000
-_PROMPT_BUDGET = 200_000
-_MESSAGE_OVERHEAD = 200
 
 
 @dataclass(slots=True)
@@ -43,10 +42,6 @@ class _OpenRun:
     loads: ChatHistory | None = None  # set on the run that loads its stored messages
     shared: dict[str, Json] = field(default_factory=dict)  # becomes its call's
     tokens: list[str] = field(default_factory=list)  # of a reply that is streamed
-
-    def preview(self, value: Any, budget: int) -> Json:
-        """Of messages or content blocks, whose images must leave room for the rest."""
-        return PreviewWithFiles(value, budget, self.shared).value
 
     def lineage(self) -> Iterator["_OpenRun"]:
         run: _OpenRun | None = self
@@ -109,46 +104,57 @@ class CallLog(BaseCallbackHandler):
                 message = getattr(reply, "message", None) or {"type": "ai", "content": reply.text}
                 run.draft.result_ids[run.id or ""] = id(getattr(reply, "message", reply.text))
                 given, made = _tokens(message, response)
-                self._end(run, output=run.preview(message, _PROMPT_BUDGET), input_tokens=given, output_tokens=made)
+                others = [
+                    Whole(getattr(it, "message", None) or {"type": "ai", "content": it.text}, run.shared).value
+                    for it in response.generations[0][1:]
+                ]
+                kept = kept_reply(message, run.shared, has_files=True, chunks=[*map(len, run.tokens)], others=others)
+                self._end(run, **kept, input_tokens=given, output_tokens=made)
 
     def on_llm_error(self, error: BaseException, *, run_id: UUID, **event: Any) -> None:
         """A stream that breaks off has already sent part of a reply."""
         if (run := self._runs.get(run_id)) and any(run.tokens):
-            self._amend(run, output=preview({"type": "ai", "content": "".join(run.tokens)}, _PROMPT_BUDGET))
+            sent = {"type": "ai", "content": clean_text("".join(run.tokens))}
+            self._amend(run, output=sent, form={"chunks": [*map(len, run.tokens)]})
         self.on_chain_error(error, run_id=run_id)
 
     def on_tool_start(self, serialized: Any, input_str: str, *, run_id: UUID, **event: Any) -> None:
         if run := self._open(run_id, event):
             with run.draft.capturing("A tool call"):
-                arguments = Preview(input_str if event.get("inputs") is None else event["inputs"], VALUE_BUDGET)
+                arguments = Whole(input_str if event.get("inputs") is None else event["inputs"])
                 self._begin(run, run_id, "tool", _name(serialized, event), arguments.value)
-                self._amend(run, details=tool_called(serialized), input_cut=arguments.cut)
+                self._amend(run, details=tool_called(serialized), input_cut=arguments.cut, lacks=_lacks(arguments))
 
     def on_tool_end(self, output: Any, *, run_id: UUID, **event: Any) -> None:
         if (run := self._runs.pop(run_id, None)) and run.id:
             with run.draft.capturing("A tool's result"):
                 run.draft.result_ids[run.id] = id(output)
-                if isinstance(output, ToolMessage):
-                    if output.status == "error":
-                        run.draft.calls[run.id].details["status"] = "error"
-                    output = output.content
-                self._end(run, output=(run.preview if isinstance(output, list) else preview)(output, VALUE_BUDGET))
+                if isinstance(output, ToolMessage) and output.status == "error":
+                    run.draft.calls[run.id].details["status"] = "error"
+                self._end(run, **kept_result(output, run.shared))
 
     def on_retriever_start(self, serialized: Any, query: str, *, run_id: UUID, **event: Any) -> None:
         if run := self._open(run_id, event):
             with run.draft.capturing("A retriever call"):
-                self._begin(run, run_id, "retriever", _name(serialized, event), preview(query, VALUE_BUDGET))
+                self._begin(run, run_id, "retriever", _name(serialized, event), Whole(query).value)
+                if settings := search_settings():
+                    run.shared["settings"] = settings
+                    self._amend(run)
 
     def on_retriever_end(self, documents: Sequence[Any], *, run_id: UUID, **event: Any) -> None:
         if run := self._runs.pop(run_id, None):
             with run.draft.capturing("The documents"):
                 run.draft.result_ids[run.id or ""] = id(documents)
-                self._end(run, output=preview(documents, _PROMPT_BUDGET))
+                self._end(run, **kept_reply(documents, run.shared))
 
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **event: Any) -> None:
         if (run := self._runs.pop(run_id, None)) and run.id:
             with run.draft.capturing("A call's error"):
-                self._end(run, error=None if isinstance(error, GraphBubbleUp) else failure_of(error))
+                if isinstance(error, GraphBubbleUp | Halt):
+                    self._end(run, is_open=True)
+                else:
+                    form = run.draft.calls[run.id].form | {"error": error_parts(error)}
+                    self._end(run, error=failure_of(error), form=form, is_open=not isinstance(error, Exception))
 
     on_tool_error = on_retriever_error = on_chain_error
 
@@ -159,6 +165,11 @@ class CallLog(BaseCallbackHandler):
             histories = [run.history for run in list(self._runs.values()) if run.draft is draft and run.history]
             if len(histories) == 1:  # with several at once, there is no telling whose it was
                 histories[0].details["listener_error"] = clean_text(str(arguments[-1]))
+
+    def call_of(self, run_id: UUID | None) -> tuple[Draft, Call] | None:
+        """The record of a LangChain run that has begun."""
+        run = self._runs.get(run_id) if run_id else None
+        return (run.draft, run.draft.calls[run.id]) if run and run.id else None
 
     def call_around(self, draft: Draft, run_id: UUID | None) -> str | None:
         """The id of the innermost call of `draft` that this LangChain run is, or is part of."""
@@ -176,16 +187,17 @@ class CallLog(BaseCallbackHandler):
     def _model_start(self, serialized: Any, prompt: list[Any], run_id: UUID, event: dict[str, Any]) -> None:
         if run := self._open(run_id, event):
             with run.draft.capturing("A model call"):
-                kept = _prompt(run, prompt)
-                self._begin(run, run_id, "model", _name(serialized, event), kept)
+                kept = [Whole(message, run.shared) for message in prompt]
+                self._begin(run, run_id, "model", _name(serialized, event), [message.value for message in kept])
                 reported = event.get("metadata") or {}
                 names = {"model": reported.get("ls_model_name"), "provider": reported.get("ls_provider")}
                 details = {key: preview(name) for key, name in names.items() if name}
                 if tools := tools_offered(event):
                     run.shared["tools"] = tools
                     details |= {"tool_required": True} if must_use_tool(event) else {}
-                cut = Cut(kept=len(kept), size=len(prompt)) if len(kept) < len(prompt) else None
-                self._amend(run, details=details, input_cut=cut)
+                if settings := settings_of(event):
+                    run.shared["settings"] = settings
+                self._amend(run, details=details, lacks=_lacks(*kept))
                 if run.draft.streamed:
                     run.draft.streamed.append("\n")
                 for above in run.lineage():
@@ -195,11 +207,12 @@ class CallLog(BaseCallbackHandler):
     def _begin(
         self, run: _OpenRun, run_id: UUID, kind: Literal["model", "tool", "retriever", "chain"], name: str, input: Json
     ) -> None:
-        if not has_room(run.draft):
+        if not has_room(run.draft, kind):
             return
         parent = next((above.id for above in run.lineage() if above.id), None)
         run.id = str(run_id)
-        run.draft.calls[run.id] = Call(id=run.id, parent=parent, kind=kind, name=name, started=time.time(), input=input)
+        call = Call(id=run.id, parent=parent, kind=kind, name=name, started=time.time(), input=input)
+        run.draft.calls[run.id] = call if kind == "chain" else replace(call, is_whole=True, is_open=True)
 
     def _amend(self, run: _OpenRun, **changes: Any) -> None:
         if run.id:
@@ -209,31 +222,28 @@ class CallLog(BaseCallbackHandler):
         if run.id:
             if run.history:
                 changes["details"] = run.history.details
-            self._amend(run, seconds=time.time() - run.draft.calls[run.id].started, **changes)
+            call = run.draft.calls[run.id]
+            changes["lacks"] = (*call.lacks, *changes.get("lacks", ()))
+            self._amend(run, **{"seconds": time.time() - call.started, "is_open": False, **changes})
 
 
-def has_room(draft: Draft) -> bool:
-    if is_full := len(draft.calls) >= _MAX_CALLS:
+def has_room(draft: Draft, kind: str) -> bool:
+    if len(draft.calls) >= _MAX_CALLS:
         draft.lacks(f"Only the first {_MAX_CALLS} calls were kept.")
-    return not is_full
+    elif kind == "chain" and len(draft.calls) >= _MAX_CHAINS:
+        draft.lacks(f"Chains were kept only among the first {_MAX_CHAINS} calls.")
+    else:
+        return True
+    return False
+
+
+def _lacks(*parts: Whole) -> tuple[str, ...]:
+    return ("request",) if any(part.is_cut for part in parts) else ()
 
 
 def _name(serialized: Any, event: dict[str, Any]) -> str:
     described = serialized or {}
     return clean_text(str(event.get("name") or described.get("name") or (described.get("id") or ["unnamed"])[-1]))
-
-
-def _prompt(run: _OpenRun, messages: list[Any]) -> list[Json]:
-    """Every message, unless they are too many: then the first, which is usually the instructions, and the latest."""
-    first = [run.preview(message, _PROMPT_BUDGET // 2) for message in messages[:1]]
-    latest: list[Json] = []
-    room = _PROMPT_BUDGET
-    for message in reversed(messages[1:]):
-        if room <= 0:
-            break
-        latest.append(run.preview(message, max(room, VALUE_BUDGET)))
-        room -= len(str(latest[-1].get("content"))) + _MESSAGE_OVERHEAD
-    return first + latest[::-1]
 
 
 def _tokens(message: Any, response: LLMResult) -> tuple[int | None, int | None]:

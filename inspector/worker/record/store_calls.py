@@ -19,13 +19,13 @@ from langchain_core.runnables.config import var_child_runnable_config
 from langgraph.store.base import BaseStore, GetOp, Item, PutOp, SearchOp
 from msgspec.structs import replace
 
-from ...model.previews import preview
 from ...model.trace import Call
 from ...model.values import Json
 from ...tracing.static.known_code import OUR_WRAPPERS
 from ..failures import failure_of
 from .attempt_draft import CURRENT, Draft
-from .call_log import CALL_LOG, VALUE_BUDGET, has_room
+from .call_log import CALL_LOG, has_room
+from .whole_values import Whole, error_parts, kept_reply
 
 _METHODS = {
     "get": ("namespace", "key"),
@@ -41,6 +41,9 @@ _INSIDE: ContextVar[bool] = ContextVar("inside_store", default=False)  # get() c
 _numbers = count()
 _watched: WeakSet[type] = WeakSet()
 _wrapping = threading.Lock()
+
+answerers: list[Callable[[Draft | None, list[Call]], list[Any] | None]] = []
+"""Holds one during a replay. It gives the recorded answer to each of the calls, or None to have them made."""
 
 
 def watch_store(store: Any) -> None:
@@ -59,12 +62,14 @@ def watch_store(store: Any) -> None:
 def _reporting(name: str, method: Callable[..., Any]) -> Callable[..., Any]:
     def call(self: BaseStore, /, *args: Any, **kwargs: Any) -> Any:
         with _noted(name, args, kwargs) as results:
-            results.append(method(self, *args, **kwargs))
+            if not results:
+                results.append(method(self, *args, **kwargs))
         return results[0]
 
     async def acall(self: BaseStore, /, *args: Any, **kwargs: Any) -> Any:
         with _noted(name, args, kwargs) as results:
-            results.append(await method(self, *args, **kwargs))
+            if not results:
+                results.append(await method(self, *args, **kwargs))
         return results[0]
 
     wrapper = functools.wraps(method)(acall if inspect.iscoroutinefunction(method) else call)
@@ -74,29 +79,46 @@ def _reporting(name: str, method: Callable[..., Any]) -> Callable[..., Any]:
 
 @contextmanager
 def _noted(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Iterator[list[Any]]:
+    """Gives a list for the method's result. A replay has put the recorded one there already."""
     results: list[Any] = []
     draft = CURRENT.get()
-    if draft is None or _INSIDE.get():
+    if _INSIDE.get() or (draft is None and not answerers):
         yield results
         return
     calls: list[Call] = []
-    with draft.capturing("A store call"):
-        calls = _begin(draft, name, dict(zip(_METHODS[name], args, strict=False)) | kwargs)
-    token, failure = _INSIDE.set(True), None
+    if draft:
+        with draft.capturing("A store call"):
+            calls = _begin(draft, name, dict(zip(_METHODS[name], args, strict=False)) | kwargs)
+    is_batch = name == "batch" and bool(calls) and calls[0].name != name
+    token, raised = _INSIDE.set(True), None
     try:
+        if answerers and (served := answerers[0](draft, calls)) is not None:
+            results.append(served if is_batch else served[0])
         yield results
     except Exception as error:
-        with draft.capturing("A store's error"):
-            failure = failure_of(error)
+        raised = error
         raise
     finally:
         _INSIDE.reset(token)
-        with draft.capturing("A store's answer"):
-            answers = results[0] if results and calls and name == "batch" and calls[0].name != name else results
-            for at, call in enumerate(calls):
-                output = preview(_plain(answers[at]), VALUE_BUDGET) if answers else None
-                draft.result_ids[call.id] = id(results[0]) if results else 0
-                draft.calls[call.id] = replace(call, seconds=time.time() - call.started, output=output, error=failure)
+        if draft:
+            with draft.capturing("A store's answer"):
+                answers = results[0] if results and is_batch else results
+                for at, call in enumerate(calls):
+                    draft.result_ids[call.id] = id(results[0]) if results else 0
+                    draft.calls[call.id] = _ended(draft.calls[call.id], answers[at : at + 1], raised)
+
+
+def _ended(call: Call, answer: list[Any], error: Exception | None) -> Call:
+    call = replace(call, seconds=time.time() - call.started)
+    if error:
+        return replace(call, error=failure_of(error), form={"error": error_parts(error)})
+    if not answer:
+        return replace(call, is_open=True)
+    shared: dict[str, Json] = {}
+    items = [it for it in (answer[0] if isinstance(answer[0], list) else answer) if isinstance(it, Item)]
+    times = [[item.created_at.isoformat(), item.updated_at.isoformat()] for item in items]
+    kept = kept_reply(_plain(answer[0]), shared, times=times)
+    return replace(call, **kept, shared=shared)
 
 
 def _begin(draft: Draft, name: str, arguments: dict[str, Any]) -> list[Call]:
@@ -108,11 +130,11 @@ def _begin(draft: Draft, name: str, arguments: dict[str, Any]) -> list[Call]:
     parent = CALL_LOG.call_around(draft, getattr(running, "parent_run_id", None))
     calls = []
     for what, given in asked:
-        if has_room(draft):
-            input: Json = {key: preview(it, VALUE_BUDGET) for key, it in given.items() if it is not None}
+        if has_room(draft, "store"):
+            input = Whole({key: it for key, it in given.items() if it is not None}).value
             id_ = f"store-{next(_numbers)}"
-            calls.append(Call(id=id_, parent=parent, kind="store", name=what, started=time.time(), input=input))
-            draft.calls[id_] = calls[-1]
+            call = Call(id=id_, parent=parent, kind="store", name=what, started=time.time(), input=input, is_whole=True)
+            calls.append(draft.calls.setdefault(id_, call))
     return calls
 
 
@@ -124,10 +146,10 @@ def _described(op: Any) -> tuple[str, dict[str, Any]]:
 
 
 def _plain(answer: Any) -> Any:
-    if isinstance(answer, list):
+    if isinstance(answer, list | tuple):
         return [_plain(part) for part in answer]
     if not isinstance(answer, Item):
         return answer
     score = getattr(answer, "score", None)
-    item = {"namespace": answer.namespace, "key": answer.key, "value": answer.value}
+    item = {"namespace": list(answer.namespace), "key": answer.key, "value": answer.value}
     return item if score is None else item | {"score": score}

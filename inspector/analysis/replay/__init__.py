@@ -1,0 +1,1 @@
+"""What makes a replay the same as its original, and where it first is not."""
