@@ -1,6 +1,6 @@
 """The checkpointer of a graph under `record()`: the user's own goes on as before, and ours gets a copy."""
 
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -50,10 +50,30 @@ class MirrorSaver(RecordingSaver):
         return self.source.get_next_version(current, channel)
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
-        return None if self.is_added(config) else self.found(self.source.get_tuple(config))
+        if self.is_added(config):
+            return None
+        line = [self.source.get_tuple(config)]
+        while parent := _before_edit(line[-1]):
+            line.append(self.source.get_tuple(parent))
+        return self._found_last_of(line)
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
-        return None if self.is_added(config) else self.found(await self.source.aget_tuple(config))
+        if self.is_added(config):
+            return None
+        line = [await self.source.aget_tuple(config)]
+        while parent := _before_edit(line[-1]):
+            line.append(await self.source.aget_tuple(parent))
+        return self._found_last_of(line)
+
+    def _found_last_of(self, line: Sequence[CheckpointTuple | None]) -> CheckpointTuple | None:
+        """`update_state` is no recorded call, so its checkpoints are copied when a call goes on from them."""
+        for saved in reversed(line):
+            if saved and saved.metadata.get("source") == "update" and self._is_copying:
+                with self._guarded():
+                    self._send_checkpoint(
+                        saved.parent_config or _at_start(saved.config), saved.checkpoint, saved.metadata, None
+                    )
+        return self.found(line[0])
 
     def put(
         self, config: RunnableConfig, checkpoint: Checkpoint, metadata: CheckpointMetadata, new_versions: Any
@@ -131,13 +151,20 @@ class MirrorSaver(RecordingSaver):
                 # The first checkpoint is copied whole, since its parent may never have been recorded.
                 changed = set(versions if namespace in self._begun else checkpoint["channel_versions"])
                 self._begun.add(namespace)
-                whole = self.transcripts.spelled_out(checkpoint)
-                packed, size = packed_checkpoint(
-                    _SERIALIZER, whole, changed if self._delivery.outbox.is_postgres else None
-                )
-                address, labels = self._address(config), get_checkpoint_metadata(config, metadata)
-                self._delivery.send(lambda it: self._store_checkpoint(it, address, packed, labels, changed), size)
+                self._send_checkpoint(config, checkpoint, metadata, changed)
         self.recorder.at_checkpoint(namespace, checkpoint, new=True)
+
+    def _send_checkpoint(
+        self, config: RunnableConfig, checkpoint: Checkpoint, metadata: CheckpointMetadata, changed: set[str] | None
+    ) -> None:
+        """`changed` is None for one that this call did not make, and that may have been copied before."""
+        names = set(checkpoint["channel_versions"]) if changed is None else changed
+        whole = self.transcripts.spelled_out(checkpoint)
+        packed, size = packed_checkpoint(_SERIALIZER, whole, names if self._delivery.outbox.is_postgres else None)
+        address, labels = self._address(config), get_checkpoint_metadata(config, metadata)
+        self._delivery.send(
+            lambda it: self._store_checkpoint(it, address, packed, labels, names, changed is None), size
+        )
 
     @contextmanager
     def _copying_writes(self, config: RunnableConfig, writes: Writes, task_id: str, task_path: str) -> Iterator[None]:
@@ -175,9 +202,12 @@ class MirrorSaver(RecordingSaver):
         checkpoint: Checkpoint,
         metadata: CheckpointMetadata,
         changed: set[str],
+        is_older: bool,
     ) -> None:
         """Runs in the outbox's thread."""
         with destination.storing() as saver:
+            if is_older and destination.holds(self.recorder.launch.thread, checkpoint["id"]):
+                return
             if self._is_shared is None:
                 self._is_shared = destination.holds(self.recorder.launch.thread, checkpoint["id"])
             if self._is_shared:
@@ -188,6 +218,14 @@ class MirrorSaver(RecordingSaver):
                 checkpoint = self._renumberings[namespace].applied(checkpoint)
             versions = checkpoint["channel_versions"] if self._delivery.outbox.is_postgres else {}
             saver.put(address, checkpoint, metadata, {name: versions[name] for name in changed & versions.keys()})
+
+
+def _before_edit(saved: CheckpointTuple | None) -> RunnableConfig | None:
+    return saved.parent_config if saved and saved.metadata.get("source") == "update" else None
+
+
+def _at_start(config: RunnableConfig) -> RunnableConfig:
+    return {"configurable": {"checkpoint_ns": namespace_of(config)}}
 
 
 def _is_added(checkpointer: object, config: RunnableConfig) -> bool:
