@@ -1,7 +1,8 @@
-"""What a generated test calls: one of the user's routers on a given state, as LangGraph would call it."""
+"""What a generated test calls: one of the user's routers on a given state, or a replay of a whole run."""
 
 import dataclasses
 import sys
+import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, get_args, get_origin
@@ -10,7 +11,9 @@ from langgraph.types import Command, Send
 from pydantic import BaseModel
 
 from .errors import NotFoundError
+from .model.protocol.control import Replay
 from .model.topology import END
+from .present.text.replay_text import difference_lines
 from .worker.compat import agent_parts, channel_ops, graph_parts, node_parts
 from .worker.compat.async_detection import is_async_only
 from .worker.compat.backports import validated_by_name
@@ -23,17 +26,43 @@ from .worker.rebuild.rebuilt_task import RebuiltTask, Setting
 from .worker.rebuild.reviver import holds_data
 from .worker.record.attempt_draft import Draft
 from .worker.record.decision_capture import routers_of
+from .workspace.replays import Replayed, Replays, Skipped
+from .workspace.workers.interpreters import OURS
 
-__all__ = ["GraphUnderTest", "load"]
+__all__ = ["GraphUnderTest", "load", "replay"]
 
 
 def load(target: str, *, near: str | Path | None = None, config: Mapping[str, Any] | None = None) -> "GraphUnderTest":
     """A relative path in `target` is looked for beside the file `near`, above it, and then in the current folder."""
+    return GraphUnderTest(graph_loader.load(_found(target, near), config), config or {})
+
+
+def replay(export: str | Path, target: str, *, near: str | Path | None = None, accept: bool = False) -> None:
+    """Replays every run in the file `export` on `target`, and raises AssertionError if any differs.
+
+    Both are looked for as in `load`. No model, tool or retriever is called, and nothing is stored.
+    """
+    __tracebackhide__ = True
+    target, like = _found(target, near), Replay(db="", thread="", original="", accepts=accept)
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Replays(_found(str(export), near), Path(folder, "replays.sqlite"), show_secrets=False, only_home=True) as runs,
+    ):
+        outcomes = list(runs.each(runs.runs_of(None), like, lambda _: (target, OURS)))
+    faults = [f"{it.thread} could not be replayed. {it.reason}" for it in outcomes if isinstance(it, Skipped)]
+    for report in (it.report for it in outcomes if isinstance(it, Replayed)):
+        if report.difference or report.is_partial:
+            lines = ("".join(getattr(part, "text", part) for part in line) for line in difference_lines(report))
+            faults.append(f"{report.copied_from}: " + "\n".join(lines))
+    if faults or not outcomes:
+        raise AssertionError("\n\n".join(faults) or f"{export} holds no run to replay.")
+
+
+def _found(target: str, near: str | Path | None) -> str:
     for folder in Path(near).resolve().parents if near else ():
         if any(text and (folder / text).exists() for text in (target, target.rpartition(":")[0])):
-            target = str(folder / target)
-            break
-    return GraphUnderTest(graph_loader.load(target, config), config or {})
+            return str(folder / target)
+    return target
 
 
 class GraphUnderTest:

@@ -18,7 +18,7 @@ SLOW = (
     *("privacy/test_planted_secret", "privacy/test_secret_values", "samples/test_behaviour", "samples/test_findings"),
     *("store/test_agent_server", "store/test_copying", "store/trace/", "store/checkpoints/test_fixtures"),
     *("tracing/test_derivations", "tracing/test_transparency"),
-    *("worker/run/", "worker/reevaluate/", "worker/record/test_live", "worker/record/test_record.py"),
+    *("worker/run/", "worker/replay/", "worker/reevaluate/", "worker/record/test_live", "worker/record/test_record.py"),
     *("worker/record/test_same_run", "store/test_opening"),
 )
 

@@ -23,6 +23,7 @@ COMMANDS: Final = {
     "run": "run_commands",
     "resume": "run_commands",
     "fork": "run_commands",
+    "replay": "replay_command",
     "record": "record_command",
     "runs": "read_commands",
     "show": "read_commands",

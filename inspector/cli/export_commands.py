@@ -8,6 +8,7 @@ import click
 
 from ..errors import InputError, NotFoundError
 from ..export.generated_test import RUNS_NODE, test_for
+from ..export.replay_test import replay_test
 from ..export.run_file import Format, format_of
 from ..model.decisions import Decision
 from ..model.runs import Step
@@ -81,15 +82,21 @@ def test_command(
     output: Path | None,
     force: bool,
 ) -> None:
-    """Write a pytest test that fails when a decision's route changes."""
+    """Write a pytest test that fails when a decision's route changes.
+
+    With no step, the test replays the whole run, from an export that is written beside it.
+    """
     shown = common.thread(thread)
-    chosen = required_step(shown, step, checkpoint)
     target = graph_of(shown, graph)
+    in_project = output is None or output.resolve().is_relative_to(Path.cwd())
+    if step is None and checkpoint is None and router is None:
+        _write_replay_test(common, shown, _anchored(target), output, relative=in_project, force=force)
+        return
+    chosen = required_step(shown, step, checkpoint)
     if graph and not all(shown.recording.attempts(task.id) for task in chosen.tasks):
         shown = shown.explained(graph, chosen_interpreter(graph, python), chosen)
     shown = shown.in_full()
     decision = _decision(shown, chosen, router)
-    in_project = output is None or output.resolve().is_relative_to(Path.cwd())
     source = test_for(shown, decision, _anchored(target), relative=in_project)
     if output:
         shown.write_file(output, source.encode(), force=force)
@@ -100,6 +107,23 @@ def test_command(
         common.present(lambda: test_document(path, source), [[f"Wrote {output}. Run it with pytest."]])
     else:
         emit(source.encode())
+
+
+def _write_replay_test(
+    common: Common, shown: OpenThread, target: str, output: Path | None, *, relative: bool, force: bool
+) -> None:
+    if output is None:
+        raise click.UsageError("Choose a step with --step or --checkpoint, or give -o FILE to test the whole run.")
+    shown.require_runnable()
+    beside = output.with_suffix(".sqlite")
+    if taken := next((path for path in (output, beside) if path.exists() and not force), None):
+        raise InputError(f"{taken} exists.", "Choose another name, or add --force to replace it.")
+    name, content = shown.export("sqlite")
+    source = replay_test(name, beside.name, target, relative=relative)
+    shown.write_file(beside, content, force=force)
+    shown.write_file(output, source.encode(), force=force)
+    said = f"Wrote {output} and {beside}, with secrets {'shown' if common.show_secrets else 'masked'}."
+    common.present(lambda: test_document(str(output.absolute()), source), [[f"{said} Run it with pytest."]])
 
 
 def _decision(shown: OpenThread, step: Step, name: str | None) -> Decision:

@@ -2,16 +2,22 @@
 
 import secrets
 from collections.abc import Sequence
+from contextlib import suppress
 
 import click
+from msgspec.structs import replace
 
 from ..analysis.approvals import review_of
 from ..errors import InputError, InspectorError
 from ..model.previews import clean_text
-from ..model.protocol.control import DEFAULT_MAX_STEPS, Fork, Order, Pace, Resume, Start
+from ..model.protocol.control import DEFAULT_MAX_STEPS, Fork, Order, Pace, Resume, RunSettings, Start
 from ..model.runs import Interrupt
 from ..model.values import Json
-from ..present.json_documents import outcome_document, preview_document
+from ..present.json_documents import Document, outcome_document, preview_document
+from ..present.replay_documents import replay_entry, tally_entry
+from ..present.replay_view import tally_sentence
+from ..present.text.lines import paragraphs
+from ..present.text.replay_text import replay_lines
 from ..present.text.results_text import preview_lines
 from ..present.text.runs_text import outcome_lines, question_text
 from ..present.text.terminal import DONE, FOUND, STOPPED
@@ -40,17 +46,31 @@ _max_steps_option = click.option(
     metavar="N",
     help=f"Pause, resumably, after this many steps. Default: {DEFAULT_MAX_STEPS}.",
 )
-_graph_option = click.option("--graph", metavar="TARGET", help="The code to run. Default: what the run recorded.")
+graph_option = click.option("--graph", metavar="TARGET", help="The code to run. Default: what the run recorded.")
+live_option = click.option(
+    "--live", is_flag=True, help="Let a replay really make the calls that have no recorded reply."
+)
+accept_option = click.option(
+    "--accept", "accepts", is_flag=True, help="Let a replay give a changed request the recorded reply."
+)
+debug_port_option = click.option(
+    "--debug-port", type=click.IntRange(1, 65535), metavar="PORT", help="Wait for an editor's debugger on this port."
+)
+_config_option = click.option(
+    "--config", metavar="JSON|@FILE", help="The `configurable` values. Default: the thread's."
+)
+_context_option = click.option("--context", metavar="JSON|@FILE", help="The run's context. Default: the thread's.")
 
 
 @click.command("run")
 @click.argument("target")
 @click.option("--input", "input_", metavar="JSON|@FILE", help="@- reads standard input. Default: the first example.")
-@click.option("--config", metavar="JSON|@FILE", help="The `configurable` values.")
-@click.option("--context", metavar="JSON|@FILE", help="The run's context.")
+@_config_option
+@_context_option
 @click.option("--thread", metavar="ID", help="A new thread's id, or an existing thread to go on with.")
 @python_option
 @_max_steps_option
+@debug_port_option
 @idle_option
 @common_options
 def run_command(
@@ -62,6 +82,7 @@ def run_command(
     thread: str | None,
     python: str | None,
     max_steps: int,
+    debug_port: int | None,
     shows_idle: bool,
 ) -> int:
     """Run a graph and record it."""
@@ -70,16 +91,18 @@ def run_command(
     value = None if input_ is None else given_value(input_, "--input")
     if input_ is not None and value is None:
         raise InputError("--input is null, which starts nothing.", "Give {} for an empty input.")
+    settings = _settings(config, context, _last_settings(common, thread))
     order = Start(
         target=target,
         db=common.location,
         thread=thread or secrets.token_hex(4),
         input=value,
-        config={} if config is None else _configurable(given_value(config, "--config")),
-        context=None if context is None else given_value(context, "--context"),
+        config=settings.config,
+        context=settings.context,
         seen=None if thread else (),
     )
-    return _carry_out(common, order, chosen_interpreter(target, python), max_steps, shows_idle)
+    pace = Pace(max_steps=max_steps, debug_port=debug_port)
+    return _carry_out(common, order, chosen_interpreter(target, python), pace, shows_idle)
 
 
 @click.command("resume")
@@ -89,20 +112,26 @@ def run_command(
     metavar="JSON|@FILE",
     help="The answer, such as approve or reject. For several interrupts, an object by id or by node.",
 )
+@live_option
+@accept_option
 @branch_option
-@_graph_option
+@graph_option
 @python_option
 @_max_steps_option
+@debug_port_option
 @idle_option
 @common_options
 def resume_command(
     common: Common,
     thread: str,
     value: str | None,
+    live: bool,
+    accepts: bool,
     checkpoint: str | None,
     graph: str | None,
     python: str | None,
     max_steps: int,
+    debug_port: int | None,
     shows_idle: bool,
 ) -> int:
     """Go on with a run that was interrupted, paused or failed."""
@@ -124,10 +153,11 @@ def resume_command(
         leaf=branch,
         answers=answers,
         seen=shown.settled_launches,
+        live=live,
+        accepts=accepts,
     )
-    return _carry_out(
-        common, order, chosen_interpreter(order.target, python, None if graph else shown), max_steps, shows_idle
-    )
+    interpreter = chosen_interpreter(order.target, python, None if graph else shown)
+    return _carry_out(common, order, interpreter, Pace(max_steps=max_steps, debug_port=debug_port), shows_idle)
 
 
 @click.command("fork")
@@ -141,10 +171,14 @@ def resume_command(
     "--append", "appends", multiple=True, metavar="PATH=JSON", help="Add to a value instead, after any --set."
 )
 @click.option("--rerun", is_flag=True, help="Branch off before the step, so that its nodes run again.")
+@click.option("--reuse", is_flag=True, help="Serve the recorded reply wherever a request is the same as it was.")
+@_config_option
+@_context_option
 @click.option("--preview", is_flag=True, help="Show the changes and the route, and run no node.")
-@_graph_option
+@graph_option
 @python_option
 @_max_steps_option
+@debug_port_option
 @idle_option
 @common_options
 def fork_command(
@@ -155,10 +189,14 @@ def fork_command(
     sets: tuple[str, ...],
     appends: tuple[str, ...],
     rerun: bool,
+    reuse: bool,
+    config: str | None,
+    context: str | None,
     preview: bool,
     graph: str | None,
     python: str | None,
     max_steps: int,
+    debug_port: int | None,
     shows_idle: bool,
 ) -> int:
     """Run a new branch from the state after a step, with changes."""
@@ -167,16 +205,19 @@ def fork_command(
     chosen = required_step(shown, step, checkpoint)
     target = graph_of(shown, graph)
     order = Fork(db=common.location, thread=thread, target=target, step_id=chosen.id, edits=edits, rerun=rerun)
+    is_set = config is not None or context is not None
+    settings = _settings(config, context, shown.with_secrets.settings(chosen)) if is_set else None
+    order = replace(order, reuse=reuse, settings=settings)
     interpreter = chosen_interpreter(target, python, None if graph else shown)
     if preview:
         planned = shown.fork_preview(order, interpreter)
         common.present(lambda: preview_document(planned), preview_lines(planned))
         return DONE
-    return _carry_out(common, order, interpreter, max_steps, shows_idle)
+    return _carry_out(common, order, interpreter, Pace(max_steps=max_steps, debug_port=debug_port), shows_idle)
 
 
-def _carry_out(common: Common, order: Order, interpreter: Interpreter, max_steps: int, shows_idle: bool) -> int:
-    run = ForegroundRun(order, Pace(max_steps=max_steps), interpreter, show_secrets=common.show_secrets)
+def _carry_out(common: Common, order: Order, interpreter: Interpreter, pace: Pace, shows_idle: bool) -> int:
+    run = ForegroundRun(order, pace, interpreter, show_secrets=common.show_secrets)
     is_stopped = False
     try:
         run.wait()
@@ -192,8 +233,29 @@ def _carry_out(common: Common, order: Order, interpreter: Interpreter, max_steps
             error.detail = f"The thread {order.thread} failed. {failure.kind}: {failure.message}"
         raise
     shown.follow(progress)
-    common.present(lambda: outcome_document(shown), outcome_lines(shown, common.command, shows_idle=shows_idle))
+    lines = outcome_lines(shown, common.command, shows_idle=shows_idle)
+    reused: Document = {}
+    if report := shown.replay_report():
+        reused, lines = {"replay": replay_entry(report)}, paragraphs(lines, replay_lines(report, common.command))
+    elif tally := shown.reuse_tally():
+        reused, lines = tally_entry(tally), paragraphs(lines, [[tally_sentence(tally)]])
+    common.present(lambda: outcome_document(shown) | reused, lines)
     return STOPPED if is_stopped else FOUND if progress.status == "failed" else DONE
+
+
+def _last_settings(common: Common, thread: str | None) -> RunSettings:
+    with suppress(InspectorError):  # the thread, or the whole database, is new
+        shown = common.source.thread(thread).with_secrets if thread else None
+        if shown and (leaf := shown.branch_end()):
+            return shown.settings(leaf)
+    return RunSettings()
+
+
+def _settings(config: str | None, context: str | None, otherwise: RunSettings) -> RunSettings:
+    return RunSettings(
+        config=otherwise.config if config is None else _configurable(given_value(config, "--config")),
+        context=otherwise.context if context is None else given_value(context, "--context"),
+    )
 
 
 def _configurable(config: Json) -> dict[str, Json]:

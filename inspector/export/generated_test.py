@@ -34,7 +34,7 @@ def test_for(shown: MaskedThread, decision: Decision, target: str, *, relative: 
     if decision.evidence == "edge_only":
         raise InputError(f"Only the edge of this decision is known. {decision.reason}", "A test needs its router.")
     test = _Test(shown, *found, decision, Speller())
-    return test.source(_from_here(target) if relative else target)
+    return test.source(from_here(target) if relative else target)
 
 
 test_for.__test__ = False  # type: ignore[attr-defined]  # pytest would collect it wherever it is imported
@@ -170,7 +170,7 @@ def _comment(text: str) -> str:
     return textwrap.fill(printable, WIDTH - 4, initial_indent="# ", subsequent_indent="# ", break_on_hyphens=False)
 
 
-def _from_here(target: str) -> str:
+def from_here(target: str) -> str:
     with suppress(ValueError):
         return Path(target).relative_to(Path.cwd()).as_posix()
     return target

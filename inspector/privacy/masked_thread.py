@@ -15,6 +15,8 @@ from ..analysis.origins.chain import WHOLE, Reach, chain_of
 from ..analysis.origins.consequences import consequences_of
 from ..analysis.origins.makings import question_about
 from ..analysis.origins.waypoints import Question
+from ..analysis.replay.recorded_branch import RecordedBranch, reuse_of
+from ..analysis.replay.report import ReplayReport, Tally, effects_of, report_on, tally_of
 from ..analysis.routing.decision_evidence import Repeat, finishing_order
 from ..analysis.routing.driving_paths import driving_paths
 from ..analysis.routing.taken_edges import Taken, hops_of
@@ -68,6 +70,7 @@ class MaskedThread:
         self._analysed = analysed
         self._redact = redact
         self._thorough = thorough or bool(redact)
+        self._reports: dict[str, ReplayReport] = {}  # by leaf
         self.id = analysed.thread
         self.is_masked = not show_secrets
         self.recording = (
@@ -142,6 +145,37 @@ class MaskedThread:
     def findings_if_quick(self) -> list[Finding]:
         """A long run is diagnosed only when its findings are asked for."""
         return self._masker.records(self._analysed.findings_if_quick())
+
+    # Replays, and forks that reuse replies
+
+    def replay_report(self, leaf: Step | None = None) -> ReplayReport | None:
+        """None unless the branch is a replay. Raises NotFoundError if its original has been deleted."""
+        recording, end = self._analysed.recording, self._end(leaf)
+        reuse = reuse_of(recording, end)
+        if not (end and reuse and reuse.original):
+            return None
+        if end.id not in self._reports:
+            analysed = AnalysedThread(self._analysed.database, reuse.original)
+            report = self._masker.record(report_on(RecordedBranch(analysed.recording, reuse), recording, end))
+            self._reports[end.id] = MaskedThread(analysed, show_secrets=not self.is_masked)._masker.record(report)
+        return self._reports[end.id]
+
+    def reuse_tally(self, leaf: Step | None = None) -> Tally | None:
+        """None unless the branch is a fork that reuses replies."""
+        recording, end = self._analysed.recording, self._end(leaf)
+        reuse = reuse_of(recording, end)
+        if not (end and reuse) or reuse.original:
+            return None
+        return self._masker.record(tally_of(RecordedBranch(recording, reuse), recording, end))
+
+    def effects(self, leaf: Step | None = None) -> Sequence[tuple[str, str]]:
+        """Each node with something that it was seen to do outside the graph."""
+        recording = self._analysed.recording
+        effects = effects_of(recording, recording.timeline.walk(self._end(leaf)))
+        return [(node, self._masker.text(source)) for node, source in effects]
+
+    def _end(self, leaf: Step | None) -> Step | None:
+        return self._real(leaf) if (leaf := leaf or self.leaf) else self._analysed.leaf()
 
     # Branches and steps
 

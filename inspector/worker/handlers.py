@@ -10,9 +10,10 @@ from .parent_line import ParentLine
 from .reevaluate.route_check import check_threads
 from .reevaluate.thread_pass import reproduce_thread, task_alternatives
 from .reevaluate.what_if import what_if
-from .run.execution import execute
+from .replay.call_trial import try_call
 from .run.fork_plan import preview_fork
 from .run.lasting_store import discarding_writes
+from .run.orders import execute
 from .warm_cache import WarmCache
 
 _WARM = WarmCache()
@@ -21,6 +22,8 @@ _WARM = WarmCache()
 def answer(request: requests.AnyRequest, parent: ParentLine) -> object:
     if isinstance(request, requests.Execute):
         return execute(request.order, request.pace, parent)
+    if isinstance(request, requests.TryCall):
+        return try_call(request.order, request.times, parent)
     _WARM.forget_if_edited()
     with discarding_writes():  # only a run writes to the graph's store, whatever a factory does
         match request:

@@ -15,8 +15,9 @@ MODES = {
     "projects": "projects/*/graphs.py",
     "agents": "agents/*.py",
     "origins": "agents/*.py",
+    "replays": "agents/*.py",
 }
-NEEDS = {"agents": "SAYS = ", "origins": "ORIGINS = "}
+NEEDS = {"agents": "SAYS = ", "origins": "ORIGINS = ", "replays": "REPLAYS = "}
 
 
 @pytest.mark.parametrize(

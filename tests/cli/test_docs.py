@@ -12,7 +12,7 @@ import click
 import inspector
 from inspector import api, testing
 from inspector.cli import COMMANDS, commands
-from inspector.present import json_documents
+from inspector.present import json_documents, replay_documents
 from tests.cli.helpers import ROOT, call
 
 README = (ROOT / "README.md").read_text(encoding="utf-8")
@@ -39,7 +39,8 @@ def test_every_command_and_option_is_documented_and_no_other():
 
 
 def test_every_json_key_is_documented():
-    shapes = (node for node in ast.walk(ast.parse(inspect.getsource(json_documents))) if isinstance(node, ast.Dict))
+    source = inspect.getsource(json_documents) + inspect.getsource(replay_documents)
+    shapes = (node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Dict))
     keys = {key.value for shape in shapes for key in shape.keys if key}
     assert keys <= set(re.findall(r"`(\w+)`", section("JSON")))
 
@@ -77,7 +78,7 @@ def test_every_public_function_is_documented_with_its_signature():
         for name, member in vars(kind).items()
         if inspect.isfunction(member) and not name.startswith("_")
     ]
-    for function in (inspector.record, inspector.last_run, inspector.open, testing.load, *methods):
+    for function in (inspector.record, inspector.last_run, inspector.open, testing.load, testing.replay, *methods):
         parameters = inspect.signature(function).parameters.values()
         bare = inspect.Signature([one.replace(annotation=one.empty) for one in parameters if one.name != "self"])
         assert f"`{function.__name__}{bare}`" in PYTHON_API

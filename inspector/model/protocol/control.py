@@ -71,6 +71,20 @@ class Resume(Record, frozen=True, kw_only=True, tag=True):
     leaf: str = ""  # the branch's last step; by default the newest branch
     answers: dict[str, Json] = {}  # by interrupt id
     seen: tuple[str, ...] | None = None  # as in Start
+    live: bool = False  # of a replay, from here on; see `Reuse`
+    accepts: bool = False
+
+
+class CallEdit(Record, frozen=True, kw_only=True):
+    """A recorded call with another request, or another reply."""
+
+    task_id: str
+    call_id: str
+    prompt: list[Json] | None = None  # in place of the recorded messages
+    descriptions: dict[str, str] = {}  # by tool
+    settings: dict[str, Json] = {}
+    reply: Json = None  # a model's message, a tool's result or a retriever's documents
+    edited: tuple[str, ...] = ()  # the parts that differ from the record, for the fork to say
 
 
 class Fork(Record, frozen=True, kw_only=True, tag=True):
@@ -83,9 +97,28 @@ class Fork(Record, frozen=True, kw_only=True, tag=True):
     edits: tuple[Edit, ...] = ()
     rerun: bool = False  # branch off before the step instead, so that its nodes run again
     settings: RunSettings | None = None  # by default, those that the step ran with
+    next_nodes: tuple[str, ...] | None = None  # in place of those that are due; for repeating an update_state
+    reuse: bool = False  # serve the replies of the branch that is left, wherever the request is the same
+    leaf: str = ""  # the last step of that branch; by default the newest through the step
+    call: CallEdit | None = None  # the step runs again, and this call of it gets the edited reply
 
 
-Order: TypeAlias = Start | Resume | Fork
+class Replay(Record, frozen=True, kw_only=True, tag=True):
+    """Run today's code on the inputs and answers of `original`, into the new thread `thread`."""
+
+    db: str
+    thread: str
+    original: str
+    thread_id: str = ""  # what the original was called when it ran, if it has been copied under another name
+    target: str = ""
+    leaf: str = ""
+    live: bool = False
+    accepts: bool = False
+    in_batch: bool = False  # it may not be kept, so no alternatives are searched for
+    seen: tuple[str, ...] | None = ()
+
+
+Order: TypeAlias = Start | Resume | Fork | Replay
 
 
 class Pace(Record, frozen=True, kw_only=True):
@@ -93,6 +126,7 @@ class Pace(Record, frozen=True, kw_only=True):
     max_steps: int = DEFAULT_MAX_STEPS
     breakpoints: tuple[Breakpoint, ...] = ()
     hold: bool = False  # at a pause, keep the worker alive and waiting rather than ending it
+    debug_port: int | None = None  # wait there for an editor's debugger before the graph is loaded
 
 
 class ForkPreview(Record, frozen=True, kw_only=True):

@@ -4,6 +4,7 @@ from typing import Generic, TypeAlias, TypeVar
 
 from ..decisions import Decision
 from ..record import Record
+from ..trace import Call
 from .control import Edit, Fork, ForkPreview, GraphInfo, Order, Pace, Progress
 from .evaluation import CheckReport
 
@@ -35,6 +36,13 @@ class PreviewFork(Request[ForkPreview], frozen=True, kw_only=True):
     order: Fork
 
 
+class TryCall(Request[tuple[Call, ...]], frozen=True, kw_only=True):
+    """Sends the edited request of `order.call`, and no other. Nothing is stored."""
+
+    order: Fork
+    times: int
+
+
 class Reproduce(Request[dict[str, Decisions]], frozen=True, kw_only=True):
     target: str
     db: str
@@ -64,4 +72,6 @@ class CheckRoutes(Request[CheckReport], frozen=True, kw_only=True):
     threads: tuple[str, ...] | None  # None stands for all
 
 
-AnyRequest: TypeAlias = Describe | Import | Execute | PreviewFork | Reproduce | FindAlternatives | WhatIf | CheckRoutes
+AnyRequest: TypeAlias = (
+    Describe | Import | Execute | PreviewFork | TryCall | Reproduce | FindAlternatives | WhatIf | CheckRoutes
+)

@@ -19,7 +19,7 @@ from typing import Any
 
 _PRIVATE = frozenset({"dotenv", "msgspec", "psutil", "simpleeval", "sqlalchemy"})
 _SAVERS = ("checkpoint.sqlite", "checkpoint.postgres", "store.sqlite", "store.postgres")
-_SHARED = {*(f"langgraph.{name}" for name in _SAVERS), "aiosqlite", "sqlite_vec", "psycopg", "psycopg_pool"}
+_SHARED = {*(f"langgraph.{name}" for name in _SAVERS), "aiosqlite", "sqlite_vec", "psycopg", "psycopg_pool", "debugpy"}
 _PREFIX = "_graph_inspector_"
 
 

@@ -39,6 +39,14 @@ def call_index(config: RunnableConfig) -> int:
     return int(config["metadata"]["langgraph_path"][2])
 
 
+def index_among_siblings(config: RunnableConfig) -> int | None:
+    """The place of the Send, or of the `@task` call, that started a task. None for a task that an edge started."""
+    kind, sent, *rest = config["metadata"]["langgraph_path"]
+    if kind != keys.PUSH or "node_error_handler" in rest:
+        return None
+    return sent if isinstance(sent, int) else call_index(config)
+
+
 def was_sent(config: RunnableConfig) -> bool:
     return bool(config["metadata"]["langgraph_path"][0] == keys.PUSH)
 

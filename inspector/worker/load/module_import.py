@@ -63,6 +63,14 @@ def is_edited(files: Mapping[str, str]) -> bool:
     return any(digest(file) != known for file, known in files.items())
 
 
+def forget_modules() -> None:
+    """The user's modules are imported afresh next time, as they would be in a new process."""
+    for name in _modules:
+        sys.modules.pop(name, None)
+    _modules.clear()
+    _digests.clear()
+
+
 def import_place(place: TargetPlace) -> ModuleType:
     with user_errors(f"Importing {place.file.name if place.file else place.module}"):
         if place.file is None:
@@ -172,10 +180,7 @@ def _prepare(place: TargetPlace, folders: list[Path], home: Path) -> None:
     found = [*folders, *(folder / "src" for folder in folders), *([home] if folders else [])]
     wanted = [str(folder) for folder in dict.fromkeys(found) if folder.is_dir()]
     if wanted != _folders or is_edited(_digests):
-        for name in _modules:
-            sys.modules.pop(name, None)
-        _modules.clear()
-        _digests.clear()
+        forget_modules()
         for folder in _folders:
             with suppress(ValueError):
                 sys.path.remove(folder)

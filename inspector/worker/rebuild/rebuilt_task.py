@@ -108,7 +108,8 @@ class RebuiltTask:
 def config_of(launch: Launch) -> RunnableConfig:
     values = dict(launch.config)
     limits = {key: values.pop(key) for key in LIMITS if key in values}
-    return cast(RunnableConfig, {**limits, "configurable": {**values, "thread_id": launch.thread}})
+    thread = (launch.reuse and launch.reuse.thread_id) or launch.thread
+    return cast(RunnableConfig, {**limits, "configurable": {**values, "thread_id": thread}})
 
 
 @functools.lru_cache(maxsize=256)

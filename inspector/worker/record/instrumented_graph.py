@@ -4,7 +4,7 @@ import copy
 import functools
 import inspect
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any, cast
 
 from langchain_core.runnables import Runnable, RunnableConfig
@@ -20,7 +20,7 @@ from ..compat.graph_parts import Graph
 from ..compat.memory_store import store_of
 from ..compat.node_parts import PregelNode
 from ..compat.runnable_parts import first_function
-from .attempt_draft import CURRENT, QUESTION_BUDGET, Draft
+from .attempt_draft import CURRENT, Draft
 from .call_log import CALL_LOG, HANDLER
 from .decision_capture import WatchedRouter, note_commands, note_hook, routers_of
 from .interrupt_watch import watching_interrupts
@@ -30,6 +30,7 @@ from .reducer_watch import watched_channels
 from .store_calls import watch_store
 from .task_observer import OBSERVER, Observer, watched
 from .tool_watch import watch_tools
+from .whole_values import Whole
 
 _CACHED_SUBGRAPHS = 64
 _ARGUMENT_BUDGET = 4_000
@@ -200,7 +201,12 @@ def _draft(config: RunnableConfig) -> Draft | None:
 
 @contextmanager
 def _recording(
-    recorder: Recorder, graph: Graph, node: str, config: RunnableConfig, observer: Observer | None
+    recorder: Recorder,
+    graph: Graph,
+    node: str,
+    config: RunnableConfig,
+    observer: Observer | None,
+    called_by: Draft | None = None,
 ) -> Iterator[Draft]:
     task_id, namespace, step = task_config.task_address(config)
     caller = CURRENT.get() if namespace else None
@@ -211,7 +217,11 @@ def _recording(
     tokens = CURRENT.set(draft), OBSERVER.set(observer), HANDLER.set(CALL_LOG)
     ending: BaseException | None = None
     try:
-        with watching_interrupts(draft):
+        supplier, given = recorder.supplier, observer and observer.state
+        with (
+            watching_interrupts(draft),
+            supplier.task(draft, called_by or caller, config, given) if supplier else nullcontext(),
+        ):
             yield draft
     except BaseException as error:
         ending = error
@@ -223,7 +233,7 @@ def _recording(
             token.var.reset(token)  # type: ignore[arg-type]
         if answers := task_config.answers_given(config):
             with draft.capturing("The answers"):
-                draft.answers = tuple(preview(answer, QUESTION_BUDGET) for answer in answers)
+                draft.answers = tuple(Whole(answer).value for answer in answers)
         recorder.close(draft, writes_follow=task_config.writes_follow(ending, config))
 
 
@@ -237,7 +247,7 @@ def _recording_tasks(recorder: Recorder, caller: Draft, config: RunnableConfig) 
         @contextmanager
         def attempt() -> Iterator[None]:
             own = cast(RunnableConfig, var_child_runnable_config.get())
-            with _recording(recorder, caller.graph, own["metadata"]["langgraph_node"], own, None) as draft:
+            with _recording(recorder, caller.graph, own["metadata"]["langgraph_node"], own, None, caller) as draft:
                 draft.namespace = caller.namespace
                 with draft.capturing("The arguments"):
                     index = task_config.call_index(own)

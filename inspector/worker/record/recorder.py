@@ -32,6 +32,7 @@ from ..load.graph_shape import with_subgraph
 from .attempt_draft import CURRENT, Draft
 
 if TYPE_CHECKING:
+    from ..replay.supplier import Supplier
     from ..run.gate import Gate
     from .saving.delivery import Delivery
 
@@ -81,6 +82,7 @@ class Recorder:
         self.revision = 0
         self.fault: Exception | None = None  # why the trace is behind; it is tried again at each change of status
         self.gate: Gate | None = None
+        self.supplier: Supplier | None = None  # of recorded replies
         self.failed_routes: dict[str, tuple[Decision, ...]] = {}  # by task, what it decided before a router failed
         self.stored_results: dict[str, StoredResult] = {}
         self.callers: set[str] = set()  # the tasks that have called a subgraph

@@ -1,74 +1,70 @@
-"""Carries out an order in the worker, and keeps the parent told."""
+"""Runs a launch in the worker, and keeps the parent told."""
 
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 from msgspec.structs import replace
 
 from ...debug_log import log_caught
 from ...model.previews import clean_text
-from ...model.protocol.control import STOPPED, Fork, Order, Pace, Progress, Resume, Start
+from ...model.protocol.control import STOPPED, Pace, Progress
 from ...model.protocol.wire import Report, Signal
-from ...model.trace import NO_STOP, Failure, Status, Stop
-from ...store import locate, open_database
-from ...store.trace.claims import launches_of, refuse_rivals, settled
+from ...model.trace import NO_STOP, Failure, Launch, Status, Stop
 from ..compat.async_detection import needs_async
 from ..failures import failure_of, summary
 from ..lifetime import run_async
+from ..load.graph_loader import LoadedGraph
 from ..load.graph_shape import topology_of
 from ..parent_line import ParentLine, tell
 from ..rebuild.rebuilt_task import config_of
+from ..rebuild.reviver import Reviver
 from ..record.instrumented_graph import instrument_nodes, recording_copy
 from ..record.output_capture import capturing_output
 from ..record.recorder import RECORDER, Recorder
 from ..record.saving.destination import Destination
 from ..record.saving.recording_saver import WorkerSaver
-from ..reevaluate.thread_pass import store_alternatives
-from .fork_plan import Branching, plan_fork
+from ..replay.supplier import NO_REPLY, Supplier
+from .fork_plan import Branching
 from .gate import Gate
-from .plans import Plan, plan_resume, plan_start
+from .plans import Plan
 
 _REPORT_EVERY = 0.05
 _STREAMED = 20_000
+_REPLAYED = Stop("replayed", "The original went no further.")
 _STATIC_INTERRUPT = Stop("static_interrupt", "At one of the graph's own interrupt_before or interrupt_after.")
 
 
-def execute(order: Order, pace: Pace, parent: ParentLine) -> Progress:
-    order = replace(order, db=locate(order.db).address)  # a resume changes folder
-    seen = None if isinstance(order, Fork) else _seen(order)  # a fork has a branch to itself
-    branching: Branching | None = None
-    if isinstance(order, Start):
-        plan = plan_start(order)
-    else:
-        with open_database(order.db) as database:
-            recording = database.recording(order.thread)
-            if isinstance(order, Fork):
-                branching = plan_fork(order, database, recording, guarded=False)
-                plan = branching.plan
-            else:
-                refuse_rivals(recording.launches, seen or ())
-                plan = plan_resume(order, recording)
-    if branching and branching.run_again:
-        tell(f"These ran on the original branch and may run again: {', '.join(branching.run_again)}.")
-    for warning in plan.warnings:
-        tell(warning)
-    with Destination(order.db) as destination:
-        run = _Run(plan, pace, parent, destination)
-        if seen is not None:
-            destination.writer.claim(plan.launch, run.topology, seen)
-        last = run.carry_out(branching)
-    store_alternatives(plan.loaded, order.db, order.thread)
-    return last
+class Launcher:
+    """Runs the launches of one order, one after another."""
 
+    loaded: LoadedGraph  # of the latest
+    last: Launch  # as it ended
 
-def _seen(order: Start | Resume) -> tuple[str, ...]:
-    """Refuses an order that has already lost its thread, before any of the user's code is loaded."""
-    launches = launches_of(order.db, order.thread)
-    seen = settled(launches) if order.seen is None else order.seen
-    refuse_rivals(launches, seen)
-    return seen
+    def __init__(self, db: str, pace: Pace, parent: ParentLine) -> None:
+        self._db, self._pace, self._parent = db, pace, parent
+        self._releases = 0
+
+    def launch(
+        self, planned: Plan | Branching, supplier: Supplier | None = None, seen: Collection[str] | None = None
+    ) -> Progress:
+        """With `seen`, it is refused if the thread has any other launch."""
+        plan, branching = (planned, None) if isinstance(planned, Plan) else (planned.plan, planned)
+        plan.launch = replace(plan.launch, reuse=supplier and supplier.reuse)
+        for warning in plan.warnings:
+            tell(warning)
+        with Destination(self._db) as destination:
+            run = _Run(plan, self._pace, self._parent, destination, supplier)
+            run.gate.releases = self._releases
+            if seen is not None:
+                destination.writer.claim(plan.launch, run.topology, seen)
+            with supplier.serving(Reviver([plan.loaded.graph])) if supplier else nullcontext():
+                last = run.carry_out(branching)
+        self.loaded, self.last, self._releases = plan.loaded, run.recorder.launch, run.gate.releases
+        self._pace = replace(self._pace, paused=False, breakpoints=run.breakpoints)
+        return last
 
 
 def _tell_of_fault(error: Exception) -> None:
@@ -76,14 +72,18 @@ def _tell_of_fault(error: Exception) -> None:
 
 
 class _Run:
-    def __init__(self, plan: Plan, pace: Pace, parent: ParentLine, destination: Destination) -> None:
+    def __init__(
+        self, plan: Plan, pace: Pace, parent: ParentLine, destination: Destination, supplier: Supplier | None
+    ) -> None:
         graph = plan.loaded.graph
         self.plan = plan
         self.pace = pace
         self.parent = parent
         self.topology = topology_of(graph, plan.loaded.name)
         self.recorder = Recorder(destination.writer, plan.launch, self.topology, _tell_of_fault)
-        self.gate = self.recorder.gate = Gate(pace, resuming=plan.launch.kind == "resume")
+        self.gate = self.recorder.gate = Gate(pace, resuming=plan.launch.kind == "resume", last_step=plan.last_step)
+        self.supplier = self.recorder.supplier = supplier
+        self.breakpoints = pace.breakpoints
         self.recorder.callers = plan.entered
         self.recorder.failed_routes = plan.failed_routes
         self.saver = WorkerSaver(self.recorder, destination, plan.heads)
@@ -114,11 +114,15 @@ class _Run:
         while True:
             self._invoke(input)
             status, nodes = self.recorder.outcome(self.graph)
+            if self.supplier and self.supplier.is_halted:
+                return "paused", NO_REPLY, nodes
             if status != "paused":
                 return status, NO_STOP, nodes
+            if self.gate.is_past_last_step:
+                return status, _REPLAYED, nodes
             if standstill := self.gate.standstill([]):
                 return status, standstill.stop, standstill.nodes
-            if not self.pace.hold:
+            if not self.pace.hold or (self.supplier and self.supplier.reuse.original):  # a replay's script goes on
                 return status, _STATIC_INTERRUPT, nodes
             self.gate.hold(_STATIC_INTERRUPT, tuple(nodes))
             input = None
@@ -140,6 +144,8 @@ class _Run:
                 pass
 
     def _hear(self, signal: Signal) -> None:
+        if signal.action == "breakpoints":
+            self.breakpoints = signal.breakpoints
         if signal.action != "stop":
             self.gate.hear(signal)
             return

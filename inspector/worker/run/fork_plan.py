@@ -2,6 +2,7 @@
 
 import copy
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -29,7 +30,7 @@ from ..rebuild.reviver import Reviver
 from ..record.attempt_draft import Draft
 from ..record.saving.destination import explained, read_only_saver
 from ..record.saving.recording_saver import WorkerSaver
-from .fork_routes import Rerouting
+from .fork_routes import Rerouting, set_triggers
 from .lasting_store import discarding_writes, load_with_store
 from .plans import Loader, Plan, heads_of, lost_values, plan_again, settled
 
@@ -52,6 +53,7 @@ class _NewCheckpoint:
 @dataclass
 class Branching:
     plan: Plan
+    base: Step  # the last step that it keeps
     checkpoints: list[_NewCheckpoint] = field(default_factory=list)  # the root graph's first
     draft: Draft | None = None
     before: dict[str, Json] = field(default_factory=dict)
@@ -96,8 +98,8 @@ def plan_fork(
     plan = plan_again(order, recording, "fork", step, edits or None, load)
     with read_only_saver(order.db) as saver, explained(locate(order.db)), discarding_writes():
         rebuilder = Rebuilder(plan.loaded.graph, database, recording, Reviver([plan.loaded.graph]), guarded=guarded)
-        forker = _Forker(recording, rebuilder, saver, Branching(plan), guarded)
-        forker.branch(base, order.edits, reroute=not rerun)
+        forker = _Forker(recording, rebuilder, saver, Branching(plan, base), guarded)
+        forker.branch(base, order.edits, reroute=not rerun and order.next_nodes is None, next_nodes=order.next_nodes)
     again = _run_again(recording, forker.branching)
     forker.branching.run_again = tuple(dict.fromkeys(task.node for task in again))
     plan.warnings += _outside_history(recording, plan, again)
@@ -117,7 +119,9 @@ class _Forker:
     def plan(self) -> Plan:
         return self.branching.plan
 
-    def branch(self, base: Step, edits: tuple[Edit, ...], *, reroute: bool) -> _NewCheckpoint:
+    def branch(
+        self, base: Step, edits: tuple[Edit, ...], *, reroute: bool, next_nodes: Sequence[str] | None = None
+    ) -> _NewCheckpoint:
         graph = self._graph_at(base)
         namespace, parents = self._enclose(base) if base.namespace else ("", {})
         if not base.namespace:
@@ -140,6 +144,8 @@ class _Forker:
             self.plan.warnings += rerouting.apply(channels, all_edited, draft)
         elif reroute and edited and base.source != "input":
             self.plan.warnings.append("It is not known which node led to this step, so its route is kept.")
+        if next_nodes is not None:
+            set_triggers(graph, channels, [(channel_ops.TRIGGER + node, None) for node in next_nodes])
 
         checkpoint = self._checkpoint(saved.checkpoint, original, channels, base.number + 1)
         metadata = {"source": "update", "step": base.number + 1, "parents": parents}

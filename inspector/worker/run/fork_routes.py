@@ -55,7 +55,7 @@ class Rerouting:
                     warnings.append(f"{refusal} The route shown is the old one; the fork itself will evaluate it.")
             routes += writes
         if any(routers.values()):
-            self._set_triggers(channels, routes)
+            set_triggers(self.graph, channels, [*routes, *self._still_deferred()])
         return list(dict.fromkeys(warnings))
 
     def _writes(self, task: Task) -> list[tuple[str, Any]]:
@@ -106,19 +106,22 @@ class Rerouting:
             warnings.append(f"In a run, {router.name} might go elsewhere: the field {name} {view.doubts[name]}.")
         return writes
 
-    def _set_triggers(self, channels: Channels, writes: Writes) -> None:
+    def _still_deferred(self) -> Writes:
         ran = {task.node for task in self.step.tasks if task.send_index is None}
-        for node in self.graph.nodes:
-            name = TRIGGER + node
-            if name not in channels:
-                continue
-            still_deferred = node not in ran and channel_ops.is_pending(self.before[name])
+        triggers = (TRIGGER + node for node in self.graph.nodes if node not in ran)
+        return [(name, None) for name in triggers if name in self.before and channel_ops.is_pending(self.before[name])]
+
+
+def set_triggers(graph: Graph, channels: Channels, writes: Writes) -> None:
+    """Makes due what `writes` lead to, and nothing else."""
+    for name in (TRIGGER + node for node in graph.nodes):
+        if name in channels:
             channels[name] = channel_ops.emptied(channels[name])
-            if still_deferred or any(channel == name for channel, _ in writes):
+            if any(channel == name for channel, _ in writes):
                 channels[name].update([None])
-        channels[SENDS] = channel_ops.emptied(channels[SENDS])
-        channels[SENDS].update([value for channel, value in writes if channel == SENDS])
-        channel_ops.settle_deferred(self.graph, channels)
+    channels[SENDS] = channel_ops.emptied(channels[SENDS])
+    channels[SENDS].update([value for channel, value in writes if channel == SENDS])
+    channel_ops.settle_deferred(graph, channels)
 
 
 class _NotEvaluated(Exception):

@@ -49,8 +49,10 @@ class Gate:
     A step is counted as it begins. A subgraph's first step is the step of the node that called it.
     """
 
-    def __init__(self, pace: Pace, *, resuming: bool) -> None:
+    def __init__(self, pace: Pace, *, resuming: bool, last_step: int | None = None) -> None:
         self.releases = 0
+        self.is_past_last_step = False  # of the root graph, where the run that is being replayed went no further
+        self._last_step = last_step
         self.seconds_held = 0.0
         self.stirred = threading.Event()  # set whenever the run may have come to a standstill, or left one
         self.lock = threading.RLock()
@@ -129,6 +131,9 @@ class Gate:
 
     def _ticket(self, graph: Graph, config: RunnableConfig) -> Ticket:
         _, namespace, step = task_config.task_address(config)
+        if not namespace and self._last_step is not None and step > self._last_step:
+            self.is_past_last_step = True
+            raise GraphInterrupt(())
         caller = CURRENT.get() if namespace else None
         with self.lock:
             tickets = self._tickets.setdefault(caller, {})

@@ -21,7 +21,7 @@ from ...model.trace import Launch
 from ...model.values import Json
 from ...store import open_database, placeholders
 from ...store.stored_recording import StoredRecording
-from ..compat.graph_parts import builder_of
+from ..compat.graph_parts import Graph, builder_of
 from ..load.factories import default_context
 from ..load.graph_loader import LoadedGraph
 from ..load.graph_shape import topology_of
@@ -48,9 +48,11 @@ class Plan:
     failed_routes: dict[str, tuple[Decision, ...]] = field(default_factory=dict)  # tasks whose router failed
     corrections: Corrections = field(default_factory=Corrections)
     warnings: list[str] = field(default_factory=list)
+    last_step: int | None = None  # of the root graph: a replay goes no further than its original did
 
 
-def plan_start(order: Start) -> Plan:
+def plan_start(order: Start, stored_input: Callable[[Graph], Any] | None = None) -> Plan:
+    """A replay gives `stored_input`, which builds the input from the classes of the loaded graph."""
     if not order.thread or "\0" in order.thread or clean_text(order.thread) != order.thread:
         raise InputError(f"{order.thread!r} cannot be a thread's id.", "Choose another.")
     config = _checked_config(order.config)
@@ -58,7 +60,9 @@ def plan_start(order: Start) -> Plan:
     earlier = None
     with suppress(DatabaseError, NotFoundError), open_database(order.db) as database:
         earlier = database.recording(order.thread)
-    if order.input is None:
+    if stored_input:
+        input = stored_input(loaded.graph)
+    elif order.input is None:
         input = first_example(loaded)
     else:
         input = checked_input(loaded.graph, order.input, later_turn=earlier is not None)
@@ -66,7 +70,7 @@ def plan_start(order: Start) -> Plan:
     plan = _plan(loaded, order.thread, "run", config, order.context, shown)
     plan.input = input
     if earlier and earlier.timeline.leaves:
-        plan.heads = heads_of(earlier.timeline, _branch_end(earlier.timeline, order.leaf))
+        plan.heads = heads_of(earlier.timeline, branch_end(earlier.timeline, order.leaf))
     return plan
 
 
@@ -83,7 +87,7 @@ def plan_resume(order: Resume, recording: Recording) -> Plan:
     timeline = recording.timeline
     if not timeline.leaves:
         raise InputError("This thread has no checkpoint to resume from.", "Start a new run.")
-    leaf = _branch_end(timeline, order.leaf)
+    leaf = branch_end(timeline, order.leaf)
     if leaf.source != "pending":
         raise InputError("This run has finished, so there is nothing to resume.", "Fork it, or start another turn.")
     tasks = list(_unfinished(timeline, leaf))
@@ -123,12 +127,10 @@ def plan_again(
     if isinstance(order, Fork) and order.settings:
         config, context = _checked_config(order.settings.config), order.settings.context
     if last and not order.target:  # a target given now is relative to where we are now
-        _enter(last.folder)
+        enter(last.folder)
     loaded = load(target, {**config, "thread_id": order.thread}, context, order.db)
     if last:
-        _enter(last.folder)
-    # Objects stored by a script under record() name `__main__` as their module.
-    vars(sys.modules["__main__"])["__getattr__"] = partial(getattr, loaded.module)
+        enter(last.folder)
     return _plan(loaded, order.thread, kind, config, context, as_json(input))
 
 
@@ -159,7 +161,7 @@ def _checked_config(given: dict[str, Json]) -> dict[str, Json]:
     return config
 
 
-def _branch_end(timeline: Timeline, step_id: str) -> Step:
+def branch_end(timeline: Timeline, step_id: str) -> Step:
     return timeline.leaf_of(timeline.step(step_id)) if step_id else timeline.leaves[-1]
 
 
@@ -171,6 +173,8 @@ def _plan(
     context: Json,
     input: Json,
 ) -> Plan:
+    # Objects stored by a script under record() name `__main__` as their module.
+    vars(sys.modules["__main__"])["__getattr__"] = partial(getattr, loaded.module)
     if context is None:
         context = default_context(loaded.graph.context_schema, config)
     launch = new_launch(
@@ -187,7 +191,7 @@ def _plan(
     return Plan(loaded, launch, checked_context(loaded.graph, context))
 
 
-def _enter(folder: str) -> None:
+def enter(folder: str) -> None:
     with suppress(OSError):  # the thread may have come from another machine
         os.chdir(folder)
 

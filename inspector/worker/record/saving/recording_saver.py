@@ -60,7 +60,7 @@ class WorkerSaver(RecordingSaver):
         return next_version(current)
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
-        namespace = namespace_of(config)
+        config, namespace = self._own(config), namespace_of(config)
         if self.is_forgetful(config):
             return None
         if namespace in self.heads and not config["configurable"].get("checkpoint_id"):
@@ -79,7 +79,7 @@ class WorkerSaver(RecordingSaver):
         self.recorder.wait_for_writes(namespace)
         self.recorder.before_checkpoint()
         with self.destination.storing() as saver:
-            stored = saver.put(config, self.transcripts.spelled_out(checkpoint), metadata, new_versions)
+            stored = saver.put(self._own(config), self.transcripts.spelled_out(checkpoint), metadata, new_versions)
         self.recorder.at_checkpoint(namespace, checkpoint, new=True)
         self.heads[namespace] = checkpoint["id"]
         return stored
@@ -88,9 +88,22 @@ class WorkerSaver(RecordingSaver):
         refused = self.destination.serializer.collect()
         try:
             with self.destination.storing() as saver:
-                saver.put_writes(config, writes, task_id, task_path)
+                saver.put_writes(self._own(config), writes, task_id, task_path)
         finally:
             self.recorder.wrote(namespace_of(config), task_id, writes, refused_paths(writes, refused))
+
+    def list(self, config: RunnableConfig | None, **options: Any) -> Iterator[CheckpointTuple]:
+        return super().list(config and self._own(config), **options)
+
+    def get_delta_channel_history(self, **options: Any) -> Any:
+        return super().get_delta_channel_history(**{**options, "config": self._own(options["config"])})
+
+    def _own(self, config: RunnableConfig) -> RunnableConfig:
+        """A replayed graph is told its original's thread id, so that whatever it makes of that id is the same."""
+        launch = self.recorder.launch
+        if launch.reuse and launch.reuse.thread_id:
+            return {**config, "configurable": {**config["configurable"], "thread_id": launch.thread}}
+        return config
 
     # An async graph uses the sync saver too: LangGraph's async one for SQLite is slower.
 
