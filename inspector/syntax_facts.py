@@ -121,6 +121,20 @@ def _key_in(code: ast.AST) -> str:
     return ""
 
 
+def fallbacks_in(code: ast.AST) -> tuple[str, ...]:
+    """The keys in `d.get("key", default)`, `d.get("key") or default` and `"key" in d`."""
+    keys = []
+    for part in ast.walk(code):
+        match part:
+            case (
+                ast.Call(ast.Attribute(attr="get" | "setdefault"), [ast.Constant(str(key)), _])
+                | ast.BoolOp(ast.Or(), [ast.Call(ast.Attribute(attr="get"), [ast.Constant(str(key))]), *_])
+                | ast.Compare(ast.Constant(str(key)), [ast.In() | ast.NotIn()])
+            ):
+                keys.append(clean_text(key))
+    return tuple(dict.fromkeys(keys))
+
+
 @lru_cache(maxsize=512)
 def parses_content(function: ast.AST) -> bool:
     return any(getattr(part, "attr", "") == "content" for code in ast.walk(function) for part in _parsed_by(code))

@@ -69,6 +69,7 @@ class Node(Record, frozen=True, kw_only=True):
     deferred: bool = False
     reuse: Reuse | None = None  # None when it has no source
     parses_content: bool = False  # its code takes a message's text apart, as `json.loads(reply.content)` does
+    fallbacks: tuple[str, ...] = ()  # the keys for which its code has a default, as in `state.get("n", 0)`
     tools: dict[str, Source] = {}  # of a ToolNode, the user's own by name
     direct_tools: tuple[str, ...] = ()  # of a ToolNode, those that have return_direct
     wrappers: tuple[Source, ...] = ()  # the user's middleware around its model or tool calls
@@ -96,6 +97,13 @@ class Topology(Record, frozen=True, kw_only=True):
 
     def node(self, name: str) -> Node | None:
         return next((node for node in self.nodes if node.name == name), None)
+
+    def leads_to(self, start: str, goal: str) -> bool:
+        reached, frontier = {END}, {start}
+        while frontier := frontier - reached:
+            reached |= frontier
+            frontier = {edge.target for edge in self.edges if edge.source in frontier}
+        return goal in reached
 
     def graphs(self, scope: Scope = ()) -> "list[tuple[Scope, Topology]]":
         """This graph and every subgraph in it, each with its scope."""

@@ -3,6 +3,7 @@
 from collections.abc import Sequence, Set
 from typing import NamedTuple
 
+from ..analysis.state.private_keys import is_private
 from ..analysis.state.task_input import dropped_by, reducer_of
 from ..model.changes import Change, FieldDiff
 from ..model.previews import literal
@@ -73,6 +74,7 @@ def diff_view(shown: MaskedThread, step: Step, task: Task | None = None) -> Diff
         for one in tasks
         for attempt in shown.recording.attempts(one.id)
         for key, value in dropped_by(step, attempt).items()
+        if not is_private(shown.recording, step, one, key)
     )
     fields = (field_view(field) for field in diff.fields if field.field != RETURN)  # a task's result is no state
     return DiffView(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ...model.decisions import Decision
 from ...model.derivations import Provenance
 from ...model.findings import Severity
-from ...model.paths import field_of
+from ...model.paths import StatePath, field_of
 from ...model.previews import literal
 from ...model.record import Record
 from ...model.recording import Recording
@@ -16,9 +16,10 @@ from ...model.runs import EDIT, Step, Task
 from ...model.timeline import Visit
 from ...model.topology import START, Field, Node, Router, Scope, Source, Topology
 from ...model.trace import Attempt, Call
-from ...model.values import MISSING, Value, is_message
+from ...model.values import MISSING, Json, Value, is_message
 from ...privacy.masking import mask
 from ..routing.decision_evidence import Decisions
+from ..state.stable_paths import Place
 from ..state.task_input import graph_of
 
 SAMPLED_VISITS = 50
@@ -84,6 +85,18 @@ class CheckInput:
                     current[key].append(step)
             passes |= {steps[-1].id: steps for steps in begun}
         return list(passes.values())
+
+    @cached_property
+    def _passes_by_step(self) -> dict[str, list[Step]]:
+        return {step.id: steps for steps in reversed(self.passes) for step in steps}
+
+    def pass_of(self, step: Step) -> list[Step]:
+        """On the newest branch that has the step."""
+        return self._passes_by_step.get(step.id, [step])
+
+    def later(self, at: At) -> list[At]:
+        """The tasks of the later steps of the same call of the same graph."""
+        return [At(step, task) for step in self.pass_of(at.step) if step.id > at.step.id for task in step.tasks]
 
     @cached_property
     def sampled(self) -> list[Step]:
@@ -155,6 +168,21 @@ class CheckInput:
         writes = self.recording.writes(at.step)
         return next((w.value for w in reversed(writes) if (w.task_id, w.field) == (at.task.id, field)), MISSING)
 
+    def writer_of(self, step: Step, path: StatePath) -> At | None:
+        """The task that set what `path` holds after `step`."""
+        writer = self.decisions.lineage.as_of(step, Place.of(self.recording.state(step).values, path))
+        found = self.timeline.find_task(writer.task_id) if writer else None
+        return At(*found) if found else None
+
+    def own_reads(self, at: At) -> list[str]:
+        """The paths that a node and its routers were seen to read, unless their code is a library's."""
+        node = self.node(at.step, at.task.node)
+        is_own = node is not None and place(node.source) is not None
+        paths = [path for attempt in self.attempts(at.task) if is_own for path in attempt.reads or ()]
+        for decision in filter(place_of_decision, self.decisions_of(at.task)):
+            paths += (*(cause.path for cause in decision.explanation.driven_by), *decision.explanation.also_read)
+        return paths
+
     def provenance(self, task: Task) -> Provenance | None:
         return next((one.provenance for one in reversed(self.attempts(task)) if one.provenance), None)
 
@@ -177,8 +205,19 @@ def fields_read_by(decision: Decision) -> Iterator[str]:
     return iter(dict.fromkeys(filter(None, map(field_of, paths))))
 
 
+def defaults_used(decision: Decision, field: str) -> list[Json]:
+    """What stood in for an absent field wherever it was tested or drove the route. None where no default was given."""
+    explanation = decision.explanation
+    sides = [side for test in explanation.tests for check in test.checks for side in (check.left, check.right) if side]
+    unset = (one for side in sides for one in (side, *side.unset) if one.missing and field_of(one.path or "") == field)
+    causes = (cause for cause in explanation.driven_by if cause.missing and cause.field == field)
+    return [*(one.value for one in unset), *(cause.default and cause.default.value for cause in causes)]
+
+
 def quoted(value: Value, path: str = "", width: int = 60) -> str:
     """A value for a message. It is masked before it is cut, since half a secret has no shape to be known by."""
+    if value is MISSING:
+        return "not set"
     masked = mask(value, path)
     return literal([_brief(item) for item in masked[:width]] if isinstance(masked, list) else _brief(masked), width)
 

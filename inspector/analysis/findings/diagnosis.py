@@ -10,7 +10,8 @@ from ...model.recording import Recording
 from ...privacy.masking import Masker
 from .calls.chat_history_faults import ChatSession, session_ids, sessions, shared_session
 from .check_input import CheckInput, Fault, place
-from .registry import CHECKS, SHARED_SESSION
+from .failed_runs import run_failed
+from .registry import CHECKS, RUN_FAILED, SHARED_SESSION
 from .silencing import Silence
 
 _SEVERITIES: tuple[Severity, ...] = get_args(Severity)
@@ -38,6 +39,8 @@ def diagnose_all(
             if Silence(code) not in silences
             for fault in _once_each(check, case)
         ]
+        standing = [finding for finding in found[thread] if Silence(finding.code, finding.field) not in silences]
+        found[thread][:0] = [_finding(RUN_FAILED, it, thread, _location(case, it)) for it in run_failed(case, standing)]
         used += [(thread, session) for session in sessions(case)]
     for thread, fault in _shared(used, (other for other in others if other.run.thread not in found)):
         found[thread].append(_finding(SHARED_SESSION, fault, thread, fault.location))

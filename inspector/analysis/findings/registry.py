@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterable
 
-from .calls import call_faults, chat_history_faults, tool_faults
+from .calls import call_faults, chat_history_faults, conversation_faults, interrupt_faults, tool_faults, unpaired_calls
 from .check_input import CheckInput, Fault
-from .routes import join_faults, router_faults, stuck_loops, unreachable_tests
-from .state import duplicated_items, schema_faults, write_faults
+from .routes import join_faults, router_faults, stale_values, stuck_loops, unreachable_tests
+from .state import duplicated_items, ignored_defaults, schema_faults, subgraph_losses, write_faults
 
 CHECKS: dict[str, Callable[[CheckInput], Iterable[Fault]]] = {
     "stuck-loop": stuck_loops.stuck_loop,
@@ -35,8 +35,20 @@ CHECKS: dict[str, Callable[[CheckInput], Iterable[Fault]]] = {
     "history-unused": chat_history_faults.history_unused,
     "tool-description": tool_faults.tool_description,
     "tool-raised": tool_faults.tool_raised,
+    "invalid-tool-call": conversation_faults.invalid_tool_call,
+    "unpaired-tool-call": unpaired_calls.unpaired_tool_call,
+    "history-replaced": conversation_faults.history_replaced,
+    "stale-value": stale_values.stale_value,
+    "abandoned-interrupt": interrupt_faults.abandoned_interrupt,
+    "swallowed-interrupt": interrupt_faults.swallowed_interrupt,
+    "answer-ignored": interrupt_faults.answer_ignored,
+    "default-ignored": ignored_defaults.default_ignored,
+    "lost-in-subgraph": subgraph_losses.lost_in_subgraph,
 }
 SHARED_SESSION = "shared-session"
 """The one finding that needs other threads."""
 
-CODES = (*CHECKS, SHARED_SESSION)
+RUN_FAILED = "run-failed"
+"""The one finding that needs the others."""
+
+CODES = (*CHECKS, SHARED_SESSION, RUN_FAILED)

@@ -14,7 +14,8 @@ from pydantic.fields import FieldInfo
 
 from ...model.previews import Cut, Preview, Previewed
 from ...model.topology import END, START, Edge, Field, Node, Router, Scope, Source, Topology
-from ...tracing import name_of, reuse_of, source_of
+from ...syntax_facts import fallbacks_in
+from ...tracing import name_of, parses_content_in, reuse_of, source_of
 from ..compat import agent_parts, channel_ops, graph_parts, node_parts
 from ..compat.graph_parts import Builder, Graph
 from ..compat.node_parts import Branch
@@ -111,6 +112,8 @@ def _node(graph: Graph, name: str, within: tuple[Graph, ...]) -> Node:
         name=name,
         source=source_of(function),
         reuse=reuse_of(function),
+        parses_content=parses_content_in(function),
+        fallbacks=_fallbacks(_own_source(function)),
         tools={name: source for name, source in tools.items() if source},
         direct_tools=tuple(name for name, tool in held.items() if tool.return_direct),
         wrappers=tuple(dict.fromkeys(filter(None, map(_own_source, agent_parts.wrappers_of(node.bound))))),
@@ -127,6 +130,12 @@ def _node(graph: Graph, name: str, within: tuple[Graph, ...]) -> Node:
         sees=_seen(graph, schema),
         deferred=bool(spec and spec.defer),
     )
+
+
+def _fallbacks(source: Source | None) -> tuple[str, ...]:
+    with suppress(SyntaxError):
+        return fallbacks_in(ast.parse(source.text)) if source else ()
+    return ()
 
 
 def _seen(graph: Graph, schema: type | None) -> tuple[str, ...] | None:

@@ -42,7 +42,8 @@ def reports(recording, wanted):
 def test_each_planted_bug_is_found(run, path):
     case = load(path)
     resume = [Command(resume=case.RESUME)] if hasattr(case, "RESUME") else []
-    assert reports(run.recorded(case.builder, case.INPUT, *resume, raises=Exception), case.FINDING)
+    turns = getattr(case, "TURNS", ())
+    assert reports(run.recorded(case.builder, case.INPUT, *resume, *turns, raises=Exception), case.FINDING)
 
 
 def test_a_loop_paused_at_the_step_limit_is_stuck(run):
@@ -68,7 +69,8 @@ def test_the_samples_are_quiet(run, name, monkeypatch, tmp_path):
 def test_the_routing_cases_are_quiet(run, path):
     case = load(path)
     asyncio.run(record(case.builder.compile(InMemorySaver()), run.path).ainvoke(case.INPUT, CONFIG))
-    assert loud(run.open("t")) == []
+    # The cases are strung together, so their made-up messages form no sound conversation.
+    assert [finding for finding in loud(run.open("t")) if finding.code != "unpaired-tool-call"] == []
 
 
 class ToolCalling(FakeMessagesListChatModel):
@@ -98,8 +100,10 @@ def test_create_agent_is_quiet(run, reviewed):
 def test_stock_databases_raise_only_the_faults_that_they_hold(path):
     database = open_database(path)
     found = {(finding.thread, finding.code) for finding in loud(*map(database.recording, database.threads()))}
+    threads = set(database.threads())
     database.close()
-    assert found == {("mutated_in_place", "in-place-change")}
+    tidied = {(thread, "unpaired-tool-call") for thread in threads & {"messages_tools", "delta_messages"}}
+    assert found == {("mutated_in_place", "in-place-change"), ("failed_node", "run-failed"), *tidied}
 
 
 def test_a_long_run_is_diagnosed_from_a_bounded_number_of_states(run):

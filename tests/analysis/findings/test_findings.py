@@ -24,29 +24,11 @@ from langgraph.types import Command, Overwrite, Send, interrupt
 from pydantic import BaseModel, SecretStr
 
 from inspector.analysis.findings import CODES, diagnose, diagnose_all
+from tests.analysis.findings import conversation_cases, interrupt_cases, turn_cases  # noqa: F401 (they fill the lists)
+from tests.analysis.findings.catalogue import MISSED, RAISED, STOCK, STOCK_MISSED, found, looping, misses, raises, until
 from tests.analysis.helpers import State, build, count, nothing, routed
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(RunnableWithMessageHistory|InMemoryChatMessageHistory)")
-
-RAISED, MISSED, STOCK = [], [], []
-
-
-def raises(code, name, builder, *inputs, node=None, field=None, says="", severity=None, stock=False):
-    RAISED.append(pytest.param(code, builder, inputs, (node, field), says, severity, id=f"{code}: {name}"))
-    if stock:
-        STOCK.append(pytest.param(code, builder, inputs, field, id=f"{code}: {name}"))
-
-
-def misses(code, name, builder, *inputs):
-    MISSED.append(pytest.param(code, builder, inputs, id=f"{code}: {name}"))
-
-
-def looping(work, router, schema=State):
-    return build({"work": work}, [(START, "work"), ("work", router, ["work", END])], schema)
-
-
-def until(test):
-    return lambda state: END if test(state) else "work"
 
 
 def parallel(**nodes):
@@ -102,7 +84,7 @@ raises(
     code, "no exit", build({"a": nothing, "b": nothing}, [(START, "a"), ("a", "b"), ("b", "a")]), node="b", stock=True
 )
 far = looping(lambda state: {"status": "busy", **count(state)}, until(lambda s: s["status"] == "done" or s["n"] > 999))
-raises(code, "a far limit", far, node="work", field="status", severity="warning")
+raises(code, "a far limit", far, node="work", field="status", says='stayed "busy"', severity="error")
 
 
 def redraft(state):
@@ -121,9 +103,22 @@ def counts_itself(state):
 
 
 raises(code, "a count in the router", looping(redraft, counts_itself), {"n": 0}, node="work", field="n")
-misses(code, "a count of errors", looping(count, until(lambda s: s["n"] >= 100 or s["total"] > 3)))
+erring = looping(count, until(lambda s: s["n"] >= 100 or s["total"] > 3))
+raises(code, "a count of errors is not to blame", erring, node="work", field="n", says="total stayed 0")
 misses(code, "polling that ends", looping(poll, is_done))
-misses(code, "a long count", looping(count, until(lambda state: state["n"] >= 100 or state.get("status"))))
+long = looping(count, until(lambda state: state["n"] >= 100))
+raises(code, "a long count", long, node="work", field="n", says="n was 1, 2, 3, 4, …", severity="error")
+raises(code, "in an earlier turn", long, {}, {"n": 99}, node="work", field="n", says="raise recursion_limit")
+past = looping(lambda state: {"n": state["n"] - 3}, until(lambda state: state["n"] == 0))
+raises(code, "past its exit", past, {"n": 10}, node="work", field="n", says="Test with <=")
+raises(code, "past its exit in a subgraph", build({"sub": past.compile()}), {"n": 10}, node="work", field="n")
+commanded = build({"work": lambda s: Command(update=count(s), goto=END if s.get("n") == -1 else "work")})
+raises(code, "a Command", commanded, node="work", field="n", says="by n == -1, and n was")
+ring = [f"n{number}" for number in range(24)]
+edges = [*itertools.pairwise([START, *ring]), (ring[-1], lambda state: END if state["n"] < 0 else "n0", ["n0", END])]
+raises(code, "a long lap", build(dict.fromkeys(ring, count), edges), node="n23", field="n", says="after 1 turn")
+misses(code, "a long line", build({f"n{number}": count for number in range(45)}))
+misses(code, "a count that ends", looping(count, until(lambda state: state["n"] >= 30)))
 misses(code, "tries used up", looping(lambda state: {"status": "failed", **count(state)}, retry))
 misses(code, "a person answers", looping(ask_again, is_done), {}, *[Command(resume="more")] * 12)
 
@@ -237,6 +232,12 @@ misses(code, "a subgraph's own field", build({"sub": build({"a": {"scratch": "x"
 misses(code, "a Send's argument", build({"a": lambda job: job}, [(START, lambda state: Send("a", {"job": 1}), ["a"])]))
 
 raises("unset-field", "never written", when(lambda s: s.get("status"), n=1), node="decide", field="status")
+raises(
+    "unset-field", "not declared", when(lambda s: s.get("stauts", "new") == "ok", n=1), node="decide", field="stauts"
+)
+misses("unset-field", "a default", when(lambda s: s.get("status", "new") == "ok", n=1))
+misses("unset-field", "a default limit", when(lambda s: s["n"] < s.get("score", 3), n=1))
+misses("unset-field", "a false default", when(lambda s: s.get("status", False), n=1))
 misses("unset-field", "written later", looping(count, until(lambda state: state.get("n", 0) > 1)))
 
 
@@ -279,7 +280,12 @@ for name, other, severity in (("reads it", lambda s: {"n": len(s["items"])}, "wa
     raises(code, f"a sibling {name}", beside, {"items": [1]}, node="a", field="items", severity=severity)
 shuffle = build({"a": lambda state: random.Random(1).shuffle(state["items"])})
 raises(code, "library", shuffle, {"items": list(range(9))}, node="a", field="items")
-raises(code, "returned as well", build({"a": assign_and_return}, schema=Private), node="a", field="n", severity="note")
+appended = build({"a": lambda state: append(state) or {"items": state["items"]}})
+raises(code, "returned as well", appended, {"items": [1]}, node="a", field="items", severity="note", says="shared")
+unreturned = build({"a": lambda state: assign_and_return(state) and None}, schema=Private)
+raises(code, "set and not returned", unreturned, node="a", field="n", severity="warning", says="its own copy")
+misses(code, "a number set and returned", build({"a": assign_and_return}, schema=Private), {"n": 0})
+misses(code, "a list set and returned", build({"a": lambda s: s.update(items=[*s["items"], 2]) or s}), {"items": [1]})
 misses(code, "a copy", build({"a": lambda state: list(state["items"]).append(3)}), {"items": [1]})
 
 code = "write-conflict"
@@ -319,7 +325,9 @@ raises(code, "a sum", looping(count, until(lambda state: state["n"] > 9), Summed
 raises(code, "a sum, once", build({"a": lambda s: {"n": s["n"] + 5}}, schema=Summed), {"n": 9}, node="a", field="n")
 misses(code, "interest", build({"a": lambda s: {"n": s["n"] // 2}}, schema=Summed), {"n": 9})
 history = ({"messages": ["Hi", ("ai", "Hello")]}, {"messages": ["Hi", ("ai", "Hello"), "Bye"]})
-raises(code, "a conversation sent again", build({"a": nothing}), *history, node=START, field="messages")
+raises(
+    code, "a conversation sent again", build({"a": nothing}), *history, node=START, field="messages", says="Send only"
+)
 misses(code, "a greeting sent again", build({"a": nothing}), {"messages": ["Hi"]}, {"messages": ["Hi"]})
 ticks = looping(
     lambda state: {"log": ["tick"], "n": len(state["log"]), "total": 1}, until(lambda state: state["n"] > 3)
@@ -491,7 +499,9 @@ parses = {"a": {"messages": [AIMessage("It is order 7")]}}
 parses["b"] = lambda s: {"messages": re.findall("7", s["messages"][-1].content)}
 raises("only-messages", "parsed", build(parses), HELLO, node="b", field="messages", says="parses")
 raises("stuck-loop", "one call", agent(weather, *["Rome"] * 30), HELLO, node="model", field="messages")
-misses("stuck-loop", "new calls", agent(weather, *["Rome", "Ghent"] * 15), HELLO)
+wandering = agent(weather, *["Rome", "Ghent"] * 15)
+raises("stuck-loop", "new calls", wandering, HELLO, node="model", field="messages", says='weather {"city": "Ghent"}')
+misses("stuck-loop", "new calls that end", agent(weather, *["Rome", "Ghent"] * 7), HELLO)
 misses("only-messages", "an agent", agent(weather, "Rome"), HELLO)
 
 code = "repeated-call"
@@ -500,6 +510,10 @@ clock = StructuredTool.from_function(lambda city: next(CALL_IDS), name="clock", 
 raises(code, "polling", agent(clock, "Rome", "Rome"), HELLO, node="tools", severity="note")
 book = StructuredTool.from_function(lambda city: f"Booking #{next(CALL_IDS)}", name="book", description="Book.")
 raises(code, "booked twice", agent(book, "Rome", "Rome"), HELLO, node="tools", severity="warning", says="an id")
+failing = agent(weather, *["Oslo"] * 3, handle_tool_errors=True)
+raises(code, "an error each time", failing, HELLO, node="tools", says="Mend what the error names", stock=True)
+down = StructuredTool.from_function(lambda city: "Error: the service is down", name="down", description="Look up.")
+raises(code, "an error as text", agent(down, "Rome", "Rome"), HELLO, node="tools", says="Mend what the error names")
 misses(code, "another city", agent(weather, "Rome", "Ghent"), HELLO)
 misses(code, "a later turn", build({"a": lambda state: {"text": weather.invoke({"city": "Rome"})}}), {}, {})
 
@@ -511,7 +525,7 @@ class City(BaseModel):
 code = "tool-description"
 bare = StructuredTool(name="bare", description="", func=lambda city: city, args_schema=City)
 raises(code, "the tool", agent(bare, "Rome"), HELLO, node="tools", severity="warning")
-raises(code, "an argument", agent(clock, "Rome"), HELLO, node="tools", severity="note", says="city")
+misses(code, "an argument that was given rightly", agent(clock, "Rome"), HELLO)
 strict = StructuredTool(name="strict", description="Look up.", func=lambda city: city, args_schema=City)
 raises(code, "a refused argument", agent(strict, 7), HELLO, node="tools", severity="warning", says="refused")
 misses(code, "described", agent(weather, "Rome"), HELLO)
@@ -528,7 +542,7 @@ for name, offered in {
     "Anthropic's form": {"name": "bare", "input_schema": City.model_json_schema()},
 }.items():
     raises(code, f"offered as {name}", offering(weather, offered), node="model", severity="warning", says="bare")
-raises(code, "an offered argument", offering(strict), node="model", severity="note", says="city")
+misses(code, "an offered argument", offering(strict))
 misses(code, "a provider's own", offering(weather, {"type": "web_search_20250305", "name": "web_search"}))
 misses(code, "a form for the answer", offering(City, tool_choice="any"))
 filling = FakeListChatModel(responses=["No."]).bind(tools=[City]) | PydanticToolsParser(tools=[City])
@@ -585,10 +599,6 @@ summarised = replying(lambda state: state["text"] + state["messages"][-1].conten
 misses("history-unused", "a summary", summarised, HELLO | {"text": "Ada is here."}, HELLO)
 
 
-def found(recording, code):
-    return [finding for finding in diagnose(recording) if finding.code == code]
-
-
 @pytest.mark.parametrize(("code", "builder", "inputs", "place", "says", "severity"), RAISED)
 def test_the_fault_is_reported_once(run, code, builder, inputs, place, says, severity):
     findings = found(run.recorded(builder, *inputs, raises=Exception), code)
@@ -609,6 +619,11 @@ def test_checkpoints_alone_show_some_faults(run, code, builder, inputs, field):
     assert [finding.field for finding in found(run.stock(builder, *inputs, raises=Exception), code)] == [field]
 
 
+@pytest.mark.parametrize(("code", "builder", "inputs"), STOCK_MISSED)
+def test_a_near_miss_is_quiet_from_checkpoints_alone(run, code, builder, inputs):
+    assert found(run.stock(builder, *inputs, raises=Exception), code) == []
+
+
 def test_a_session_is_shared_only_across_threads(run):
     ada, again, ben = (run.recorded(chat(session=name)) for name in ("ada", "ada", "ben"))
     assert [f.thread for f in diagnose_all([ada, again, ben]) if f.code == "shared-session"] == ["t1", "t2"]
@@ -617,7 +632,7 @@ def test_a_session_is_shared_only_across_threads(run):
 
 
 def test_a_location_is_in_the_users_code(run):
-    findings = diagnose(run.recorded(agent(clock, "Rome", "Rome"), HELLO))
+    findings = diagnose(run.recorded(agent(strict, 7, "Rome", "Rome"), HELLO))
     places = {finding.code: finding.location for finding in findings}
     assert places["tool-description"].startswith(__file__) and places["repeated-call"] is None
 

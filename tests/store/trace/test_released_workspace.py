@@ -19,6 +19,8 @@ from tests.cli.helpers import ask, call
 KEPT = Path(__file__).with_name("released")
 SAID = json.loads((KEPT / "said.json").read_text())
 DB = ".graph-inspector/runs.sqlite"
+FOUND_SINCE = {"limited": ["stuck-loop"], "raised": ["run-failed"]}
+NO_LONGER_FOUND = [("tool-description", "note")]
 
 
 @pytest.fixture
@@ -60,7 +62,11 @@ def assert_as_released(folder, thread, db=DB):
         "labels": [edge_label(one) for one in decisions],
         "blockers": [[[it.source for it in blocking_tests(one, to, topology)] for to in targets] for one in decisions],
     }
-    assert within(now, then) == then
+    added, found = FOUND_SINCE.get(thread, []), now["lint"]["findings"]
+    assert [one["code"] for one in found[: len(added)]] == added
+    del found[: len(added)]
+    kept = [one for one in then["lint"]["findings"] if (one["code"], one["severity"]) not in NO_LONGER_FOUND]
+    assert within(now, then | {"lint": {"findings": kept}}) == then | {"lint": {"findings": kept}}
 
 
 @pytest.mark.parametrize("thread", SAID["threads"])

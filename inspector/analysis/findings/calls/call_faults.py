@@ -17,6 +17,7 @@ from ..check_input import At, CheckInput, Fault, listed, quoted
 _FRESH_ID = re.compile(
     r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b[0-9a-f]{12,}\b|#\d+|(?<![a-z])id\W{1,5}[\w-]*\d[\w-]*", re.I
 )
+_ERROR_TEXT = re.compile(r"""\s*(?:\{\s*["']error["']\s*:\s*["'{]|\w*(?:error|exception)\b|(?:\w+ )?failed\b)""", re.I)
 
 
 class Deed(NamedTuple):
@@ -99,7 +100,8 @@ def _recorded_uses(case: CheckInput, turn: Sequence[Visit]) -> Iterator[Use]:
         for call in (call for attempt in case.attempts(visit.task)[-1:] for call in attempt.calls):
             if call.kind == "tool":
                 failed = call.error is not None or call.details.get("status") == "error"
-                yield Use(At(visit.step, visit.task), call.name, call.input, call.output, failed, bool(call.input_cut))
+                result = f"{call.error.kind}: {call.error.message}" if call.error else call.output
+                yield Use(At(visit.step, visit.task), call.name, call.input, result, failed, bool(call.input_cut))
 
 
 def _uses_in_messages(case: CheckInput, turn: Sequence[Visit]) -> Iterator[Use]:
@@ -129,17 +131,29 @@ def _spelled(arguments: Json) -> str:
     return repr(sorted(arguments.items(), key=repr) if isinstance(arguments, dict) else arguments)
 
 
+def _reads_as_error(result: Json) -> bool:
+    """Many tools return their error as if it were a result."""
+    return bool(result.get("error") if isinstance(result, dict) else _ERROR_TEXT.match(str(result)))
+
+
 def _repeated(uses: Sequence[Use]) -> Fault:
     first = uses[0]
     is_same = all(identical(use.result, first.result) for use in uses)
     is_alike = len({_FRESH_ID.sub("", str(use.result)) for use in uses}) == 1
     results = "were the same" if is_same else "differed only in an id" if is_alike else "differed"
     steps = list(dict.fromkeys(str(use.at.step.number) for use in uses))
+    words = f"Its results {results}."
+    fix = "Check that the first result reaches whatever decides on the next call, or keep it and reuse it."
+    if is_error := all(use.failed or _reads_as_error(use.result) for use in uses):
+        words = f"Each call ended in an error, the last in {quoted(uses[-1].result, width=100)}."
+        fix = "Mend what the error names, or word it so that the caller knows what to change or when to give up."
     return Fault(
-        severity="warning" if is_same or is_alike else "note",  # a result that changes is what polling is for
+        severity="warning"
+        if is_same or is_alike or is_error
+        else "note",  # a result that changes is what polling is for
         message=f"The tool {first.name} was called {len(uses)} times with {quoted(first.arguments)}, in "
-        f"step{'s' * (len(steps) > 1)} {listed(steps)}. Its results {results}.",
-        fix="Check that the first result reaches whatever decides on the next call, or keep it and reuse it.",
+        f"step{'s' * (len(steps) > 1)} {listed(steps)}. {words}",
+        fix=fix,
         at=uses[1].at,
         about=first.name,
     )

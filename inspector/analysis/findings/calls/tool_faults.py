@@ -32,11 +32,11 @@ def tool_description(case: CheckInput) -> Iterator[Fault]:
                 location=tool.location,
                 about=tool.name,
             )
-        elif tool.undescribed:
+        elif tool.undescribed and tool.name in misused:
             yield Fault(
-                severity="warning" if tool.name in misused else "note",
-                message=f"The tool {tool.name} has arguments with no description: {listed(tool.undescribed)}."
-                + (" It was called with arguments that it refused." if tool.name in misused else ""),
+                severity="warning",
+                message=f"The tool {tool.name} was called with arguments that it refused, and these have no "
+                f"description: {listed(tool.undescribed)}.",
                 fix='Write each as Annotated[type, "meaning"], or describe it under Args in the docstring.',
                 at=tool.at,
                 location=tool.location,

@@ -10,7 +10,18 @@ from ....model.topology import END, START
 from ....model.values import MISSING, Json
 from ...routing.clauses import paths_in
 from ...state.task_input import input_of, routed_on
-from ..check_input import At, CheckInput, Fault, fields_read_by, listed, place, place_of_decision, quoted, router_of
+from ..check_input import (
+    At,
+    CheckInput,
+    Fault,
+    defaults_used,
+    fields_read_by,
+    listed,
+    place,
+    place_of_decision,
+    quoted,
+    router_of,
+)
 
 _PROSE = re.compile(r"\w[\s,]+\w\S*\s+\w|[\u3040-\u30ff\u3400-\u9fff]{6}")
 _MESSAGE_TEXT = re.compile(r"\]\.(?:content|text)$")
@@ -125,6 +136,10 @@ def unset_field(case: CheckInput) -> Iterator[Fault]:
         declared = [one.name for one in graph.fields] if graph else []
         if field in ("remaining_steps", "is_last_step") or (field == "jump_to" and field in declared):
             continue  # LangGraph supplies the first two, and only middleware sets the third
+        if field in declared and decision.fault != "raised" and None not in defaults_used(decision, field):
+            continue  # the router has a default for it, or it had no part in the route
+        if (known := case.field(at.step, field)) and known.unused_default:
+            continue  # that is `default-ignored`
         near = difflib.get_close_matches(field, declared, n=1) if field not in declared else []
         outside = "" if field in declared else ", and it is not in the schema"
         yield Fault(
@@ -216,6 +231,7 @@ def wording_tested(decision: Decision, cause: Cause) -> str | None:
             sides = [side for side in (check.left, check.right) if side]
             is_presence = check.operator in ("is", "is not") or any(s.constant and s.value in ("", None) for s in sides)
             is_truth = not check.operator and str(check.left.value).strip()[:20] == cause.value.strip()[:20]
-            if not (is_presence or is_truth or any(re.match(r"(len|bool|isinstance)\(", s.source) for s in sides)):
+            is_measure = any(side.call and side.call.name in ("len", "bool", "isinstance") for side in sides)
+            if not (is_presence or is_truth or is_measure):
                 return f" ({' '.join(test.source.split())[:80]})"
     return "" if cause.value == decision.returned else None

@@ -2,20 +2,24 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from ....model.decisions import Cause, Decision, Operand
 from ....model.findings import Severity
 from ....model.paths import field_of, parse_path, value_at
 from ....model.runs import EDIT
 from ....model.timeline import Visit
-from ....model.topology import END, START, Topology
+from ....model.topology import START
 from ....model.values import MISSING, Value
 from ...loop_folding import Loop, fold
 from ...routing.clauses import paths_of, state_first
 from ...state.identity import identical
 from ...state.state_diff import diff_step
 from ..check_input import At, CheckInput, Fault, listed, place_of_decision, quoted, reducer_of, router_of
+from .step_limits import can_leave, limit_hit, out_of_steps, still_looping
 
 _TURNS_AT_LIMIT = 3
 _TURNS_OTHERWISE = 10  # a loop that was merely paused, or is still running, may be polling
@@ -53,18 +57,30 @@ class Series(NamedTuple):
 
 def stuck_loop(case: CheckInput) -> Iterator[Fault]:
     for visits in case.branches:
-        going: dict[str, list[Series]] = defaultdict(list)
-        unfinished = _is_unfinished(visits)
-        for series in _series(case, visits):
-            if unfinished and series.is_going:
-                going[series.turns[-1].visit.step.namespace].append(series)
-            else:
-                yield from _never_cleared(case, series)
-        at_limit = _hit_limit(case, visits)
-        for routers in going.values():
-            yield from _without_progress(case, routers, at_limit)
-        if unfinished and not going:
-            yield from _without_known_exit(case, visits, at_limit)
+        yield from _stuck_at_end(case, visits)
+        # A later input does not undo that an earlier turn ran into the limit.
+        for visit, following in pairwise(visits):
+            is_overtaken = following.task.node == START and not following.depth and visit.step.source == "pending"
+            if is_overtaken and limit_hit(case, visits[: following.index]):
+                yield from _stuck_at_end(case, visits[: following.index])
+    yield from out_of_steps(case)
+
+
+def _stuck_at_end(case: CheckInput, visits: Sequence[Visit]) -> Iterator[Fault]:
+    going: dict[str, list[Series]] = defaultdict(list)
+    unfinished = _is_unfinished(visits)
+    for series in _series(case, visits):
+        if unfinished and series.is_going:
+            going[series.turns[-1].visit.step.namespace].append(series)
+        else:
+            yield from _never_cleared(case, series)
+    limit = limit_hit(case, visits)
+    faults = [fault for routers in going.values() for fault in _without_progress(case, routers, bool(limit))]
+    if unfinished and not going:
+        faults += _without_known_exit(case, visits, bool(limit))
+    if limit and not faults:
+        faults += still_looping(case, visits, limit)
+    yield from (replace(fault, severity="error") if limit == "error" else fault for fault in faults)
 
 
 def _series(case: CheckInput, visits: Sequence[Visit]) -> Iterator[Series]:
@@ -90,18 +106,10 @@ def _is_unfinished(visits: Sequence[Visit]) -> bool:
     return last is not None and last.step.source == "pending" and not last.task.interrupts
 
 
-def _hit_limit(case: CheckInput, visits: Sequence[Visit]) -> bool:
-    """Whether the launch that ran this branch's last task ended at a limit on steps."""
-    launch = case.recording.launch_of(visits[-1].step) if visits else None
-    if launch is None:
-        return False
-    return launch.stop == "step_limit" or bool(launch.error and launch.error.kind == "GraphRecursionError")
-
-
 def _without_progress(case: CheckInput, routers: list[Series], at_limit: bool) -> Iterator[Fault]:
     """A loop is making progress while any router that could end it sees something move."""
     least = _TURNS_AT_LIMIT if at_limit else _TURNS_OTHERWISE
-    exits = [series for series in routers if _can_leave(case, series)] or routers
+    exits = [series for series in routers if can_leave(case, *series.turns[-1])] or routers
     moving = [any(_streak(case, series, cause) < least for cause in _causes(series)) for series in exits]
     for series, moves in zip(exits, moving, strict=True):
         for cause in _exit_causes(series):
@@ -227,22 +235,6 @@ def _without_call_ids(value: Value) -> Value:
         isinstance(one, dict) and {"name", "args"} <= one.keys() for one in value
     )
     return [{"name": call["name"], "args": call["args"]} for call in value] if is_calls else value
-
-
-def _can_leave(case: CheckInput, series: Series) -> bool:
-    """Whether the router has a target from which the graph cannot come back to it."""
-    visit, decision = series.turns[-1]
-    graph = case.graph(visit.step)
-    edges = [edge for edge in graph.edges if edge.source == decision.node and edge.router] if graph else []
-    return not graph or not edges or any(not _leads_to(graph, edge.target, decision.node) for edge in edges)
-
-
-def _leads_to(graph: Topology, start: str, goal: str) -> bool:
-    reached, frontier = {END}, {start}
-    while frontier := frontier - reached:
-        reached |= frontier
-        frontier = {edge.target for edge in graph.edges if edge.source in frontier}
-    return goal in reached
 
 
 def _futile_write(case: CheckInput, lap: Sequence[Visit], field: str) -> str:

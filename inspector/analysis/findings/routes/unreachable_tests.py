@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ....model.decisions import Check, Decision, Operand, Test
-from ....model.paths import field_of
+from ....model.paths import field_of, parse_path
 from ....model.values import Json
 from ....privacy.masking import mask
 from ...routing.clauses import name_of, paths_of, state_first
@@ -79,13 +79,13 @@ def _lookups(decision: Decision) -> Iterator[Test]:
     if len(explanation.driven_by) != 1 or not isinstance((cause := explanation.driven_by[0]).value, str):
         return
     for table in explanation.outside:
-        lookups = [other.source for other in explanation.outside if other.source.startswith(f"{table.source}.get(")]
+        lookups = [one for one in explanation.outside if one.call and one.call.table == table.source]
         if isinstance(table.value, dict) and (not table.cut or table.cut.kept == table.cut.size) and lookups:
             key = Operand(source=cause.path, value=cause.value, cut=cause.cut, path=cause.path)
             keys, found = Operand(source=table.source, value=list(table.value)), cause.value in table.value
             check = Check(left=key, operator="in", right=keys, result=found)
-            if not re.search("lower|upper|casefold|strip", lookups[0]) and cause.field in lookups[0]:
-                yield Test(source=lookups[0], line=0, result=found, deciding=True, checks=(check,))
+            if lookups[0].call and lookups[0].call.key == parse_path(cause.path)[-1]:
+                yield Test(source=lookups[0].source, line=0, result=found, deciding=True, checks=(check,))
 
 
 def _sides(check: Check) -> tuple[Operand, str, Operand | None]:
@@ -176,11 +176,11 @@ def _true_as_text(values: list[Json], kind: str) -> Mismatch | None:
 
 
 def _affix_in_another_case(trials: Trials) -> Mismatch | None:
-    call = re.search(r"""\.(starts|ends)with\((["'])([^"']+)\2\)$""", trials.subject.source)
+    call = trials.subject.call
     texts = [c.value for c in trials.decision.explanation.driven_by if c.path in trials.subject.paths]
-    if call and texts and isinstance(texts[0], str) and not re.search(r"lower|upper|casefold", trials.subject.source):
-        affix = texts[0].strip()[: len(call[3])] if call[1] == "starts" else texts[0].strip()[-len(call[3]) :]
-        if affix.casefold() == call[3].casefold():
+    if call and call.affix and not call.folds_case and texts and isinstance(texts[0], str):
+        text, size = texts[0].strip(), len(call.affix)
+        if (text[:size] if call.name == "startswith" else text[-size:]).casefold() == call.affix.casefold():
             return Mismatch(
                 f"the text was {quoted(texts[0], trials.subject.paths[0])}", "Strip and casefold() it first."
             )

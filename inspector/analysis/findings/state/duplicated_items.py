@@ -138,7 +138,11 @@ def _copies_items(before: list[Value], written: list[Value], *, is_read: bool, i
 def _fault(case: CheckInput, at: At, write: Write, before: Value, after: Value) -> Fault:
     path, declared = format_path((write.field,)), case.field(at.step, write.field)
     fix = f"Return only what is new for {write.field}, or Overwrite(value) to replace it."
-    if case.is_subgraph(at):
+    if write.node == START:
+        fix = f"Send only what is new for {write.field}: the thread keeps the rest. Or use a new thread for each call."
+    elif write.node == EDIT:
+        fix = f"An update goes through the reducer too. Give only what is new for {write.field}, or Overwrite(value)."
+    elif case.is_subgraph(at):
         fix = f"Keep {write.field} out of the subgraph's input_schema, so that it returns only what it added."
     return Fault(
         severity="warning",

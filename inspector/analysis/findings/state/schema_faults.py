@@ -28,9 +28,6 @@ from ..routes.router_faults import is_free_text, wording_tested
 
 LARGE_BYTES = 10_000
 _PACKED = re.compile(r"""^\s*\{\s*["']\w+["']\s*:|^\s*\[?[A-Za-z_]+\]?\s*=\s*\S|^\s*\[?[A-Z_]{3,}\]?:\s*\S""", re.M)
-_PARSES = re.compile(
-    r"(?:json\.loads|literal_eval|re\.(?:search|match|findall))\(.*\.content\b|\.content\.split\([\"']"
-)
 _BLANK: tuple[Value, ...] = (None, "", [], {}, 0, MISSING)
 
 
@@ -230,7 +227,7 @@ def _packing(case: CheckInput, tasks: Sequence[At], scope: Scope, field: str) ->
             derivations = (*made.writes, *(one.given[0] for one in made.handovers if not one.calls))
             used = [it.path for one in derivations for it in one.ingredients if it.kind == "state" and it.path]
         paths = [path for path in dict.fromkeys(used) if field_of(path) == field]
-        if paths and node and node.source and _PARSES.search(node.source.text):
+        if paths and node and node.parses_content:
             yield at, f"{at.task.node} parses the text of {listed(paths, limit=2)}"
     for at, decision in case.made if messages else ():
         causes = [c for c in decision.explanation.driven_by if c.field == field and at.step.scope == scope]

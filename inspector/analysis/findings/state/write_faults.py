@@ -5,14 +5,15 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from ....model.paths import field_of, format_path
+from ....model.paths import field_of, format_path, parse_path
 from ....model.runs import EDIT, UNKNOWN, Step, Task
 from ....model.topology import START
 from ....model.trace import Attempt, Mutation
 from ....model.values import MISSING
 from ...state.identity import identical
+from ...state.private_keys import is_private
 from ...state.state_diff import diff_step
-from ...state.task_input import dropped_by
+from ...state.task_input import dropped_by, input_of, routed_on
 from ..check_input import At, CheckInput, Fault, is_installed, listed, named, quoted, reducer_of
 
 _FIXES = {
@@ -32,7 +33,8 @@ def dropped_key(case: CheckInput) -> Iterator[Fault]:
         for key, value in dropped.items():
             near = _near(key, [field for field in fields if field not in attempt.returned])
             unset = near is not None and (at.step.scope, near) not in case.writers
-            if key.startswith("__") or (_is_private(case, at, key) and not unset and key not in fields):
+            is_meant = at.task.node == START or is_private(case.recording, *at, key)  # extra input is harmless too
+            if key.startswith("__") or (is_meant and not unset and key not in fields):
                 continue
             schema = "input schema" if at.task.node == START else "state's schema"
             yield Fault(
@@ -53,16 +55,6 @@ def _near(key: str, fields: Sequence[str]) -> str | None:
     return next((spelled[name] for name in (*close, *within)), None)
 
 
-def _is_private(case: CheckInput, at: At, key: str) -> bool:
-    """Extra input, a subgraph's own fields and a Send's argument handed back are all meant to go no further."""
-    if at.task.node == START:
-        return True
-    if at.task.send_index is not None and isinstance(sent := case.recording.sent(*at), dict) and key in sent:
-        return True
-    node = case.node(at.step, at.task.node)
-    return bool(node and node.subgraph and any(field.name == key for field in node.subgraph.fields))
-
-
 def in_place_change(case: CheckInput) -> Iterator[Fault]:
     """A library's own node that returns what it changed, as LangChain's middleware does, is not the user's to mend."""
     input_last = sorted(case.tried, key=lambda tried: tried[0].task.node == START)
@@ -72,7 +64,7 @@ def in_place_change(case: CheckInput) -> Iterator[Fault]:
         for mutation in reversed(attempt.mutations)
         if not is_installed(mutation.file) or field_of(mutation.path) not in attempt.returned
     }
-    yield from (_mutated(case, *first) for first in reversed(firsts.values()))
+    yield from filter(None, (_mutated(case, *first) for first in reversed(firsts.values())))
     watched = {key[:2] for key in firsts}
     for step in case.sampled:
         if _writes_are_known(case, step):
@@ -81,7 +73,13 @@ def in_place_change(case: CheckInput) -> Iterator[Fault]:
 
 def _changer(at: At, attempt: Attempt, mutation: Mutation) -> object:
     """A reducer has one fault, however many nodes write through it."""
-    return mutation.by == "reducer" or (at.task.node, mutation.by, attempt.returned, len(at.step.tasks) > 1)
+    return mutation.by == "reducer" or (
+        at.task.node,
+        mutation.by,
+        attempt.returned,
+        len(at.step.tasks) > 1,
+        mutation.path,
+    )
 
 
 def _sharers(case: CheckInput, at: At, field: str) -> list[str]:
@@ -90,7 +88,7 @@ def _sharers(case: CheckInput, at: At, field: str) -> list[str]:
     return [node for node, reads in siblings if reads is None or field in reads]
 
 
-def _mutated(case: CheckInput, at: At, attempt: Attempt, mutation: Mutation) -> Fault:
+def _mutated(case: CheckInput, at: At, attempt: Attempt, mutation: Mutation) -> Fault | None:
     field = field_of(mutation.path)
     declared = case.field(at.step, field)
     who = {
@@ -101,7 +99,11 @@ def _mutated(case: CheckInput, at: At, attempt: Attempt, mutation: Mutation) -> 
     returned = mutation.by == "node" and (field in attempt.returned if field else bool(attempt.returned))
     is_object = isinstance(case.written(at, field), list | dict)
     sharers = _sharers(case, at, field) if returned and is_object and at.task.send_index is None else []
-    if sharers:
+    if _rebinds(case, at, mutation):
+        if returned:
+            return None
+        outcome = "That only changed its own copy of the state, and no update carries the change, so it was lost"
+    elif sharers:
         outcome = f"It returned the result too, but {listed(sharers)} ran at the same time with the same object"
     elif returned:
         outcome = "It returned the result too, but an object changed in place is shared with earlier steps and siblings"
@@ -123,6 +125,14 @@ def _mutated(case: CheckInput, at: At, attempt: Attempt, mutation: Mutation) -> 
         field=field or None,
         location=f"{mutation.file}:{mutation.line}" if mutation.file and mutation.line else None,
     )
+
+
+def _rebinds(case: CheckInput, at: At, mutation: Mutation) -> bool:
+    """As in `state["n"] = 1`. Older runs did not record it, but only a list or an object can be changed otherwise."""
+    if mutation.by == "reducer" or len(parse_path(mutation.path)) != 1:
+        return False
+    given = (input_of if mutation.by == "node" else routed_on)(case.recording, *at).get(field_of(mutation.path))
+    return mutation.rebinds or isinstance(given, str | int | float | None)
 
 
 def _writes_are_known(case: CheckInput, step: Step) -> bool:
