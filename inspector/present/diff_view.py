@@ -3,17 +3,19 @@
 from collections.abc import Sequence, Set
 from typing import NamedTuple
 
+from ..analysis.agents.deep_agents import DELTA_REDUCERS
 from ..analysis.state.private_keys import is_private
 from ..analysis.state.task_input import dropped_by, reducer_of
 from ..model.changes import Change, FieldDiff
 from ..model.previews import literal
 from ..model.record import Record
 from ..model.runs import RETURN, Step, Task, Write
-from ..model.topology import START
+from ..model.topology import END, START
 from ..model.values import Json
 from ..privacy.masked_thread import MaskedThread
 from .decision_view import Mention
 from .labels import node_in, node_label
+from .task_calls import without_result
 
 
 class ChangeView(NamedTuple):
@@ -58,12 +60,13 @@ def diff_view(shown: MaskedThread, step: Step, task: Task | None = None) -> Diff
         return "no stored write" if not names else f"by {names}" if len(step.tasks) > 1 else ""
 
     def field_view(field: FieldDiff) -> FieldView:
+        is_guess = field.inferred and reducer_of(shown.recording, step, field.field) not in DELTA_REDUCERS
         return FieldView(
             name=field.field,
             drove=field.field in driving,
             changes=[ChangeView(change, change.path in drove, by(change)) for change in field.changes],
             unchanged="" if field.changes else "written" if diff.unreadable else unchanged,
-            inferred=f"{field.field} is inferred from its writes, with a guessed reducer." if field.inferred else "",
+            inferred=f"{field.field} is inferred from its writes, with a guessed reducer." if is_guess else "",
             kept=field.kept if field.changes else 0,
             returned=field.writes if field.merged or not diff.applied else (),
             reducer=(field.merged and reducer_of(shown.recording, step, field.field)) or "",
@@ -76,7 +79,11 @@ def diff_view(shown: MaskedThread, step: Step, task: Task | None = None) -> Diff
         for key, value in dropped_by(step, attempt).items()
         if not is_private(shown.recording, step, one, key)
     )
-    fields = (field_view(field) for field in diff.fields if field.field != RETURN)  # a task's result is no state
+    results = {RETURN}  # a task's result is no state, and neither is an entrypoint's
+    if any(field.field == END for field in diff.fields):
+        values = shown.state(step).values
+        results |= {END, *(values.keys() - without_result(values).keys())}
+    fields = (field_view(field) for field in diff.fields if field.field not in results)
     return DiffView(
         fields=sorted(fields, key=lambda field: (not field.drove, not field.changes)),
         untouched=diff.untouched,

@@ -93,7 +93,7 @@ def _scene(question: PosedExercise, key: str) -> None:
     outline, visit = _outline(question.scene), question.scene.visit
     drawing = outline.drawing
     marks = dict.fromkeys(outline.parts_used(drawing, before=visit.index), "visited taken")
-    marks[drawing.node_ids.get((visit.step.scope, visit.task.node), "")] = "current"
+    marks[drawing.node_ids.get(outline.folding.place(visit), "")] = "current"
     sources = [source for source in question.sources if not source.library]
     is_prebuilt = bool(question.sources) and not sources  # its router is plumbing, and the last messages decide
     graph, state, *code = st.columns([4, 8] if is_prebuilt else [2.6, 3.4, 6])
