@@ -208,7 +208,7 @@ def _fields(builder: Builder) -> Iterator[Field]:
 
 
 def _default(schema: Any, name: str) -> Previewed | None:
-    declared = getattr(schema, "__pydantic_fields__", None) or getattr(schema, "__dataclass_fields__", {})
+    declared = getattr(schema, "model_fields", None) or getattr(schema, "__dataclass_fields__", {})
     return _default_in(declared[name]) if name in declared else None
 
 
