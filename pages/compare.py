@@ -12,6 +12,7 @@ from inspector.ui.chrome import keep_up, notice
 from inspector.ui.components import panel, picture
 from inspector.ui.dialogs.attach_dialog import explain_together
 from inspector.ui.sections.compare_sides import SIDES, Branch, compared, end_of, pick_sides
+from inspector.ui.sections.replay_outcome import first_difference
 from inspector.ui.session import open_in_debugger, workspace
 
 LEGEND = [("left", "only A"), ("right", "only B"), ("taken", "both"), ("idle", "neither")]
@@ -52,6 +53,7 @@ if chosen:
     pick_sides(chosen)
     with st.container():
         explain_together([run for run, _ in chosen])
+        first_difference(chosen)
     first, second = map(outline, chosen)
     if first and second:
         comparison(chosen, first, second)

@@ -12,8 +12,10 @@ from inspector.present.labels import counted
 from inspector.present.run_rows import run_rows
 from inspector.ui.chrome import csv_button, keep_up, notice
 from inspector.ui.components import name_in_url, run_list
+from inspector.ui.dialogs.attach_dialog import with_code
 from inspector.ui.dialogs.export_dialogs import export_dialog
 from inspector.ui.dialogs.housekeeping_dialogs import annotate_dialog, delete_dialog
+from inspector.ui.dialogs.replay_dialogs import replay_all_dialog
 from inspector.ui.sections.compare_sides import compare_runs
 from inspector.ui.sections.database_picker import pick_database
 from inspector.ui.sections.runs_table import ORDER, PAGE_SIZE, Filters, filters, searched, set_filters
@@ -37,6 +39,8 @@ def table(key: str, source: RunSource, wanted: Filters, pulse: Hashable) -> None
     page = st.pagination(pages, key=f"runs.page.{listing}", persist_state="session") if pages > 1 else 1
     start = PAGE_SIZE * (page - 1)
     runs = wanted.runs(source, start, PAGE_SIZE) if passing is None else source.runs_of(passing[start:][:PAGE_SIZE])
+    if not runs:  # deleted since they were counted, which the next look at the database will notice
+        return
     unticked = st.session_state.get("runs.unticked", 0)
     with grid:
         clicked, names = run_list(runs_html(runs, wanted.order), f"runs.list.{key}.{unticked}", f"{listing}.{page}")
@@ -49,7 +53,7 @@ def table(key: str, source: RunSource, wanted: Filters, pulse: Hashable) -> None
     with buttons:
         hint = f"{len(ticked):,} ticked:" if ticked else "Click one to open it, or tick some:"
         st.markdown(f"**{counted(total, 'run')}** :gray[{hint}]", width="content")
-        actions(key, ticked)
+        actions(key, ticked, runs[0])
         csv_button("CSV", "runs.csv", lambda: as_csv(key, wanted, passing))
         if ticked:  # some may be on other pages, or filtered out
             st.button(
@@ -64,12 +68,16 @@ def as_csv(key: str, wanted: Filters, passing: Sequence[str] | None) -> bytes:
     return to_csv(run_rows(wanted.runs(source) if passing is None else source.runs_of(passing)))
 
 
-def actions(key: str, ticked: Sequence[Run]) -> None:
+def actions(key: str, ticked: Sequence[Run], first: Run) -> None:
     refs = [RunRef(db=key, thread=run.thread) for run in ticked]
     if st.button("Compare", disabled=len(refs) != 2, help="Tick two runs"):
         compare_runs((refs[1], ""), (refs[0], ""))
     if st.button("Export…", disabled=len(refs) != 1):
         export_dialog(refs[0], workspace().thread(refs[0]).branch_end())
+    which = "Today's code on every run of one graph: that of the first run ticked, or listed"
+    if not workspace().read_only and not first.served and st.button("Replay all…", help=which):
+        like = refs[0] if refs else RunRef(db=key, thread=first.thread)
+        with_code(like, lambda: replay_all_dialog(like))
     if not key and not workspace().read_only:
         if st.button("Name…", disabled=len(refs) != 1):
             annotate_dialog(refs[0])

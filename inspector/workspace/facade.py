@@ -3,7 +3,7 @@
 import copy
 import secrets
 import threading
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import closing
 from typing import Literal, Self
 
@@ -14,19 +14,35 @@ from ..analysis.approvals import edit_decision, review_of
 from ..errors import InputError, InspectorError
 from ..locations import workspace_database
 from ..model.decisions import Decision
-from ..model.protocol.control import Edit, Fork, ForkPreview, GraphInfo, Pace, Progress, Resume, RunSettings, Start
+from ..model.protocol.control import (
+    CallEdit,
+    Edit,
+    Fork,
+    ForkPreview,
+    GraphInfo,
+    Order,
+    Pace,
+    Progress,
+    Replay,
+    Resume,
+    RunSettings,
+    Start,
+)
 from ..model.protocol.evaluation import CheckReport
 from ..model.record import Record
 from ..model.timeline import Visit
+from ..model.trace import Call
 from ..model.values import Json
 from ..present.labels import input_label
 from ..privacy.masking import masker_for, masking_errors
 from ..privacy.unmasking import unmasked
 from ..store import copy_thread, open_for_writing
 from .attached_code import AttachedCode, Attachment
+from .call_trials import CallTrials, outermost_step
 from .chosen_code import ChosenCode, changed_files
 from .open_databases import HOME, Databases
 from .open_thread import OpenThread
+from .replays import Replayed, Replays, Skipped, replay_name, room_for
 from .run_source import RunSource, masked_message
 from .workers.breakpoints import Breakpoints
 from .workers.evaluator import Evaluator
@@ -59,6 +75,7 @@ class Workspace:
         self._threads: dict[RunRef, tuple[Hashable, AnalysedThread, OpenThread]] = {}
         self._attached = AttachedCode(self.code)
         self._copies: dict[tuple[RunRef, Hashable], RunRef] = {}
+        self._trials = CallTrials()
         self._lock = threading.RLock()
         # These deal only in names and keys, so they need no masking.
         self.database_labels, self.key_of_lessons = self._databases.labels, self._databases.key_of_lessons
@@ -210,20 +227,27 @@ class Workspace:
         return self._launch(own, replace(order, config=real.config, context=real.context))
 
     def go_on(
-        self, ref: RunRef, leaf: str, *, one_step: bool = False, answers: dict[str, Json] | None = None
+        self,
+        ref: RunRef,
+        leaf: str,
+        *,
+        one_step: bool = False,
+        answers: dict[str, Json] | None = None,
+        live: bool = False,
+        accepts: bool = False,
     ) -> RunRef:
         """Continues the branch that ends at `leaf`: in the waiting worker, unless its code has since been edited."""
         self._require_step(ref, leaf)
-        recording, live = self._opened(ref)[0].recording, self._live(ref)
+        recording, waiting = self._opened(ref)[0].recording, self._live(ref)
         is_newest = leaf == recording.timeline.leaves[-1].id
-        if live and is_newest and not answers and not changed_files(recording.launches[-1]):
-            (live.step if one_step else live.proceed)()
+        if waiting and is_newest and not (answers or live or accepts) and not changed_files(recording.launches[-1]):
+            (waiting.step if one_step else waiting.proceed)()
             return ref
         own, answers = self._own(ref), self._real_answers(ref, leaf, answers or {})
         order = Resume(db=self._home, thread=own.thread, target=self._target(own), leaf=leaf, answers=answers)
-        self._launch(own, order, Pace(paused=one_step))
-        if one_step and (live := self._live(own)):
-            live.step()
+        self._launch(own, replace(order, live=live, accepts=accepts), Pace(paused=one_step))
+        if one_step and (waiting := self._live(own)):
+            waiting.step()
         return own
 
     def fork(
@@ -235,9 +259,11 @@ class Workspace:
         rerun: bool,
         pace: Pace,
         settings: RunSettings | None = None,
+        reused: str | None = "",
     ) -> RunRef:
+        """`reused` ends the branch whose replies are reused. By default it is the newest, and None reuses nothing."""
         order = self._fork_order(ref, step_id, edits, rerun, settings)
-        own = self._own(ref)
+        order, own = replace(order, reuse=reused is not None, leaf=reused or ""), self._own(ref)
         return self._launch(own, replace(order, db=self._home, thread=own.thread), pace)
 
     def fork_towards(self, ref: RunRef, visit: Visit, router: str, targets: Sequence[str]) -> RunRef:
@@ -255,6 +281,38 @@ class Workspace:
         thread = self.thread(ref)
         with thread.masking_errors():
             return thread.masked(self._evaluator(ref).preview(self._fork_order(ref, step_id, edits, rerun, settings)))
+
+    # Replaying
+
+    def replay(self, ref: RunRef, leaf: str) -> RunRef:
+        self._require_step(ref, leaf)
+        own = self._own(ref)
+        name, target = replay_name(own.thread), self._target(own)
+        order = Replay(db=self._home, thread=name, original=own.thread, thread_id=ref.thread, target=target, leaf=leaf)
+        self._launch(own, order, Pace(max_steps=room_for(self.thread(own))))
+        return RunRef(thread=name)
+
+    def replay_all(self, ref: RunRef) -> Iterator[tuple[Replayed | Skipped, int]]:
+        """Every run of its graph in its database. Each comes with how many there are."""
+        graph, db = self.graph_of(ref), self._databases.get(ref.db).location
+        code, like = (graph.target, self.code.interpreter(graph.target)), Replay(db="", thread="", original="")
+        with Replays(db, self._databases.home, show_secrets=self.show_secrets, only_home=True) as replays:
+            names = replays.runs_of(graph)
+            yield from ((outcome, len(names)) for outcome in replays.each(names, like, lambda _: code))
+
+    def try_call(self, ref: RunRef, leaf: str, edit: CallEdit, times: int) -> list[Call]:
+        """Really sends the edited request. Nothing is stored."""
+        order = self._call_order(ref, leaf, edit)
+        return self._trials.send(self.thread(ref), order, times, self.code.interpreter(order.target))
+
+    def continue_with(self, ref: RunRef, leaf: str, edit: CallEdit, tried: str = "") -> RunRef:
+        """Forks the run with the edit's reply, or with that of the call `tried`."""
+        order, own = self._call_order(ref, leaf, edit, tried), self._own(ref)
+        return self._launch(own, replace(order, db=self._home, thread=own.thread))
+
+    def _call_order(self, ref: RunRef, leaf: str, edit: CallEdit, tried: str = "") -> Fork:
+        order = self._fork_order(ref, outermost_step(self.thread(ref), edit.task_id).id, (), True, None)
+        return replace(order, leaf=leaf, call=self._trials.real(*self._shown_and_real(ref), edit, tried))
 
     # Housekeeping
 
@@ -357,7 +415,7 @@ class Workspace:
 
     # Launching
 
-    def _launch(self, ref: RunRef, order: Start | Resume | Fork, pace: Pace | None = None) -> RunRef:
+    def _launch(self, ref: RunRef, order: Order, pace: Pace | None = None) -> RunRef:
         thread = self.thread(ref)
         with thread.masking_errors():
             self._driver.launch(thread.run.graph, order, pace or Pace(), self.code.interpreter(order.target))
