@@ -239,7 +239,7 @@ def with_files(value: Json, files: Mapping[str, Json]) -> Json:
 def _fields(value: Any) -> dict[str, Any] | None:
     """The fields of a Pydantic model or dataclass. A message leads with its type and drops its empty extras."""
     kind = type(value)
-    if hasattr(kind, "__pydantic_fields__") and not dataclasses.is_dataclass(kind):
+    if hasattr(kind, "__pydantic_fields_set__") and not dataclasses.is_dataclass(kind):
         fields: dict[str, Any] = vars(value)
         if kind.__module__.startswith("langchain_core.messages"):
             extras = {name: item for name, item in fields.items() if item}
