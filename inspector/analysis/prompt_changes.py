@@ -45,10 +45,10 @@ def prompt_changes(recording: Recording, visits: Sequence[Visit], visit: Visit) 
     return found
 
 
-def request_changes(old: dict[str, Json], new: dict[str, Json]) -> list[Change]:
-    """Between two results of `request_of`."""
+def request_changes(old: dict[str, Json], new: dict[str, Json], *, is_same_call: bool = False) -> list[Change]:
+    """Between two results of `request_of`. In two forms of one call, a message that took another's place is an edit."""
     rest = ({part: value for part, value in request.items() if part != "prompt"} for request in (old, new))
-    return [*diff_values(*rest), *_in_prompt(old.get("prompt", []), new.get("prompt", []))]
+    return [*diff_values(*rest), *_in_prompt(old.get("prompt", []), new.get("prompt", []), is_same_call)]
 
 
 def _earlier(visits: Sequence[Visit], visit: Visit) -> Iterator[Visit]:
@@ -62,14 +62,16 @@ def _model_calls(recording: Recording, visit: Visit) -> list[Call]:
     return [call for call in calls if call.kind == "model" and isinstance(call.input, list)]
 
 
-def _in_prompt(old: list[Json], new: list[Json]) -> Iterator[Change]:
+def _in_prompt(old: list[Json], new: list[Json], is_same_call: bool) -> Iterator[Change]:
     def at(index: int, before: Json = MISSING, after: Json = MISSING) -> list[Change]:
         return diff_values({"prompt": {index: before}}, {"prompt": {index: after}})
 
     for equal, left, right in align(list(map(fingerprint, old)), list(map(fingerprint, new))):
         if equal:
             continue
-        edits = {i: j for i, j in zip(left, right, strict=False) if _is_edit(old[i], new[j])}
+        is_swap = is_same_call and len(left) == len(right)
+        pairs = ((i, j) for i, j in zip(left, right, strict=False) if old[i]["type"] == new[j]["type"])
+        edits = {i: j for i, j in pairs if is_swap or _is_edit(old[i], new[j])}
         for i in left:
             yield from at(edits[i], old[i], new[edits[i]]) if i in edits else at(i, before=old[i])
         for j in sorted(set(right) - set(edits.values())):
@@ -79,4 +81,4 @@ def _in_prompt(old: list[Json], new: list[Json]) -> Iterator[Change]:
 def _is_edit(old: Json, new: Json) -> bool:
     """Whether `new` is better read as a rewording than as another message. Ids do not tell: templates make them up."""
     ours, theirs = set(text_of(old).split()), set(text_of(new).split())
-    return old["type"] == new["type"] and (old["type"] == "system" or 3 * len(ours & theirs) > len(ours | theirs))
+    return old["type"] == "system" or 3 * len(ours & theirs) > len(ours | theirs)

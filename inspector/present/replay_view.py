@@ -83,7 +83,8 @@ def _what(found: Difference) -> str:
 
 def tally_sentence(tally: Tally) -> str:
     parts = [
-        f"{counted(tally.reused, 'call')} reused" + f" ({tally.accepted} for a changed request)" * bool(tally.accepted),
+        f"{counted(tally.reused, 'call') if tally.reused else 'No call'} reused"
+        + f" ({tally.accepted} for a changed request)" * bool(tally.accepted),
         f"{tally.edited} edited" * bool(tally.edited),
         f"{tally.live} live" if tally.live else "none live",
         "" if tally.tokens_saved is None else f"{counted(tally.tokens_saved, 'token')} saved",

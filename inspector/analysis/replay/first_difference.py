@@ -110,7 +110,7 @@ class _Search:
         found = self.original.call(supply.task_id, supply.call_id)
         before = request_of(found[1], like=call) if found else None
         after = self.likeness.aligned(before, request_of(call, like=found[1] if found else None))
-        changes = request_changes(before, after) if before and supply.gap == "changed" else ()
+        changes = request_changes(before, after, is_same_call=True) if before and supply.gap == "changed" else ()
         named = call.kind, call.name
         return _at(now, "call", before=before, after=after, changes=tuple(changes), call=named, supply=supply)
 

@@ -9,6 +9,7 @@ from ...model.protocol.control import Breakpoint
 from ..components import Action
 from ..dialogs.answer_dialog import answer_dialog
 from ..dialogs.attach_dialog import attach_dialog, with_code
+from ..dialogs.call_dialog import call_dialog
 from ..dialogs.edit_dialogs import open_fork, what_if_dialog
 from ..dialogs.export_dialogs import test_dialog
 from ..dialogs.field_dialogs import history_dialog, value_dialog
@@ -23,7 +24,7 @@ def act(action: Action, outline: Outline, cursor: Cursor) -> None:
     run, visit = cursor.run, outline.locate(cursor)
     if "of" in action:  # an agent's decision is shown at its model, and held by a later task
         visit = next((one for one in outline.visits if one.task.id == action["of"]), visit)
-    if action["kind"] in ("answer", "fork_with"):
+    if action["kind"] in ("answer", "fork_with", "try_call"):
         outline.thread.require_runnable()
     match action["kind"]:
         case "go":
@@ -66,6 +67,8 @@ def act(action: Action, outline: Outline, cursor: Cursor) -> None:
         case "fork_with":
             towards = partial(workspace().fork_towards, run, visit, action["router"], action["targets"])
             with_code(run, lambda: open_fork(outline.leaf, towards))
+        case "try_call":
+            with_code(run, lambda: call_dialog(run, outline.leaf, visit.task.id, action["call"]))
         case "keep_test":
             test_dialog(run, visit, action["router"])
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import streamlit as st
 
@@ -23,6 +24,11 @@ from ..components import panel
 from ..sections.settings_form import changed_settings
 from ..session import cursor, workspace
 
+_REUSE = (
+    "A model, tool or retriever call whose request is unchanged gets the reply that it got on this branch, for free. "
+    "Any other call is really made, and so are those of a step that you run again."
+)
+
 
 def open_fork(leaf: Step, fork: Callable[[], RunRef]) -> None:
     with st.spinner("Forking…"):
@@ -40,7 +46,7 @@ def what_if_dialog(run: RunRef, leaf: Step, visit: Visit) -> None:
         now = workspace().what_if(run, visit.task.id, edits)
     panel(preview_html(what_if_view(now, decisions)), "what-if")
     if st.button("Fork with it", type="primary", disabled=not edits):
-        open_fork(leaf, lambda: workspace().fork(run, visit.step.id, edits, rerun=False, pace=Pace()))
+        open_fork(leaf, lambda: workspace().fork(run, visit.step.id, edits, rerun=False, pace=Pace(), reused=leaf.id))
 
 
 @dialog("Fork")
@@ -70,9 +76,11 @@ def fork_dialog(run: RunRef, leaf: Step, visit: Visit) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         go = st.button("Fork and run", type="primary")
         paused = st.checkbox("Start paused", key="dialog.paused")
+        reuse = st.checkbox("Reuse recorded replies", True, key="dialog.reuse", help=_REUSE)
     if go:
         pace = Pace(paused=paused)
-        open_fork(leaf, lambda: workspace().fork(run, step.id, edits, rerun=rerun, pace=pace, settings=settings))
+        fork = partial(workspace().fork, run, step.id, edits, rerun=rerun, pace=pace, settings=settings)
+        open_fork(leaf, lambda: fork(reused=leaf.id if reuse else None))
     with preview:
         panel(preview_html(preview_view(_preview(run, step, edits, rerun, settings), decisions)), "fork-preview")
 

@@ -15,6 +15,7 @@ from ..dialogs.edit_dialogs import fork_dialog
 from ..dialogs.export_dialogs import export_dialog
 from ..dialogs.housekeeping_dialogs import annotate_dialog
 from ..dialogs.new_run_dialog import new_run_dialog
+from ..dialogs.replay_dialogs import replay
 from ..dialogs.timing_dialog import timing_dialog
 from ..server.settings import settings
 from ..session import Cursor, workspace
@@ -77,6 +78,9 @@ def _controls(run: RunRef, outline: Outline, cursor: Cursor, status: Status) -> 
         st.button("Stop", icon=":material/stop:", on_click=stop, help="End the worker. The run can be resumed.")
     if st.button("Fork", icon=":material/alt_route:", disabled=status == "running", help="Edit this step and run on"):
         with_code(run, lambda: fork_dialog(run, leaf, outline.locate(cursor)))
+    again = "Run today's code on this run's inputs and recorded replies. No model is called."
+    if st.button("Replay", icon=":material/replay:", disabled=status == "running", help=again):
+        with_code(run, lambda: replay(run, leaf))
 
 
 def _served_controls(run: RunRef) -> None:
