@@ -41,8 +41,8 @@ class AnalysedThread:
         self.database = database
         self.thread = thread
         self.recording = database.recording(thread)
-        if attached and isinstance(self.recording, StoredRecording):
-            self.recording = self.recording.with_graph(attached)
+        if (graph := attached or _graph_for_edits(self.recording)) and isinstance(self.recording, StoredRecording):
+            self.recording = self.recording.with_graph(graph)
         self.attached = attached
         self.timeline = self.recording.timeline
         self.reproduced = reproduced
@@ -146,3 +146,10 @@ class AnalysedThread:
                 return step
         known = f"Its steps run from {branch[0].number} to {branch[-1].number}." if branch else "It has no steps yet."
         raise NotFoundError(f"Thread {self.thread!r} has no step {number} on this branch.", known)
+
+
+def _graph_for_edits(recording: Recording) -> Topology | None:
+    """The recorded graph, where it can tell which node an edit by update_state was made as."""
+    edits = [step for step in recording.timeline.steps if step.source == "update"] if recording.launches else []
+    launches = map(recording.launch_of, edits)
+    return recording.topology() if any(not launch or launch.kind != "fork" for launch in launches) else None

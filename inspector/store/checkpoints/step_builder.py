@@ -187,6 +187,7 @@ class StepBuilder:
             history=self._history(start),
             old_hops=self._hops_from(header, start.number),
             is_time_travel=start.id in self.continued_by,
+            graph=self._graph and self._graph.inside(start.scope),
         )
 
     def _history(self, step: Step) -> list[Step]:

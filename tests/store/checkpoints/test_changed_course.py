@@ -4,13 +4,14 @@ import re
 from contextlib import suppress
 
 import pytest
-from langgraph.graph import END
+from langgraph.graph import END, START
 from langgraph.types import interrupt
 
 from inspector.analysis.analysed_thread import AnalysedThread
 from inspector.analysis.routing.route_statistics import survey
 from inspector.export.html_report import report_html
 from inspector.present.visit_view import task_view
+from inspector.worker.load.graph_shape import topology_of
 from inspector.workspace.open_thread import OpenThread
 from tests.store.helpers import chain, fail, nodes, note, on
 
@@ -64,7 +65,8 @@ def test_only_the_newest_question_waits_for_an_answer(sqlite):
 def graded(place):
     """START -> plan -> grade, and then by `n` to END, back to plan, to `low` or to `high`."""
     builder = chain(plan=note("plan"), grade=note("grade")).add_node("low", note("low")).add_node("high", note("high"))
-    builder.add_conditional_edges("grade", lambda state: [END, "plan", "low", "high"][state["n"]])
+    targets = [END, "plan", "low", "high"]
+    builder.add_conditional_edges("grade", lambda state: targets[state["n"]], targets)
     return place.compile(builder)
 
 
@@ -85,6 +87,7 @@ def edits(place):
         ("grade", {"n": 0}, None, ("grade",)),
         ("grade", {"box": 1}, None, ("", "low")),  # the course is as it was
         ("low", {"box": 1}, "plan", ("", "grade")),  # never `low` to `grade`
+        ("low", {"log": ["again"]}, "plan", ("", "grade")),
         ("low", {"box": 1}, "high", ("high",)),
     ],
 )
@@ -93,6 +96,18 @@ def test_the_edge_that_an_edit_took(place, at, values, as_node, expected):
     graph.invoke({"n": 2}, on())
     graph.update_state(after(graph, at), values, as_node=as_node)
     assert edits(place) == [expected]
+
+
+@pytest.mark.parametrize(
+    ("as_node", "expected"),
+    [("plan", ("plan", "grade")), ("grade", ("grade", "high")), (START, ("", "plan"))],  # grade leads to plan too
+)
+def test_the_graph_tells_which_earlier_node_an_edit_was_made_as(sqlite, as_node, expected):
+    graph = graded(sqlite)
+    graph.invoke({"n": 2}, on())
+    graph.update_state(on(), {"n": 3, "log": ["again"]}, as_node=as_node)
+    edit = AnalysedThread(sqlite.database, "t", attached=topology_of(graph, "graph")).timeline.walk()[-2].task
+    assert (edit.routed_as, *(hop.target for hop in edit.hops)) == expected
 
 
 def test_an_edit_in_place_of_a_waiting_node(place):
