@@ -77,7 +77,7 @@ def model_fields(kind: Any) -> dict[str, bool]:
 
 def defaults_of(kind: Any) -> dict[str, Any]:
     """What such a class gives the fields that are left out, as far as that is known without running its code."""
-    declared = getattr(kind, "__pydantic_fields__", None) or getattr(kind, "__dataclass_fields__", {})
+    declared = getattr(kind, "model_fields", None) or getattr(kind, "__dataclass_fields__", {})
     defaults = ((name, default_in(field)) for name, field in declared.items())
     return {name: value for name, value in defaults if value is not dataclasses.MISSING}
 
