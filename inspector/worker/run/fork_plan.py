@@ -32,7 +32,7 @@ from ..record.saving.destination import explained, read_only_saver
 from ..record.saving.recording_saver import WorkerSaver
 from .fork_routes import Rerouting, set_triggers
 from .lasting_store import discarding_writes, load_with_store
-from .plans import Loader, Plan, heads_of, lost_values, plan_again, settled
+from .plans import Loader, Plan, heads_of, lost_values, plan_again, with_open_edges
 
 _PREVIEW_BUDGET = 4000
 
@@ -86,7 +86,7 @@ def preview_fork(order: Fork, load: Loader) -> ForkPreview:
 def plan_fork(
     order: Fork, database: Database, recording: Recording, load: Loader = load_with_store, *, guarded: bool
 ) -> Branching:
-    recording = settled(order, recording, load)
+    recording = with_open_edges(order, recording, load)
     step = recording.timeline.step(order.step_id)
     # The input is no node: running it again would only undo the edits.
     is_input = [task.node for task in step.tasks] == [START]

@@ -20,7 +20,7 @@ from .debugger_port import wait_for_debugger
 from .execution import Launcher
 from .fork_plan import Branching, plan_fork
 from .lasting_store import discarding_writes
-from .plans import Plan, branch_end, plan_resume, plan_start
+from .plans import Plan, branch_end, plan_resume, plan_start, with_open_edges
 
 
 def execute(order: Order, pace: Pace, parent: ParentLine) -> Progress:
@@ -47,7 +47,7 @@ def execute(order: Order, pace: Pace, parent: ParentLine) -> Progress:
 def fork(
     order: Fork, database: Database, launcher: Launcher, prepare: Callable[[Supplier], None] = lambda _: None
 ) -> Progress:
-    recording = database.recording(order.thread)
+    recording = with_open_edges(order, database.recording(order.thread))
     branching = plan_fork(order, database, recording, guarded=False)
     if branching.run_again:
         tell(f"These ran on the original branch and may run again: {', '.join(branching.run_again)}.")
@@ -72,7 +72,7 @@ def fork(
 
 
 def _resume(order: Resume, database: Database, launcher: Launcher, seen: tuple[str, ...]) -> Progress:
-    recording = database.recording(order.thread)
+    recording = with_open_edges(order, database.recording(order.thread))
     refuse_rivals(recording.launches, seen)
     leaf = branch_end(recording.timeline, order.leaf) if recording.timeline.leaves else None
     reuse = reuse_of(recording, leaf)

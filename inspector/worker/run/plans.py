@@ -74,7 +74,7 @@ def plan_start(order: Start, stored_input: Callable[[Graph], Any] | None = None)
     return plan
 
 
-def settled(order: Resume | Fork, recording: Recording, load: Loader = load_with_store) -> Recording:
+def with_open_edges(order: Resume | Fork, recording: Recording, load: Loader = load_with_store) -> Recording:
     """An old thread that looks finished may be paused before a static edge, which only the code shows."""
     if not (recording.run.may_go_on and order.target and isinstance(recording, StoredRecording)):
         return recording
@@ -83,7 +83,6 @@ def settled(order: Resume | Fork, recording: Recording, load: Loader = load_with
 
 
 def plan_resume(order: Resume, recording: Recording) -> Plan:
-    recording = settled(order, recording)
     timeline = recording.timeline
     if not timeline.leaves:
         raise InputError("This thread has no checkpoint to resume from.", "Start a new run.")
