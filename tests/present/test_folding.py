@@ -11,7 +11,6 @@ from langgraph.channels import DeltaChannel
 from langgraph.graph import MessagesState, add_messages
 from langgraph.prebuilt import ToolNode
 
-from inspector.model.previews import preview
 from inspector.present.folding import Folding
 from inspector.present.html.results_html import comparison_html
 from inspector.present.labels import input_label, short_names
@@ -193,13 +192,13 @@ def test_the_report_hides_idle_cards_and_marks_turns(thread):
         ({"messages": [("system", "Be kind."), ("user", "Hello")]}, "Hello"),
         ({"messages": {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": "Look"}]}}, "Look"),
         ({"messages": [HumanMessage("First"), HumanMessage("Second")]}, "First"),
-        ({"messages": [("system", "x" * 900), ("user", "Cut off")]}, '{"messages": [["sys…'),
+        ({"messages": [("system", "x" * 900), ("user", "Late")]}, "Late"),
         ({"ticket": 7}, '{"ticket": 7}'),
         (None, ""),
     ],
 )
 def test_a_run_is_labelled_by_its_first_message(given, label):
-    assert input_label(preview(given, 300), 20) == label
+    assert input_label(given, 20) == label
 
 
 @pytest.mark.parametrize(
