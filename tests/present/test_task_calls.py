@@ -11,6 +11,7 @@ from langgraph.graph import START, StateGraph
 from inspector.analysis.analysed_thread import AnalysedThread
 from inspector.analysis.loop_folding import Loop, fold
 from inspector.export.html_report import report_html
+from inspector.present.html.details_html import state_html
 from inspector.present.task_calls import row_number
 from inspector.privacy.masked_thread import MaskedThread
 from inspector.store import open_database
@@ -28,6 +29,10 @@ async def in_turn(n):
     return await doubled(await doubled(n))
 
 
+def saving(n):
+    return entrypoint.final(value=n, save=3)
+
+
 def on(thread):
     return {"configurable": {"thread_id": thread}}
 
@@ -42,6 +47,7 @@ def db(tmp_path_factory):
     record(in_node.add_edge(START, "plan").compile(InMemorySaver()), path).invoke({}, on("node"))
     asyncio.run(record(entrypoint(InMemorySaver())(in_turn), path).ainvoke(1, on("async")))
     asyncio.run(record(functional.timeout_flow.compile(InMemorySaver()), path).ainvoke({}, on("timeout")))
+    record(entrypoint(InMemorySaver())(saving), path).invoke(1, on("saving"))
     with SqliteSaver.from_conn_string(str(path)) as saver:
         entrypoint(checkpointer=saver)(functional.essay).invoke("owls", on("stock essay"))
         functional.research_flow.compile(saver).invoke({}, on("stock research"))
@@ -127,3 +133,15 @@ def test_a_handled_timeout_is_shown_with_its_error(db, opened):
     assert (failed["failure"]["kind"], failed["handled_by"]) == ("NodeTimeoutError", "__error_handler__fetch")
     assert [decision.namespace for decision in shown.decisions()] == [""]
     assert "fetch error handler → cached" in call(db.parent, "why", "timeout", "--db", db).out
+
+
+def test_an_entrypoint_s_result_is_no_state(db, opened):
+    def shown(thread):
+        return call(db.parent, "show", thread, "--state", "--db", db).out
+
+    assert not any(name in shown("async") for name in ("__end__", "__previous__"))
+    assert "returned  4" in shown("async")
+    assert "in_turn(n=1) → 4" in shown("async")
+    assert "+ __previous__  3" in shown("saving")
+    assert shown("asking").partition("\n")[0].endswith(" 1 task")
+    assert "__end__" not in state_html(opened("async").state(), ())

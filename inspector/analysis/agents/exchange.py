@@ -15,6 +15,7 @@ from ...model.runs import Step, Task
 from ...model.values import MISSING, Value
 from ..state.lineage import Lineage
 from ..state.task_input import graph_of, routed_on
+from .deep_agents import is_refusal
 from .tools_run import name_of
 
 # What LangChain puts before the reason in a failed call's result, which would fill the whole quote.
@@ -109,7 +110,8 @@ class Exchange:
         return Act(kind="blocked" if self.failed(at) else "responded", tool=call.name, by=by, text=self.text(at))
 
     def failed(self, at: int) -> bool:
-        return bool(self.messages[at].get("status") == "error")
+        result = self.messages[at]
+        return result.get("status") == "error" or is_refusal(result.get("name"), text_of(result))
 
     def own_results(self) -> list[int]:
         """Where the tool results are that this task added."""

@@ -9,6 +9,7 @@ from langchain.agents.middleware import (
     HumanInTheLoopMiddleware,
     ModelCallLimitMiddleware,
     ModelRetryMiddleware,
+    PIIMiddleware,
     ToolCallLimitMiddleware,
     after_model,
     before_model,
@@ -374,3 +375,62 @@ def test_parallel_results_do_not_all_claim_one_place_in_the_conversation(thread)
         ("messages[-1].name", '"pay"'),
         ("messages[-1].name", '"ping"'),
     ]
+
+
+def test_return_direct_beside_another_call(thread):
+    both = [PING, ("quote", {})]
+    assert said(thread(create_agent(model(both, "Done"), [ping, quote])))[1:3] == [
+        "tools → model: ping returned, so the model goes on.",
+        "tools → model: quote has return_direct, but was called together with ping, which does not, "
+        "so the model goes on.",
+    ]
+    assert said(thread(create_react_agent(model(both), [ping, quote])))[1] == (
+        "tools → END: ping returned. quote has return_direct, so the result ends the run."
+    )
+
+
+def test_a_count_says_when_it_includes_blocked_calls(thread):
+    agent = create_agent(model([PING], [PING], [PING], "No"), [ping], middleware=[ToolCallLimitMiddleware(run_limit=1)])
+    assert [line.partition("blocked ping: ")[2] for line in said(thread(agent))[2:4]] == [
+        "2 tool calls would exceed run_limit (1), so the model goes on.",
+        "3 tool calls, counting those blocked earlier, would exceed run_limit (1), so the model goes on.",
+    ]
+
+
+@before_model(can_jump_to=["end"])
+def by_class(state, runtime):
+    used = sum(isinstance(message, ToolMessage) for message in state["messages"])
+    return {"jump_to": "end"} if used >= 1 else None
+
+
+@before_model(can_jump_to=["end"])
+def by_type(state, runtime):
+    used = sum(message.type == "system" for message in state["messages"])
+    return {"jump_to": "end"} if used < 1 and len(state["messages"]) > 1 else None
+
+
+@pytest.mark.parametrize(("counter", "count"), [(by_class, 1), (by_type, 0)])
+def test_a_count_of_messages_marks_their_list(thread, counter, count):
+    shown = thread(create_agent(model([PING]), [ping], middleware=[counter]))
+    assert f"used (from messages) was {count} and passed" in said(shown)[-1]
+    assert [cause.name for cause in decision_view(shown.decisions()[-1]).causes] == ["jump_to", "messages"]
+
+
+@pytest.mark.parametrize(("text", "is_idle"), [("Hello", True), ("I am ada@example.com", False)])
+def test_a_library_hook_that_lets_the_run_go_on_is_no_decision(thread, text, is_idle):
+    shown = thread(create_agent(model("Hi"), [ping], middleware=[PIIMiddleware("email")]), given={"messages": [text]})
+    assert said(shown) == ["model → END: The model answered without calling a tool."]
+    assert shown.is_idle(visit_of(shown.recording, "PIIMiddleware[email].before_model")) == is_idle
+
+
+def test_a_tool_that_asks_for_the_end(thread):
+    def stop(call: Annotated[str, InjectedToolCallId]) -> Command:
+        """Stop."""
+        return Command(goto=END, update={"messages": [ToolMessage("ok", tool_call_id=call)]})
+
+    assert (
+        said(thread(by_hand([stop], [("stop", {})])))[1] == "act → END: The model called stop(), which ended the run."
+    )
+    assert said(thread(by_hand([stop], [("stop", {})], "Done").add_edge("act", "chat")))[1] == (
+        "act → END: The model called stop(), which asked for END, but that does not stop the node's other edges."
+    )

@@ -95,3 +95,13 @@ def test_a_handoff_s_diff_leads_to_its_update_and_blames_no_key_of_the_library_s
     tools = next(visit for visit in shown.timeline.walk() if visit.task.node == "tools")
     assert diff_view(shown, tools.step, tools.task).passed_up.words == "supervisor, step 1"
     assert [finding.code for finding in shown.findings if finding.severity != "note"] == []
+
+
+def test_a_supervisor_forwards_a_reply(thread):
+    boss = model([("transfer_to_math", {})], [("forward_message", {"from_agent": "math"})])
+    tools = [supervisor.handoff.create_forward_message_tool()]
+    team = supervisor.create_supervisor([create_agent(model("4"), [], name="math")], model=boss, tools=tools)
+    assert said(thread(team))[-1] == (
+        'supervisor/tools → END: The model called forward_message(from_agent="math"), which passed on the last reply '
+        "of math and ended the run."
+    )

@@ -7,6 +7,7 @@ from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import BaseTool
 
 from ....analysis.agents import langchain_agent, langgraph_prebuilt
+from ....analysis.agents.deep_agents import is_refusal
 from ....model.decisions import Decision
 from ....model.paths import StatePath
 from ....model.values import MISSING, Json, to_json
@@ -60,7 +61,8 @@ def _likely_call(scene: RouterScene, messages: Sequence[Any]) -> tuple[str, Any]
     """The last call of one of its own tools that worked. Failing that, a new one of a tool that has not failed."""
     nodes = scene.exits.graph.nodes.values()
     tools = {name: tool for node in nodes for name, tool in agent_parts.tools_of(node.bound).items()}
-    failed = {one.tool_call_id for one in messages if isinstance(one, ToolMessage) and one.status == "error"}
+    results = (one for one in messages if isinstance(one, ToolMessage))
+    failed = {it.tool_call_id for it in results if it.status == "error" or is_refusal(it.name, str(it.content))}
     calls = [call for _, reply in _replies(messages) for call in reply.tool_calls if call["name"] in tools or not tools]
     if worked := [call for call in calls if call["id"] not in failed]:
         return worked[-1]["name"], worked[-1]["args"]
