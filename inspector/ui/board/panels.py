@@ -93,7 +93,8 @@ class Panels:
             fields = {cause.field for decision in self.decisions for cause in decision.explanation.driven_by}
             return state_html(self.shown.state(self.step), fields, recording.sent(self.step, self.task))
         if name == "calls":
-            return calls_html(attempt_views(self.attempts, prompt_changes(recording, self.outline.visits, self.visit)))
+            changes = prompt_changes(recording, self.outline.visits, self.visit)
+            return calls_html(attempt_views(self.attempts, changes, can_run=self.can_run))
         if name == "code":
             graph = graph_of(recording, self.step)
             called = {call.name for attempt in self.attempts for call in attempt.calls if call.kind == "tool"}
