@@ -11,6 +11,7 @@ from langgraph.channels import DeltaChannel
 from langgraph.graph import MessagesState, add_messages
 from langgraph.prebuilt import ToolNode
 
+from inspector.model.previews import preview
 from inspector.present.folding import Folding
 from inspector.present.html.results_html import comparison_html
 from inspector.present.labels import input_label, short_names
@@ -198,7 +199,7 @@ def test_the_report_hides_idle_cards_and_marks_turns(thread):
     ],
 )
 def test_a_run_is_labelled_by_its_first_message(given, label):
-    assert input_label(given, 20) == label
+    assert input_label(preview(given, 2000), 20) == label
 
 
 @pytest.mark.parametrize(
