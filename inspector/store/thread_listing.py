@@ -51,7 +51,7 @@ class Listing:
         threads = list(self._heads.keys() | self._launches.keys())
         statuses, saver = self._statuses(threads, exact=False), self._saver
         edits = sa.select(THREADS.c.thread_id, THREADS.c.revision)
-        revisions = dict(saver.connection.execute(edits).tuples().all()) if saver.layout.trace else {}
+        revisions = {row[0]: row[1] for row in saver.connection.execute(edits)} if saver.layout.trace else {}
         launches = {thread: launch.id for thread, launch in self._launches.items()}
         parts = self._heads, statuses, revisions, launches
         return {thread: hash(tuple(part.get(thread) for part in parts)) for thread in threads}

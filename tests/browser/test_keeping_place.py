@@ -5,7 +5,7 @@ import re
 from playwright.sync_api import expect
 
 from tests.browser.driving import CASES, inspector
-from tests.worker.helpers import write
+from tests.worker.helpers import eventually, write
 
 SCORE = CASES / "bugs" / "score_on_wrong_scale.py"
 LONG = """
@@ -17,6 +17,14 @@ LONG = """
             time.sleep(0.05)
 
     graph = chain(*(f"node_{number}" for number in range(10)), "slow", "ask", slow=slow, ask=ask)
+    INPUT = {"text": "hi"}
+"""
+GATED = """
+    while os.path.exists("gate"):
+        open("loading", "w").close()
+        time.sleep(0.05)
+
+    graph = chain("only")
     INPUT = {"text": "hi"}
 """
 
@@ -109,3 +117,29 @@ def test_a_restart_keeps_the_breakpoints_and_offers_the_paused_run(serve, visit,
         expect(other.dialog).to_have_count(0)
     other.has_status("finished")
     expect(app.dialog).to_contain_text("answered meanwhile")
+
+
+def test_a_new_run_is_shown_after_a_picker_was_used_and_its_dialog_closed_too_soon(serve, visit, tmp_path):
+    write(tmp_path / "gated.py", GATED)
+    inspector(tmp_path, "run", SCORE, "--thread", "scored")
+    inspector(tmp_path, "run", "gated.py", "--thread", "old")
+    app = visit(serve("gated.py"), "?run=old")
+    app.pick("Graph", "score_on_wrong_scale")
+    app.at("step 6")
+    app.pick("Run", "scored")  # the same again, so the picker keeps the focus
+    expect(app.page.get_by_role("option")).to_have_count(0)
+    app.page.keyboard.press("ArrowLeft")
+    app.at("step 5")
+
+    app.click("New run")
+    app.dialog.get_by_role("button", name="Run", exact=True).wait_for()
+    app.settle()
+    (tmp_path / "gate").touch()
+    app.click("Run", app.dialog)
+    eventually((tmp_path / "loading").exists)
+    app.page.keyboard.press("Escape")  # a rerun, which overtakes the script that is starting the run
+    expect(app.dialog).to_have_count(0)
+    app.settle()
+    (tmp_path / "gate").unlink()
+    app.at("only")
+    expect(app.page).not_to_have_url(re.compile("run=(old|scored)"))
