@@ -35,6 +35,8 @@ COMMANDS: Final = {
     "check": "diagnose_commands",
     "export": "export_commands",
     "test": "export_commands",
+    "delete": "tending_commands",
+    "prune": "tending_commands",
 }
 _OWN_FLAGS: Final = ("-h", "--help", "--version")
 

@@ -49,10 +49,17 @@ class _Notes:
                     _say(note.problem)
 
 
-@click.command("record", context_settings={"allow_interspersed_args": False}, options_metavar="[--db DB] --")
+@click.command("record", context_settings={"allow_interspersed_args": False}, options_metavar="[OPTIONS] --")
 @click.option("--db", metavar="DB", help="A SQLite file or a database URL. Default: the workspace.")
+@click.option(
+    "--sample",
+    type=click.FloatRange(0, 1),
+    default=1.0,
+    metavar="SHARE",
+    help="Keep this share of threads, and every failure.",
+)
 @click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED, metavar="COMMAND ...")
-def record_command(db: str | None, command: tuple[str, ...]) -> int:
+def record_command(db: str | None, sample: float, command: tuple[str, ...]) -> int:
     """Run any command, and record every graph that it runs.
 
     For example: graph-inspector record -- python app.py
@@ -65,26 +72,27 @@ def record_command(db: str | None, command: tuple[str, ...]) -> int:
         path = Path(folder, "notes")
         with path.open("w+b") as file:
             notes = _Notes(file)
-            status = run_in_foreground(command, _environment(address, path), notes.read)
+            status = run_in_foreground(command, _environment(address, path, sample), notes.read)
             notes.read()
     try:
-        _say(_summary(common, new_runs, notes))
+        _say(_summary(common, new_runs, notes, sample))
     except InspectorError as error:
         _say(f"The stored runs could not be counted. {error}")
     return end_like(status)
 
 
-def _environment(db: str, notes: Path) -> dict[str, str]:
+def _environment(db: str, notes: Path, sample: float) -> dict[str, str]:
     outer = os.environ.get("GRAPH_INSPECTOR_RECORD_NOTES", "")  # a `record` around this one is told as well
     return os.environ | {
         **loan_variables(),
         "PYTHONPATH": os.pathsep.join(filter(None, (str(_STARTUP), os.environ.get("PYTHONPATH")))),
         "GRAPH_INSPECTOR_RECORD_DB": db,
+        "GRAPH_INSPECTOR_RECORD_SAMPLE": str(sample),
         "GRAPH_INSPECTOR_RECORD_NOTES": f"{notes}\n{outer}",
     }
 
 
-def _summary(common: Common, new_runs: NewRuns, notes: _Notes) -> str:
+def _summary(common: Common, new_runs: NewRuns, notes: _Notes, sample: float) -> str:
     """Counted in the database, so that it holds for a process that was killed in the middle of a run."""
     calls = new_runs.made_by(notes.pids)
     if runs := len(set(calls)):
@@ -93,6 +101,8 @@ def _summary(common: Common, new_runs: NewRuns, notes: _Notes) -> str:
         return f"Stored {stored} in {location_of(common.db).label}. Open {them} with: {common.command('open')}"
     if notes.problems:
         return "Stored 0 runs, for the reason above."
+    if notes.pids and sample < 1:
+        return "Stored 0 runs. None failed, and none was in the sample."
     if notes.pids:
         return (
             "Stored 0 runs. LangGraph was imported, so most likely no graph was called, or it ran on a server."

@@ -222,6 +222,7 @@ class Launch(Record, frozen=True, kw_only=True):
     config: dict[str, Json] = {}  # the `configurable` values
     context: Json = None
     reuse: Reuse | None = None
+    owns_checkpoints: bool | None = None  # False when the application's own saver writes them here; None if not known
     masked: bool = False  # it is from an export in which secrets were masked
     files: dict[str, str] = {}  # the user's source files, with the SHA-256 of each
     environment: EnvironmentSecrets = EnvironmentSecrets()

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from ..analysis.replay.first_difference import Difference
 from ..analysis.replay.report import ReplayReport, Tally
+from ..model.removals import Removal, Verdict
 from ..model.values import Json, Value, to_json
 from .json_documents import Document
 from .labels import failure_label
@@ -58,4 +59,16 @@ def _difference(found: Difference) -> Document:
         "before": to_json(sides[0]),
         "after": to_json(sides[1]),
         "changes": changes,
+    }
+
+
+def removal_document(verdicts: Sequence[Verdict], removal: Removal | None) -> Document:
+    """Of `delete` and `prune`."""
+    removed = set(removal.threads if removal else ())
+    return {
+        "runs": [
+            {"thread": run.thread, "removed": run.thread in removed, "spared": spared or None, "checkpoints": is_ours}
+            for run, spared, is_ours in verdicts
+        ],
+        "bytes_freed": removal.bytes_freed if removal else 0,
     }

@@ -124,7 +124,7 @@ class _Copy:
             topologies = {key: trace.topology(key) for key in {stored.topology for stored in launches}}
         for launch, key in launches:
             topology = topologies[key]
-            launch = replace(self._rewritten(self._settled(launch)), thread=self.rows.thread)
+            launch = replace(self._rewritten(self._settled(launch)), thread=self.rows.thread, owns_checkpoints=True)
             launch = replace(launch, masked=True) if self.rewrite else launch
             self.rows.add_launch(launch, topology and self._rewritten(topology))
         for attempts in self.recording.all_attempts().values():

@@ -3,7 +3,7 @@
 import hashlib
 import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,11 +15,12 @@ from ...model.previews import clean_text
 from ...model.topology import Source, Topology
 from ...model.trace import Attempt, Launch
 from ...model.values import Json
-from ..checkpoints.saver_queries import CHECKPOINTS, POSTGRES_BLOBS, POSTGRES_WRITES, SQLITE_WRITES
+from ..checkpoints.saver_queries import POSTGRES_WRITES, SQLITE_WRITES
 from ..connections import Connections
 from ..location import Location, locate
 from ..long_term import delete_items
 from ..schema import ATTEMPTS, FORMAT, FORMAT_VERSION, LAUNCHES, TEXT_USES, TEXTS, THREADS, TRACE, read_layout
+from ..tending import TEXTS_LOCK, delete_threads
 from .claims import refuse_rivals
 from .shared_values import referring
 from .trace_format import SHARED, dump, dump_decisions
@@ -102,6 +103,8 @@ class TraceRows:
 
     def _add_texts(self, texts: dict[str, str]) -> None:
         if keys := sorted(texts):  # in one order, or two Postgres writers could deadlock
+            if self.connection.dialect.name == "postgresql":
+                self.connection.execute(sa.select(sa.func.pg_advisory_xact_lock_shared(TEXTS_LOCK)))
             self.connection.execute(_ADD_TEXT, [{"hash": key, "data": texts[key]} for key in keys])
             self.connection.execute(_ADD_USE, [{"thread_id": self.thread, "hash": key} for key in keys])
 
@@ -166,18 +169,6 @@ class TraceWriter:
         with self.rows(thread) as rows:
             rows.annotate(name, note)
 
-    def delete(self, thread: str) -> None:
-        """Remove a thread's checkpoints and its trace."""
-        with self.rows(thread) as rows:
-            layout = read_layout(rows.connection, self.location.label)
-            tables: list[sa.TableClause] = [LAUNCHES, ATTEMPTS, TEXT_USES, THREADS]
-            if layout.checkpoints:
-                tables += [CHECKPOINTS, *((POSTGRES_WRITES, POSTGRES_BLOBS) if layout.postgres else (SQLITE_WRITES,))]
-            for table in tables:
-                rows.connection.execute(table.delete().where(table.c.thread_id == thread))
-            rows.connection.execute(TEXTS.delete().where(TEXTS.c.hash.not_in(sa.select(TEXT_USES.c.hash))))
-            rows.stored.clear()
-
     def forget_output(self, thread: str, task_ids: Collection[str]) -> None:
         """Remove what unfinished tasks returned, which a saver would keep in place of what they return next."""
         with self.rows(thread) as rows:
@@ -187,10 +178,26 @@ class TraceWriter:
             rows.connection.execute(table.delete().where(*is_output))
             rows.touch()
 
+    def delete(self, thread: str) -> None:
+        """Remove a thread's checkpoints and its trace."""
+        delete_threads(self, [thread], with_checkpoints=[thread])
+
     def clear_store(self) -> None:
         """Remove every item of the long-term store."""
-        with self._lock, self._connections.transaction() as connection:
+        with self.transaction() as connection:
             delete_items(connection)
+
+    @contextmanager
+    def transaction(self, forgetting: Collection[str] = ()) -> Iterator[sa.Connection]:
+        """On several threads. The texts that those in `forgetting` have stored must be stored again."""
+        with self._lock, self._connections.transaction() as connection:
+            for thread in forgetting:
+                self._stored.pop(thread, None)
+            yield connection
+
+    def raw(self) -> AbstractContextManager[Any]:
+        """A driver's connection in autocommit mode."""
+        return self._connections.raw()
 
     def close(self) -> None:
         self._connections.close()

@@ -22,10 +22,11 @@ from typing import Any
 
 
 class AutoRecord:
-    def __init__(self, pregel: Any, db: str, notes: str, variables: dict[str, str]) -> None:
+    def __init__(self, pregel: Any, db: str, notes: str, sample: str, variables: dict[str, str]) -> None:
         self._pregel = pregel
         self._db = db
         self._notes = notes
+        self._sample = sample
         self._variables = variables
         self._lock = threading.RLock()
         self._started = False
@@ -68,7 +69,8 @@ class AutoRecord:
                 warnings.simplefilter("ignore")  # warnings from our imports are not the program's
                 spec.loader.exec_module(guest)
                 guest.leave_environment_unchanged()
-                guest.load("worker.record.in_process.recorded_graph").record_every_graph(self._db, self._note)
+                recording = guest.load("worker.record.in_process.recorded_graph")
+                recording.record_every_graph(self._db, self._note, float(self._sample))
         except getattr(guest, "Unsupported", ()) as error:
             self._note(f"{error} The program runs on unrecorded.")
         except Exception as error:

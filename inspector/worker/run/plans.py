@@ -186,6 +186,7 @@ def _plan(
         config=as_json(config),
         context=as_json(context),
         files=loaded_files(),
+        owns_checkpoints=True,
     )
     return Plan(loaded, launch, checked_context(loaded.graph, context))
 

@@ -55,6 +55,7 @@ class _PregelLoader:
 _SETTINGS = (
     os.environ.get("GRAPH_INSPECTOR_RECORD_DB"),
     os.environ.get("GRAPH_INSPECTOR_RECORD_NOTES"),
+    os.environ.get("GRAPH_INSPECTOR_RECORD_SAMPLE") or "1",
     {name: value for name, value in os.environ.items() if name.startswith("GRAPH_INSPECTOR_")},
 )
 _FINDER = _PregelFinder()

@@ -1,5 +1,6 @@
 """What the calls of a recorded graph share: its instrumented nodes, and the way to its database."""
 
+import hashlib
 import os
 import sys
 import warnings
@@ -31,8 +32,10 @@ class RecordedRun:
 class Outlet:
     """A database to record in. Its first fault is a warning, and each run stored in it goes to `on_stored`."""
 
-    def __init__(self, db: str | Path, on_stored: Callable[[RecordedRun], None]) -> None:
+    def __init__(self, db: str | Path, on_stored: Callable[[RecordedRun], None], sample: float = 1.0) -> None:
         self.db = str(db)
+        self._sample = sample
+        self._failed: set[str] = set()  # threads outside the sample that were stored all the same
         with carrying_on("locating the database"):  # reported at the first call
             self.db = locate(db).address
         self.on_stored = on_stored
@@ -44,6 +47,16 @@ class Outlet:
         if self._outbox is None or self._outbox.pid != os.getpid():
             self._outbox = outbox_for(self.db)
         return self._outbox
+
+    def is_sampled(self, thread: str) -> bool:
+        """By the thread's id, so that every turn and every process agrees, and `random` is left alone."""
+        digest = hashlib.sha256(thread.encode(errors="replace")).digest()
+        return int.from_bytes(digest[:4]) < self._sample * 2**32 or thread in self._failed
+
+    def keep(self, thread: str) -> None:
+        """What follows a stored failure is stored too."""
+        if not self.is_sampled(thread):
+            self._failed.add(thread)
 
     def on_fault(self, error: Exception) -> None:
         self.warn(summary(error))

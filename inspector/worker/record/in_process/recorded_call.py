@@ -30,6 +30,7 @@ from ..output_capture import capturing_output
 from ..recorder import RECORDER, RECORDER_PREFIX, Recorder, new_launch
 from ..saving.delivery import Delivery
 from ..saving.mirror_saver import MirrorSaver
+from .deletions import follow_deletions
 from .graph_session import GraphSession, RecordedRun
 
 _INPUT_BUDGET = 20_000
@@ -128,7 +129,8 @@ class RecordedCall:
             files=origin.files(topology),
         )
         outlet = self.session.outlet
-        delivery = Delivery(outlet.outbox(), launch, outlet.on_fault)
+        follow_deletions(theirs, outlet)
+        delivery = Delivery(outlet.outbox(), launch, outlet.on_fault, is_sampled=outlet.is_sampled(launch.thread))
         recorder = Recorder(delivery, launch, topology, outlet.on_fault)
         saver = MirrorSaver(recorder, delivery, theirs)
         twin = recording_copy(graph, nodes, recorder)
@@ -173,6 +175,7 @@ class RecordedCall:
     def _announce(self) -> None:
         if self._recorder:
             outlet = self.session.outlet
+            outlet.keep(self._recorder.launch.thread)
             try:
                 outlet.on_stored(RecordedRun(outlet.db, self._recorder.launch.thread))
             except Exception as error:

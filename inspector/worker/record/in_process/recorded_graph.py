@@ -17,6 +17,7 @@ from ....locations import workspace_database
 from ...compat import graph_parts, task_config
 from ...compat.graph_parts import Graph
 from ..recorder import RECORDER_PREFIX
+from .deletions import follow_deletions
 from .graph_session import GraphSession, Outlet, RecordedRun
 from .graph_source import GraphSource
 from .recorded_call import RecordedCall, config_of_call
@@ -32,19 +33,25 @@ That is in the caller's thread, or later and in ours if the database was locked 
 """
 
 
-def record(graph: G, db: str | Path | None = None, *, name: str | None = None, target: str | None = None) -> G:
+def record(
+    graph: G, db: str | Path | None = None, *, name: str | None = None, target: str | None = None, sample: float = 1.0
+) -> G:
     """A graph that behaves like `graph`, and whose runs are stored in `db`, by default the workspace.
 
     `name` is what its runs are listed as. `target` loads it again for a resume or fork, and is usually worked out.
+    `sample` is the share of threads to keep. A call that fails is always kept.
     """
     if not isinstance(graph, Pregel):
         advice = "Compile it first: record(builder.compile())." if hasattr(graph, "compile") else "Pass it a graph."
         raise InputError(f"record() takes a compiled graph, not a {type(graph).__name__}.", advice)
+    if type(sample) not in (int, float) or not 0 <= sample <= 1:
+        raise InputError(f"sample is {sample!r}.", "Give a share from 0 to 1, such as 0.1.")
     plain = graph_parts.unrecorded(graph)
     original = type(plain)
     session = GraphSession(
-        Outlet(db or workspace_database(), _announce), GraphSource(plain, sys._getframe(1), name, target)
+        Outlet(db or workspace_database(), _announce, sample), GraphSource(plain, sys._getframe(1), name, target)
     )
+    follow_deletions(plain.checkpointer, session.outlet)
 
     def stream(self: Graph, input: Any, config: RunnableConfig | None = None, **options: Any) -> Iterator[Any]:
         call = RecordedCall(session, graph_parts.unrecorded(self), input, config_of_call(config), options)
@@ -61,9 +68,9 @@ def record(graph: G, db: str | Path | None = None, *, name: str | None = None, t
     return cast(G, recorded)
 
 
-def record_every_graph(db: str, on_loss: Callable[[str], None] | None = None) -> None:
+def record_every_graph(db: str, on_loss: Callable[[str], None] | None = None, sample: float = 1.0) -> None:
     """From now on, record each outermost call of any graph in this process, unless `record()` already does."""
-    outlet = Outlet(db, _announce)
+    outlet = Outlet(db, _announce, sample)
     outlet.on_loss = on_loss
     # Weak, since a session would keep its graph alive. Its cycle in `kept` makes it last until the next collection.
     sessions: weakref.WeakValueDictionary[tuple[int, ...], GraphSession] = weakref.WeakValueDictionary()
@@ -97,6 +104,14 @@ def record_every_graph(db: str, on_loss: Callable[[str], None] | None = None) ->
     # Every other way to call a graph is built on these two.
     for name, streamed in (("stream", RecordedCall.stream), ("astream", RecordedCall.astream)):
         setattr(Pregel, name, recording(getattr(Pregel, name), streamed))
+    validate = Pregel.validate
+
+    @functools.wraps(validate)
+    def compiled(self: Graph) -> Graph:
+        follow_deletions(self.checkpointer, outlet)  # a program may delete a thread before it calls any graph
+        return validate(self)
+
+    Pregel.validate = compiled  # type: ignore[method-assign]
 
 
 def last_run(graph: Graph) -> RecordedRun | None:

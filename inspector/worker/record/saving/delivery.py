@@ -1,6 +1,7 @@
 """What one recorded call sends to the database, and what is stored about it when that is cut short."""
 
 import os
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 
@@ -12,20 +13,27 @@ from ....model.trace import Attempt, Launch
 from ....store.trace.trace_format import dump
 from ...failures import summary
 from .destination import Destination
-from .outbox import Outbox, QueuedWrite
+from .outbox import MAX_HELD_BYTES, Outbox, QueuedWrite
 
 
 class Delivery:
     """Stands in for a `TraceWriter`. Only `wait` and `await_` wait for the database."""
 
-    def __init__(self, outbox: Outbox, launch: Launch, on_fault: Callable[[Exception], None]) -> None:
+    def __init__(
+        self, outbox: Outbox, launch: Launch, on_fault: Callable[[Exception], None], *, is_sampled: bool = True
+    ) -> None:
+        """A call that is not in the sample is held in memory, and stored only if it fails."""
         self.outbox = outbox
+        self.owns_checkpoints: bool | None = None  # known once the first is stored
+        self._held: list[QueuedWrite] | None = None if is_sampled else []
+        self._held_size = 0
         self.is_cut = False  # nothing more is accepted
         self.is_listed = False  # the launch is in the database
         self._is_broken = False  # a write has failed, so those queued behind it are dropped
         self.launch = launch
         self._on_fault = on_fault
         self._last: QueuedWrite | None = None
+        self._sending = threading.RLock()
         self._notice: QueuedWrite | None = None
 
     def begin(self, launch: Launch, topology: Topology) -> None:
@@ -38,7 +46,13 @@ class Delivery:
         self.send(write)
 
     def update(self, launch: Launch) -> None:
-        self.send(lambda it: it.writer.update(launch), is_bounded=False)
+        if launch.status == "failed":
+            self._release()
+        self.send(
+            lambda it: it.writer.update(replace(launch, owns_checkpoints=self.owns_checkpoints)), is_bounded=False
+        )
+        if launch.ended and self._held:
+            self._held.clear()
 
     def set_topology(self, launch: Launch, topology: Topology) -> None:
         self.send(lambda it: it.writer.set_topology(launch, topology), on_error=self._on_trace_error)
@@ -61,8 +75,22 @@ class Delivery:
             self.cut(_overflow())
             return
         queued = QueuedWrite(lambda it: None if self._is_broken else write(it), on_error or self._break, size)
-        self.outbox.post(queued)
-        self._last = queued
+        with self._sending:
+            if self._held is None:
+                self.outbox.post(queued)
+                self._last = queued
+                return
+            self._held.append(queued)
+            self._held_size += size
+            if self._held_size > MAX_HELD_BYTES:  # too large to hold, and it may yet fail
+                self._release()
+
+    def _release(self) -> None:
+        with self._sending:
+            held, self._held = self._held or [], None
+            for queued in held:
+                self.outbox.post(queued)
+                self._last = queued
 
     def cut(self, error: Exception) -> None:
         """Stop recording this call. What was sent before is kept, and the run is listed as incomplete."""
@@ -105,8 +133,8 @@ class Delivery:
 
     @property
     def is_lost(self) -> bool:
-        """Whether nothing of the call is stored, nor will be."""
-        return self._is_broken and not self.is_listed
+        """Whether nothing of the call is stored, nor will be unless it fails."""
+        return self._held is not None or (self._is_broken and not self.is_listed)
 
     @property
     def _is_inherited(self) -> bool:

@@ -210,6 +210,7 @@ class MirrorSaver(RecordingSaver):
                 return
             if self._is_shared is None:
                 self._is_shared = destination.holds(self.recorder.launch.thread, checkpoint["id"])
+            self._delivery.owns_checkpoints = not self._is_shared
             if self._is_shared:
                 return
             if self._delivery.outbox.is_postgres and int in map(type, checkpoint["channel_versions"].values()):
