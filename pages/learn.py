@@ -13,6 +13,8 @@ from inspector.ui.sections.lesson_section import show_lesson
 from inspector.ui.session import workspace
 from inspector.workspace.chosen_code import sample_model_note
 
+_START_OVER = "Forget this lesson's answers and chat history, and run its code afresh."
+
 
 def go_to(lesson: Lesson | None) -> None:
     st.query_params.from_dict({"lesson": lesson.slug} if lesson else {})
@@ -42,7 +44,10 @@ def session_of(lesson: Lesson) -> LessonSession:
 
 def take(lesson: Lesson, following: Lesson | None) -> None:
     session = session_of(lesson)
-    st.button("All lessons", icon=":material/arrow_back:", type="tertiary", on_click=go_to, args=(None,))
+    with st.container(horizontal=True, gap="medium"):  # first, so that a lesson whose code fails has them too
+        st.button("All lessons", icon=":material/arrow_back:", type="tertiary", on_click=go_to, args=(None,))
+        if st.button("Start over", icon=":material/restart_alt:", type="tertiary", help=_START_OVER):
+            start_over(session)
     st.subheader(as_label(lesson.title), anchor=False)
     # A link may name a lesson, so one that is not ours runs its code only after a click.
     if not session.started and not lesson.bundled:
@@ -58,7 +63,6 @@ def take(lesson: Lesson, following: Lesson | None) -> None:
             st.markdown(":green-badge[✓ Lesson complete]", width="content")
             if following:
                 st.button(f"Next: {as_label(following.title)}", type="primary", on_click=go_to, args=(following,))
-            st.button("Start over", on_click=start_over, args=(session,))
 
 
 def start_over(session: LessonSession) -> None:

@@ -18,9 +18,11 @@ from ..model.runs import EDIT
 from ..model.timeline import Visit
 from ..model.topology import END, START, Scope, Source, Topology
 from ..present.origins.chain_view import origin_view
+from ..workspace.typed_values import parse_replacement
 from .parts import ChangeField, Find, PosedExercise, Predict, Scene, Verdict
 
 _LONGEST_PATH = 8
+_FLAGS = {"yes": True, "true": True, "no": False, "false": False}
 _MEND = "Mend the lesson, or the graph that it names."
 
 
@@ -74,6 +76,16 @@ class Judge:
             raise InputError(f"the run goes straight to {part.reach!r} with no change.", _MEND)
         fields = _labelled(field.name for field in self._graph(scene.visit).fields)
         return PosedExercise(scene=scene, choices=fields, sources=self._deciding_code(scene.visit))
+
+    def edit(self, part: ChangeField, field: str, typed: str) -> Edit:
+        """What a learner means by typing that over a field. For a flag, yes and no are as good as true and false."""
+        visit = self.scene(part.node, part.visit).visit
+        old = self._recording.state(visit.step).values.get(field)
+        declared = next((one.type for one in self._graph(visit).fields if one.name == field), "")
+        word = typed.strip().casefold()
+        if word in _FLAGS and (isinstance(old, bool) or declared.startswith("bool")):
+            return Edit(path=field, value=_FLAGS[word])
+        return Edit(path=field, value=parse_replacement(typed, old, declared, f"The value for {field}"))
 
     def judge_change(self, part: ChangeField, edit: Edit, fork: "Judge") -> Verdict:
         """`fork` is this run, forked with `edit` after the part's visit."""

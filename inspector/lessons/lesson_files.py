@@ -13,6 +13,7 @@ import msgspec
 from markdown_it import MarkdownIt
 from msgspec.structs import replace
 
+from ..analysis.findings import CODES
 from ..errors import InputError, NotFoundError
 from ..locations import SAMPLES
 from ..model.record import Record
@@ -155,9 +156,14 @@ def _sections(file: Path, lines: list[str], start: int) -> Iterator[tuple[int, t
     at = start
     for token in MarkdownIt().parse("\n" * start + "\n".join(lines[start:])):
         words = token.info.split()
-        if token.type != "fence" or not token.map or len(words) != 2 or words[0].lower() != "toml":
+        if token.type != "fence" or not token.map:
             continue
         first, after = token.map
+        if len(words) != 2 or words[0].lower() != "toml":
+            if kind := next((word for word in re.findall(r"\w+", token.info.lower())[:2] if word in _KINDS), None):
+                cause = f"a block fenced `{token.info.strip()}` would only be shown as code."
+                raise lesson_error(file, first + 1, cause, f"Open it with {token.markup}toml {kind}.")
+            continue
         if words[1] not in _KINDS:
             raise lesson_error(file, first + 1, f"`{words[1]}` is not a kind of block.", _suggest(words[1], _KINDS))
         if token.level:
@@ -219,6 +225,9 @@ def _about(run: LessonRun, kind: type[Part], block: _Block) -> Part:
 
 
 def _check_find(find: Find, block: _Block) -> None:
+    for key, code in (("code", find.code), *((code, code) for code in find.choices)):
+        if code and code not in CODES:
+            block.fail(key, f"`{code}` is not a finding's code.", _suggest(code, CODES))
     if (find.path or find.text) and not (find.path and find.text.strip() and find.node):
         block.fail("path" if find.path else "text", "`node`, `path` and `text` go together.", _SEE_DOCS)
     if find.node and (find.pick != "field" or find.code):

@@ -1,28 +1,34 @@
 """Records a lesson's runs and forks, each once.
 
 Each has a thread of its own, named after all that went into it. A turn, resume or fork goes on in a copy of the thread
-before it, so the earlier parts of a lesson keep showing what they showed.
+before it, so the earlier parts of a lesson keep showing what they showed. Likewise each has its own copy of the chat
+histories that the samples keep outside of checkpoints.
 """
 
 import hashlib
 import os
+import shutil
 import threading
 from contextlib import closing, suppress
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from ..errors import InputError, InspectorError, NotFoundError, WorkerError
 from ..model.protocol.control import Edit, Fork, Order, Pace, Resume, Start
 from ..model.recording import Recording
 from ..model.values import Json
 from ..store import Database, copy_thread, open_database, open_for_writing
+from ..text_files import digest
+from ..workspace.workers.interpreters import OURS
 from ..workspace.workers.live_run import LiveRun
 from .lesson_files import file_of
 from .parts import Lesson, LessonRun, RunSize
 
 _TIMEOUT = 300
 _MODEL_VARIABLE = "GRAPH_INSPECTOR_MODEL"
+_HISTORY_VARIABLE = "GRAPH_INSPECTOR_HISTORY_URL"
 _RECORDING = threading.RLock()  # two tabs may open the same lesson at once
 
 
@@ -31,6 +37,7 @@ class LessonRuns:
         self._runs = lesson.runs
         self._prefix = f"lesson-{lesson.slug}"
         self._db = str(db.resolve())
+        self._histories = db.resolve().with_name("lesson_chats")
         open_for_writing(self._db).close()
         self.database: Database = open_database(self._db)
         self._recorded: list[Recording] = []
@@ -73,8 +80,8 @@ class LessonRuns:
     def _run(self, run: LessonRun, before: Recording | None) -> Recording:
         file = file_of(run.graph)
         origin = (before and before.run.thread, file and file.read_bytes(), os.environ.get(_MODEL_VARIABLE))
-        digest = _digest(origin, run.kind, run.graph, run.input, run.config, run.context, run.max_steps)
-        thread = f"{self._prefix}-run{run.run + 1}-{digest}"
+        made_of = _digest(origin, run.kind, run.graph, run.input, run.config, run.context, run.max_steps)
+        thread = f"{self._prefix}-run{run.run + 1}-{made_of}"
         order: Order
         if before and run.kind == "resume":
             order = Resume(db=self._db, thread=thread, target=run.graph, answers=_answers(before, run.input))
@@ -85,15 +92,19 @@ class LessonRuns:
         return self._record(order, run, before)
 
     def _record(self, order: Order, run: LessonRun, before: Recording | None) -> Recording:
+        history = self._history(order.thread)
         with suppress(NotFoundError):
             stored = self.database.recording(order.thread)
-            if len(stored.launches) > (len(before.launches) if before else 0) and stored.launches[-1].ended:
+            has_ended = len(stored.launches) > (len(before.launches) if before else 0) and stored.launches[-1].ended
+            if has_ended and history.exists() and not _is_edited(stored):
                 return stored
-            self._delete(order.thread)  # cut short last time
+            self._delete(order.thread)
         try:
+            self._start_history(history, before or next(reversed(self._recorded[: run.run]), None))
             if before:
                 copy_thread(self.database, before.run.thread, self._db, as_thread=order.thread)
-            _finish(LiveRun(order, Pace(max_steps=run.max_steps)))
+            interpreter = replace(OURS, variables=((_HISTORY_VARIABLE, f"sqlite:///{history}"),))
+            _finish(LiveRun(order, Pace(max_steps=run.max_steps), interpreter))
         except InspectorError:
             self._delete(order.thread)
             raise
@@ -102,6 +113,26 @@ class LessonRuns:
     def _delete(self, thread: str) -> None:
         with closing(open_for_writing(self._db)) as writer:
             writer.delete(thread)
+        self._history(thread).unlink(missing_ok=True)
+
+    def _history(self, thread: str) -> Path:
+        return self._histories / f"{thread}.sqlite"
+
+    def _start_history(self, history: Path, earlier: Recording | None) -> None:
+        try:
+            history.parent.mkdir(exist_ok=True)
+            if earlier and self._history(earlier.run.thread).exists():  # another tab may have started over
+                shutil.copyfile(self._history(earlier.run.thread), history)
+            else:
+                history.write_bytes(b"")
+        except OSError as error:
+            cause = f"{history} cannot be written: {error.strerror}."
+            raise InputError(cause, "Start in a folder that you can write to.") from None
+
+
+def _is_edited(recording: Recording) -> bool:
+    """Whether the graph's file, or a module that it imported, has changed since."""
+    return any(digest(file) != known for launch in recording.launches for file, known in launch.files.items())
 
 
 def _finish(live: LiveRun) -> None:

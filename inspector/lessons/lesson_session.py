@@ -1,7 +1,7 @@
 """One lesson being taken: where to look, what is asked, and whether an answer is right."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from ..analysis.findings import diagnose
@@ -62,10 +62,14 @@ class LessonSession:
         self._judge(self.lesson.parts[0])
 
     def start_over(self) -> None:
-        """Forgets the learner's progress and the recorded runs."""
+        """Forgets the learner's progress, the recorded runs and their chat histories. It runs nothing."""
         self._progress.reset(self.lesson)
         if self._opened:
             self._opened.forget()
+        elif self._db.exists():
+            runs = LessonRuns(self.lesson, self._db)
+            with closing(runs.database):
+                runs.forget()
         self._judges.clear()
 
     def close(self) -> None:
@@ -90,8 +94,24 @@ class LessonSession:
             assert isinstance(part, Find)
             return judge.ask_find(part)
 
+    def edit(self, part: ChangeField, field: str, typed: str) -> Edit:
+        return self._judge(part).edit(part, field, typed)
+
     def answer(self, part: Exercise, answer: str | Edit) -> Verdict:
         """`answer` is one of the question's choices, or an Edit for a change. A right one is remembered."""
+        verdict = self._verdict(part, answer)
+        if verdict.correct:
+            self._progress.mark_solved(self.lesson, part, answer)
+        return verdict
+
+    def solution(self, part: Exercise) -> Verdict | None:
+        """The verdict on the answer that solved it. None for a change that was not kept or is no longer right."""
+        given = self._progress.answer(self.lesson, part)
+        choices = () if isinstance(part, ChangeField) else self.question(part).choices
+        answers = [given] if isinstance(given, Edit) else sorted(choices, key=lambda choice: choice != given)
+        return next((verdict for answer in answers if (verdict := self._verdict(part, answer)).correct), None)
+
+    def _verdict(self, part: Exercise, answer: str | Edit) -> Verdict:
         question, judge = self.question(part), self._judge(part)
         if isinstance(part, ChangeField) and isinstance(answer, Edit):
             fork = self._runs.fork(part.run, question.scene.visit.step.id, answer)
@@ -103,8 +123,6 @@ class LessonSession:
         else:
             wanted = "Give a field and its new value." if isinstance(part, ChangeField) else "Pick one of its choices."
             raise InputError("That is not an answer to this question.", wanted)
-        if verdict.correct:
-            self._progress.mark_solved(self.lesson, part)
         return verdict
 
     def measure(self, part: Measure) -> list[RunSize]:

@@ -48,3 +48,25 @@ def test_a_link_to_a_teachers_lesson_runs_nothing_until_it_is_started(serve, vis
     app.click("Start the lesson")
     expect(app.page.get_by_text("Some prose.")).to_be_visible()
     assert (tmp_path / "imported").exists()
+
+
+def test_start_over_is_offered_at_any_time_and_explanations_outlive_the_tab(serve, visit, tmp_path):
+    (tmp_path / "lessons").mkdir()
+    exercise = '```toml predict\nnode = "judge"\nquestion = "Where to?"\n```\n'
+    (tmp_path / "lessons" / "mine.md").write_text(TEACHERS + exercise)
+    (tmp_path / "lessons" / "mine.py").write_text("import helper\nfrom sample_graphs.rag_qa import graph\n")
+    (tmp_path / "lessons" / "helper.py").write_text("1 / 0\n")
+    server = serve()
+    app = visit(server, "learn?lesson=local-mine")
+    app.click("Start the lesson")
+    expect(app.page.get_by_text("ZeroDivisionError").first).to_be_visible()
+    (tmp_path / "lessons" / "helper.py").write_text("")
+    app.click("Start over")
+    app.click("answer")
+    expect(app.page.get_by_text("Lesson complete")).to_be_visible()
+
+    app = visit(server, "learn?lesson=local-mine")
+    app.click("Start the lesson")
+    expect(app.page.locator("[class*=notice-good]")).to_contain_text("The run went to answer")
+    app.click("Start over")
+    expect(app.page.get_by_text("Your turn")).to_be_visible()

@@ -41,7 +41,7 @@ ANSWERS = {
         ("hand_off", 'risk_level was "high"', "human_review"),
         ("risk_level", "approved was True", "approved"),
         (edit("risk_level", "low"), "take_action", edit("approved", False)),
-        ("notify", "send_refund", "review"),
+        ("notify", "Move that after the interrupt() call", "review"),
     ],
     "07-memory": [
         ("__end__", "history_size was 8", "summarise"),
@@ -51,7 +51,7 @@ ANSWERS = {
     ],
     "08-custom-parts": [
         ("gate", "tool_calls", "tools"),
-        ("agent", "CHF", "tools"),
+        ("tool-description", "CHF", "tool-raised"),
         ("answer", "blocked was True", "blocked"),
     ],
     "09-agents": [
@@ -66,6 +66,12 @@ ANSWERS = {
         ("answer", "a document from KeywordFirstRetriever", "retrieve"),
     ],
 }
+
+
+def test_the_memory_lesson_is_not_solved_by_taking_its_buttons_in_order():
+    diagnoses = read_lesson(BUNDLED / "07-memory.md").exercises[1:]
+    rights = [right for _, _, right in ANSWERS["07-memory"][1:]]
+    assert [list(part.choices).index(right) for part, right in zip(diagnoses, rights, strict=True)] == [2, 0, 1]
 
 
 def check_sizes(sizes):
@@ -96,4 +102,5 @@ def test_a_learner_completes_it(file, open_session):
             assert explanation in verdict.text
             assert lesson.revealed(session.solved)[-1] == part
             assert session.answer(part, right).correct
+            assert session.solution(part).correct
     assert lesson.is_complete(LessonProgress().solved(lesson))

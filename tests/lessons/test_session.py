@@ -83,6 +83,63 @@ def test_starting_over_forgets_progress_and_runs_again(teach, tmp_path):
     assert (tmp_path / "ran.txt").read_text() == "xx"
 
 
+@pytest.mark.parametrize("how", ["Start over", "a restart"])
+def test_a_mended_helper_module_is_picked_up(teach, tmp_path, how):
+    code = "from limits import LIMIT\n" + GRAPH.replace("> 5", "> LIMIT")
+    session = teach(block("predict", node="first"), code=code)
+    (tmp_path / "lessons" / "limits.py").write_text("LIMIT = 5")
+    session.start()
+    [predict] = session.lesson.exercises
+    assert not session.answer(predict, "big").correct
+    (tmp_path / "lessons" / "limits.py").write_text("LIMIT = 1")
+    if how == "Start over":
+        session.start_over()
+    else:
+        session = teach(block("predict", node="first"), code=code)
+        session.start()
+    assert session.answer(predict, "big").correct
+
+
+def test_each_start_has_an_empty_chat_history_of_its_own(teach, tmp_path):
+    run = 'graph = "chat_memory"\ninput = { turns = ["Hello."], session_id = "ada" }'
+    session = teach(block("run"), block("find", node="chat"), run=run)
+    for _ in range(2):
+        session.start()
+        assert "history_size was 4" in session.answer(session.lesson.exercises[0], "history_size").text
+        session.start_over()
+    assert not list(tmp_path.rglob("chat_history.sqlite")) + list((tmp_path / "db" / "lesson_chats").iterdir())
+
+
+def test_starting_over_before_the_start_forgets_the_runs_and_runs_nothing(teach, tmp_path):
+    teach().start()
+    session = teach()
+    session.start_over()
+    assert not session.started and (tmp_path / "ran.txt").read_text() == "x"
+    session.start()
+    assert (tmp_path / "ran.txt").read_text() == "xx"
+
+
+def test_solved_exercises_keep_their_explanations_over_a_restart(teach, tmp_path):
+    blocks = block("predict", node="first"), block("change", node="first", reach="big")
+    session = teach(*blocks)
+    session.start()
+    predict, change = session.lesson.exercises
+    texts = [session.answer(predict, "small").text, session.answer(change, Edit(path="n", value=7)).text]
+    session = teach(*blocks)
+    session.start()
+    assert [session.solution(part).text for part in (predict, change)] == texts
+    (tmp_path / ".graph-inspector" / "answers.json").unlink()  # as in progress from before answers were kept
+    assert session.solution(predict).text == texts[0] and session.solution(change) is None
+
+
+def test_what_is_typed_is_read_by_the_type_of_its_field(teach):
+    code = GRAPH.replace("    n: int\n", "    n: int\n    approved: bool\n    note: str\n")
+    session = teach(block("change", node="first", reach="big"), code=code)
+    session.start()
+    typed = [("approved", "No"), ("approved", "yes "), ("note", "no"), ("note", "404"), ("n", "404")]
+    assert [session.edit(session.lesson.exercises[0], *one).value for one in typed] == [False, True, "no", "404", 404]
+
+
 def test_a_change_is_a_real_fork_that_leaves_the_run_alone(teach):
     session = teach(block("change", node="first", reach="big"))
     session.start()

@@ -14,7 +14,6 @@ from ...present.html.details_html import findings_html, state_html
 from ...present.html.listing_html import listing_html
 from ...present.html.why_html import why_html
 from ...workspace.facade import RunRef
-from ...workspace.typed_values import parse_value_or_text
 from ..board.board import board
 from ..board.outline import Outline, outline_of
 from ..chrome import as_label, notice, reporting
@@ -80,12 +79,20 @@ def _exercise(session: LessonSession, part: Exercise, key: str, *, is_solved: bo
         else:
             _scene(question, key)
         with reporting():
-            if (answer := _answer(part, question, key)) is not None:
+            if (answer := _answer(session, part, question, key)) is not None:
                 with st.spinner("Checking against the real run…"):
                     st.session_state[f"{key}.verdict"] = session.answer(part, answer)
                 st.rerun()
+    elif f"{key}.verdict" not in st.session_state or not _is_right(st.session_state[f"{key}.verdict"]):
+        with reporting(), st.spinner("Running the graph…"):
+            st.session_state[f"{key}.verdict"] = session.solution(part)
     if verdict := st.session_state.get(f"{key}.verdict"):
         _verdict(verdict, key)
+
+
+def _is_right(verdict: Verdict | None) -> bool:
+    """This tab may hold a wrong answer to an exercise that another has since solved."""
+    return verdict is None or verdict.correct
 
 
 def _scene(question: PosedExercise, key: str) -> None:
@@ -110,7 +117,7 @@ def _scene(question: PosedExercise, key: str) -> None:
             panel(Markup().join(listing_html(source, whole=True) for source in sources), f"{key}.code")
 
 
-def _answer(part: Exercise, question: PosedExercise, key: str) -> str | Edit | None:
+def _answer(session: LessonSession, part: Exercise, question: PosedExercise, key: str) -> str | Edit | None:
     if not isinstance(part, ChangeField):
         with st.container(horizontal=True):
             clicked = [
@@ -126,7 +133,7 @@ def _answer(part: Exercise, question: PosedExercise, key: str) -> str | Edit | N
         was = "" if now is MISSING else json.dumps(to_json(now), ensure_ascii=False)
         typed = st.text_input("New value", placeholder=was[:80], key=f"{key}.value", width=360)
         forking = st.button("Fork and run", type="primary", key=f"{key}.fork", disabled=not path)
-    return Edit(path=path, value=parse_value_or_text(typed)) if forking and path and typed.strip() else None
+    return session.edit(part, path, typed) if forking and path and typed.strip() else None
 
 
 def _verdict(verdict: Verdict, key: str) -> None:

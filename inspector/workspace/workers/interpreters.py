@@ -27,6 +27,7 @@ _REASONS = {
 class Interpreter(Record, frozen=True, kw_only=True):
     path: str  # links are not followed, since an environment's python is a link out of it
     how: Literal["named", "recorded", "active", "nearby", "ours", "bundled"]
+    variables: tuple[tuple[str, str], ...] = ()  # set in its environment, over ours
 
     def __str__(self) -> str:
         return f"{self.path} ({_REASONS[self.how]})"

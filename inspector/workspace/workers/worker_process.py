@@ -176,7 +176,8 @@ class Worker:
 def _variables(interpreter: Interpreter) -> dict[str, str]:
     """As in an activated environment, a `python` or a tool that the graph starts is the project's."""
     path = os.pathsep.join([str(Path(interpreter.path).parent), os.environ.get("PATH", os.defpath)])
-    return {**os.environ, **loan_variables(), **({} if interpreter.is_at(OURS.path) else {"PATH": path})}
+    own = dict(interpreter.variables) | ({} if interpreter.is_at(OURS.path) else {"PATH": path})
+    return {**os.environ, **loan_variables(), **own}
 
 
 def _in_background(work: Callable[[], None]) -> threading.Thread:

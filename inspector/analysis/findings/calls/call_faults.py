@@ -42,7 +42,8 @@ def repeats_on_resume(case: CheckInput) -> Iterator[Fault]:
                     severity="warning",
                     message=f"{at.task.node} {listed((deed.words for deed in deeds), limit=3)} before its interrupt(). "
                     f"A resume starts the node from its first line, {tense}.",
-                    fix="Move that into a node before this one, or after the interrupt() call.",
+                    fix="Move that after the interrupt() call, or into a later node. Only what must happen whatever "
+                    "the answer is belongs in an earlier node.",
                     at=at,
                     location=deeds[0].location,
                 )
