@@ -1,0 +1,104 @@
+"""Code is attached once to a database, and explains each of its threads that it fits."""
+
+import shutil
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import pytest
+
+from inspector.workspace.facade import RunRef, Workspace
+from tests.store.checkpoints.kept import breakpoints
+from tests.store.helpers import chain, counter, note, on, sqlite_place
+
+CODE = Path(breakpoints.__file__)
+
+
+@pytest.fixture
+def theirs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "settings"))
+    shutil.copy(CODE, "graph.py")
+    with sqlite_place(tmp_path / "theirs.sqlite") as place:
+        for thread in ("one", "two"):
+            place.compile(breakpoints.builder).invoke({"score": 40}, on(thread))
+        place.compile(counter(2)).invoke({"n": 0}, on("other"))
+        yield place
+
+
+@pytest.fixture
+def start(theirs):
+    """Starts the server's workspace, and gives it with a maker of references."""
+    with ExitStack() as opened:
+
+        def started(db=theirs.location, **options):
+            space = opened.enter_context(closing(Workspace(str(db), **options)))
+            return space, lambda thread: RunRef(db=space.first_db, thread=thread)
+
+        yield started
+
+
+def attach(space, ref):
+    space.attach(ref, *space.graphs("graph.py"))
+
+
+def evidence(space, ref):
+    return [decision.evidence for decision in space.thread(ref).decisions() if decision.node == "review"]
+
+
+def test_it_explains_the_other_threads_and_the_steps_that_arrive_later(theirs, start):
+    space, ref = start()
+    attach(space, ref("one"))
+    assert (space.explain(ref("two")), evidence(space, ref("two"))) == ("", ["reproduced"])
+    drawn = {(edge.source, edge.target, edge.kind) for edge in space.thread(ref("two")).topology().edges}
+    assert {("review", "draft", "conditional"), ("draft", "review", "static")} <= drawn  # the first was not taken
+
+    graph = theirs.compile(breakpoints.builder)
+    graph.invoke({"score": 0}, on("two"), interrupt_before=["review"])
+    space.explain(ref("two"))
+    graph.invoke(None, on("two"))
+    space.explain(ref("two"))
+    assert evidence(space, ref("two")) == ["reproduced"] * 3
+
+
+def test_it_is_not_used_on_a_thread_of_another_graph(theirs, start):
+    similar = chain(breakpoints.State, draft=breakpoints.draft, review=breakpoints.review, archive=note("archive"))
+    theirs.compile(similar).invoke({"score": 40}, on("similar"))
+    space, ref = start()
+    attach(space, ref("one"))
+    assert space.explain(ref("other")) == (
+        "The graph graph does not fit this run. The run has the node count and the field n, which this graph lacks."
+    )
+    assert space.code_for(ref("other")) == ""
+    assert "may not be the code of this run. The run has the node archive" in space.explain(ref("similar"))
+
+
+def test_it_outlasts_a_restart_until_it_is_detached(start):
+    space, ref = start()
+    attach(space, ref("one"))
+    shared, _ = start(read_only=True)
+    assert (shared.explain(ref("two")), evidence(shared, ref("two"))) == ("", ["edge_only"])
+
+    space, _ = start()
+    space.explain(ref("two"))
+    assert evidence(space, ref("two")) == ["reproduced"]
+    space.detach(ref("two"))
+    for later in (space, start()[0]):
+        later.explain(ref("two"))
+        assert (later.code_for(ref("two")), evidence(later, ref("two"))) == ("", ["edge_only"])
+
+
+def test_code_that_no_longer_loads_is_reported(start):
+    space, ref = start()
+    attach(space, ref("one"))
+    Path("graph.py").write_text("def (")
+    assert "could not explain this run" in space.explain(ref("two"))
+    assert "no longer loads" in start()[0].explain(ref("two"))
+
+
+def test_an_old_thread_that_it_shows_to_be_paused_can_go_on(start, tmp_path):
+    space, ref = start(shutil.copy(CODE.with_name("breakpoints-0.2.76.sqlite"), tmp_path))
+    paused = ref("before a plain edge")
+    attach(space, paused)
+    own = space.go_on(paused, space.thread(paused).branch_end().id)
+    space.steer(own, "wait")
+    assert (space.thread(own).run.status, space.thread(own).state().values) == ("finished", {"score": 100})
