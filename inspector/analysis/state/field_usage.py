@@ -9,7 +9,7 @@ from ...model.paths import field_of
 from ...model.record import Record
 from ...model.recording import Recording
 from ...model.runs import EDIT, UNKNOWN, Step
-from ...model.topology import START, Field, Scope
+from ...model.topology import END, START, Field, Scope
 from .identity import fingerprint
 from .path_history import steps_in
 
@@ -75,7 +75,7 @@ def usage(
         node, tries = Actor(node=task.node), attempts.get(task.id, ())
         complete = bool(tries) and all(one.reads is not None and one.reads_complete for one in tries)
         watched[node] = watched.get(node, True) and (complete or task.node in (START, EDIT))
-        note(node, "writes", task.wrote, task.id)
+        note(node, "writes", (name for name in task.wrote if name != END), task.id)  # an entrypoint's result
         if task.send_index is None:  # otherwise it read the Send's argument, which is not the state
             note(node, "reads", (field_of(path) for one in tries for path in one.reads or ()), task.id)
         for decision in decisions.get(task.id, ()):
@@ -112,6 +112,7 @@ def field_sizes(recording: Recording, leaf: Step | None = None, scope: Scope = (
         Size(step=step, field=field, bytes=size_of(value))
         for step in steps
         for field, value in recording.state(step).values.items()
+        if field != END
     ]
 
 
