@@ -33,7 +33,7 @@ def routes_across_runs(run: RunRef) -> None:
     graph, details = st.columns([2, 3], gap="medium")
     with graph:
         legend = [("taken", "taken, with how often"), ("idle", "never taken")]
-        if (picked := picture(drawing, "routes", marks=marks, badges=taken, legend=legend, height=620)) in uses:
+        if (picked := picture(drawing, "routes", marks=marks, badges=taken, legend=legend, height=550)) in uses:
             st.session_state["routes.edge"] = drawing.key, picked
     with details:
         st.markdown(f"**{counted(len(routes.threads), 'run')}** :gray[Click an edge, point or bar for its runs.]")
@@ -93,8 +93,10 @@ def _spread(db: str, spread: Spread, key: str) -> None:
     rows = [{"value": value, "route": route, "decisions": count} for (value, route), count in Counter(groups).items()]
     base = chart_of(rows).encode(tooltip=["value:N", "route:N", "decisions:Q"])
     if numeric:
+        is_whole = all(isinstance(value, int) for value in values)
+        axis = alt.Axis(format=",d", tickMinStep=1) if is_whole else alt.Axis(format="~g")
         points = base.mark_circle(cursor="pointer", opacity=0.75).encode(
-            x=alt.X("value:Q", title=None, scale=alt.Scale(padding=24, zero=False)),
+            x=alt.X("value:Q", title=None, axis=axis, scale=alt.Scale(padding=24, zero=False)),
             y=alt.Y("route:N", title=None),
             size=alt.Size("decisions:Q", legend=None, scale=alt.Scale(range=[90, 400])),
         )
