@@ -21,7 +21,7 @@ from ..components import panel, picture
 from ..session import Cursor, open_in_debugger, workspace
 
 _BOARD_HEIGHT = 680
-_SCENE_HEIGHT = 380
+_SCENE_HEIGHT = 330
 
 
 def show_lesson(session: LessonSession) -> None:
