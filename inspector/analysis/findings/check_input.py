@@ -248,6 +248,10 @@ def is_installed(file: str) -> bool:
     return "site-packages" in file or "dist-packages" in file
 
 
+def is_library_router(decision: Decision) -> bool:
+    return any(is_installed(source.file) for source in decision.explanation.sources[:1])
+
+
 def place(source: Source | None, line: int | None = None) -> str | None:
     """A line of a library is not where the user can mend anything."""
     return f"{source.file}:{line or source.line}" if source and source.file and not is_installed(source.file) else None

@@ -92,8 +92,7 @@ def test_create_agent_is_quiet(run, reviewed):
     for given in ({"messages": ["Weather?"]}, *[Command(resume={"decisions": [{"type": "approve"}]})] * 2 * reviewed):
         agent.invoke(given, CONFIG)
     assert run.open("t").run.status == "finished"
-    assert loud(run.open("t")) == []
-    assert "unused-field" not in {finding.code for finding in diagnose(run.open("t"))}
+    assert diagnose(run.open("t")) == []
 
 
 @pytest.mark.parametrize("path", sorted((CASES / "databases").glob("*.sqlite")), ids=lambda path: path.stem)

@@ -6,7 +6,7 @@ from typing import Annotated, TypedDict
 
 from langchain_core.messages import AIMessage, RemoveMessage
 from langgraph.graph import END, START, MessagesState
-from langgraph.types import Command, Overwrite
+from langgraph.types import Command, Overwrite, Send
 from pydantic import BaseModel, Field
 
 from tests.analysis.findings.catalogue import looping, misses, raises, until
@@ -167,6 +167,8 @@ unknown = routed(lambda state: "yes" if state.get("verdict") else "no", private)
 raises(code, "not in the parent", unknown, node="decide", field="verdict", says="no such field")
 misses(code, "a removal in the parent", build({"sub": payer, "forget": forget}), TWO, stock=True)
 misses(code, "in the Command", leaving(status="paid"), {"status": "due"}, stock=True)
+sending = {"work": {"status": "paid"}, "leave": lambda state: Command(graph=Command.PARENT, goto=[Send("next", state)])}
+misses(code, "in a Send", build({"sub": build(sending).compile(), "next": nothing}, [(START, "sub")]), stock=True)
 misses(code, "a shared field", then_reading(payer), stock=True)
 misses(code, "a private field", build({"sub": private, "next": count}), stock=True)
 misses(code, "left out and not wanted", then_reading(narrow, "n"))

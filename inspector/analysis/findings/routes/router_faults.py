@@ -16,6 +16,7 @@ from ..check_input import (
     Fault,
     defaults_used,
     fields_read_by,
+    is_library_router,
     listed,
     place,
     place_of_decision,
@@ -134,8 +135,8 @@ def unset_field(case: CheckInput) -> Iterator[Fault]:
             continue  # a Send's argument, a resume's update or a stock thread's past supplied it
         graph = case.graph(at.step)
         declared = [one.name for one in graph.fields] if graph else []
-        if field in ("remaining_steps", "is_last_step") or (field == "jump_to" and field in declared):
-            continue  # LangGraph supplies the first two, and only middleware sets the third
+        if field in ("remaining_steps", "is_last_step") or (field in declared and is_library_router(decision)):
+            continue  # LangGraph supplies those two, and a library knows which of its own fields are optional
         if field in declared and decision.fault != "raised" and None not in defaults_used(decision, field):
             continue  # the router has a default for it, or it had no part in the route
         if (known := case.field(at.step, field)) and known.unused_default:

@@ -26,7 +26,7 @@ from ..check_input import (
     At,
     CheckInput,
     Fault,
-    is_installed,
+    is_library_router,
     listed,
     place_of_decision,
     quoted,
@@ -64,7 +64,7 @@ def _turn(case: CheckInput, number: int, visits: Sequence[Visit]) -> Turn:
     routers: dict[object, list[Made]] = defaultdict(list)
     for visit in visits:
         for decision in case.decisions_of(visit.task):
-            if not any(is_installed(source.file) for source in decision.explanation.sources[:1]):
+            if not is_library_router(decision):
                 routers[visit.step.scope, decision.node, decision.router].append(
                     Made(At(visit.step, visit.task), decision)
                 )

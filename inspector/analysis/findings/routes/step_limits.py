@@ -14,7 +14,7 @@ from ....model.topology import START
 from ....model.values import Json
 from ...routing.clauses import name_of, paths_of, state_first
 from ...state.message_lists import message_paths, messages_at
-from ..check_input import At, CheckInput, Fault, is_installed, listed, place_of_decision, quoted, router_of
+from ..check_input import At, CheckInput, Fault, is_library_router, listed, place_of_decision, quoted, router_of
 
 _RAISE = "If it only needs more turns, raise recursion_limit or --max-steps."
 _AGENT_FIX = (
@@ -90,7 +90,7 @@ def _fault(case: CheckInput, visits: Sequence[Visit], lap: Sequence[Visit], seve
         return Fault(
             severity=severity, message=lead, fix=f"Give it an edge that can lead out. {_RAISE}", at=at, node=None
         )
-    visit, decision = max(reversed(made), key=lambda one: (can_leave(case, *one), _is_users(one[1])))
+    visit, decision = max(reversed(made), key=lambda one: (can_leave(case, *one), not is_library_router(one[1])))
     series = [
         (one, it) for one in visits for it in case.decisions_of(one.task)
         if (it.node, it.router) == (decision.node, decision.router)
@@ -105,10 +105,6 @@ def _fault(case: CheckInput, visits: Sequence[Visit], lap: Sequence[Visit], seve
         field=field,
         location=place_of_decision(decision),
     )
-
-
-def _is_users(decision: Decision) -> bool:
-    return not any(is_installed(source.file) for source in decision.explanation.sources[:1])
 
 
 def can_leave(case: CheckInput, visit: Visit, decision: Decision) -> bool:

@@ -83,6 +83,8 @@ def _left_behind(case: CheckInput, at: At, change: Inside) -> Fault | None:
     is_chat = () in message_paths(change.result)
     if not is_shared or (own and not own.is_output) or identical(state.get(field, MISSING), change.result):
         return None
+    if any(hop.via == "send" for hop in at.task.hops):
+        return None  # the Sends carry what their nodes need
     if field in at.task.wrote:
         added = _items(change.result).keys() - _items(change.given).keys()
         is_list = isinstance(change.result, list) and not is_chat  # a handoff picks its messages
