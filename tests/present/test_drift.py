@@ -33,7 +33,7 @@ SHAPES = Path(__file__).parent / "graphs" / "shapes.py"
 DATABASE = Path(".graph-inspector", "runs.sqlite")
 GRAPHS = ("loop", "fan_out", "nested", "asking", "failing", "misrouted")
 
-NOT_WORDS = {"task_id", "status", "driving", "questions", "values", "returned", "addresses"}
+NOT_WORDS = {"id", "task_id", "status", "driving", "questions", "values", "returned", "addresses"}
 # A fold or a tooltip has room for these, and a line of the terminal has none.
 FOLDED = {"evidence_note", "untouched", "reducer", "details", "exchange"}
 # The same fact in fewer words: for an edge of the picture, or for a list in the terminal.

@@ -80,8 +80,12 @@ def tally_of(original: RecordedBranch, recording: Recording, leaf: Step) -> Tall
 def effects_of(recording: Recording, visits: Iterable[Visit]) -> tuple[tuple[str, str], ...]:
     """Each node with what its own Python was seen to do outside the graph, which a replay does again."""
     attempts = recording.all_attempts()
-    tried = (attempt for visit in visits for attempt in attempts.get(visit.task.id, ()))
-    return tuple(dict.fromkeys((it.node, " ".join(effect.source.split())) for it in tried for effect in it.effects))
+    found: list[tuple[str, str]] = []
+    for attempt in (attempt for visit in visits for attempt in attempts.get(visit.task.id, ())):
+        found += ((attempt.node, " ".join(effect.source.split())) for effect in attempt.effects)
+        if any("session_id" in call.details for call in attempt.calls):
+            found.append((attempt.node, "adds to a message history"))
+    return tuple(dict.fromkeys(found))
 
 
 def _reaches_end(original: RecordedBranch, replay: Recording, leaf: Step) -> bool:

@@ -27,7 +27,7 @@ def plan_lines(verdicts: Sequence[Verdict]) -> Iterator[Line]:
         yield [faint(f"{CUT} {len(doomed) - _LISTED:,} more; --json --dry-run lists them all")]
     if shared := sum(not verdict.with_checkpoints for verdict in doomed):
         yield [f"Of {counted(shared, 'run')} only the trace goes: the checkpoints are not known to be our copy."]
-    spared = defaultdict(list)
+    spared: dict[str, list[str]] = defaultdict(list)
     for verdict in verdicts:
         spared[verdict.spared].append(verdict.run.thread)
     for code, reason in _REASONS.items():

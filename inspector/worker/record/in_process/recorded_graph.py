@@ -111,7 +111,7 @@ def record_every_graph(db: str, on_loss: Callable[[str], None] | None = None, sa
         follow_deletions(self.checkpointer, outlet)  # a program may delete a thread before it calls any graph
         return validate(self)
 
-    Pregel.validate = compiled  # type: ignore[method-assign]
+    Pregel.validate = compiled  # type: ignore[method-assign, assignment]
 
 
 def last_run(graph: Graph) -> RecordedRun | None:
