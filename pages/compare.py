@@ -37,6 +37,9 @@ def both_paths(left: Outline, right: Outline, parting: Visit | None) -> None:
 
 def comparison(branches: list[Branch], left: Outline, right: Outline) -> None:
     result = left.thread.comparison(left.leaf, right.thread, right.leaf)
+    with st.container():
+        if len({side.thread.run.graph_key for side in (left, right)} - {""}) > 1:
+            notice("These are runs of different graphs. Their steps are matched only by the names of their nodes.")
     words, graph = st.columns([3, 2], gap="medium")
     with graph:
         both_paths(left, right, result.rows[result.divergence.row].left if result.divergence else None)

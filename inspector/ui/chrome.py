@@ -44,7 +44,7 @@ def keep_up(stamp: Callable[[], Hashable]) -> Hashable:
     @st.fragment(run_every=max(IDLE_INTERVAL, 10 * (time.monotonic() - began)))
     def poll() -> None:
         with reporting():
-            if next(looks) and stamp() != shown:
+            if next(looks) and stamp() != shown:  # the first is part of this run of the page
                 st.rerun()
 
     looks = count()

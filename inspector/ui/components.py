@@ -65,6 +65,7 @@ def picture(
     focus: str | None = None,
 ) -> str | None:
     """Shows the graph with `marks` on its parts, and `focus` in sight. Returns the part that was just clicked."""
+    focus = focus or next((part for part, mark in marks.items() if mark == "current"), None)
     graph = {"key": drawing.key, "svg": drawing.svg()}
     data = {**graph, "classes": marks, "badges": badges or {}, "legend": legend, "height": height, "focus": focus}
     mount = component("picture", asset("canvas.html"), scripts=("canvas",), styles=("canvas",))

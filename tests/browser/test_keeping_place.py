@@ -123,7 +123,7 @@ def test_a_new_run_is_shown_after_a_picker_was_used_and_its_dialog_closed_too_so
     write(tmp_path / "gated.py", GATED)
     inspector(tmp_path, "run", SCORE, "--thread", "scored")
     inspector(tmp_path, "run", "gated.py", "--thread", "old")
-    app = visit(serve("gated.py"), "?run=old")
+    app = visit(server := serve("gated.py"), "?run=old")
     app.pick("Graph", "score_on_wrong_scale")
     app.at("step 6")
     app.pick("Run", "scored")  # the same again, so the picker keeps the focus
@@ -142,4 +142,5 @@ def test_a_new_run_is_shown_after_a_picker_was_used_and_its_dialog_closed_too_so
     app.settle()
     (tmp_path / "gate").unlink()
     app.at("only")
-    expect(app.page).not_to_have_url(re.compile("run=(old|scored)"))
+    app.page.wait_for_url(re.compile("run=(?!old|scored)"))
+    expect(visit(server, "compare?a=old&b=scored").page.get_by_text("runs of different graphs")).to_be_visible()

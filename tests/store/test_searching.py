@@ -1,10 +1,13 @@
 """A search through a database that goes on being written."""
 
+import threading
+
 import pytest
 
 from inspector.analysis.run_query import Query
 from inspector.present.run_rows import SORT_KEYS
 from inspector.store import open_for_writing
+from inspector.workspace import background_search
 from inspector.workspace.background_search import Search
 from inspector.workspace.run_source import RunSource
 from tests.store.helpers import chain, counter, fail, on
@@ -66,3 +69,15 @@ def test_every_run_is_sorted_and_a_secret_in_a_note_is_not_found(sqlite):
     by_steps = Search(source, source.threads, None, SORT_KEYS["steps"])
     assert ended(by_steps, descending=True) == ["0", *map(str, range(59, 0, -1))]
     assert [source.matches("7", Query(text=text)) for text in ("signed with", "with hunter")] == [True, False]
+
+
+def test_a_search_that_nobody_watches_rests_until_it_is_asked_again(sqlite, monkeypatch):
+    for thread in "abc":
+        sqlite.compile(counter(1)).invoke({"n": 0}, on(thread))
+    monkeypatch.setattr(background_search, "UNWATCHED_SECONDS", -1)
+    source, before = Watched(sqlite.database), set(threading.enumerate())
+    search = Search(source, source.threads, Query(node="count"))
+    for worker in set(threading.enumerate()) - before:
+        worker.join(60)
+    assert source.asked == []
+    assert ended(search) == ["c", "b", "a"]

@@ -151,7 +151,7 @@ def searched(source: RunSource, wanted: Filters, pulse: Hashable, key: str) -> t
 
 @st.fragment(run_every=0.5)
 def _progress(search: Search, shown: int) -> None:
-    found = len(search.found())
+    found = search.count
     if search.is_over() or (found and not shown):
         st.rerun()
     with st.container(horizontal=True, vertical_alignment="center"):
