@@ -8,8 +8,8 @@ from typing import get_args
 
 import click
 
+from ..analysis.run_removal import RemovalVerdict, RunsRemoved
 from ..errors import InputError
-from ..model.removals import Removal, Verdict
 from ..model.trace import Status
 from ..present.replay_documents import removal_document
 from ..present.text.lines import print_lines
@@ -64,10 +64,12 @@ def prune_command(
         _carry_out(common, pruning, verdicts, dry_run=dry_run, yes=yes)
 
 
-def _carry_out(common: Common, pruning: Pruning, verdicts: Sequence[Verdict], *, dry_run: bool, yes: bool) -> None:
+def _carry_out(
+    common: Common, pruning: Pruning, verdicts: Sequence[RemovalVerdict], *, dry_run: bool, yes: bool
+) -> None:
     if not common.as_json:
         print_lines(plan_lines(verdicts))
-    removal: Removal | None = None
+    removal: RunsRemoved | None = None
     if not dry_run and not all(verdict.spared for verdict in verdicts):
         if not (yes or common.as_json) and sys.stdin and sys.stdin.isatty():
             click.confirm("Go ahead?", abort=True, err=True)

@@ -190,7 +190,7 @@ class EnvironmentSecrets(Record, frozen=True, kw_only=True):
     fingerprints: tuple[Fingerprint, ...] = ()
 
 
-class Reuse(Record, frozen=True, kw_only=True):
+class ReplySource(Record, frozen=True, kw_only=True):
     """The branch whose recorded replies a launch is served."""
 
     original: str = ""  # the thread that is replayed; empty for a fork, which reuses its own
@@ -221,7 +221,7 @@ class Launch(Record, frozen=True, kw_only=True):
     input: Json = None
     config: dict[str, Json] = {}  # the `configurable` values
     context: Json = None
-    reuse: Reuse | None = None
+    reuse: ReplySource | None = None
     owns_checkpoints: bool | None = None  # False when the application's own saver writes them here; None if not known
     masked: bool = False  # it is from an export in which secrets were masked
     files: dict[str, str] = {}  # the user's source files, with the SHA-256 of each

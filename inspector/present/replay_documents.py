@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from ..analysis.replay.first_difference import Difference
+from ..analysis.replay.first_difference import ReplayDifference
 from ..analysis.replay.report import ReplayReport, Tally
-from ..model.removals import Removal, Verdict
+from ..analysis.run_removal import RemovalVerdict, RunsRemoved
 from ..model.values import Json, Value, to_json
 from .json_documents import Document
 from .labels import failure_label
@@ -44,7 +44,7 @@ def tally_entry(tally: Tally) -> Document:
     }
 
 
-def _difference(found: Difference) -> Document:
+def _difference(found: ReplayDifference) -> Document:
     changes = [{"path": it.path, "before": to_json(it.before), "after": to_json(it.after)} for it in found.changes]
     sides: list[Json] = [found.before, found.after]
     if found.kind == "state":
@@ -62,7 +62,7 @@ def _difference(found: Difference) -> Document:
     }
 
 
-def removal_document(verdicts: Sequence[Verdict], removal: Removal | None) -> Document:
+def removal_document(verdicts: Sequence[RemovalVerdict], removal: RunsRemoved | None) -> Document:
     """Of `delete` and `prune`."""
     removed = set(removal.threads if removal else ())
     return {

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from ..analysis.replay.first_difference import Difference
+from ..analysis.replay.first_difference import ReplayDifference
 from ..analysis.replay.report import ReplayReport, Tally
 from ..model.changes import Change
 from ..model.record import Record
@@ -61,12 +61,12 @@ def replay_view(report: ReplayReport) -> ReplayView:
     )
 
 
-def _where(found: Difference) -> str:
+def _where(found: ReplayDifference) -> str:
     step = f"At {'inner ' * bool(found.namespace)}step {found.step}"
     return f"{step}, {node_in(scope_of(found.namespace), found.node)}"
 
 
-def _what(found: Difference) -> str:
+def _what(found: ReplayDifference) -> str:
     """Completes a sentence that begins with the node."""
     if found.kind == "call":
         return _call(found)
@@ -105,7 +105,7 @@ def effects_sentence(effects: Sequence[tuple[str, str]]) -> str:
     return f"The nodes' own Python runs for real.{seen}"
 
 
-def _call(found: Difference) -> str:
+def _call(found: ReplayDifference) -> str:
     if found.blocked:
         at = f" at {place(found.blocked.file, found.blocked.line)}" if found.blocked.file else ""
         return f"was stopped before {found.blocked.source}{at}: its reply is in no recording"

@@ -5,10 +5,10 @@ from collections.abc import Collection, Sequence
 from contextlib import closing
 from typing import Self
 
+from ..analysis.run_removal import RemovalVerdict, RunsRemoved
 from ..errors import DatabaseError, InputError
 from ..locations import workspace_database
 from ..model.recording import Recording
-from ..model.removals import Removal, Verdict
 from ..privacy.masking import masker_for
 from ..store import locate, open_database, open_for_writing
 from ..store.tending import delete_threads, owns_checkpoints, reclaim_space
@@ -31,12 +31,12 @@ class Pruning:
     def __exit__(self, *_: object) -> None:
         self._database.close()
 
-    def named(self, threads: Sequence[str]) -> list[Verdict]:
+    def named(self, threads: Sequence[str]) -> list[RemovalVerdict]:
         return [self._verdict(self._database.recording(name)) for name in dict.fromkeys(threads)]
 
-    def matching(self, *, until: float | None, keep: int | None, statuses: Collection[str]) -> list[Verdict]:
+    def matching(self, *, until: float | None, keep: int | None, statuses: Collection[str]) -> list[RemovalVerdict]:
         """The recorded runs that meet all that is given. To name a status is to say that its runs may go."""
-        verdicts: list[Verdict] = []
+        verdicts: list[RemovalVerdict] = []
 
         def judge(recording: Recording) -> None:
             if recording.run.recorded or self._is_workspace:
@@ -46,7 +46,7 @@ class Pruning:
         verdicts.sort(key=lambda verdict: verdict.run.updated or 0, reverse=True)
         return [it for it in verdicts[keep:] if until is None or (it.run.updated or 0) <= until]
 
-    def remove(self, verdicts: Sequence[Verdict]) -> Removal:
+    def remove(self, verdicts: Sequence[RemovalVerdict]) -> RunsRemoved:
         """A run that has moved on since it was judged stays."""
         doomed = {it.run.thread: it for it in verdicts if not it.spared}
         for name in self._database.threads(since=self._began):
@@ -54,19 +54,19 @@ class Pruning:
         with closing(open_for_writing(self._database.location)) as writer:
             delete_threads(writer, doomed, with_checkpoints={name for name in doomed if doomed[name].with_checkpoints})
             try:
-                return Removal(tuple(doomed), reclaim_space(writer))
+                return RunsRemoved(tuple(doomed), reclaim_space(writer))
             except DatabaseError as error:
-                return Removal(tuple(doomed), problem=error.cause)
+                return RunsRemoved(tuple(doomed), problem=error.cause)
 
-    def _verdict(self, recording: Recording, *, any_status: bool = False) -> Verdict:
+    def _verdict(self, recording: Recording, *, any_status: bool = False) -> RemovalVerdict:
         run = recording.run
         shown = self._masker.for_row(recording, (run.reason, run.note)).record(run)
         is_ours = owns_checkpoints(recording, is_workspace=self._is_workspace)
         if run.status == "running":
-            return Verdict(shown, "running", is_ours)
+            return RemovalVerdict(shown, "running", is_ours)
         if not run.recorded and not is_ours:
-            return Verdict(shown, "not_ours", is_ours)
+            return RemovalVerdict(shown, "not_ours", is_ours)
         if (run.name or run.note) and not self._force:
-            return Verdict(shown, "named", is_ours)
+            return RemovalVerdict(shown, "named", is_ours)
         is_kept = run.status in NEEDS_ATTENTION and not (self._force or any_status)
-        return Verdict(shown, "needs_attention" if is_kept else "", is_ours)
+        return RemovalVerdict(shown, "needs_attention" if is_kept else "", is_ours)

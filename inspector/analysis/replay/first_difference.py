@@ -18,7 +18,7 @@ from .likeness import Likeness, request_of, without_ids
 from .recorded_branch import RecordedBranch, calls_made, calls_within
 
 
-class Difference(Record, frozen=True, kw_only=True):
+class ReplayDifference(Record, frozen=True, kw_only=True):
     """`before` and `after` are requests for a call, nodes for a route, and a Failure or None for an error."""
 
     kind: Literal["call", "state", "route", "error"]
@@ -37,7 +37,7 @@ class Difference(Record, frozen=True, kw_only=True):
     blocked: Effect | None = None
 
 
-def first_difference(original: RecordedBranch, replay: Recording, leaf: Step) -> Difference | None:
+def first_difference(original: RecordedBranch, replay: Recording, leaf: Step) -> ReplayDifference | None:
     return _Search(original, replay, leaf).first()
 
 
@@ -50,7 +50,7 @@ class _Search:
         self.last = {one.index: tries[-1] for one in self.visits if (tries := attempts.get(one.task.id))}
         self.repeated = {attempt.original for attempt in self.last.values()}
 
-    def first(self) -> Difference | None:
+    def first(self) -> ReplayDifference | None:
         steps: dict[str, tuple[Visit, Visit]] = {}  # the root graph's, for as long as nothing differs
         for visit in finishing_order(self.visits):
             if visit.task.node == EDIT or visit.index not in self.last:
@@ -63,7 +63,7 @@ class _Search:
                 steps.setdefault(visit.step.id, (was, visit))
         return self._merged([*steps.values()])
 
-    def _of_task(self, was: Visit | None, now: Visit) -> Iterator[Difference]:
+    def _of_task(self, was: Visit | None, now: Visit) -> Iterator[ReplayDifference]:
         attempt = self.last[now.index]
         if was is None:
             yield _at(now, "route", code="added", before=[], after=[now.task.node])
@@ -95,7 +95,7 @@ class _Search:
         if skipped and tried and not skips_tools:
             yield _at(now, "route", code="skipped", before=list(dict.fromkeys(skipped)), after=[])
 
-    def _calls(self, now: Visit, until: float | None = None) -> Iterator[Difference]:
+    def _calls(self, now: Visit, until: float | None = None) -> Iterator[ReplayDifference]:
         attempt = self.last[now.index]
         for call in attempt.calls:
             supply = call.supply
@@ -106,7 +106,7 @@ class _Search:
         if attempt.blocked and until is None:
             yield _at(now, "call", code="blocked", after=attempt.blocked.source, blocked=attempt.blocked)
 
-    def _request(self, now: Visit, call: Call, supply: Supply) -> Difference:
+    def _request(self, now: Visit, call: Call, supply: Supply) -> ReplayDifference:
         found = self.original.call(supply.task_id, supply.call_id)
         before = request_of(found[1], like=call) if found else None
         after = self.likeness.aligned(before, request_of(call, like=found[1] if found else None))
@@ -114,7 +114,7 @@ class _Search:
         named = call.kind, call.name
         return _at(now, "call", before=before, after=after, changes=tuple(changes), call=named, supply=supply)
 
-    def _earlier_call(self, inner: Visit) -> Difference | None:
+    def _earlier_call(self, inner: Visit) -> ReplayDifference | None:
         """A task's callers end after it, but may have made a call before it began."""
         found, visit = None, inner
         while visit.parent is not None:
@@ -123,7 +123,7 @@ class _Search:
                 found = next(self._calls(visit, until=self.last[inner.index].started), found)
         return found
 
-    def _errors(self, was: Visit, tried: Attempt | None, now: Visit) -> Iterator[Difference]:
+    def _errors(self, was: Visit, tried: Attempt | None, now: Visit) -> Iterator[ReplayDifference]:
         before, after = _failure(was, tried), _failure(now, self.last[now.index])
         if before and after:  # a checkpoint holds only an error's repr, which cannot be held against a Failure
             is_same = not before.kind or self.likeness.holds([before.kind, before.message], [after.kind, after.message])
@@ -132,7 +132,7 @@ class _Search:
         if not is_same:
             yield _at(now, "error", before=before, after=after)
 
-    def _omitted(self, tried: Attempt, now: Visit) -> Iterator[Difference]:
+    def _omitted(self, tried: Attempt, now: Visit) -> Iterator[ReplayDifference]:
         made = calls_made(self.last[now.index])
         covered = {call.supply.call_id for call in made if call.supply}
         covered |= {inner.id for call in tried.calls if call.id in covered for inner in calls_within(tried, call)}
@@ -140,10 +140,10 @@ class _Search:
             if call.id not in covered and not any(self.likeness.same_request(call, one) for one in made):
                 yield _at(now, "call", code="omitted", before=request_of(call), call=(call.kind, call.name))
 
-    def _merged(self, steps: Sequence[tuple[Visit, Visit]]) -> Difference | None:
+    def _merged(self, steps: Sequence[tuple[Visit, Visit]]) -> ReplayDifference | None:
         """Reading every state is slow, so the steps are searched only if the last of them differs."""
 
-        def differing(was: Visit, now: Visit) -> Difference | None:
+        def differing(was: Visit, now: Visit) -> ReplayDifference | None:
             states = self.original.recording.state(was.step).values, self.replay.state(now.step).values
             return next(self._changed(now, *states, code="merged"), None)
 
@@ -151,16 +151,18 @@ class _Search:
             return None
         return next(filter(None, (differing(*pair) for pair in steps)))
 
-    def _changed(self, now: Visit, before: Json, after: Json, **details: Any) -> Iterator[Difference]:
+    def _changed(self, now: Visit, before: Json, after: Json, **details: Any) -> Iterator[ReplayDifference]:
         before = {field: without_ids(value) for field, value in before.items()}
         after = self.likeness.aligned(before, {field: without_ids(value) for field, value in after.items()})
         if changes := diff_values(before, after):
             yield _at(now, "state", changes=tuple(changes), **details)
 
 
-def _at(visit: Visit, kind: Literal["call", "state", "route", "error"], **details: Any) -> Difference:
+def _at(visit: Visit, kind: Literal["call", "state", "route", "error"], **details: Any) -> ReplayDifference:
     step, task = visit.step, visit.task
-    return Difference(kind=kind, node=task.node, step=step.number, namespace=step.namespace, task_id=task.id, **details)
+    return ReplayDifference(
+        kind=kind, node=task.node, step=step.number, namespace=step.namespace, task_id=task.id, **details
+    )
 
 
 def _route(visit: Visit) -> list[str]:

@@ -8,10 +8,10 @@ from ...errors import NotFoundError
 from ...model.recording import Recording
 from ...model.runs import Step
 from ...model.timeline import Visit
-from ...model.trace import Attempt, Call, Reuse
+from ...model.trace import Attempt, Call, ReplySource
 
 
-def reuse_of(recording: Recording, leaf: Step | None) -> Reuse | None:
+def reuse_of(recording: Recording, leaf: Step | None) -> ReplySource | None:
     """What the launch that ends a branch reused, if anything."""
     launch = (recording.launch_of(leaf) if leaf else None) or next(reversed(recording.launches), None)
     return launch.reuse if launch else None
@@ -37,7 +37,7 @@ def calls_within(attempt: Attempt, outer: Call) -> Iterator[Call]:
 
 
 class RecordedBranch:
-    def __init__(self, recording: Recording, reuse: Reuse) -> None:
+    def __init__(self, recording: Recording, reuse: ReplySource) -> None:
         self.recording = recording
         timeline = recording.timeline
         try:

@@ -9,7 +9,7 @@ from ...model.recording import Recording
 from ...model.runs import EDIT, Step
 from ...model.timeline import Visit
 from ...model.trace import Call, Status
-from .first_difference import Difference, first_difference
+from .first_difference import ReplayDifference, first_difference
 from .likeness import Likeness
 from .recorded_branch import RecordedBranch, calls_made, calls_within
 
@@ -34,7 +34,7 @@ class ReplayReport(Record, frozen=True, kw_only=True):
     is_partial: bool  # it stopped before the original did, at a pause or for want of an answer
     can_go_live: bool  # it waits before a call or a connection
     tally: Tally
-    difference: Difference | None
+    difference: ReplayDifference | None
     lost_secrets: bool  # the original is an export, and something in it was masked
     is_previewed: bool  # the original's calls are from before they were kept whole
     unentered: tuple[str, ...]  # tools that were not run, and had called a model or a subagent themselves

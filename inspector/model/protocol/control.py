@@ -71,7 +71,7 @@ class Resume(Record, frozen=True, kw_only=True, tag=True):
     leaf: str = ""  # the branch's last step; by default the newest branch
     answers: dict[str, Json] = {}  # by interrupt id
     seen: tuple[str, ...] | None = None  # as in Start
-    live: bool = False  # of a replay, from here on; see `Reuse`
+    live: bool = False  # of a replay, from here on; see `ReplySource`
     accepts: bool = False
 
 

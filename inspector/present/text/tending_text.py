@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from ...analysis.run_removal import RemovalVerdict, RunsRemoved
 from ...model.previews import CUT
-from ...model.removals import Removal, Verdict
 from ..labels import counted
 from .lines import Line, faint, strong
 from .runs_text import runs_lines
@@ -18,7 +18,7 @@ _REASONS = {
 }
 
 
-def plan_lines(verdicts: Sequence[Verdict]) -> Iterator[Line]:
+def plan_lines(verdicts: Sequence[RemovalVerdict]) -> Iterator[Line]:
     doomed = [verdict for verdict in verdicts if not verdict.spared]
     yield [strong(f"To remove: {counted(len(doomed), 'run')}" if doomed else "Nothing to remove.")]
     if doomed:
@@ -36,7 +36,7 @@ def plan_lines(verdicts: Sequence[Verdict]) -> Iterator[Line]:
             yield [f"Spared {counted(len(names), 'run')} ({named}): {reason}."]
 
 
-def removal_lines(removal: Removal | None) -> Iterator[Line]:
+def removal_lines(removal: RunsRemoved | None) -> Iterator[Line]:
     if removal is None:
         return
     freed = f"The space could not be given back: {removal.problem}" if removal.problem else ""

@@ -35,7 +35,7 @@ class Outgoing:
     is_async: bool = False
 
 
-class Reply(Protocol):
+class ServedReply(Protocol):
     """Each method raises the recorded error, if there was one."""
 
     def messages(self) -> list[BaseMessage]: ...
@@ -45,7 +45,7 @@ class Reply(Protocol):
     def result(self, tool_call_id: str | None) -> Any: ...
 
 
-Ask = Callable[[Outgoing], Reply | None]
+Ask = Callable[[Outgoing], ServedReply | None]
 """None has the call really made."""
 
 
@@ -96,11 +96,11 @@ def _streamed(chunks: Iterator[Any], is_async: bool) -> Any:
     return later() if is_async else chunks
 
 
-def _chat_chunks(reply: Reply) -> Iterator[ChatGenerationChunk]:
+def _chat_chunks(reply: ServedReply) -> Iterator[ChatGenerationChunk]:
     return (ChatGenerationChunk(message=chunk) for chunk in reply.chunks())
 
 
-def _text_chunks(reply: Reply) -> Iterator[GenerationChunk]:
+def _text_chunks(reply: ServedReply) -> Iterator[GenerationChunk]:
     return (GenerationChunk(text=chunk.content) for chunk in reply.chunks())
 
 
@@ -114,7 +114,7 @@ def _chat_invoke(ask: Ask, is_async: bool) -> Callable[..., Any]:
     return around
 
 
-def _stream(ask: Ask, name: str, chunks_of: Callable[[Reply], Iterator[Any]]) -> Callable[..., Any]:
+def _stream(ask: Ask, name: str, chunks_of: Callable[[ServedReply], Iterator[Any]]) -> Callable[..., Any]:
     def around(original: Any, model: Any, input: Any, config: Any = None, **kwargs: Any) -> Any:
         run_id = (config or {}).get("run_id") or uuid4()  # the private method is not told its run
         twin = _with(model, name, _streaming(ask, model, name, run_id, chunks_of))
@@ -138,7 +138,7 @@ def _chat_events(ask: Ask, name: str) -> Callable[..., Any]:
 
 
 def _streaming(
-    ask: Ask, model: Any, name: str, run_id: UUID, chunks_of: Callable[[Reply], Iterator[Any]]
+    ask: Ask, model: Any, name: str, run_id: UUID, chunks_of: Callable[[ServedReply], Iterator[Any]]
 ) -> Callable[..., Any]:
     def serve(*args: Any, **kwargs: Any) -> Any:
         options = {key: value for key, value in kwargs.items() if key != "run_manager"}

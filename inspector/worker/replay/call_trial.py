@@ -27,7 +27,7 @@ from ..record.attempt_draft import CURRENT, Draft
 from ..record.call_log import CALL_LOG
 from ..run.execution import Launcher
 from ..run.orders import fork
-from .replies import message_of
+from .recorded_reply import message_of
 from .supplier import Supplier
 
 

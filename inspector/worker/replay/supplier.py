@@ -20,7 +20,7 @@ from ...model.protocol.control import CallEdit
 from ...model.recording import Recording
 from ...model.runs import Step
 from ...model.timeline import Visit
-from ...model.trace import Call, Effect, Reuse, Stop, Supply
+from ...model.trace import Call, Effect, ReplySource, Stop, Supply
 from ..compat import channel_ops, task_config
 from ..compat.call_hooks import Outgoing, intercept_calls
 from ..rebuild.reviver import Reviver, UnreadableError
@@ -29,7 +29,7 @@ from ..record.attempt_draft import CURRENT, Draft, Halt
 from ..record.call_log import CALL_LOG
 from ..record.whole_values import as_stored
 from .connection_fence import blocked_here, fenced
-from .replies import RecordedReply
+from .recorded_reply import RecordedReply
 from .reply_pool import Recorded, ReplyPool
 from .task_pairs import TaskPairs
 
@@ -42,7 +42,7 @@ _serving: list["Supplier"] = []
 class Supplier:
     """Safe across threads. It lasts for all the launches of one order."""
 
-    def __init__(self, recorded: Recording, reuse: Reuse, edit: CallEdit | None = None) -> None:
+    def __init__(self, recorded: Recording, reuse: ReplySource, edit: CallEdit | None = None) -> None:
         self.reuse = reuse
         self.branch = RecordedBranch(recorded, reuse)
         self.is_halted = False

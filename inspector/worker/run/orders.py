@@ -9,7 +9,7 @@ from ...analysis.replay.recorded_branch import reuse_of
 from ...errors import InputError, NotFoundError
 from ...model.protocol.control import Fork, Order, Pace, Progress, Replay, Resume, Start
 from ...model.recording import Recording
-from ...model.trace import Launch, Reuse
+from ...model.trace import Launch, ReplySource
 from ...store import Database, locate, open_database
 from ...store.trace.claims import launches_of, refuse_rivals, settled
 from ..parent_line import ParentLine, tell
@@ -56,7 +56,9 @@ def fork(
     step = recording.timeline.step(order.step_id)
     leaf = branch_end(recording.timeline, order.leaf or step.id)
     fresh = step.id if branching.base is not step and not order.call else ""
-    supplier = Supplier(recording, Reuse(leaf=leaf.id, after=branching.base.id, fresh=fresh, live=True), order.call)
+    supplier = Supplier(
+        recording, ReplySource(leaf=leaf.id, after=branching.base.id, fresh=fresh, live=True), order.call
+    )
     was, now = recording.launch_of(step), branching.plan.launch
     supplier.has_other_settings = was is not None and (was.config, was.context) != (now.config, now.context)
     prepare(supplier)
@@ -100,7 +102,7 @@ def _replay(order: Replay, database: Database, launcher: Launcher) -> Progress:
     leaf = branch_end(original.timeline, order.leaf)
     earlier = reuse_of(original, original.timeline.branch(leaf)[0])
     told = (earlier and earlier.thread_id) or order.thread_id or order.original
-    reuse = Reuse(original=order.original, thread_id=told, leaf=leaf.id, live=order.live, accepts=order.accepts)
+    reuse = ReplySource(original=order.original, thread_id=told, leaf=leaf.id, live=order.live, accepts=order.accepts)
     supplier = Supplier(original, reuse)
     require_replayable(supplier.branch)
     script = Script(order, database, supplier.branch, supplier.pairs)
@@ -133,7 +135,7 @@ def _following(script: Script, own: Recording, ended: Launch) -> Plan | Branchin
     return script.next_event(own) if (is_waiting or ended.status == "failed") and script.is_at_event(own) else None
 
 
-def _original(database: Database, reuse: Reuse) -> Recording:
+def _original(database: Database, reuse: ReplySource) -> Recording:
     try:
         return database.recording(reuse.original)
     except NotFoundError:
@@ -141,7 +143,7 @@ def _original(database: Database, reuse: Reuse) -> Recording:
         raise NotFoundError(cause, "Fork the replay to go on with real calls.") from None
 
 
-def _sparing_the_store(reuse: Reuse) -> AbstractContextManager[None]:
+def _sparing_the_store(reuse: ReplySource) -> AbstractContextManager[None]:
     """For loading the graph, since a factory may write to the store."""
     return nullcontext() if reuse.live else discarding_writes()
 

@@ -2,16 +2,16 @@
 
 from typing import Literal, NamedTuple
 
-from .runs import Run
+from ..model.runs import Run
 
 
-class Verdict(NamedTuple):
+class RemovalVerdict(NamedTuple):
     run: Run
     spared: Literal["", "running", "not_ours", "named", "needs_attention"]  # why it stays, if it does
     with_checkpoints: bool  # they are our copy, and go with the trace
 
 
-class Removal(NamedTuple):
+class RunsRemoved(NamedTuple):
     threads: tuple[str, ...]
     bytes_freed: int = 0
     problem: str = ""  # why the space could not be given back
