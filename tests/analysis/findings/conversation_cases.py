@@ -216,6 +216,11 @@ raises(
     code, "by the input alone", chat({"model": by_hand}, schema=Plain), HELLO, AGAIN, node=START, **field, stock=True
 )
 raises(code, "in a subgraph", chat({"sub": looped.compile()}), HELLO, **where)
+pairs = chat({"model": says(HumanMessage("Hi"), AIMessage("Hello"))}, schema=Plain)
+other_pair = says(HumanMessage("Who?"), AIMessage("Me"))
+raises(code, "a question with its reply", pairs, other_pair, **where, stock=True)
+briefed = (says(SystemMessage(f"Today is {day}"), HumanMessage(day)) for day in ("Monday", "Friday"))
+raises(code, "an input with instructions", chat({"model": by_hand}, schema=Plain), *briefed, node=START, **field)
 misses(code, "a reducer", chat(replying), HELLO, AGAIN, stock=True)
 misses(code, "added by hand", chat({"model": by_hand}, schema=Plain), HELLO, stock=True)
 misses(

@@ -62,12 +62,49 @@ raises(
 )
 tries = looping(count, until(lambda state: state["n"] >= 3))
 raises(code, "a count of tries", tries, {}, {}, node="work", field="n", says="began with 3", severity="warning")
+gathering = looping(lambda state: {"log": [state["text"]]}, until(lambda state: len(state["log"]) >= 3))
+raises(code, "a list of results", gathering, KNOWN, OTHER, node="work", field="log", says="len(log) was 4")
+failing = routed(
+    lambda s: "yes" if s.get("status", True) else "no", lambda s: {"status": False} if s["text"] == "known" else {}
+)
+raises(code, "False, set only on a failure", failing, KNOWN, OTHER, **where, severity="warning")
+drafting = {
+    "decide": lambda s: {"box": {"draft": s["text"]}},
+    "yes": nothing,
+    "no": lambda s: {"status": bool(s["box"])},
+}
+approving = build(drafting, [(START, "decide"), ("decide", if_status, ["yes", "no"]), ("no", "yes")])
+raises(code, "an approval of another draft", approving, KNOWN, OTHER, **where, says="had read box", severity="warning")
+researching = {
+    "boss": nothing,
+    "work": lambda s: {"status": s["messages"][-1].content},
+    "reply": {"messages": [AIMessage("So.")]},
+}
+edges = [
+    (START, "boss"),
+    ("boss", lambda s: "reply" if s.get("status") else "work", ["work", "reply"]),
+    ("work", "boss"),
+]
+raises(
+    code,
+    "old research",
+    build(researching, edges),
+    *chats,
+    node="boss",
+    field="status",
+    says="has not run",
+    severity="note",
+)
+loading = routed(if_status, nothing).add_node("load", lambda s: {"status": f"user {s['n']}"}).add_edge("no", "load")
+misses(code, "made from what has not changed", loading, KNOWN | {"n": 1}, OTHER | {"n": 1})
 misses(code, "a count that is reset", tries, {"n": 0}, {"n": 0})
 turns = routed(lambda state: "yes" if state["n"] >= 2 else "no", count)
 misses(code, "a count of turns", turns, {}, {}, {})
 misses(code, "always written", routed(if_status, lambda s: {"status": s["text"] == "known"}), KNOWN, OTHER, KNOWN)
 misses(code, "reset by the input", routed(if_status, look_up), KNOWN, OTHER | {"status": None})
 misses(code, "a setting of the input", routed(if_status, nothing), KNOWN | {"status": "on"}, OTHER)
+copying = routed(if_status, lambda state: {"status": state["score"]})
+misses(code, "a setting copied anew", copying, KNOWN | {"score": "on"}, OTHER)
 misses(code, "kept on purpose", routed(if_status, lambda s: {} if s.get("status") else look_up(s)), KNOWN, OTHER)
 entry = build({"yes": nothing, "no": lambda s: {"status": s["text"]}}, [(START, if_status, ["yes", "no"])])
 misses(code, "where the last turn left off", entry, KNOWN, OTHER)

@@ -31,8 +31,9 @@ def history_replaced(case: CheckInput) -> Iterator[Fault]:
         key, written = (at.step.scope, write.field), list(map(as_message, write.value))
         if not set(map(substance, before)).isdisjoint(map(substance, written)):
             extended.update([key] if write.node != START and len(written) > len(before) else [])
-        elif _continues(before, written) and not _is_kept_elsewhere(case, at, write.field, before[-1]):
-            replaced[key].append(Replacement(at, before, written))
+        elif _continues(before, written, is_input=write.node == START):
+            is_lost = not _is_kept_elsewhere(case, at, write.field, before[-1])
+            replaced[key] += [Replacement(at, before, written)] * is_lost
     for (scope, field), found in replaced.items():
         if found := [one for one in found if (scope, field) not in extended or one.at.task.node == START]:
             yield _replaced(case, field, found)
@@ -63,11 +64,10 @@ def _is_as_written(state: Value, write: Write) -> bool:
     return list(map(substance, state[write.field])) == list(map(substance, write.value))
 
 
-def _continues(before: Sequence[Value], written: Sequence[Value]) -> bool:
+def _continues(before: Sequence[Value], written: Sequence[Value], *, is_input: bool) -> bool:
     """Whether it is the next thing said. A prompt that is built afresh for each call is no conversation."""
-    first = role_of(written[0])
-    is_one_side = all(role_of(message) == first for message in written)
-    return is_one_side and first in _FOLLOWS.get(role_of(before[-1]), ())
+    roles = [role for role in map(role_of, written) if not (is_input and role == "system")]
+    return bool(roles) and roles[0] in _FOLLOWS.get(role_of(before[-1]), ())
 
 
 def _is_kept_elsewhere(case: CheckInput, at: At, field: str, message: Value) -> bool:

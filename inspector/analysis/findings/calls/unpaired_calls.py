@@ -65,15 +65,14 @@ def unpaired_tool_call(case: CheckInput) -> Iterator[Fault]:
 def _pairing(messages: Sequence[Value]) -> Pairing:
     found = Pairing({}, {}, {}, set())
     for index, message in enumerate(map(as_message, messages)):
-        results = _results_in(message)
-        for call_id in results:
+        for call_id in _results_in(message):
             found.answered.add(call_id)
             found.waiting.pop(call_id, None)
             if call_id in found.names:
                 found.unpaired.pop(Unpaired("result", call_id), None)
             else:
                 found.unpaired[Unpaired("call", call_id)] = index
-        if results or role_of(message) in ("", "tool"):
+        if not _is_said(message):
             continue
         found.unpaired.update((Unpaired("result", call_id), at) for call_id, at in found.waiting.items())
         found.waiting.clear()
@@ -91,6 +90,11 @@ def _results_in(message: Value) -> list[str]:
         return [str(message["tool_call_id"])] if message.get("tool_call_id") else []
     blocks = message["content"] if role_of(message) == "human" and isinstance(message["content"], list) else ()
     return [str(one.get("tool_use_id")) for one in blocks if isinstance(one, dict) and one.get("type") == "tool_result"]
+
+
+def _is_said(message: Value) -> bool:
+    """Whether it is a message, and no tool's result."""
+    return role_of(message) not in ("", "tool") and not _results_in(message)
 
 
 def _judged(case: CheckInput) -> Iterator[Sequence[Step]]:
@@ -178,11 +182,11 @@ def _parted(case: CheckInput, steps: Sequence[Step], path: StatePath, one: Unpai
     before, after = _pairing(messages_at(case.recording.state_before(step).values, path)), _pairing(messages)
     index = after.unpaired[one]
     if one.lacks == "result":  # the message that came in its place
-        index = next(at for at in range(index + 1, len(messages)) if not _results_in(as_message(messages[at])))
+        index = next(at for at in range(index + 1, len(messages)) if _is_said(as_message(messages[at])))
     writers = [At(step, task) for task in step.tasks if field in task.wrote]
     author = case.writer_of(step, (*path, index))
     at = next((it for it in writers if author and it.task.id == author.task.id), writers[0])
-    name = before.names.get(one.id) or after.names.get(one.id) or messages[index].get("name") or "a tool"
+    name = before.names.get(one.id) or after.names.get(one.id) or as_message(messages[index]).get("name") or "a tool"
     caller = case.timeline.find_task(step.parent_task or "")
     if at.task.node == START and caller:
         at, words = At(*caller), f"{caller[1].node} gave its subgraph {where} in which {name} has no {one.lacks}."
