@@ -8,6 +8,7 @@ from uuid import uuid4
 
 from langchain_core.messages import HumanMessage, SystemMessage, get_buffer_string
 from langchain_core.prompts import ChatPromptTemplate, MessagesPlaceholder
+from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.history import RunnableWithMessageHistory
 from langgraph.graph import END, START, StateGraph
 
@@ -38,8 +39,12 @@ class State(TypedDict, total=False):
     replies: list[str]  # chat -> the caller
 
 
-def open_session(state: State) -> State:
-    return {"session_id": state.get("session_id") or uuid4().hex[:8], "replies": [], "summaries": []}
+def open_session(state: State, config: RunnableConfig) -> State:
+    session_id = state.get("session_id")
+    if not session_id:  # named after the thread and not by chance, so that a replay opens the same one
+        session_id = str(config["configurable"].get("thread_id") or uuid4().hex[:8])
+        SqlHistory(session_id).clear()
+    return {"session_id": session_id, "replies": [], "summaries": []}
 
 
 def chat(state: State) -> State:
