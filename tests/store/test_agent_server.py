@@ -126,6 +126,9 @@ def test_the_list_tells_how_each_thread_stands(served, database):
     assert statuses == {name: database.recording(thread).run.status for name, thread in served.threads.items()}
     first = database.runs(limit=3, attention_first=True)
     assert {run.thread for run in first} == {served.threads[name] for name in stuck}
+    names = database.threads(attention_first=True)
+    assert database.runs_of([*names[:3], "no such thread"]) == first
+    assert (database.stamps().keys(), database.pulse()) == (set(names), database.pulse())
     (asking,) = database.runs(statuses=["interrupted"])
     assert (asking.graph, asking.input, asking.steps) == ("nested", {"amount": 500}, None)
     assert "GraphRecursionError" in database.recording(served.threads["runaway"]).run.reason

@@ -115,7 +115,8 @@ class ServerDatabase(Database):
 
     def runs_of(self, names: Sequence[str], look_inside: Callable[[Recording], None] | None = None) -> list[Run]:
         with ThreadPoolExecutor(PARALLEL_REQUESTS) as pool:
-            return self._with_inputs([_run(found) for found in pool.map(self._find, names) if found])
+            # As in a list, without the error: it may quote a secret that only the thread's history shows to be one.
+            return self._with_inputs([_run(replace(it, error=None)) for it in pool.map(self._find, names) if it])
 
     def _with_inputs(self, runs: list[Run]) -> list[Run]:
         with ThreadPoolExecutor(PARALLEL_REQUESTS) as pool:
