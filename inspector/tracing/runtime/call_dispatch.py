@@ -15,7 +15,7 @@ from collections.abc import Callable
 from types import AsyncGeneratorType, CoroutineType, FunctionType, GeneratorType
 from typing import Any
 
-from ..library import callbacks, mutating_calls, summaries
+from ..library import agent_summaries, callbacks, mutating_calls, summaries
 from ..library.observed_call import ObservedCall
 from ..provenance import lookups
 from ..provenance.arguments import Arguments, Invocation
@@ -58,6 +58,9 @@ class DispatchedCall(ObservedCall):
         if known_code.is_output(self.identity, self.target.args[0] if self.target.args else None):
             self.finish = lambda _: NOTHING
             return guard.muted(self.site.source) if guard else self.written.deferred()
+        if not guard and (finish := agent_summaries.known_finish(self)):
+            self.finish = finish
+            return self.written.deferred()
         if type(function) is FunctionType and self._worth_following(function):
             return self._follow(function) or self._unwatched(function)
         if inert.is_a(function, type) and (construct := self._construct(function)):

@@ -24,7 +24,7 @@ from ..failures import failure_of
 from .attempt_draft import CURRENT, Draft, Halt
 from .chat_history import LOADER, ChatHistory, keys_of, text_of
 from .tool_details import must_use_tool, tool_called, tools_offered
-from .whole_values import Whole, error_parts, kept_reply, kept_result, search_settings, settings_of
+from .whole_values import Whole, error_parts, kept_prompt, kept_reply, kept_result, search_settings, settings_of
 
 _MAX_CHAINS = 1000  # an attempt that has made this many calls keeps only those that a replay needs
 _MAX_CALLS = 20_000
@@ -123,7 +123,9 @@ class CallLog(BaseCallbackHandler):
             with run.draft.capturing("A tool call"):
                 arguments = Whole(input_str if event.get("inputs") is None else event["inputs"])
                 self._begin(run, run_id, "tool", _name(serialized, event), arguments.value)
-                self._amend(run, details=tool_called(serialized), input_cut=arguments.cut, lacks=_lacks(arguments))
+                self._amend(
+                    run, details=tool_called(serialized), input_cut=arguments.cut, lacks=_lacks(arguments.is_cut)
+                )
 
     def on_tool_end(self, output: Any, *, run_id: UUID, **event: Any) -> None:
         if (run := self._runs.pop(run_id, None)) and run.id:
@@ -187,8 +189,8 @@ class CallLog(BaseCallbackHandler):
     def _model_start(self, serialized: Any, prompt: list[Any], run_id: UUID, event: dict[str, Any]) -> None:
         if run := self._open(run_id, event):
             with run.draft.capturing("A model call"):
-                kept = [Whole(message, run.shared) for message in prompt]
-                self._begin(run, run_id, "model", _name(serialized, event), [message.value for message in kept])
+                kept, is_cut = kept_prompt(prompt, run.shared)
+                self._begin(run, run_id, "model", _name(serialized, event), kept)
                 reported = event.get("metadata") or {}
                 names = {"model": reported.get("ls_model_name"), "provider": reported.get("ls_provider")}
                 details = {key: preview(name) for key, name in names.items() if name}
@@ -197,7 +199,7 @@ class CallLog(BaseCallbackHandler):
                     details |= {"tool_required": True} if must_use_tool(event) else {}
                 if settings := settings_of(event):
                     run.shared["settings"] = settings
-                self._amend(run, details=details, lacks=_lacks(*kept))
+                self._amend(run, details=details, lacks=_lacks(is_cut))
                 if run.draft.streamed:
                     run.draft.streamed.append("\n")
                 for above in run.lineage():
@@ -237,8 +239,8 @@ def has_room(draft: Draft, kind: str) -> bool:
     return False
 
 
-def _lacks(*parts: Whole) -> tuple[str, ...]:
-    return ("request",) if any(part.is_cut for part in parts) else ()
+def _lacks(is_cut: bool) -> tuple[str, ...]:
+    return ("request",) if is_cut else ()
 
 
 def _name(serialized: Any, event: dict[str, Any]) -> str:

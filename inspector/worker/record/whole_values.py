@@ -5,11 +5,13 @@ import math
 from functools import cache, lru_cache
 from typing import Any
 
+import msgspec
 from langchain_core.documents import Document
-from langchain_core.messages import BaseMessage, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
 from langchain_core.retrievers import BaseRetriever
 from pydantic import BaseModel
 
+from ...model.messages import media_in
 from ...model.previews import Preview, PreviewWithFiles
 from ...model.secret_names import is_secret_name
 from ...model.values import Json, Value
@@ -53,6 +55,30 @@ class Whole(PreviewWithFiles):
         ):
             self.is_exact = False
         return super()._of(value, depth) if self._keeps_files else Preview._of(self, value, depth)
+
+
+def kept_prompt(messages: list[Any], files: dict[str, Json]) -> tuple[list[Json], bool]:
+    """The messages, and whether any is cut. Every call repeats them all, so plain ones take a quicker way."""
+    kept, is_cut = [], False
+    for message in messages:
+        if (plain := _plain_message(message)) is None:
+            whole = Whole(message, files)
+            plain, is_cut = whole.value, is_cut or whole.is_cut
+        kept.append(plain)
+    return kept, is_cut
+
+
+def _plain_message(message: Any) -> Json:
+    """As `Whole` would give it. None for one that may hold a file or an object."""
+    if type(message) not in (AIMessage, HumanMessage, SystemMessage, ToolMessage) or type(message.content) is not str:
+        return None
+    fields = {name: value for name, value in vars(message).items() if value}
+    if "artifact" in fields or any(message.additional_kwargs.values()) or media_in(message.content):
+        return None
+    try:
+        return msgspec.json.decode(msgspec.json.encode({"type": message.type, "content": message.content} | fields))
+    except (TypeError, ValueError, RecursionError, OverflowError):
+        return None
 
 
 def kept_reply(reply: Any, shared: dict[str, Json], *, has_files: bool = False, **form: Json) -> dict[str, Any]:
