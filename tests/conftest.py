@@ -3,6 +3,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+pytest.register_assert_rewrite("tests.worker.replay.helpers")
 pytest_plugins = ["tests.environments", "tests.postgres", "tests.served_threads"]
 
 settings.register_profile(

@@ -120,8 +120,8 @@ def _write_replay_test(
         raise InputError(f"{taken} exists.", "Choose another name, or add --force to replace it.")
     name, content = shown.export("sqlite")
     source = replay_test(name, beside.name, target, relative=relative)
-    shown.write_file(beside, content, force=force)
     shown.write_file(output, source.encode(), force=force)
+    shown.write_file(beside, content, force=force)
     said = f"Wrote {output} and {beside}, with secrets {'shown' if common.show_secrets else 'masked'}."
     common.present(lambda: test_document(str(output.absolute()), source), [[f"{said} Run it with pytest."]])
 

@@ -3,18 +3,17 @@
 import sys
 from collections.abc import Sequence
 from dataclasses import replace as with_fields
+from itertools import takewhile
 
 import click
 from msgspec.structs import replace
 
-from ..errors import InputError
+from ..errors import InputError, InspectorError
 from ..locations import workspace_database
 from ..model.protocol.control import Pace, Replay
 from ..present.replay_documents import replays_document
-from ..present.replay_view import effects_sentence
-from ..present.text.lines import paragraphs
 from ..present.text.replay_text import batch_lines, replay_lines
-from ..present.text.terminal import DONE, FOUND, UNUSABLE, tell
+from ..present.text.terminal import DONE, FOUND, STOPPED, UNUSABLE, tell
 from ..workspace.open_thread import OpenThread
 from ..workspace.replays import Replayed, Replays, Skipped, room_for
 from ..workspace.workers.interpreters import Interpreter, interpreter_for
@@ -52,24 +51,25 @@ def replay_command(
     like = Replay(db="", thread="", original="", live=live, accepts=accepts)
     outcomes: list[Replayed | Skipped] = []
     with Replays(common.location, workspace_database(), show_secrets=common.show_secrets) as replays:
-        for shown in originals:
-            leaf = chosen_leaf(shown, checkpoint)
-            order = replace(like, original=shown.id, target=graph_of(shown, graph), leaf=leaf.id if leaf else "")
-            interpreter = chosen_interpreter(order.target, python, None if graph else shown)
-            if effects := shown.effects(leaf):
-                tell(f"{effects_sentence(effects)}\n")
-            outcomes.append(replays.one(order, Pace(max_steps=room_for(shown), debug_port=debug_port), interpreter))
+        for shown in takewhile(lambda _: not replays.is_interrupted, originals):
+            try:
+                leaf = chosen_leaf(shown, checkpoint)
+                order = replace(like, original=shown.id, target=graph_of(shown, graph), leaf=leaf.id if leaf else "")
+                interpreter = chosen_interpreter(order.target, python, None if graph else shown)
+                outcomes.append(replays.one(order, Pace(max_steps=room_for(shown), debug_port=debug_port), interpreter))
+            except InspectorError as error:
+                if len(originals) == 1:
+                    raise
+                outcomes.append(Skipped(shown.id, f"{error.cause} {error.next_step}"))
         outcomes = outcomes or _all(replays, like, graph, python)
     done = [it for it in outcomes if isinstance(it, Replayed)]
     skipped = [it for it in outcomes if isinstance(it, Skipped)]
     command = (common if replays.is_beside else with_fields(common, db=None)).command
     reports = [it.report for it in done]
-    lines = (
-        paragraphs(*(replay_lines(it, command) for it in reports))
-        if threads
-        else batch_lines(reports, skipped, command)
-    )
+    lines = replay_lines(reports[0], command) if len(originals) == 1 else batch_lines(reports, skipped, command)
     common.present(lambda: replays_document(done, skipped, replays.place.label), lines)
+    if replays.is_interrupted:
+        return STOPPED
     return FOUND if any(it.difference or it.is_partial for it in reports) else UNUSABLE if skipped else DONE
 
 

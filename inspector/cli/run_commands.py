@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Sequence
-from contextlib import suppress
+from typing import Literal
 
 import click
 from msgspec.structs import replace
@@ -91,7 +91,7 @@ def run_command(
     value = None if input_ is None else given_value(input_, "--input")
     if input_ is not None and value is None:
         raise InputError("--input is null, which starts nothing.", "Give {} for an empty input.")
-    settings = _settings(config, context, _last_settings(common, thread))
+    settings = _settings(config, context)
     order = Start(
         target=target,
         db=common.location,
@@ -99,6 +99,7 @@ def run_command(
         input=value,
         config=settings.config,
         context=settings.context,
+        kept=settings.kept,
         seen=None if thread else (),
     )
     pace = Pace(max_steps=max_steps, debug_port=debug_port)
@@ -205,9 +206,7 @@ def fork_command(
     chosen = required_step(shown, step, checkpoint)
     target = graph_of(shown, graph)
     order = Fork(db=common.location, thread=thread, target=target, step_id=chosen.id, edits=edits, rerun=rerun)
-    is_set = config is not None or context is not None
-    settings = _settings(config, context, shown.with_secrets.settings(chosen)) if is_set else None
-    order = replace(order, reuse=reuse, settings=settings)
+    order = replace(order, reuse=reuse, settings=_settings(config, context))
     interpreter = chosen_interpreter(target, python, None if graph else shown)
     if preview:
         planned = shown.fork_preview(order, interpreter)
@@ -243,18 +242,12 @@ def _carry_out(common: Common, order: Order, interpreter: Interpreter, pace: Pac
     return STOPPED if is_stopped else FOUND if progress.status == "failed" else DONE
 
 
-def _last_settings(common: Common, thread: str | None) -> RunSettings:
-    with suppress(InspectorError):  # the thread, or the whole database, is new
-        shown = common.source.thread(thread).with_secrets if thread else None
-        if shown and (leaf := shown.branch_end()):
-            return shown.settings(leaf)
-    return RunSettings()
-
-
-def _settings(config: str | None, context: str | None, otherwise: RunSettings) -> RunSettings:
+def _settings(config: str | None, context: str | None) -> RunSettings:
+    given: dict[Literal["config", "context"], str | None] = {"config": config, "context": context}
     return RunSettings(
-        config=otherwise.config if config is None else _configurable(given_value(config, "--config")),
-        context=otherwise.context if context is None else given_value(context, "--context"),
+        config={} if config is None else _configurable(given_value(config, "--config")),
+        context=None if context is None else given_value(context, "--context"),
+        kept=tuple(name for name, text in given.items() if text is None),
     )
 
 

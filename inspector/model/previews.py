@@ -120,6 +120,11 @@ class Preview:
         if self.cut is None and self._lacks_something:
             self.cut = Cut(kept=len(self.value), size=len(self.value))
 
+    @property
+    def is_cut(self) -> bool:
+        """Whether it ran out of room. An object that is only named does not count."""
+        return self._lacks_something
+
     def narrowed(self, budget: int) -> "Preview":
         """A smaller preview, whose counts are still those of the original value."""
         return self if self.cut and self.cut.is_name_only else Preview(self.value, budget, self)

@@ -1,6 +1,6 @@
 """What checkpoints lack and the recorder adds: launches, attempts and the calls made inside a node."""
 
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Final, Literal, NamedTuple, TypeAlias
 
 from .decisions import Decision
 from .derivations import Provenance
@@ -37,9 +37,13 @@ class Supply(Record, frozen=True, kw_only=True):
     task_id: str = ""  # with `call_id`, the recorded call that it repeats or differs from
     call_id: str = ""
     # Why it could not simply be reused: its request changed, or is new; the state that a tool is handed changed; the
-    # record is cut; the recorded call never ended.
-    gap: Literal["", "changed", "new", "state", "cut", "unended"] = ""
+    # record is cut; the recorded call never ended; the recorded task has no attempt, as when a cache answered.
+    gap: Literal["", "changed", "new", "state", "cut", "unended", "unrecorded"] = ""
     edits: tuple[str, ...] = ()  # what the user edited, such as `prompt[0]` or `reply`
+
+
+PACKED: Final = ("packed", "packed_writes")
+"""The parts of a call's `shared` that only a replay can read."""
 
 
 class Call(Record, frozen=True, kw_only=True):
@@ -55,10 +59,12 @@ class Call(Record, frozen=True, kw_only=True):
 
     `shared` holds the large values that many calls repeat, each of which is stored once: a model's `tools`, its or a
     retriever's `settings`, a tool's `artifact`, and the images and other files of `input` and `output`, where a file's
-    name stands in its place. `packed` is the reply as LangGraph would checkpoint it, where JSON loses its types.
+    name stands in its place. `packed` is the reply as LangGraph would checkpoint it, where JSON loses its types,
+    and `packed_writes` likewise what a tool wrote to the state by itself.
 
     `form` is what else a replay needs to give the reply again:
         is_packed, is_tuple the reply is in `packed`, where a tuple has become a list
+        has_writes          it has `packed_writes`
         chunks              the length of each piece of a streamed reply
         others              a model's further replies, where several were asked for
         message             the other fields of the ToolMessage that a tool's result came in
@@ -122,6 +128,7 @@ class Effect(Record, frozen=True, kw_only=True):
     source: str
     file: str = ""
     line: int | None = None
+    is_stored: bool = False  # it is a write to the long-term store
 
 
 class Swallowed(Record, frozen=True, kw_only=True):

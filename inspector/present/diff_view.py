@@ -54,6 +54,8 @@ def diff_view(shown: MaskedThread, step: Step, task: Task | None = None) -> Diff
     decisions = [decision for one in tasks for decision in shown.decisions_of(step, one)]
     driving.update(cause.field for decision in decisions for cause in decision.explanation.driven_by)
     unchanged = "written but unchanged" if diff.applied else "written, but not yet in the state"
+    if shown.timeline.is_abandoned(step):
+        unchanged = "written, but a new input came before it reached the state"
 
     def by(change: Change) -> str:
         names = ", ".join(map(node_label, dict.fromkeys(change.nodes)))

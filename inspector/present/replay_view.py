@@ -12,19 +12,19 @@ from ..model.trace import Failure
 from ..model.values import MISSING, Value
 from .labels import counted, failure_label, node_in, place, targets_label
 
-_NAMED_EFFECTS = 5
+_NAMED = 5
 _CALLED = {"model": "the model", "tool": "the tool {}", "retriever": "the retriever {}", "store": "the store's {}"}
 _ROUTES = {
     "": "now goes to {after}, where it went to {before}",
     "added": "ran, and has no counterpart in the original",
     "asks": "now waits for an answer, which the original was never asked for",
+    "question": "asks another question, so the recorded answer was not given",
     "no_longer_asks": "no longer waits for an answer",
     "skipped": "no longer runs {before}",
 }
 _WRITES = {
     "": "wrote {}",
     "merged": "wrote the same, but the state came out with {}",
-    "question": "asks another question",
 }
 
 
@@ -42,13 +42,14 @@ class ReplayView(Record, frozen=True, kw_only=True):
 def replay_view(report: ReplayReport) -> ReplayView:
     found, tally, notes = report.difference, tally_sentence(report.tally), list(_notes(report))
     if found is None:
-        heading = "No difference so far." if report.is_partial else "The same as the original."
+        but = f", but for {counted(len(report.accepted), 'accepted request')}" * bool(report.accepted)
+        heading = f"{'No difference so far' if report.is_partial else 'The same as the original'}{but}."
         return ReplayView(heading=heading, tone="open" if report.is_partial else "same", tally=tally, notes=notes)
     supply = found.supply
     is_changed = supply is not None and supply.gap in ("changed", "state")
     if supply and supply.gap == "changed" and not found.changes:
         notes.insert(0, "The requests differ only in what is masked here.")
-    stands_alone = found.kind == "call" and found.code != "blocked" and None in (found.before, found.after)
+    stands_alone = found.code == "omitted" or (supply is not None and supply.gap == "new")
     return ReplayView(
         heading=f"{_where(found)} {_what(found)}.",
         tone="differs",
@@ -99,9 +100,13 @@ def batch_heading(replayed: int, differing: int, skipped: int) -> str:
 
 
 def effects_sentence(effects: Sequence[tuple[str, str]]) -> str:
-    named = "; ".join(f"{node}: {source}" for node, source in effects[:_NAMED_EFFECTS])
-    more = f"; and {len(effects) - _NAMED_EFFECTS} more" * (len(effects) > _NAMED_EFFECTS)
-    seen = f" The recording saw these effects, which happen again: {named}{more}." if effects else ""
+    named = "; ".join(f"{node}: {source}" for node, source in effects[:_NAMED])
+    more = f"; and {len(effects) - _NAMED} more" * (len(effects) > _NAMED)
+    seen = (
+        f" The recording saw these effects, which happen again unless they need a connection: {named}{more}."
+        if effects
+        else ""
+    )
     return f"The nodes' own Python runs for real.{seen}"
 
 
@@ -119,15 +124,20 @@ def _call(found: ReplayDifference) -> str:
         "state": f"called {called}, which is handed the state, and that has changed",
         "cut": f"called {called}, but that call was not recorded whole",
         "unended": f"called {called}, which gave the original no reply",
+        "unrecorded": f"called {called}, but in the original it came from a cache, or ran unrecorded",
         "": f"called {called}",
     }[found.supply.gap]
 
 
 def _notes(report: ReplayReport) -> Iterator[str]:
+    if report.accepted:
+        calls = (f"{_CALLED[kind].format(name)} at step {step}" for kind, name, step in report.accepted[:_NAMED])
+        more = " and more" * (len(report.accepted) > _NAMED)
+        yield f"Given the recorded reply though the request had changed: {', '.join(calls)}{more}."
     if report.lost_secrets:
         yield (
-            "The original is a masked export. What was masked cannot be replayed: the mask stands in for it, "
-            "and it is not compared. An export with --show-secrets replays in full."
+            "The original is a masked export. What was masked cannot be replayed: the mask stands in for it, in real "
+            "calls too, and it is not compared. An export with --show-secrets replays in full."
         )
     if report.is_previewed:
         yield "The original holds only previews of its calls: objects come back as plain data, and settings are lost."

@@ -25,7 +25,7 @@ from ..model.recording import Recording
 from ..model.runs import Run, Write
 from ..model.secret_names import is_password_name, is_secret_name, is_suspect_name, names_secret
 from ..model.topology import Field
-from ..model.trace import Call, EnvironmentSecrets, Fingerprint, Launch
+from ..model.trace import PACKED, Call, EnvironmentSecrets, Fingerprint, Launch
 from ..model.values import MISSING, Object, Opaque, Typed, Unordered, Value, is_message
 from . import environment_secrets
 from .exposure import MAX_DEPTH, MESSAGE_FRAME, is_secret_type, leaves, named_part
@@ -247,8 +247,8 @@ class Masker:
             case Call(kind=kind, shared=shared):
                 held = {"input": record.input, "output": record.output} if kind == "store" else {}
                 held = {name: self._of_store(part) for name, part in held.items()}
-                if "packed" in shared:  # it cannot be searched, and only a replay needs it
-                    held["shared"] = self.value({name: it for name, it in shared.items() if name != "packed"})
+                if not shared.keys().isdisjoint(PACKED):  # they cannot be searched
+                    held["shared"] = self.value({name: it for name, it in shared.items() if name not in PACKED})
                 return held
             case Write(field=field):
                 return {"value": self.value(record.value, (field,))}

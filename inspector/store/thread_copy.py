@@ -20,7 +20,7 @@ from ..model.record import Record
 from ..model.recording import Recording
 from ..model.runs import Step
 from ..model.topology import START
-from ..model.trace import Attempt, Launch
+from ..model.trace import PACKED, Attempt, Launch
 from .checkpoints.channels import RESUME, SENDS
 from .checkpoints.decoding import as_bytes, decode, why_unreadable
 from .checkpoints.row_masking import LEFT_OUT, Rewrite, rewrite_checkpoint, rewrite_metadata, rewrite_value
@@ -151,10 +151,10 @@ class _Copy:
             return masked
         calls = []
         for call, shown in zip(attempt.calls, masked.calls, strict=True):
-            packed = call.shared.get("packed")
-            if packed and (call.kind != "store" or shown.output == call.output):  # an item's key can make it secret
-                data = rewrite_value(self.rewrite, RESUME, "msgpack", base64.b64decode(packed))[1]
-                shown = replace(shown, shared=shown.shared | {"packed": base64.b64encode(data).decode()})
+            is_safe = call.kind != "store" or shown.output == call.output  # an item's key can make it secret
+            for name in (name for name in PACKED if is_safe and call.shared.get(name)):
+                data = rewrite_value(self.rewrite, RESUME, "msgpack", base64.b64decode(call.shared[name]))[1]
+                shown = replace(shown, shared=shown.shared | {name: base64.b64encode(data).decode()})
             calls.append(shown)
         return replace(masked, calls=tuple(calls))
 

@@ -3,7 +3,7 @@
 import os
 import secrets
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -13,7 +13,7 @@ from ..analysis.analysed_thread import AnalysedThread
 from ..analysis.replay.recorded_branch import replayed_thread
 from ..analysis.replay.report import ReplayReport
 from ..analysis.routing.graph_fit import fit_of
-from ..errors import InputError, InspectorError
+from ..errors import InputError, InspectorError, NotFoundError
 from ..model.protocol.control import DEFAULT_MAX_STEPS, GraphInfo, Pace, Replay
 from ..model.protocol.requests import Execute
 from ..model.values import Value
@@ -57,6 +57,7 @@ class Replays:
         self.place = locate(self._source.location if self.is_beside else home)
         self._worker: tuple[Interpreter, Worker] | None = None
         self._served = 0
+        self.is_interrupted = False  # by Ctrl-C
 
     def __enter__(self) -> Self:
         return self
@@ -89,6 +90,11 @@ class Replays:
             ForegroundRun(order, pace, interpreter, show_secrets=self._show_secrets).wait()
         except InspectorError:
             self._discard(order, original_only=True)
+            raise
+        except KeyboardInterrupt:  # it is paused, unless nothing of it was stored yet
+            self.is_interrupted = True
+            with suppress(NotFoundError):
+                return self._read(order)
             raise
         return self._read(order)
 
@@ -130,7 +136,8 @@ class Replays:
         with open_database(order.db) as database:
             thread = self._thread(database, order.thread)
             report = thread.replay_report()
-            assert report
+            if report is None:
+                raise NotFoundError("The replay stored no step.", "Try again.")
             return Replayed(
                 replace(report, copied_from=order.thread_id * (not self.is_beside)), thread.state().values, True
             )

@@ -23,7 +23,8 @@ class ReplayDifference(Record, frozen=True, kw_only=True):
 
     kind: Literal["call", "state", "route", "error"]
     # Of a call, `omitted` or `blocked`. Of state, `merged`: the writes are the same, but not what came of them.
-    # Of a route, the task itself: it is `added`, now `asks` a question, `no_longer_asks`, or has `skipped` inner ones.
+    # Of a route, the task itself: it is `added`, has `skipped` inner ones, now `asks`, `no_longer_asks`, or asks
+    # another `question`.
     code: Literal["", "omitted", "blocked", "merged", "question", "added", "asks", "no_longer_asks", "skipped"] = ""
     node: str
     step: int
@@ -77,11 +78,7 @@ class _Search:
         skips_tools = any(call.kind == "tool" and call.supply and call.supply.how != "live" for call in attempt.calls)
         answers = len(tried.answers) if tried else 0
         if now.task.status == "interrupted":
-            if was.task.status == "interrupted":
-                asked = ({"question": [it.value for it in one.task.interrupts]} for one in (was, now))
-                yield from self._changed(now, *asked, code="question")
-            elif len(attempt.answers) >= answers and not self.replay.timeline.inside(now.task):
-                yield _at(now, "route", code="asks", before=_route(was), after=[])
+            yield from self._question(was, now)
             return
         if was.task.status == "interrupted" or (answers > len(attempt.answers) and not skips_tools):
             yield _at(now, "route", code="no_longer_asks", before=[], after=_route(now))
@@ -94,6 +91,19 @@ class _Search:
         skipped = [one.task.node for one in inner if one.task.id not in self.repeated]
         if skipped and tried and not skips_tools:
             yield _at(now, "route", code="skipped", before=list(dict.fromkeys(skipped)), after=[])
+
+    def _question(self, was: Visit, now: Visit) -> Iterator[ReplayDifference]:
+        asking = self.last[now.index]
+        attempts = self.original.attempts(was.task.id)
+        if self.replay.timeline.inside(now.task) or (not attempts and was.task.interrupts):
+            return  # it passes on a subgraph's question; or only its last question is stored
+        asked = [it for it in attempts if it.questions and len(it.answers) >= len(asking.answers)]
+        if not asked:
+            yield _at(now, "route", code="asks", before=_route(was), after=[])
+        elif not any(self.likeness.same_questions(it, asking) for it in asked):
+            before, after = ({"question": it.questions[0]} for it in (asked[0], asking))
+            changes = tuple(diff_values(before, self.likeness.aligned(before, after)))
+            yield _at(now, "route", code="question", before=_route(was), after=[], changes=changes)
 
     def _calls(self, now: Visit, until: float | None = None) -> Iterator[ReplayDifference]:
         attempt = self.last[now.index]

@@ -10,7 +10,7 @@ from functools import cached_property
 from ...model.messages import role_of, tool_calls_of
 from ...model.previews import MASK
 from ...model.recording import Recording
-from ...model.trace import Call
+from ...model.trace import Attempt, Call
 from ...model.values import Json, Object, Unordered, Value, is_message, same
 from ..state.identity import id_of
 
@@ -88,6 +88,9 @@ class Likeness:
             return False
         is_known = "request" not in (*recorded.lacks, *today.lacks)
         return is_known and self.holds(request_of(recorded, like=today), request_of(today, like=recorded))
+
+    def same_questions(self, recorded: Attempt, today: Attempt) -> bool:
+        return self.holds(without_ids(list(recorded.questions)), without_ids(list(today.questions)))
 
     def aligned(self, recorded: Value, today: Value) -> Value:
         """`today`, with the recorded text wherever the two differ only in a made-up id or in what an export masked."""

@@ -35,6 +35,7 @@ class ReplayReport(Record, frozen=True, kw_only=True):
     can_go_live: bool  # it waits before a call or a connection
     tally: Tally
     difference: ReplayDifference | None
+    accepted: tuple[tuple[str, str, int], ...]  # the kind, name and step of each call whose request had changed
     lost_secrets: bool  # the original is an export, and something in it was masked
     is_previewed: bool  # the original's calls are from before they were kept whole
     unentered: tuple[str, ...]  # tools that were not run, and had called a model or a subagent themselves
@@ -55,6 +56,13 @@ def report_on(original: RecordedBranch, replay: Recording, leaf: Step) -> Replay
         can_go_live=last.stop == "no_reply",
         tally=tally_of(original, replay, leaf),
         difference=first_difference(original, replay, leaf),
+        accepted=tuple(
+            (call.kind, call.name, attempt.step)
+            for visit in replay.timeline.walk(leaf)
+            for attempt in replay.attempts(visit.task.id)[-1:]
+            for call in attempt.calls
+            if call.supply and call.supply.how == "accepted"
+        ),
         lost_secrets=Likeness(original.recording).is_masked and _holds_mask(original, calls),
         is_previewed=any(not call.is_whole for call in calls),
         unentered=tuple(dict.fromkeys(call.name for call, inner in served if any(it.kind == "model" for it in inner))),
@@ -82,7 +90,7 @@ def effects_of(recording: Recording, visits: Iterable[Visit]) -> tuple[tuple[str
     attempts = recording.all_attempts()
     found: list[tuple[str, str]] = []
     for attempt in (attempt for visit in visits for attempt in attempts.get(visit.task.id, ())):
-        found += ((attempt.node, " ".join(effect.source.split())) for effect in attempt.effects)
+        found += ((attempt.node, " ".join(effect.source.split())) for effect in attempt.effects if not effect.is_stored)
         if any("session_id" in call.details for call in attempt.calls):
             found.append((attempt.node, "adds to a message history"))
     return tuple(dict.fromkeys(found))

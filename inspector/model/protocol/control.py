@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 from ..decisions import Decision
 from ..record import Record
 from ..topology import Topology
-from ..trace import Failure, Status, Stop
+from ..trace import Failure, Launch, Status, Stop
 from ..values import Json
 
 DEFAULT_MAX_STEPS = 500
@@ -47,6 +47,11 @@ class RunSettings(Record, frozen=True, kw_only=True):
 
     config: dict[str, Json] = {}
     context: Json = None
+    kept: tuple[Literal["config", "context"], ...] = ()  # these stay as the thread had them
+
+    def over(self, last: Launch | None) -> tuple[dict[str, Json], Json]:
+        config = last.config if last and "config" in self.kept else self.config
+        return config, last.context if last and "context" in self.kept else self.context
 
 
 class Start(Record, frozen=True, kw_only=True, tag=True):
@@ -58,6 +63,7 @@ class Start(Record, frozen=True, kw_only=True, tag=True):
     input: Json = None  # None takes a sample's first example
     config: dict[str, Json] = {}
     context: Json = None
+    kept: tuple[Literal["config", "context"], ...] = ()  # as in RunSettings
     leaf: str = ""  # the last step of the branch that gets the turn; by default the newest branch
     seen: tuple[str, ...] | None = None  # the launches that were over when this was asked for; by default, now
 

@@ -21,6 +21,10 @@ def replay_lines(report: ReplayReport, command: Callable[..., str]) -> Iterator[
     steps = [("Both side by side", command("compare", report.original, report.thread))] if report.difference else []
     if report.can_go_live:
         steps.append(("Go on with real calls", command("resume", report.thread, "--live")))
+    if report.status == "interrupted" and report.difference:
+        steps.append(("Answer it", command("resume", report.thread, "--value", "JSON")))
+    elif report.is_partial and not report.can_go_live and not report.difference:
+        steps.append(("Go on", command("resume", report.thread)))
     if replay_view(report).can_accept:
         steps.append(("Use the recorded replies anyway", command("resume", report.thread, "--accept")))
     if steps:
@@ -47,7 +51,7 @@ def batch_lines(
     reports: Sequence[ReplayReport], skipped: Sequence[tuple[str, str]], command: Callable[..., str]
 ) -> Iterator[Line]:
     differing = [report for report in reports if report.difference]
-    for report in differing:
+    for report in (report for report in reports if report.difference or report.is_partial):
         yield from replay_lines(report, command)
         yield []
     for thread, reason in skipped:

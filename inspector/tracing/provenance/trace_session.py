@@ -173,9 +173,9 @@ class TraceSession:
             change = Mutation(path=format_path(path), rebinds=not tracked.path, file=site.file, line=site.line)
             self.mutations[change] = None
 
-    def effect(self, site: CodeLocation) -> None:
+    def effect(self, site: CodeLocation, *, is_stored: bool = False) -> None:
         if len(self.effects) < _MAX_REPORTS:
-            self.effects[Effect(source=site.source, file=site.file, line=site.line)] = None
+            self.effects[Effect(source=site.source, file=site.file, line=site.line, is_stored=is_stored)] = None
 
     def closure(self, function: FunctionType) -> Closure | None:
         return None if self._closures is None else self._closures.get(function)

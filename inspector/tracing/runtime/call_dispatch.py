@@ -216,7 +216,7 @@ class DispatchedCall(ObservedCall):
 
     def _summarise(self, value: Any) -> Shadow:
         if known_code.writes_outside(self.identity, self.target.args, self.target.kwargs):
-            self.session.effect(self.site)
+            self.session.effect(self.site, is_stored=self.identity.package == "langgraph")
         return summaries.summarise(self, value) or self._opaque(value)
 
     def _opaque(self, value: Any) -> Shadow:

@@ -76,9 +76,11 @@ def _change_request(run: RunRef, leaf: Step, call: Call, edit: CallEdit) -> None
         if is_sent:
             with st.spinner("Calling the model…"):
                 tried += [(edit, reply) for reply in workspace().try_call(run, leaf.id, edit, times)]
+        if tried:
+            st.caption(_AFTERWARDS)
         for number, (sent, reply) in reversed(list(enumerate(tried, 1))):
             _reply(f"Try {number}: {', '.join(sent.edited) or 'unchanged'}", reply, str(number))
-            if not reply.error and st.button("Continue with this", key=f"dialog.continue.{number}", help=_AFTERWARDS):
+            if not reply.error and st.button("Continue with this", key=f"dialog.continue.{number}"):
                 _continue(run, leaf, replace(sent, edited=sent.edited or ("reply",)), reply.id)
 
 

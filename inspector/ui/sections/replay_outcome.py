@@ -61,9 +61,11 @@ def _report(run: RunRef, leaf: Step) -> ReplayReport | None:
 
 
 def _ways_on(run: RunRef, leaf: Step, report: ReplayReport) -> None:
-    if not report.can_go_live or workspace().read_only or run.db:
+    if workspace().read_only or run.db:
         return
-    if st.button("Go on with real calls", key="replay.live", help="Requests that still match stay free"):
+    if report.can_go_live and st.button(
+        "Go on with real calls", key="replay.live", help="Requests that still match stay free"
+    ):
         with_code(run, partial(_go_on, run, leaf, live=True))
     accepting = "For a prompt that differs only by the time or by chance"
     if replay_view(report).can_accept and st.button("Use the recorded reply", key="replay.accept", help=accepting):

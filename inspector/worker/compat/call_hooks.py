@@ -4,8 +4,10 @@ The public method runs on a shallow copy of the object, whose private method is 
 checks and parsers all run as usual, and a provider's own class needs no patch.
 """
 
+import asyncio
 import copy
 import functools
+import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -37,6 +39,8 @@ class Outgoing:
 
 class ServedReply(Protocol):
     """Each method raises the recorded error, if there was one."""
+
+    seconds: float  # to wait before it is given
 
     def messages(self) -> list[BaseMessage]: ...
 
@@ -81,19 +85,27 @@ def _with(real: Any, name: str, serve: Callable[..., Any], **more: Any) -> Any:
     return twin
 
 
-def _given(value: Any, is_async: bool) -> Any:
+def _given(reply: ServedReply, make: Callable[[ServedReply], Any], is_async: bool) -> Any:
     async def later() -> Any:
-        return value
+        await asyncio.sleep(reply.seconds)
+        return make(reply)
 
-    return later() if is_async else value
+    if is_async:
+        return later()
+    time.sleep(reply.seconds)
+    return make(reply)
 
 
-def _streamed(chunks: Iterator[Any], is_async: bool) -> Any:
+def _streamed(reply: ServedReply, chunks_of: Callable[[ServedReply], Iterator[Any]], is_async: bool) -> Any:
     async def later() -> AsyncIterator[Any]:
-        for chunk in chunks:
+        for chunk in await _given(reply, chunks_of, True):
             yield chunk
 
-    return later() if is_async else chunks
+    return later() if is_async else _given(reply, chunks_of, False)
+
+
+def _chat_result(reply: ServedReply) -> ChatResult:
+    return ChatResult(generations=[ChatGeneration(message=message) for message in reply.messages()])
 
 
 def _chat_chunks(reply: ServedReply) -> Iterator[ChatGenerationChunk]:
@@ -109,7 +121,7 @@ def _chat_invoke(ask: Ask, is_async: bool) -> Callable[..., Any]:
         reply = ask(Outgoing(run_manager and run_manager.run_id, model, {**kw, "stop": stop}, is_async))
         if reply is None:
             return original(model, messages, stop=stop, run_manager=run_manager, **kw)
-        return _given(ChatResult(generations=[ChatGeneration(message=it) for it in reply.messages()]), is_async)
+        return _given(reply, _chat_result, is_async)
 
     return around
 
@@ -130,7 +142,7 @@ def _chat_events(ask: Ask, name: str) -> Callable[..., Any]:
     def around(original: Any, model: Any, messages: Any, *, run_manager: Any, stream: Any, **kwargs: Any) -> Any:
         reply = ask(Outgoing(run_manager.run_id, model, kwargs, name.startswith("_a")))
         if reply is not None:
-            chunks = _streamed(_chat_chunks(reply), name.startswith("_a"))
+            chunks = _streamed(reply, _chat_chunks, name.startswith("_a"))
             model = _with(model, name, lambda *_, **__: chunks, **{f"{name}_chat_model_events": None})
         return original(model, messages, run_manager=run_manager, stream=stream, **kwargs)
 
@@ -143,7 +155,7 @@ def _streaming(
     def serve(*args: Any, **kwargs: Any) -> Any:
         options = {key: value for key, value in kwargs.items() if key != "run_manager"}
         reply = ask(Outgoing(run_id, model, options, is_async := name.startswith("_a")))
-        return getattr(model, name)(*args, **kwargs) if reply is None else _streamed(chunks_of(reply), is_async)
+        return getattr(model, name)(*args, **kwargs) if reply is None else _streamed(reply, chunks_of, is_async)
 
     return serve
 
@@ -155,8 +167,9 @@ def _text_invoke(ask: Ask, name: str) -> Callable[..., Any]:
             replies = [ask(Outgoing(it.run_id, model, bound, name.startswith("_a"))) for it in run_managers]
             if not replies or None in replies:
                 return getattr(model, name)(*given, **options)
-            texts = [[Generation(text=str(it.content)) for it in reply.messages()] for reply in replies if reply]
-            return _given(LLMResult(generations=texts), name.startswith("_a"))
+            served = list(filter(None, replies))
+            texts = ([Generation(text=str(it.content)) for it in reply.messages()] for reply in served)
+            return _given(served[0], lambda _: LLMResult(generations=list(texts)), name.startswith("_a"))
 
         return original(_with(model, name, serve), prompts, stop, run_managers, *args, **kw)
 
@@ -170,8 +183,11 @@ def _tool(ask: Ask, name: str) -> Callable[..., Any]:
         def serve(*given: Any, **arguments: Any) -> Any:
             if (reply := ask(Outgoing(run_id, tool, arguments, name == "_arun"))) is None:
                 return getattr(tool, name)(*given, **arguments)
+            return _given(reply, result_of, name == "_arun")
+
+        def result_of(reply: ServedReply) -> Any:
             result = reply.result(kwargs.get("tool_call_id"))  # a ToolMessage passes through as it is
-            return _given((result, None) if tool.response_format == "content_and_artifact" else result, name == "_arun")
+            return (result, None) if tool.response_format == "content_and_artifact" else result
 
         return original(_with(tool, name, serve), *args, **{**kwargs, "run_id": run_id})
 
@@ -183,9 +199,9 @@ def _retriever(ask: Ask, name: str) -> Callable[..., Any]:
         run_id = kwargs.get("run_id") or uuid4()
 
         def serve(*given: Any, **options: Any) -> Any:
-            reply = ask(Outgoing(run_id, retriever))
-            real = getattr(retriever, name)
-            return real(*given, **options) if reply is None else _given(reply.result(None), name.startswith("_a"))
+            if (reply := ask(Outgoing(run_id, retriever))) is None:
+                return getattr(retriever, name)(*given, **options)
+            return _given(reply, lambda it: it.result(None), name.startswith("_a"))
 
         return original(_with(retriever, name, serve), *args, **{**kwargs, "run_id": run_id})
 

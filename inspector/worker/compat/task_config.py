@@ -1,6 +1,6 @@
 """What LangGraph passes to a running task under the private keys of its config."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from types import SimpleNamespace
 from typing import Any, Final, cast
 
@@ -72,6 +72,16 @@ def live_channels(config: RunnableConfig) -> Channels:
 
 def write(config: RunnableConfig, writes: Writes) -> None:
     config["configurable"][keys.CONFIG_KEY_SEND](writes)
+
+
+def hearing_writes(config: RunnableConfig, hear: Callable[[Writes], None]) -> RunnableConfig:
+    send = config["configurable"][keys.CONFIG_KEY_SEND]
+
+    def heard(writes: Writes) -> None:
+        send(writes := list(writes))
+        hear(writes)
+
+    return {**config, "configurable": {**config["configurable"], keys.CONFIG_KEY_SEND: heard}}
 
 
 def _scratchpad(config: RunnableConfig) -> Any:

@@ -11,6 +11,7 @@ from uuid import UUID
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import ToolMessage
 from langchain_core.outputs import LLMResult
+from langchain_core.runnables.config import var_child_runnable_config
 from langchain_core.tracers.context import register_configure_hook
 from langgraph.errors import GraphBubbleUp
 from langgraph.pregel import Pregel
@@ -20,11 +21,12 @@ from ...model.previews import clean_text, preview
 from ...model.trace import Call
 from ...model.values import Json
 from ..compat import callback_frames
+from ..compat.channel_ops import CONTROL, Writes
 from ..failures import failure_of
 from .attempt_draft import CURRENT, Draft, Halt
 from .chat_history import LOADER, ChatHistory, keys_of, text_of
 from .tool_details import must_use_tool, tool_called, tools_offered
-from .whole_values import Whole, error_parts, kept_prompt, kept_reply, kept_result, search_settings, settings_of
+from .whole_values import Whole, error_parts, kept_prompt, kept_reply, kept_result, packed, search_settings, settings_of
 
 _MAX_CHAINS = 1000  # an attempt that has made this many calls keeps only those that a replay needs
 _MAX_CALLS = 20_000
@@ -41,6 +43,8 @@ class _OpenRun:
     history: ChatHistory | None = None  # set on the run of a RunnableWithMessageHistory
     loads: ChatHistory | None = None  # set on the run that loads its stored messages
     shared: dict[str, Json] = field(default_factory=dict)  # becomes its call's
+    is_tool: bool = False
+    writes: list[dict[str, Any]] = field(default_factory=list)  # that a tool made by itself, each of one field
     tokens: list[str] = field(default_factory=list)  # of a reply that is streamed
 
     def lineage(self) -> Iterator["_OpenRun"]:
@@ -121,6 +125,7 @@ class CallLog(BaseCallbackHandler):
     def on_tool_start(self, serialized: Any, input_str: str, *, run_id: UUID, **event: Any) -> None:
         if run := self._open(run_id, event):
             with run.draft.capturing("A tool call"):
+                run.is_tool = True
                 arguments = Whole(input_str if event.get("inputs") is None else event["inputs"])
                 self._begin(run, run_id, "tool", _name(serialized, event), arguments.value)
                 self._amend(
@@ -167,6 +172,12 @@ class CallLog(BaseCallbackHandler):
             histories = [run.history for run in list(self._runs.values()) if run.draft is draft and run.history]
             if len(histories) == 1:  # with several at once, there is no telling whose it was
                 histories[0].details["listener_error"] = clean_text(str(arguments[-1]))
+
+    def note_writes(self, draft: Draft, writes: Writes) -> None:
+        """A tool may write to the state past its result, as deepagents' file tools and `push_message` do."""
+        run = self._runs.get(running_id())  # type: ignore[arg-type]
+        for tool in (it for it in run.lineage() if it.is_tool) if run and run.draft is draft else ():
+            tool.writes += ({name: value} for name, value in writes if name not in CONTROL)
 
     def call_of(self, run_id: UUID | None) -> tuple[Draft, Call] | None:
         """The record of a LangChain run that has begun."""
@@ -225,8 +236,16 @@ class CallLog(BaseCallbackHandler):
             if run.history:
                 changes["details"] = run.history.details
             call = run.draft.calls[run.id]
+            if run.writes:
+                run.shared["packed_writes"] = packed(run.writes)
+                changes["form"] = changes.get("form", {}) | {"has_writes": True}
             changes["lacks"] = (*call.lacks, *changes.get("lacks", ()))
             self._amend(run, **{"seconds": time.time() - call.started, "is_open": False, **changes})
+
+
+def running_id() -> UUID | None:
+    """Of the LangChain run whose code is running."""
+    return getattr((var_child_runnable_config.get() or {}).get("callbacks"), "parent_run_id", None)
 
 
 def has_room(draft: Draft, kind: str) -> bool:

@@ -119,7 +119,8 @@ class _RecordingTask(Runnable[Any, Any]):
                 if not self.fields:
                     with draft.capturing("The input"):
                         draft.arguments = {_input_name(self.bound): preview(state, _ARGUMENT_BUDGET)}
-                yield draft, _recording_tasks(recorder, draft, config)
+                heard = task_config.hearing_writes(config, functools.partial(CALL_LOG.note_writes, draft))
+                yield draft, _recording_tasks(recorder, draft, heard)
             finally:
                 with draft.capturing("What the node read"):
                     self._note_watches(draft, observer, config)

@@ -15,7 +15,6 @@ from itertools import count
 from typing import Any
 from weakref import WeakSet
 
-from langchain_core.runnables.config import var_child_runnable_config
 from langgraph.store.base import BaseStore, GetOp, Item, PutOp, SearchOp
 from msgspec.structs import replace
 
@@ -24,7 +23,7 @@ from ...model.values import Json
 from ...tracing.static.known_code import OUR_WRAPPERS
 from ..failures import failure_of
 from .attempt_draft import CURRENT, Draft
-from .call_log import CALL_LOG, has_room
+from .call_log import CALL_LOG, has_room, running_id
 from .whole_values import Whole, error_parts, kept_reply
 
 _METHODS = {
@@ -126,8 +125,7 @@ def _begin(draft: Draft, name: str, arguments: dict[str, Any]) -> list[Call]:
     if name == "batch":  # to look into any other iterable would use it up
         ops = arguments.get("ops")
         asked = [_described(op) for op in ops] if isinstance(ops, list | tuple) else [(name, {})]
-    running = (var_child_runnable_config.get() or {}).get("callbacks")
-    parent = CALL_LOG.call_around(draft, getattr(running, "parent_run_id", None))
+    parent = CALL_LOG.call_around(draft, running_id())
     calls = []
     for what, given in asked:
         if has_room(draft, "store"):

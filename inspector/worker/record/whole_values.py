@@ -42,10 +42,6 @@ class Whole(PreviewWithFiles):
         self._keeps_files = files is not None
         super().__init__(value, _BUDGET, {} if files is None else files)
 
-    @property
-    def is_cut(self) -> bool:
-        return self._lacks_something
-
     def _of(self, value: Any, depth: int) -> Json:
         kind = type(value)
         if kind not in _PLAIN:
@@ -85,7 +81,7 @@ def kept_reply(reply: Any, shared: dict[str, Json], *, has_files: bool = False, 
     """The fields of a Call that hold `reply`. Its large parts go into `shared`."""
     whole = Whole(reply, shared if has_files else None)
     if not whole.is_exact:
-        shared["packed"], form["is_packed"] = _packed(reply), True
+        shared["packed"], form["is_packed"] = packed(reply), True
         form["is_tuple"] = type(reply) is tuple
     lacks = ("reply",) if whole.is_exact and whole.is_cut else ()
     return {"output": whole.value, "form": {key: it for key, it in form.items() if it}, "lacks": lacks}
@@ -105,7 +101,7 @@ def kept_result(result: Any, shared: dict[str, Json]) -> dict[str, Any]:
     return kept | {"output": fields["content"], "form": kept["form"] | {"message": rest}}
 
 
-def _packed(value: Any) -> str:
+def packed(value: Any) -> str:
     """As LangGraph would checkpoint it. A message is given as its fields, or the objects in it would become dicts."""
     fields = vars(value) if isinstance(value, BaseMessage) else value
     return base64.b64encode(_serializer().dumps_typed([fields])[1]).decode()

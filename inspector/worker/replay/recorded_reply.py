@@ -5,12 +5,12 @@ import copy
 import dataclasses
 import json
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import accumulate, pairwise
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NoReturn
 
 from langchain_core.documents import Document
 from langchain_core.messages import (
@@ -35,13 +35,17 @@ _COMMAND_FIELDS = {"graph", "update", "resume", "goto"}
 class RecordedReply:
     """Raises UnreadableError if the record is not whole."""
 
+    seconds = 0.0
+
     def __init__(self, call: Call, reviver: Reviver) -> None:
         self.call = call
         is_packed = call.form.get("is_packed")
-        if "reply" in call.lacks or (is_packed and not call.shared.get("packed")):
+        if "reply" in call.lacks:
             raise UnreadableError("was not kept whole")
+        written = _unpacked(call, "packed_writes", reviver) if call.form.get("has_writes") else ()
+        self.writes = [pair for write in written for pair in write.items()]
         if is_packed:
-            (self.value,) = reviver.revive("msgpack", base64.b64decode(call.shared["packed"]))
+            self.value = _unpacked(call, "packed", reviver)
             self.value = tuple(self.value) if call.form.get("is_tuple") else self.value
             self.value = _with_pairs(self.value) if isinstance(self.value, Command) else self.value
         else:
@@ -126,6 +130,25 @@ class RecordedReply:
     def _raise_if_failed(self) -> None:
         if failure := self.call.error:
             raise _error(failure.kind, failure.message, self.call.form.get("error") or {})
+
+
+class Silence:
+    """A call that the original gave up waiting for. It never answers, so that the same timeout ends it."""
+
+    def __init__(self, seconds: float, give_up: Callable[[], NoReturn]) -> None:
+        self.seconds = seconds
+        self._give_up = give_up
+
+    def result(self, *_: object) -> NoReturn:
+        self._give_up()
+
+    messages = chunks = result
+
+
+def _unpacked(call: Call, name: str, reviver: Reviver) -> Any:
+    if not call.shared.get(name):
+        raise UnreadableError("was masked")
+    return reviver.revive("msgpack", base64.b64decode(call.shared[name]))[0]
 
 
 def message_of(fields: Json) -> BaseMessage:

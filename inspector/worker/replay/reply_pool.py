@@ -23,16 +23,16 @@ class Recorded(NamedTuple):
 
 
 class ReplyPool:
-    """A task that runs again, after an interrupt or a failure, gets the replies of its last try again."""
+    """A task that runs again, after an interrupt or a failure, gets the replies of the recorded try at that place."""
 
-    def __init__(self, branch: RecordedBranch, likeness: Likeness, *, repeats_failures: bool) -> None:
+    def __init__(self, branch: RecordedBranch, likeness: Likeness, *, repeats_tries: bool) -> None:
         self._branch = branch
         self._likeness = likeness
-        self._repeats_failures = repeats_failures
+        self._repeats_tries = repeats_tries
         self._taken: dict[tuple[str, str], str] = {}  # by recorded call, the new task that it answered
         self._contrasted: dict[tuple[str, str], str] = {}  # likewise, those that a changed request was held against
         self._keys: dict[str, list[tuple[str, str]]] = defaultdict(list)  # by new task
-        self.failures: Counter[str] = Counter()  # by new task
+        self.tries: Counter[str] = Counter()  # by new task, how often it has failed or asked
 
     def release(self, task_id: str) -> None:
         for key in self._keys.pop(task_id, ()):
@@ -70,24 +70,27 @@ class ReplyPool:
         return found
 
     def repeats_error(self, task_id: str, original: Visit | None) -> bool:
-        """False once the task has failed as often as the recorded one did, so that a retry is not doomed."""
-        return self._repeats_failures and (original is None or self.failures[task_id] < len(self._rounds(original)))
+        """False once the task has been tried as often as the recorded one was, so that a retry is not doomed."""
+        return self._repeats_tries and (original is None or self.tries[task_id] < len(self._rounds(original)))
 
     def _own(self, task_id: str, original: Visit | None) -> list[Recorded]:
         rounds = self._rounds(original) if original else []
-        at = min(self.failures[task_id], len(rounds) - 1)
+        at = min(self.tries[task_id], len(rounds) - 1)
         return [Recorded(attempt, call) for attempt in rounds[at : at + 1] for call in calls_made(attempt)]
 
     def _rounds(self, original: Visit) -> list[Attempt]:
-        """The last attempt, whose replies made the state, after those that a call's error made LangGraph retry."""
+        """The last attempt, after those that a replay will repeat: they asked a question, or a call failed them."""
         attempts = self._branch.attempts(original.task.id)
-        retried = (
-            attempt
-            for attempt in attempts[:-1]
-            if self._repeats_failures and attempt.launch == attempts[-1].launch and attempt.error
-            if any(call.error and call.error.kind == attempt.error.kind and not call.is_open for call in attempt.calls)
-        )
-        return [*retried, *attempts[-1:]]
+        rounds: list[Attempt] = []
+        for attempt in attempts[:-1] if self._repeats_tries else ():
+            unended = [call for call in calls_made(attempt) if call.is_open]
+            if attempt.outcome == "interrupted":  # unless a tool asked it, since that is served its result at once
+                is_new = all((it.questions, it.answers) != (attempt.questions, attempt.answers) for it in rounds)
+                rounds += [attempt] if is_new and not unended else []
+            elif attempt.error and attempt.launch == attempts[-1].launch:
+                failed = any(call.error and call.error.kind == attempt.error.kind for call in calls_made(attempt))
+                rounds += [attempt] if failed or unended else []
+        return [*rounds, *attempts[-1:]]
 
     def _others(self, original: Visit | None) -> Iterator[Recorded]:
         """For a call that has moved to another lap or node. Only what went well is offered."""

@@ -6,7 +6,9 @@ from itertools import dropwhile
 from typing import Any
 
 from langgraph.types import Command
+from pydantic import BaseModel
 
+from ...analysis.replay.likeness import Likeness
 from ...analysis.replay.recorded_branch import RecordedBranch
 from ...errors import InputError, LoadError
 from ...model.protocol.control import Edit, Fork, Replay, Resume, RunSettings, Start
@@ -44,6 +46,7 @@ class Script:
     def __init__(self, order: Replay, database: Database, branch: RecordedBranch, pairs: TaskPairs) -> None:
         self._order, self._database, self._branch, self._pairs = order, database, branch, pairs
         self._recorded = branch.recording
+        self._likeness = Likeness(self._recorded)
         self._steps = self._recorded.timeline.branch(branch.leaf)
         self._events = _events(self._steps)
         self._rows = Rows(database, self._recorded.run.thread)
@@ -116,11 +119,18 @@ class Script:
         try:
             if blob is None:
                 raise UnreadableError("is not stored")
-            return reviver.revive(*blob)
+            return self._as_given(reviver.revive(*blob), event)
         except UnreadableError as error:
             if launch is None:
                 raise InputError(f"The input at step {event.number} {error}.", "Start a new run with it.") from None
             return launch.input
+
+    def _as_given(self, given: Any, event: Step) -> Any:
+        """A model is stored with all its fields, but LangGraph writes those that are None only if they were set."""
+        copied = self._step_numbered(event.number + 1)
+        if isinstance(given, BaseModel) and copied and copied.source == "loop":
+            given.model_fields_set.intersection_update(field for task in copied.tasks for field in task.wrote)
+        return given
 
     def _edit(self, event: Step, own: Recording) -> Branching:
         before, after = self._recorded.state_before(event).values, self._recorded.state(event).values
@@ -154,7 +164,7 @@ class Script:
         return RunSettings(config=launch.config, context=launch.context)
 
     def _answer(self, own: Recording, visit: Visit, reviver: Reviver) -> Any:
-        """To the same question if the recorded task was asked it, else to its question at the same place."""
+        """An approval of one thing is none of another, so a changed question has none unless changes are accepted."""
         if (original := self._pairs.of(visit.task.id)) is None:
             return MISSING
         attempts = self._branch.attempts(original.task.id)
@@ -166,7 +176,13 @@ class Script:
             typed = [*answers, stored.get(COMMAND_TASK)]
             answers = [next((it for it in typed if Whole(it).value == one), one) for one in attempts[-1].answers]
         asking = own.attempts(visit.task.id)[-1]
-        asked = [it for it in attempts if it.questions == asking.questions and len(it.answers) >= len(asking.answers)]
+        asked = [
+            it
+            for it in attempts
+            if self._likeness.same_questions(it, asking) and len(it.answers) >= len(asking.answers)
+        ]
+        if not asked and any(it.questions for it in attempts) and not self._order.accepts:
+            return MISSING
         at = len((asked[0] if asked else asking).answers)
         return answers[at] if at < len(answers) else MISSING
 

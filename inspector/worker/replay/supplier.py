@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any, NoReturn
 
-from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables import RunnableConfig, ensure_config
 from langchain_core.utils.pydantic import get_fields
 from langgraph.errors import GraphInterrupt
 from langgraph.types import interrupt
@@ -29,13 +29,15 @@ from ..record.attempt_draft import CURRENT, Draft, Halt
 from ..record.call_log import CALL_LOG
 from ..record.whole_values import as_stored
 from .connection_fence import blocked_here, fenced
-from .recorded_reply import RecordedReply
+from .recorded_reply import RecordedReply, Silence
 from .reply_pool import Recorded, ReplyPool
 from .task_pairs import TaskPairs
 
 NO_REPLY = Stop("no_reply", "Stopped before a call that the recording cannot answer.")
 
 _LANGCHAINS_ARGUMENTS = {"config", "run_manager", "callbacks"}
+_Reply = RecordedReply | Silence
+_PATIENCE = 2.0  # seconds beyond the recorded wait, after which a timeout is taken to be gone
 _serving: list["Supplier"] = []
 
 
@@ -54,7 +56,7 @@ class Supplier:
         self._edit = edit
         self._likeness = Likeness(recorded)
         self.pairs = TaskPairs(self.branch, self._likeness)
-        self._pool = ReplyPool(self.branch, self._likeness, repeats_failures=not self._is_fork)
+        self._pool = ReplyPool(self.branch, self._likeness, repeats_tries=not self._is_fork)
         self._around_edit = self._calls_around(edit) if edit else set()
         self._reviver = Reviver([])
         self._running: dict[Draft, tuple[Draft | None, RunnableConfig]] = {}  # each with its caller
@@ -71,7 +73,7 @@ class Supplier:
                 continue
             caller = "" if visit.parent is None else walk[visit.parent].task.id
             self.pairs.restore(visit.task.id, caller, visit.step.namespace, tries[-1].original)
-            self._pool.failures[visit.task.id] = sum(attempt.outcome == "failed" for attempt in tries)
+            self._pool.tries[visit.task.id] = sum(attempt.outcome in ("failed", "interrupted") for attempt in tries)
             for call, supply in ((call, call.supply) for call in tries[-1].calls if call.supply):
                 self._has_changed_store |= supply.how == "live" and call.kind == "store"
                 if not supply.gap and (found := self.branch.call(supply.task_id, supply.call_id)):
@@ -107,7 +109,8 @@ class Supplier:
             yield
         except BaseException as error:
             if draft not in self._halted:
-                self._pool.failures[draft.task_id] += not isinstance(error, GraphInterrupt)
+                is_paused = isinstance(error, GraphInterrupt) and not error.args[0]
+                self._pool.tries[draft.task_id] += not is_paused
                 raise
         finally:
             with self._lock:
@@ -115,7 +118,7 @@ class Supplier:
         if draft in self._halted:  # even if its code caught the Halt
             raise GraphInterrupt(())
 
-    def answer(self, outgoing: Outgoing) -> RecordedReply | None:
+    def answer(self, outgoing: Outgoing) -> _Reply | None:
         """None has the call really made."""
         found = CALL_LOG.call_of(outgoing.run_id)
         if found is None:
@@ -134,7 +137,7 @@ class Supplier:
         self._has_changed_store |= any(call.name in ("put", "delete", "batch") for call in calls)
         return None
 
-    def _settle(self, draft: Draft, call: Call, outgoing: Outgoing | None) -> RecordedReply | None:
+    def _settle(self, draft: Draft, call: Call, outgoing: Outgoing | None) -> _Reply | None:
         with self._lock:
             supply, reply, recorded = self._decide(draft, call, outgoing)
             draft.calls[call.id] = replace(call, supply=supply)
@@ -146,11 +149,13 @@ class Supplier:
             draft.calls[call.id] = replace(call, supply=supply)
         if supply.how == "stopped":
             self._halt([draft])
+        if isinstance(reply, RecordedReply) and reply.writes:
+            task_config.write(ensure_config(), reply.writes)
         return reply
 
     def _decide(
         self, draft: Draft, call: Call, outgoing: Outgoing | None
-    ) -> tuple[Supply, RecordedReply | None, Recorded | None]:
+    ) -> tuple[Supply, _Reply | None, Recorded | None]:
         original = self.pairs.of(draft.task_id)
         is_fresh = original is not None and self.reuse.fresh in (it.step.id for it in self._with_callers(original))
         recorded = self._pool.match(draft.task_id, original, call)
@@ -158,7 +163,10 @@ class Supplier:
         if recorded is None:
             recorded = self._pool.counterpart(draft.task_id, original, call)
             gap = "new" if recorded is None else "cut" if "request" in recorded.call.lacks else "changed"
-            supply = replace(supply, how="accepted", gap=gap)
+            is_unrecorded = (
+                original and original.task.status == "finished" and not self.branch.attempts(original.task.id)
+            )
+            supply = replace(supply, how="accepted", gap="unrecorded" if is_unrecorded else gap)
         if recorded:
             supply = replace(supply, task_id=recorded.key[0], call_id=recorded.key[1])
             if (edit := self._edit) and recorded.key == (edit.task_id, edit.call_id):
@@ -167,15 +175,19 @@ class Supplier:
             return replace(supply, how="live"), None, recorded
         reply = None
         if recorded and (not supply.gap or self.reuse.accepts):
-            supply, reply = self._served(draft, supply, recorded, outgoing)
+            supply, reply = self._served(draft, call.id, supply, recorded, outgoing)
         return supply if reply else replace(supply, how="live" if self.reuse.live else "stopped"), reply, recorded
 
     def _served(
-        self, draft: Draft, supply: Supply, recorded: Recorded, outgoing: Outgoing | None
-    ) -> tuple[Supply, RecordedReply | None]:
+        self, draft: Draft, call_id: str, supply: Supply, recorded: Recorded, outgoing: Outgoing | None
+    ) -> tuple[Supply, _Reply | None]:
         was, target = recorded.call, outgoing and outgoing.target
         if was.is_open and not (was.output and was.error):  # a stream that its reader left is served up to there
-            return replace(supply, gap="unended"), None
+            attempt = recorded.attempt
+            if self._is_fork or attempt.outcome not in ("finished", "failed"):
+                return replace(supply, gap="unended"), None
+            waited = attempt.started + attempt.seconds - was.started
+            return supply, Silence(waited + _PATIENCE, lambda: self._give_up(draft, call_id, supply))
         if was.error and not self._pool.repeats_error(draft.task_id, self.pairs.of(draft.task_id)):
             return replace(supply, gap="unended"), None
         try:
@@ -184,13 +196,19 @@ class Supplier:
             return replace(supply, gap="cut"), None
         if not was.is_whole and getattr(target, "response_format", "") == "content_and_artifact":
             return replace(supply, gap="cut"), None
-        if was.kind == "tool" and outgoing and (reply.commands or _is_handed_state(outgoing)):
+        if was.kind == "tool" and outgoing and (reply.commands or reply.writes or _is_handed_state(outgoing)):
             is_same, ids = self._against_recorded_state(draft, recorded)
             if not is_same and not self.reuse.accepts:
                 return replace(supply, gap="state"), None
             supply = supply if is_same else replace(supply, how="accepted", gap=supply.gap or "state")
             reply.rename_messages(ids)
         return supply, reply
+
+    def _give_up(self, draft: Draft, call_id: str, supply: Supply) -> NoReturn:
+        if draft not in self._running:  # it timed out, and left this thread behind
+            raise Halt
+        draft.calls[call_id] = replace(draft.calls[call_id], supply=replace(supply, how="stopped", gap="unended"))
+        self._halt([draft])
 
     def _against_recorded_state(self, draft: Draft, recorded: Recorded) -> tuple[bool, dict[Any, Any]]:
         """Whether the task's state is as it was, and today's id for each of the messages in it."""
@@ -207,7 +225,7 @@ class Supplier:
 
     def _edited(
         self, supply: Supply, call: Call, edit: CallEdit, outgoing: Outgoing | None
-    ) -> tuple[Supply, RecordedReply | None]:
+    ) -> tuple[Supply, _Reply | None]:
         self.has_reached_edit = True
         if self.captures_edit:
             self.captured = outgoing

@@ -64,7 +64,7 @@ def fork(
     prepare(supplier)
     last = launcher.launch(branching, supplier)
     if order.call:  # the questions on the way to the edited call keep their answers
-        replay = Replay(db=order.db, thread=order.thread, original=order.thread)
+        replay = Replay(db=order.db, thread=order.thread, original=order.thread, accepts=True)
         script = Script(replay, database, supplier.branch, supplier.pairs)
         while last.status == "interrupted" and not supplier.has_reached_edit:
             if (plan := script.answering(database.recording(order.thread))) is None:
@@ -87,8 +87,10 @@ def _resume(order: Resume, database: Database, launcher: Launcher, seen: tuple[s
     supplier.restore(recording, leaf)
     if not reuse.original:
         return launcher.launch(plan_resume(order, recording), supplier, seen)
-    replay = Replay(db=order.db, thread=order.thread, original=reuse.original, target=recording.launches[-1].target)
-    script = Script(replace(replay, target=order.target or replay.target), database, supplier.branch, supplier.pairs)
+    replay = Replay(db=order.db, thread=order.thread, original=reuse.original, accepts=reuse.accepts)
+    script = Script(
+        replace(replay, target=order.target or recording.launches[-1].target), database, supplier.branch, supplier.pairs
+    )
     with _sparing_the_store(reuse):
         plan = plan_resume(order, recording)
     last = launcher.launch(script.going_on(recording, plan) or plan, supplier, seen)

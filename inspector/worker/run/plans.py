@@ -13,7 +13,7 @@ from ...errors import DatabaseError, InputError, LoadError, NotFoundError
 from ...model.decisions import Decision
 from ...model.paths import StatePath, format_path
 from ...model.previews import clean_text, literal
-from ...model.protocol.control import Fork, Resume, Start
+from ...model.protocol.control import Fork, Resume, RunSettings, Start
 from ...model.recording import Recording
 from ...model.runs import UNKNOWN, Step, Task
 from ...model.timeline import Timeline
@@ -55,11 +55,14 @@ def plan_start(order: Start, stored_input: Callable[[Graph], Any] | None = None)
     """A replay gives `stored_input`, which builds the input from the classes of the loaded graph."""
     if not order.thread or "\0" in order.thread or clean_text(order.thread) != order.thread:
         raise InputError(f"{order.thread!r} cannot be a thread's id.", "Choose another.")
-    config = _checked_config(order.config)
-    loaded = load_with_store(order.target, {**config, "thread_id": order.thread}, order.context, order.db)
     earlier = None
     with suppress(DatabaseError, NotFoundError), open_database(order.db) as database:
         earlier = database.recording(order.thread)
+    leaf = branch_end(earlier.timeline, order.leaf) if earlier and earlier.timeline.leaves else None
+    last = earlier.launch_of(leaf) if earlier and leaf else None
+    config, context = RunSettings(config=order.config, context=order.context, kept=order.kept).over(last)
+    config = _checked_config(config)
+    loaded = load_with_store(order.target, {**config, "thread_id": order.thread}, context, order.db)
     if stored_input:
         input = stored_input(loaded.graph)
     elif order.input is None:
@@ -67,10 +70,10 @@ def plan_start(order: Start, stored_input: Callable[[Graph], Any] | None = None)
     else:
         input = checked_input(loaded.graph, order.input, later_turn=earlier is not None)
     shown = as_json(input if order.input is None else order.input)
-    plan = _plan(loaded, order.thread, "run", config, order.context, shown)
+    plan = _plan(loaded, order.thread, "run", config, context, shown)
     plan.input = input
-    if earlier and earlier.timeline.leaves:
-        plan.heads = heads_of(earlier.timeline, branch_end(earlier.timeline, order.leaf))
+    if earlier and leaf:
+        plan.heads = heads_of(earlier.timeline, leaf)
     return plan
 
 
@@ -124,7 +127,8 @@ def plan_again(
         raise LoadError("This thread does not say which graph ran it.", "Name the graph, as file.py:name.")
     config, context = (last.config, last.context) if last else ({}, None)
     if isinstance(order, Fork) and order.settings:
-        config, context = _checked_config(order.settings.config), order.settings.context
+        config, context = order.settings.over(last)
+        config = _checked_config(config)
     if last and not order.target:  # a target given now is relative to where we are now
         enter(last.folder)
     loaded = load(target, {**config, "thread_id": order.thread}, context, order.db)

@@ -1,7 +1,5 @@
 import pytest
 
-pytest.register_assert_rewrite("tests.worker.replay.helpers")
-
 
 @pytest.fixture
 def thread_of(thread_of):

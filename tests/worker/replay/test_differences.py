@@ -82,9 +82,25 @@ def test_a_prompt_with_the_time_in_it_can_have_the_recorded_reply_anyway(thread_
 
     again = Replayed(thread)
     assert replay_view(again.report).can_accept
-    assert again.go_on(accepts=True).assert_same().tally.accepted == 1
+    assert again.go_on(accepts=True).heading == "The same as the original, but for 1 accepted request."
+    assert (again.state, again.report.accepted, spent()) == (thread.state, (("model", "Model", 1),), [])
     with pytest.raises(InputError, match="no replay"):
         thread.carry_out(Resume(db=thread.db, thread=thread.name, live=True))
+
+
+def test_a_changed_question_does_not_get_the_old_answer(thread_of):
+    thread = thread_of(
+        source("graph = chain('a', a=lambda s: {'text': interrupt('Pay 5 to ' + MODEL.invoke('?').text)})")
+    )
+    thread.start({"n": 0})
+    thread.resume(dict.fromkeys(thread.questions.values(), "yes"))
+    Replayed(thread, "same").assert_same()
+    edit("Pay 5 ", "Pay 5000 ")
+
+    again = Replayed(thread, live=True)
+
+    assert again.heading == "At step 1, a asks another question, so the recorded answer was not given."
+    assert (again.status, again.report.difference.changes[0].after[:8]) == ("interrupted", "Pay 5000")
 
 
 @pytest.mark.parametrize(
@@ -157,7 +173,7 @@ def test_the_store_is_read_from_the_recording_and_left_as_it_is(thread_of):
     thread.start({"n": 2})
     stored = opened(thread).store_items(("notes",))
 
-    Replayed(thread).assert_same()
+    assert Replayed(thread).assert_same().effects == ()
     edit('{"n": len(seen)}', '{"n": -1}')
     assert Replayed(thread, "changed").heading == "At step 1, remember sent the store's put another request."
 

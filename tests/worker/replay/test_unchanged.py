@@ -1,13 +1,16 @@
 """With unchanged code, a replay ends in the same state and makes no real call."""
 
+import importlib.util
 import runpy
+import sys
+from pathlib import Path
 
 import pytest
 from langchain_core.messages import AIMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
-from inspector import record
+from inspector import last_run, record
 from inspector.model.protocol.control import Edit
 from tests.openai_stand_in import OpenAIStandIn, Reply
 from tests.worker.replay.helpers import HELLO, Replayed, opened, source, spent
@@ -25,6 +28,8 @@ WAYS = {
     "large": "lambda s: {'text': MODEL.invoke(large.invoke({})).content + large.invoke({})[-8:]}",
     "caught error": "catches",
     "fallback": "lambda s: {'text': Model(reply=fail).with_fallbacks([MODEL]).invoke('a').content}",
+    "timed out": "gives_up",
+    "a tool's own write": "lambda s: {'text': pushes.invoke({})}",
     "thread id": "lambda s, config: {'text': MODEL.invoke(config['configurable']['thread_id']).content}",
     "subgraphs at once": "lambda s: {'log': [it['log'][-1] for it in inner.batch([{'text': it} for it in 'abcd'])]}",
 }
@@ -80,6 +85,25 @@ NODES = """
             Model(reply=fail).invoke("a")
         except Refused as error:
             return {"log": [error.code, str(error)]}
+
+    @tool
+    async def slow():
+        "Takes too long."
+        spend("tool")
+        await asyncio.sleep(600)
+
+    async def gives_up(state):
+        try:
+            await asyncio.wait_for(slow.ainvoke({}), 2)
+        except TimeoutError:
+            return {"text": "gave up"}
+
+    @tool
+    def pushes():
+        "Writes to the state by itself."
+        from langgraph.graph.ui import push_ui_message
+        push_ui_message("card", {"mark": spend("tool")}, state_key="box")
+        return "pushed"
 
     async def all_async(state):
         replies = await asyncio.gather(MODEL.ainvoke("a"), MODEL.ainvoke("b"))
@@ -267,6 +291,26 @@ def test_a_program_under_record_with_typed_input_an_edit_and_an_update(thread_of
     graph.invoke(Command(resume=names["Verdict"](ok=False)), config)
 
     assert Replayed(thread, target=thread.target).assert_same().tally.reused == 2
+
+
+def test_a_recorded_agent_is_found_in_its_module_and_a_models_unset_fields_stay_unset(thread_of, monkeypatch):
+    thread = thread_of(
+        source("""
+        class Given(BaseModel):
+            text: str
+            note: str | None = None
+        graph = chain("a", schema=Given, a=lambda s: {"text": MODEL.invoke(s.text).text}).compile(name="typed")
+        agent = create_agent(MODEL)
+        """)
+    )
+    spec = importlib.util.spec_from_file_location("recorded_flow", Path("flow.py").resolve())
+    monkeypatch.setitem(sys.modules, spec.name, module := importlib.util.module_from_spec(spec))
+    spec.loader.exec_module(module)
+
+    for name, given in (("graph", module.Given(text="Hi")), ("agent", HELLO)):
+        (graph := record(getattr(module, name), thread.db)).invoke(given)
+        thread.name = last_run(graph).thread
+        Replayed(thread, name).assert_same()
 
 
 @pytest.mark.parametrize("how", ["stream", "astream"])

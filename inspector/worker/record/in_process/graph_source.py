@@ -4,8 +4,9 @@ import ast
 import functools
 import sys
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
-from types import FrameType
+from types import FrameType, ModuleType
 from typing import Any, NamedTuple
 
 from langgraph.graph import StateGraph
@@ -19,6 +20,8 @@ from ...compat.graph_parts import Graph
 from ...compat.runnable_parts import first_function
 from ...failures import is_users
 
+_SEARCHES = 2  # of all the modules, for a graph that has no name in any
+
 
 class GraphSource:
     """Making one touches no file, so that it can be done in an event loop."""
@@ -28,6 +31,7 @@ class GraphSource:
         self._target = target or ""
         self._name = name or graph_parts.given_name(graph)
         self._files: dict[str, str] | None = None
+        self._searches = 0
         self._nodes = tuple(graph.nodes.values())
         self._callers: list[tuple[str, dict[str, Any]]] = []
         while caller:
@@ -57,8 +61,15 @@ class GraphSource:
             self._files = {file: known for file in sorted(files) if is_users(file) and (known := digest(file))}
         return self._files
 
+    def _other_modules(self) -> Iterator[dict[str, Any]]:
+        """A prebuilt agent's nodes are a library's, so they do not lead to the module that holds it."""
+        self._searches += 1
+        if self._searches <= _SEARCHES:
+            modules = (vars(module) for module in list(sys.modules.values()) if type(module) is ModuleType)
+            yield from filter(_file_of, modules)
+
     def _targets(self) -> Iterator[str]:
-        for module in self._modules:
+        for module in chain(self._modules, self._other_modules()):
             found = [
                 (not isinstance(value, Pregel), name)
                 for name, value in list(module.items())
