@@ -173,9 +173,16 @@ class _Tree:
         if blocks[_MAX_ITEMS:]:
             parts.append(self._left_out(counted(len(blocks) - _MAX_ITEMS, "more block")))
         if invalid := message.get("invalid_tool_calls"):
-            row = Markup('<div class="notice bad">A tool call that could not be parsed{}</div>')
-            parts.append(row.format(self.of(invalid, 2, depth + 1)))
+            calls = invalid if isinstance(invalid, list) and len(invalid) <= _MAX_ITEMS else [invalid]
+            parts += [self._invalid_call(call, depth) for call in calls]
         return Markup().join(parts)
+
+    def _invalid_call(self, call: Value, depth: int) -> Markup:
+        row = Markup('<div class="notice bad">A tool call that could not be parsed: <b>{}</b>{}</div>')
+        if not isinstance(call, dict):
+            return row.format("", self.of(call, 2, depth + 1))
+        sent = {key: call[key] for key in ("args", "error") if call.get(key) is not None}
+        return row.format(shortened(str(call.get("name") or ""), _GLIMPSE_WIDTH), self._entries(sent, 1, depth + 1))
 
     def tool_call(self, call: ToolCall, depth: int) -> Markup:
         row, arguments = Markup('<div class="tool-call">calls <b>{}</b>{}</div>'), call.arguments

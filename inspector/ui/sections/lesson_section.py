@@ -103,7 +103,7 @@ def _scene(question: PosedExercise, key: str) -> None:
     marks[drawing.node_ids.get(outline.folding.place(visit), "")] = "current"
     sources = [source for source in question.sources if not source.library]
     is_prebuilt = bool(question.sources) and not sources  # its router is plumbing, and the last messages decide
-    graph, state, *code = st.columns([4, 8] if is_prebuilt else [2.6, 3.4, 6])
+    graph, state, *code = st.columns([4, 8] if is_prebuilt else [3.2, 3.4, 5.4])
     with graph:
         picture(drawing, f"{key}.picture", marks=marks, height=_SCENE_HEIGHT)
     with state, st.container(height=_SCENE_HEIGHT, autoscroll=is_prebuilt):

@@ -20,7 +20,7 @@ def test_an_invalid_call_is_shown_with_its_arguments(run):
     recording = run.stock(chat({"model": says(garbled())}), HELLO)
     assert 'invalid tool call tide "{\\"bay\\": "' in printed(run, "show", "t1").out
     page = state_html(recording.state(recording.timeline.leaves[-1]), ())
-    assert "A tool call that could not be parsed" in page and "Cut short" in page
+    assert "A tool call that could not be parsed: <b>tide</b>" in page and "Cut short" in page
 
 
 def test_only_a_key_that_was_meant_to_arrive_is_called_dropped(run):
