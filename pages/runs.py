@@ -12,7 +12,7 @@ from inspector.present.labels import counted
 from inspector.present.run_rows import run_rows
 from inspector.ui.chrome import csv_button, keep_up, notice
 from inspector.ui.components import name_in_url, run_list
-from inspector.ui.dialogs.attach_dialog import with_code
+from inspector.ui.dialogs.attach_dialog import source_with_code, with_code
 from inspector.ui.dialogs.export_dialogs import export_dialog
 from inspector.ui.dialogs.housekeeping_dialogs import annotate_dialog, delete_dialog
 from inspector.ui.dialogs.replay_dialogs import replay_all_dialog
@@ -113,6 +113,9 @@ def page() -> None:
         st.caption("An Agent Server, read-only. A run's steps are fetched when it is opened or searched.")
     wanted = filters()
     name_in_url(named | wanted.link())
+    with st.container():
+        if wanted.where or wanted.edge:  # checkpoints hold no defaults, and old ones no plain edges
+            source = source_with_code(key) or source
     table(key, source, wanted, pulse)
 
 

@@ -25,12 +25,13 @@ def fields(run: RunRef, outline: Outline) -> None:
     thread, leaf = outline.thread, outline.leaf
     scope = pick_scope(outline)
     used, sizes = thread.field_usage(leaf, scope)
+    names = [field.name for field in used.fields]
+    if not names:
+        notice("This run has no state fields. The debugger shows what each task was given and what it returned.")
+        return
     clicked = panel(matrix_html(used, {size.field: size.bytes for size in sizes}), "matrix")
     if clicked and clicked["kind"] == "go":
         open_in_debugger(run, task=clicked["task"])
-    names = [field.name for field in used.fields]
-    if not names:
-        return
     driving = next((cell.field for cell in used.cells if cell.drives), names[0])
     key = f"state.path.{outline.drawing.key}.{scope}"
     st.session_state[key] = clicked["path"] if clicked else st.session_state.get(key, driving)

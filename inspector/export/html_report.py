@@ -21,7 +21,7 @@ from ..present.graph_drawing import STYLESHEET
 from ..present.html.details_html import calls_html, diff_html, origin_html, state_html
 from ..present.html.environment import render_file, stylesheet
 from ..present.html.why_html import visit_html
-from ..present.labels import brief_label, counted, step_label, targets_label
+from ..present.labels import brief_label, counted, size_label, step_label, targets_label
 from ..present.origins.chain_view import origin_view
 from ..present.task_calls import subgraph_label, task_calls
 from ..present.visit_view import visit_view
@@ -103,7 +103,7 @@ def _facts(shown: MaskedThread, leaf: Step | None, decisions: int) -> Iterator[s
     run, leaves = shown.run, shown.timeline.leaves
     yield f"thread {run.thread}"
     if leaf is shown.branch_end():
-        yield counted(run.steps or 0, "step")
+        yield size_label(run)
     if decisions:
         yield counted(decisions, "decision")
     if len(leaves) > 1 and leaf in leaves:

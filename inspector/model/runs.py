@@ -175,6 +175,7 @@ class Run(Record, frozen=True, kw_only=True):
     thread: str
     status: Status
     steps: int | None  # completed in the root graph on the newest branch, the input aside; None in a server's list
+    tasks: int | None = None  # finished on that branch, if it is an entrypoint's: all of one call is a single step
     graph: str = ""
     graph_file: str = ""  # tells graphs of one name apart
     started: float | None = None

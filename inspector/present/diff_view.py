@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ..analysis.agents.deep_agents import DELTA_REDUCERS
 from ..analysis.state.private_keys import is_private
-from ..analysis.state.task_input import dropped_by, reducer_of
+from ..analysis.state.task_input import dropped_by, reducer_of, without_result
 from ..model.changes import Change, FieldDiff
 from ..model.previews import literal
 from ..model.record import Record
@@ -15,7 +15,6 @@ from ..model.values import Json
 from ..privacy.masked_thread import MaskedThread
 from .decision_view import Mention
 from .labels import node_in, node_label
-from .task_calls import without_result
 
 
 class ChangeView(NamedTuple):

@@ -86,6 +86,15 @@ def status_label(run: Run) -> str:
     return f"{run.status}?" if run.may_go_on else run.status
 
 
+def size_label(run: Run) -> str:
+    return counted(run.steps or 0, "step") if run.tasks is None else counted(run.tasks, "task")
+
+
+def steps_cell(run: Run) -> str:
+    """For a column that is headed "steps"."""
+    return "" if run.steps is None else str(run.steps) if run.tasks is None else size_label(run)
+
+
 def input_label(given: Value, width: int) -> str:
     """A run's first message, or else its input as it was written."""
     if texts := human_texts(given):

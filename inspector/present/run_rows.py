@@ -13,7 +13,7 @@ SORT_KEYS: dict[str, Callable[[Run], Any]] = {
     "status": lambda run: run.status,
     "run": lambda run: (run.name or run.thread).casefold(),
     "graph": lambda run: (run.graph.casefold(), run.graph_file),
-    "steps": lambda run: run.steps or 0,
+    "steps": lambda run: run.tasks or run.steps or 0,
     "input": lambda run: run_input_label(run, 120).casefold(),
     "path": lambda run: path_label(run.path).casefold(),
 }

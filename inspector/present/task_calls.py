@@ -1,6 +1,6 @@
 """What is said of the `@task` functions and the subgraphs that a task called."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import dropwhile, takewhile
 
 from ..analysis.concurrency import Strand
@@ -10,12 +10,11 @@ from ..model.runs import RETURN, Step, Task
 from ..model.timeline import Visit
 from ..model.topology import END
 from ..model.trace import Failure
-from ..model.values import MISSING, Value, same
+from ..model.values import MISSING, Value
 from ..privacy.masked_thread import MaskedThread
 from .decision_view import Mention
 from .labels import failure_label, node_label
 
-_PREVIOUS = "__previous__"
 _NOT_RECORDED = "Where a task was not recorded, its arguments and whether it overlapped another are not known."
 
 
@@ -57,12 +56,6 @@ class TaskCallView(Record, frozen=True, kw_only=True):
                 self.task.status, ""
             )
         return f"({', '.join(given)}) {outcome}".rstrip()
-
-
-def without_result(values: Mapping[str, Value]) -> dict[str, Value]:
-    """An entrypoint's result is no state. Nor is what it saves for its next call, unless that is something else."""
-    is_echo = END in values and same(values.get(_PREVIOUS, MISSING), values[END])
-    return {name: value for name, value in values.items() if name != END and not (is_echo and name == _PREVIOUS)}
 
 
 def task_calls(shown: MaskedThread, step: Step, under: Task | None = None) -> list[TaskCallView]:

@@ -135,6 +135,7 @@ def _run(
         thread=name,
         status=status,
         steps=sum(map(_counts, completed)),
+        tasks=_tasks_called(timeline, branch),
         graph=named.graph if named else "",
         graph_file=_graph_file(named) if named else "",
         started=min(filter(None, times), default=None),
@@ -154,6 +155,12 @@ def _run(
         name=annotation.name,
         note=annotation.note,
     )
+
+
+def _tasks_called(timeline: Timeline, branch: list[Step]) -> int | None:
+    if not any(timeline.is_entrypoint(step, task) for step in branch[:2] for task in step.tasks):
+        return None
+    return sum(bool(task.caller) and task.status == "finished" for step in branch for task in step.tasks)
 
 
 def _graph_file(launch: Launch) -> str:

@@ -12,7 +12,7 @@ import click
 import msgspec
 
 from ..analysis.analysed_thread import AnalysedThread
-from ..analysis.routing.graph_fit import Fit, fit_of
+from ..analysis.routing.graph_fit import Fit, fit_of, fits_of
 from ..errors import InspectorError
 from ..model.decisions import Decision
 from ..model.protocol.control import GraphInfo
@@ -47,6 +47,11 @@ class AttachedCode:
         """It loads nothing."""
         return self._threads.get((database.label, thread))
 
+    def graphs(self, database: Database) -> tuple[GraphInfo, ...]:
+        """Loads those that were attached before a restart."""
+        with self._lock:
+            return tuple(self._graphs_of(database))
+
     def offer(self, database: Database, graphs: Sequence[GraphInfo]) -> None:
         """For each thread that one of them fits, until the server ends."""
         with self._lock:
@@ -78,11 +83,8 @@ class AttachedCode:
         with self._lock:
             if self.on(database, analysed.thread):
                 return ""
-            fits = [
-                (graph, fit_of(analysed.recording, graph.topology, graph.target)) for graph in self._graphs_of(database)
-            ]
-            fits.sort(key=lambda pair: (pair[1].kind != "own", pair[0].name != analysed.recording.run.graph))
-            able = [(graph, fit) for graph, fit in fits if fit.kind in ("own", "partial")]
+            fits = fits_of(analysed.recording, self._graphs_of(database))
+            able = [(graph, fit) for graph, fit in fits if fit.is_usable]
             if not able:
                 is_wanted = fits and not analysed.recording.run.recorded
                 return misfit(*fits[0]) if is_wanted else self._unloaded.get(database.label, "")

@@ -5,12 +5,14 @@ import secrets
 import threading
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import closing
+from itertools import islice
 from typing import Literal, Self
 
 from msgspec.structs import replace
 
 from ..analysis.analysed_thread import AnalysedThread
 from ..analysis.approvals import edit_decision, review_of
+from ..analysis.routing.graph_fit import fit_of
 from ..errors import InputError, InspectorError
 from ..locations import workspace_database
 from ..model.decisions import Decision
@@ -98,10 +100,12 @@ class Workspace:
     def revision(self, ref: RunRef) -> Hashable:
         return self._databases.get(ref.db).revision(ref.thread)
 
-    def source(self, db: str) -> RunSource | None:
-        """None for a workspace in which nothing has run yet."""
-        database = self._databases.find(db)
-        return RunSource(database, self.show_secrets) if database else None
+    def source(self, db: str, *, with_code: bool = False) -> RunSource | None:
+        """None for a workspace in which nothing has run yet. `with_code` may have to load what is attached to it."""
+        if (database := self._databases.find(db)) is None:
+            return None
+        attached = self._attached.graphs(database) if with_code and not self.read_only else ()
+        return RunSource(database, self.show_secrets, attached)
 
     def thread(self, ref: RunRef) -> OpenThread:
         """As it is stored now."""
@@ -126,6 +130,10 @@ class Workspace:
         thread = self.thread(ref)
         is_chosen = ref.db == HOME and self.code.allows(thread.target, thread.python)
         return self.attached_to(ref) or (thread.target if is_chosen else "")
+
+    def target_of(self, ref: RunRef) -> str:
+        """What its breakpoints are kept under, whether or not it may be loaded. Empty while its code is not known."""
+        return self.attached_to(ref) or self.thread(ref).target
 
     def graph_of(self, ref: RunRef) -> GraphInfo:
         return self.code.graph(self._target(ref))
@@ -208,7 +216,7 @@ class Workspace:
         masker = masker_for(self.show_secrets)
         masker.learn_value([value, config, context])
         with masking_errors(masker.text):
-            self._driver.launch(graph.name, order, pace, self.code.interpreter(graph.target))
+            self._driver.launch(order, pace, self.code.interpreter(graph.target))
         self._started.add(ref)
         return ref
 
@@ -375,7 +383,9 @@ class Workspace:
         masker.learn_value(graph.examples)
         inputs = {title: (masker.value(value), value) for title, value in graph.examples.items()}
         runs = [run for run in home.runs(limit=_RECENT) if run.graph == graph.name] if home else []
-        for recording in (self._databases.get(HOME).recording(run.thread) for run in runs[:_EARLIER_INPUTS]):
+        namesakes = (self._databases.get(HOME).recording(run.thread) for run in runs)
+        own = (one for one in namesakes if fit_of(one, graph.topology, graph.target).kind == "own")
+        for recording in islice(own, _EARLIER_INPUTS):
             if recording.launches and (value := recording.launches[0].input) not in graph.examples.values():
                 shown = masker.for_row(recording).value(value)
                 inputs[f"Earlier: {input_label(shown, 70)}"] = shown, value
@@ -418,7 +428,7 @@ class Workspace:
     def _launch(self, ref: RunRef, order: Order, pace: Pace | None = None) -> RunRef:
         thread = self.thread(ref)
         with thread.masking_errors():
-            self._driver.launch(thread.run.graph, order, pace or Pace(), self.code.interpreter(order.target))
+            self._driver.launch(order, pace or Pace(), self.code.interpreter(order.target))
         return ref
 
     def _fork_order(

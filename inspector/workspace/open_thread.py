@@ -85,7 +85,7 @@ class OpenThread(MaskedThread):
     def field_usage(self, leaf: Step, scope: Scope) -> tuple[Usage, list[Size]]:
         recording, real = self._analysed.recording, self._real(leaf)
         sizes = [replace(size, step=self.timeline.step(size.step.id)) for size in field_sizes(recording, real, scope)]
-        return usage(recording, real, scope, self._analysed.reproduced), sizes
+        return usage(recording, real, scope, self._analysed.reproduced, self._analysed.attached), sizes
 
     def timing(self, leaf: Step) -> Timing:
         return self.masked(timing(self._analysed.recording, self._real(leaf)))

@@ -8,13 +8,16 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ..analysis.analysed_thread import AnalysedThread
+from ..analysis.routing.graph_fit import fits_of
 from ..analysis.routing.route_statistics import GraphRoutes, Spread, survey
 from ..analysis.run_query import Query, matches
 from ..errors import NotFoundError
 from ..locations import workspace_database
+from ..model.protocol.control import GraphInfo
 from ..model.protocol.evaluation import CheckReport
 from ..model.recording import Recording
 from ..model.runs import Run
+from ..model.topology import Topology
 from ..model.values import Value
 from ..privacy.masking import Masker, mask, masker_for
 from ..store import Database, Location, locate, open_database
@@ -44,8 +47,10 @@ def masked_message(text: str, *, show_secrets: bool) -> str:
 
 
 class RunSource:
-    def __init__(self, database: Database, show_secrets: bool) -> None:
+    def __init__(self, database: Database, show_secrets: bool, attached: Sequence[GraphInfo] = ()) -> None:
+        """A stock thread gets its defaults and its untaken edges from the `attached` graph that fits it."""
         self._database = database
+        self.attached = attached
         self.show_secrets = show_secrets
         self.label = database.label
         self.losses = database.losses  # only an Agent Server has any
@@ -69,7 +74,16 @@ class RunSource:
         return self._database.threads(statuses=statuses, since=since, until=until, attention_first=attention_first)
 
     def thread(self, name: str) -> OpenThread:
-        return OpenThread(AnalysedThread(self._database, name), show_secrets=self.show_secrets)
+        return OpenThread(self._analysed(name), show_secrets=self.show_secrets)
+
+    def _analysed(self, name: str) -> AnalysedThread:
+        bare = AnalysedThread(self._database, name)
+        graph = self._code_of(bare.recording)
+        return AnalysedThread(self._database, name, attached=graph) if graph else bare
+
+    def _code_of(self, recording: Recording) -> Topology | None:
+        fits = () if recording.run.recorded else fits_of(recording, self.attached)
+        return next((graph.topology for graph, fit in fits if fit.is_usable), None)
 
     def runs(
         self,
@@ -108,7 +122,7 @@ class RunSource:
 
     def matches(self, name: str, query: Query) -> bool:
         """Asked of the masked thread, or `api_key.startswith("sk-a")` would read a key letter by letter."""
-        analysed = AnalysedThread(self._database, name)
+        analysed = self._analysed(name)
         # Masking only takes text away, so what the stored thread lacks can be ruled out without its cost.
         if not matches(analysed.recording, replace(query, condition=None)):
             return False
@@ -116,7 +130,8 @@ class RunSource:
         return matches(shown.recording, Query(text=query.text, condition=query.condition))
 
     def routes(self, names: Iterable[str]) -> list[GraphRoutes]:
-        graphs = survey(map(self._database.recording, names))
+        read = (lambda name: self._analysed(name).recording) if self.attached else self._database.recording
+        graphs = survey(map(read, names), self._code_of)
         shown: dict[str, list[Value]] = {name: [] for graph in graphs for name in graph.threads}
         for spread in (spread for graph in graphs for spread in graph.spreads):
             for sample in spread.samples:

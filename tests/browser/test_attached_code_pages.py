@@ -78,7 +78,8 @@ def test_code_attached_in_compare_serves_the_other_pages(serve, visit, db):
     expect(app.dialog).to_have_count(0)
 
 
-def test_compare_uses_the_target_given_to_open(serve, visit, db):
+def test_runs_and_compare_use_the_target_given_to_open(serve, visit, db):
     server = serve("fetching.py", "--db", db)
+    expect(visit(server, "runs?where=tries<max_tries").rows).to_have_count(2)
     app = visit(server, f"compare?a=200&a_db={key_of(db)}&b=404&b_db={key_of(db)}")
     expect(app.page.get_by_text('code was "404"')).to_be_visible()

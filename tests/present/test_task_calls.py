@@ -10,8 +10,10 @@ from langgraph.graph import START, StateGraph
 
 from inspector.analysis.analysed_thread import AnalysedThread
 from inspector.analysis.loop_folding import Loop, fold
+from inspector.analysis.state.field_usage import field_sizes, usage
 from inspector.export.html_report import report_html
 from inspector.present.html.details_html import state_html
+from inspector.present.html.runs_html import runs_html
 from inspector.present.task_calls import row_number
 from inspector.privacy.masked_thread import MaskedThread
 from inspector.store import open_database
@@ -145,3 +147,13 @@ def test_an_entrypoint_s_result_is_no_state(db, opened):
     assert "+ __previous__  3" in shown("saving")
     assert shown("asking").partition("\n")[0].endswith(" 1 task")
     assert "__end__" not in state_html(opened("async").state(), ())
+    for thread, fields in (("async", []), ("saving", ["__previous__"])):
+        recording = opened(thread).recording
+        assert [field.name for field in usage(recording).fields] == fields
+        assert [size.field for size in field_sizes(recording)] == fields
+
+
+def test_a_list_counts_an_entrypoint_s_tasks(db, opened):
+    assert 'title="1 task"' in runs_html([opened("asking").run])
+    assert "asking interrupted 1 task" in " ".join(call(db.parent, "runs", "--db", db).out.split())
+    assert opened("node").run.tasks is None

@@ -6,11 +6,30 @@ from pathlib import Path
 
 import pytest
 
+from inspector.analysis.run_query import Query
+from inspector.analysis.state.conditions import Condition
+from inspector.model.protocol.control import Breakpoint, Pace
+from inspector.workspace.condition_check import check_condition
 from inspector.workspace.facade import RunRef, Workspace
 from tests.store.checkpoints.kept import breakpoints
 from tests.store.helpers import chain, counter, note, on, sqlite_place
+from tests.worker.reevaluate.helpers import imported
 
 CODE = Path(breakpoints.__file__)
+DEFAULTS = """
+from langgraph.graph import START, StateGraph
+from pydantic import BaseModel
+
+class State(BaseModel):
+    rounds: int = 0
+    max_rounds: int = 1
+    api_key: str = "correct-horse-battery"
+
+builder = StateGraph(State).add_node("work", lambda state: {"rounds": state.rounds + 1}).add_edge(START, "work")
+builder.add_node("stop", lambda state: {})
+enough = lambda state: state.rounds >= state.max_rounds
+builder.add_conditional_edges("work", enough, {False: "work", True: "stop"})
+"""
 
 
 @pytest.fixture
@@ -58,6 +77,43 @@ def test_it_explains_the_other_threads_and_the_steps_that_arrive_later(theirs, s
     graph.invoke(None, on("two"))
     space.explain(ref("two"))
     assert evidence(space, ref("two")) == ["reproduced"] * 3
+
+
+def test_its_defaults_and_untaken_edges_reach_the_search_the_routes_and_the_history(theirs, start, monkeypatch):
+    Path("rounds.py").write_text(DEFAULTS)
+    theirs.compile(imported(Path("rounds.py").resolve(), monkeypatch).builder).invoke({}, on("rounds"))
+    space, ref = start()
+    space.offer(space.first_db, space.graphs("rounds.py"))
+    source = space.source(space.first_db, with_code=True)
+
+    def found(condition):
+        return [name for name in source.threads() if source.matches(name, Query(condition=condition))]
+
+    assert check_condition(source, Condition("rounds >= max_rounds")) == ""
+    assert found("rounds >= max_rounds") == found("max_rounds") == ["rounds"]
+    assert found("api_key.startswith('correct')") == []
+    assert [(edge.source, edge.target) for edge in source.routes(["rounds"])[0].never_taken] == [("work", "work")]
+
+    space.explain(ref("rounds"))
+    thread = space.thread(ref("rounds"))
+    leaf = thread.branch_end()
+    rounds, limit, key = (thread.history(leaf, path, ()) for path in ("rounds", "max_rounds", "api_key"))
+    assert [(point.value, point.is_default) for point in (*rounds, *limit)] == [(0, True), (1, False), (1, True)]
+    assert "horse" not in key[0].value
+    assert [field.type for field in thread.field_usage(leaf, ())[0].fields] == ["int", "int", "str"]
+
+
+def test_breakpoints_and_earlier_inputs_belong_to_the_code_and_not_to_its_name(start):
+    space, ref = start()
+    assert space.target_of(ref("one")) == ""
+    attach(space, ref("one"))
+    space.toggle_breakpoint(space.target_of(ref("one")), Breakpoint(kind="before", subject="review"))
+    Path("twin").mkdir()
+    (own,), (twin,) = space.graphs("graph.py"), space.graphs(shutil.copy("graph.py", "twin"))
+    for graph, score, status in ((own, 41, "paused"), (twin, 42, "finished")):
+        space.steer(run := space.start(graph, {"score": score}, Pace()), "wait")
+        assert (space.thread(run).run.status, space.target_of(run)) == (status, graph.target)
+    assert [list(space.inputs(graph).values()) for graph in (own, twin)] == [[{"score": 41}], [{"score": 42}]]
 
 
 def test_it_is_not_used_on_a_thread_of_another_graph(theirs, start):

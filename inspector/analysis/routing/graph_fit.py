@@ -4,9 +4,11 @@ A name proves nothing, since many graphs are in a file called graph.py. Nor does
 """
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
+from ...model.protocol.control import GraphInfo
 from ...model.record import Record
 from ...model.recording import Recording
 from ...model.runs import EDIT, UNKNOWN
@@ -29,6 +31,11 @@ class Fit(Record, frozen=True, kw_only=True):
     fields: tuple[str, ...] = ()
     is_recorded: bool = False
     origin: str = ""  # the other target that it was recorded from
+
+    @property
+    def is_usable(self) -> bool:
+        """Whether the graph may stand for the run's code without the user's say."""
+        return self.kind in ("own", "partial")
 
     @property
     def difference(self) -> str:
@@ -70,6 +77,12 @@ def fit_of(recording: Recording, graph: Topology, target: str) -> Fit:
     else:
         kind = "copy" if _is_elsewhere(recorded, origin, graph, target) else "own"
     return Fit(kind=kind, nodes=lacked_nodes, fields=lacked_fields, is_recorded=bool(recorded), origin=origin)
+
+
+def fits_of(recording: Recording, graphs: Iterable[GraphInfo]) -> list[tuple[GraphInfo, Fit]]:
+    """The likeliest first."""
+    fits = [(graph, fit_of(recording, graph.topology, graph.target)) for graph in graphs]
+    return sorted(fits, key=lambda pair: (pair[1].kind != "own", pair[0].name != recording.run.graph))
 
 
 def _shares_most_code(recorded: Topology, graph: Topology) -> bool:

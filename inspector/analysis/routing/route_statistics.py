@@ -1,7 +1,7 @@
 """Routes across many runs: how often each edge was taken, and how near each test's values came to its threshold."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from msgspec.structs import replace
 
@@ -72,11 +72,13 @@ class GraphRoutes(Record, frozen=True, kw_only=True):
         return [edge for edge in self.edges if not edge.occasions]
 
 
-def survey(recordings: Iterable[Recording]) -> list[GraphRoutes]:
+def survey(
+    recordings: Iterable[Recording], attached: Callable[[Recording], Topology | None] = lambda _: None
+) -> list[GraphRoutes]:
     """Counts every branch, and each stored task once. It reads no state and keeps no recording."""
     tallies: list[_Tally] = []
     for recording in recordings:
-        key, topology = recording.run.graph_key, drawn_topology(recording)
+        key, topology = recording.run.graph_key, drawn_topology(recording, None, attached(recording))
         tally = next((one for one in tallies if one.run.graph_key == key and (key or one.overlaps(topology))), None)
         if tally is None:
             tallies.append(tally := _Tally(recording.run, topology))

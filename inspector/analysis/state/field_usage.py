@@ -9,9 +9,10 @@ from ...model.paths import field_of
 from ...model.record import Record
 from ...model.recording import Recording
 from ...model.runs import EDIT, UNKNOWN, Step
-from ...model.topology import END, START, Field, Scope
+from ...model.topology import END, START, Field, Scope, Topology
 from .identity import fingerprint
 from .path_history import steps_in
+from .task_input import without_result
 
 Use = Literal["reads", "writes", "drives"]
 
@@ -58,6 +59,7 @@ def usage(
     leaf: Step | None = None,
     scope: Scope = (),
     reproduced: Mapping[str, Sequence[Decision]] | None = None,
+    attached: Topology | None = None,
 ) -> Usage:
     """What was observed on one branch of the graph at `scope`. Nothing is assumed from the schema."""
     attempts, decisions = recording.all_attempts(), {**(reproduced or {}), **recording.all_decisions()}
@@ -75,8 +77,10 @@ def usage(
         node, tries = Actor(node=task.node), attempts.get(task.id, ())
         complete = bool(tries) and all(one.reads is not None and one.reads_complete for one in tries)
         watched[node] = watched.get(node, True) and (complete or task.node in (START, EDIT))
-        note(node, "writes", (name for name in task.wrote if name != END), task.id)  # an entrypoint's result
-        if task.send_index is None:  # otherwise it read the Send's argument, which is not the state
+        kept = without_result(recording.state(visit.step).values) if END in task.wrote else task.wrote
+        note(node, "writes", (name for name in task.wrote if name in kept), task.id)
+        # A Send's argument is not the state, and nor is that of an entrypoint or a task.
+        if task.send_index is None and not task.caller and not recording.timeline.is_entrypoint(visit.step, task):
             note(node, "reads", (field_of(path) for one in tries for path in one.reads or ()), task.id)
         for decision in decisions.get(task.id, ()):
             actor = node if decision.kind == "command" else Actor(node=decision.node, router=decision.router)
@@ -89,7 +93,7 @@ def usage(
         reads, writes, drives = (tuple(uses.get((field, actor, use), ())) for use in _USES)
         return Cell(field=field, actor=actor, reads=reads, writes=writes, drives=drives)
 
-    root = recording.topology(leaf)
+    root = recording.topology(leaf) or attached
     graph = root.inside(scope) if root else None
     fields = {field.name: field for field in graph.fields} if graph else {}
     return Usage(
@@ -111,8 +115,7 @@ def field_sizes(recording: Recording, leaf: Step | None = None, scope: Scope = (
     return [
         Size(step=step, field=field, bytes=size_of(value))
         for step in steps
-        for field, value in recording.state(step).values.items()
-        if field != END
+        for field, value in without_result(recording.state(step).values).items()
     ]
 
 

@@ -11,7 +11,7 @@ from ...model.timeline import Timeline
 from ...model.topology import Scope
 from ...model.values import MISSING, Value
 from .identity import identical
-from .task_input import is_edit
+from .task_input import is_edit, state_with_defaults
 
 
 class Point(Record, frozen=True, kw_only=True):
@@ -20,6 +20,7 @@ class Point(Record, frozen=True, kw_only=True):
     nodes: tuple[str, ...]  # who wrote the field; empty when it changed with no write
     changed: bool
     size: int | None = None  # the length of a text, list or dict
+    is_default: bool = False  # nothing has set the field, so nodes get the schema's value
 
 
 def steps_in(timeline: Timeline, leaf: Step | None, scope: Scope) -> list[Step]:
@@ -44,6 +45,7 @@ def history(recording: Recording, leaf: Step | None, path: str, scope: Scope) ->
                     nodes=nodes or ((EDIT,) if is_edit(step) else ()),
                     changed=changed,
                     size=len(value) if isinstance(value, str | list | dict) else None,
+                    is_default=value is not MISSING and bool(keys) and field not in recording.state(step).values,
                 )
             )
         last = value
@@ -55,7 +57,7 @@ def _values(recording: Recording, steps: list[Step], path: str, field: str) -> I
     keys = parse_path(path)
 
     def read(step: Step) -> Value:
-        return value_at(recording.state(step).values, keys)
+        return value_at(state_with_defaults(recording, step).as_seen, keys)
 
     last = MISSING
     quiet: list[Step] = []

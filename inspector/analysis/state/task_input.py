@@ -3,18 +3,19 @@
 This is for reading, without the user's reducers. `worker/rebuild` runs them, by the same `routers_saw`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from msgspec.structs import replace
 
 from ...model.recording import Recording
 from ...model.runs import State, Step, Task, Write, routers_saw
-from ...model.topology import START, Topology
+from ...model.topology import END, START, Topology
 from ...model.trace import Attempt
-from ...model.values import MISSING, Json, Opaque, Unordered, Value
+from ...model.values import MISSING, Json, Opaque, Unordered, Value, same
 from .identity import id_of, identical
 
 UNKNOWN_VALUE = Opaque("not known: a reducer made it from several writes")
+_PREVIOUS = "__previous__"
 
 
 def is_edit(step: Step) -> bool:
@@ -34,6 +35,12 @@ def state_with_defaults(recording: Recording, step: Step) -> State:
         return state
     defaults = {field: value for field, value in recording.defaults(step).items() if field not in state.values}
     return replace(state, defaults=defaults) if defaults else state
+
+
+def without_result(values: Mapping[str, Value]) -> dict[str, Value]:
+    """An entrypoint's result is no state. Nor is what it saves for its next call, unless that is something else."""
+    is_echo = END in values and same(values.get(_PREVIOUS, MISSING), values[END])
+    return {name: value for name, value in values.items() if name != END and not (is_echo and name == _PREVIOUS)}
 
 
 def dropped_by(step: Step, attempt: Attempt) -> dict[str, Json]:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from ...analysis.approvals import review_of
 from ...analysis.conversation import Conversation
+from ...analysis.state.task_input import without_result
 from ...analysis.text_search import MAX_SIGHTINGS, Sighting
 from ...model.findings import Finding
 from ...model.memories import StoredItem
@@ -21,7 +22,6 @@ from ..labels import counted
 from ..origins.chain_view import OriginView
 from ..origins.consequences_view import ConsequencesView
 from ..result_views import finding_place
-from ..task_calls import without_result
 from .environment import render
 from .listing_html import listing_html
 

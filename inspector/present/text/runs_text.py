@@ -11,7 +11,7 @@ from ...model.topology import START
 from ...privacy.masked_thread import MaskedThread
 from ..decision_view import route_view
 from ..folding import Folding
-from ..labels import brief_label, counted, moment, run_input_label, status_label
+from ..labels import brief_label, counted, moment, run_input_label, status_label, steps_cell
 from .lines import Line, Part, Span, columns, faint, paragraphs, status, strong
 from .steps_text import failure_lines, run_heading, state_lines
 from .why_text import route_line
@@ -44,7 +44,7 @@ def runs_lines(runs: Sequence[Run]) -> Iterator[Line]:
         [
             strong(f"{run.thread} ({run.name})" if run.name else run.thread),
             Span(status_label(run), status(run.status).style),
-            "" if run.steps is None else str(run.steps),
+            steps_cell(run),
             graphs[run.graph_key],
             moment(run.updated) if run.updated else "",
             brief_label(run.path[-1]) if run.path else "",

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from ...analysis.agents.tools_run import named_scope
 from ...analysis.prompt_changes import prompt_changes
+from ...analysis.state.task_input import without_result
 from ...analysis.state.word_diff import word_diff
 from ...model.changes import Change
 from ...model.messages import role_of, text_of, tool_calls_of
@@ -19,8 +20,8 @@ from ...privacy.masked_thread import MaskedThread
 from ..call_view import AttemptView, CallView, attempt_views, call_view
 from ..decision_view import BranchContext, route_view
 from ..diff_view import DiffView, diff_view
-from ..labels import counted, failure_label, node_label, step_label
-from ..task_calls import TaskCallView, subgraph_label, task_calls, timing_notes, without_result
+from ..labels import counted, failure_label, node_label, size_label, step_label
+from ..task_calls import TaskCallView, subgraph_label, task_calls, timing_notes
 from ..visit_view import TaskOutcomeView, VisitView, task_view, visit_view
 from .lines import BAD, DROVE, FAINT, GOOD, WAITING, Line, Span, block, columns, faint, remarks, status, strong
 from .why_text import destination, mention_span, phrases
@@ -38,16 +39,10 @@ def run_heading(shown: MaskedThread) -> Line:
     run = shown.run
     graph = f"{run.graph}, " if run.graph else ""
     branches = f", {len(shown.timeline.leaves)} branches" if len(shown.timeline.leaves) > 1 else ""
-    # All of an entrypoint is one step, so its tasks tell more.
-    visits = shown.timeline.walk(shown.leaf)
-    is_functional = visits and shown.timeline.is_entrypoint(visits[0].step, visits[0].task)
-    size = counted(run.steps or 0, "step")
-    if is_functional:
-        size = counted(sum(bool(it.task.caller) and it.task.status == "finished" for it in visits), "task")
     return [
         strong(f"Thread {run.thread}  "),
         status(run.status),
-        faint(f"  {graph}{size}{branches}"),
+        faint(f"  {graph}{size_label(run)}{branches}"),
     ]
 
 

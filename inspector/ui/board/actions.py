@@ -6,9 +6,10 @@ from functools import partial
 import streamlit as st
 
 from ...model.protocol.control import Breakpoint
+from ..chrome import close_dialog
 from ..components import Action
 from ..dialogs.answer_dialog import answer_dialog
-from ..dialogs.attach_dialog import attach_dialog, with_code
+from ..dialogs.attach_dialog import attach_dialog, with_code, with_target
 from ..dialogs.call_dialog import call_dialog
 from ..dialogs.edit_dialogs import open_fork, what_if_dialog
 from ..dialogs.export_dialogs import test_dialog
@@ -50,7 +51,7 @@ def act(action: Action, outline: Outline, cursor: Cursor) -> None:
             cursor.move((visit if cursor.shows_idle else outline.folding.owner(visit)).task.id)
             st.rerun()
         case "break":
-            _toggle_breakpoint(outline, action)
+            with_target(run, partial(_toggle_breakpoint, outline, action))
         case "history":
             history_dialog(outline, cursor, action["path"], tuple(action["scope"]))
         case "value":
@@ -81,10 +82,10 @@ def go_to_task(outline: Outline, cursor: Cursor, task_id: str) -> None:
         st.rerun()
 
 
-def breakpoint_parts(outline: Outline) -> list[str]:
+def breakpoint_parts(outline: Outline, target: str) -> list[str]:
     """The nodes and edges of the drawing that have a breakpoint."""
     drawing, parts = outline.drawing, []
-    for point in workspace().breakpoints(outline.thread.run.graph):
+    for point in workspace().breakpoints(target):
         if point.kind == "edge":
             ends = (point.scope, point.subject, point.target)
             edges = ((part, outline.real_edge(part)) for part in drawing.edges)
@@ -95,7 +96,7 @@ def breakpoint_parts(outline: Outline) -> list[str]:
     return parts
 
 
-def _toggle_breakpoint(outline: Outline, action: Action) -> None:
+def _toggle_breakpoint(outline: Outline, action: Action, target: str) -> None:
     drawing = outline.drawing
     if action["type"] == "change":
         point = Breakpoint(kind="change", subject=action["subject"])
@@ -106,5 +107,5 @@ def _toggle_breakpoint(outline: Outline, action: Action) -> None:
         drawn = next(key for key, part in drawing.node_ids.items() if part == action["part"])
         scope, node = outline.folding.boxes.real_place(*drawn)
         point = Breakpoint(kind=action["type"], subject=node, scope=scope)
-    workspace().toggle_breakpoint(outline.thread.run.graph, point)
-    st.rerun()
+    workspace().toggle_breakpoint(target, point)
+    close_dialog()  # if it had to ask for the code

@@ -61,7 +61,7 @@ def board(outline: Outline, cursor: Cursor, *, key: str = "board", height: int =
         "images": {key: source for key, source in images.items() if key not in request.get("images", ())},
         "sought": cursor.sought,
         "sightings": sightings_panel(outline, cursor.sought),
-        "breakpoints": breakpoint_parts(outline),
+        "breakpoints": breakpoint_parts(outline, workspace().target_of(cursor.run)) if can_run and cursor.run else [],
         "note": cursor.note,
         "link": None if height else cursor.link(outline.leaf, visit),
         "canRun": can_run,

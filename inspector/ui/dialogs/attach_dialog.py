@@ -6,6 +6,7 @@ import streamlit as st
 
 from ...model.protocol.control import GraphInfo
 from ...workspace.facade import RunRef
+from ...workspace.run_source import RunSource
 from ...workspace.workers.interpreters import OURS, interpreter_for
 from ..chrome import as_label, close_dialog, dialog, notice
 from ..server.settings import settings
@@ -22,20 +23,39 @@ def with_code(run: RunRef, then: Callable[[], object]) -> None:
         attach_dialog(run, then)
 
 
+def with_target(run: RunRef, then: Callable[[str], object]) -> None:
+    """As `with_code`, for what needs only to know which graph it is."""
+    if target := workspace().target_of(run):
+        then(target)
+    else:
+        attach_dialog(run, lambda: then(workspace().target_of(run)))
+
+
+def source_with_code(db: str) -> RunSource | None:
+    """For what looks into many runs, with no one of them open."""
+    _load_named_target(db)
+    with st.spinner("Loading the graph…"):
+        return workspace().source(db, with_code=True)
+
+
 def use_attached_code(run: RunRef) -> str:
     """Explains what is new in the run, with code that was attached to its database or named as `open TARGET`.
 
     Returns a warning if that code may not be the run's.
     """
+    _load_named_target(run.db)
+    with st.spinner("Evaluating the routers…"):
+        return workspace().explain(run)
+
+
+def _load_named_target(db: str) -> None:
     space = workspace()
-    if settings.target and run.db == space.first_db and not st.session_state.get("target_tried"):
+    if settings.target and db == space.first_db and not st.session_state.get("target_tried"):
         st.session_state.target_tried = True
         with st.spinner("Loading the graph…"):
             graphs = space.graphs(settings.target)
         if settings.db:
-            space.offer(run.db, graphs)
-    with st.spinner("Evaluating the routers…"):
-        return space.explain(run)
+            space.offer(db, graphs)
 
 
 def explain_together(runs: Sequence[RunRef]) -> None:

@@ -34,29 +34,29 @@ def describe(point: Breakpoint) -> str:
 
 
 @dialog("Breakpoints")
-def breakpoints_dialog(graph: str, topology: Topology) -> None:
-    edit_breakpoints(graph, topology)
+def breakpoints_dialog(target: str, topology: Topology) -> None:
+    edit_breakpoints(target, topology)
     st.caption("You can also click a node or edge of the graph, or the red dot beside a change in the diff.")
 
 
-def edit_breakpoints(graph: str, topology: Topology) -> None:
+def edit_breakpoints(target: str, topology: Topology) -> None:
     space = workspace()
     listed = st.container(gap="xsmall")
     with st.container(horizontal=True, vertical_alignment="bottom"):
         kind = st.selectbox("Break", list(_KINDS), format_func=_KINDS.__getitem__, key="dialog.break.kind")
         point = _subject(kind, topology)
         adding = st.button("Add", key="dialog.break.add")
-    if adding and point and point not in space.breakpoints(graph):
+    if adding and point and point not in space.breakpoints(target):
         with reporting():
             if point.kind in ("condition", "change"):
                 paths = Condition(point.subject).paths if point.kind == "condition" else [parse_path(point.subject)]
                 if remark := check_fields(paths, _open_run(topology), topology):
                     notice(remark)
-            space.toggle_breakpoint(graph, point)
-    for number, known in enumerate(space.breakpoints(graph)):
+            space.toggle_breakpoint(target, point)
+    for number, known in enumerate(space.breakpoints(target)):
         with listed.container(horizontal=True, vertical_alignment="center"):
             st.text(f"● {describe(known)}", width="stretch")
-            st.button("Remove", key=f"dialog.break.{number}", on_click=space.toggle_breakpoint, args=(graph, known))
+            st.button("Remove", key=f"dialog.break.{number}", on_click=space.toggle_breakpoint, args=(target, known))
 
 
 def _open_run(topology: Topology) -> list[Recording]:

@@ -27,6 +27,6 @@ def history_dialog(outline: Outline, cursor: Cursor, path: str, scope: Scope) ->
 @dialog("Whole value", "large")
 def value_dialog(thread: OpenThread, step: Step, path: str) -> None:
     st.text(f"{path} after step {step.number}")
-    value = value_at(thread.state(step).values, parse_path(path))
+    value = value_at(thread.state(step).as_seen, parse_path(path))
     text = value if isinstance(value, str) else json.dumps(to_json(value), indent=2, ensure_ascii=False)
     st.code(text, language=None, wrap_lines=True, height=520)

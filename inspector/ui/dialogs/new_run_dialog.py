@@ -44,7 +44,7 @@ def new_run_dialog(suggested: str) -> None:
     with st.expander("Config, context and breakpoints", expanded=bool((graph.context_schema or {}).get("required"))):
         form = SettingsForm(graph, RunSettings())
         max_steps = st.number_input("Pause after this many steps", 1, value=DEFAULT_MAX_STEPS, key="dialog.cap")
-        edit_breakpoints(graph.name, graph.topology)
+        edit_breakpoints(graph.target, graph.topology)
     if not (running or paused):
         return
     with outcome, reporting(), st.spinner("Starting…"):

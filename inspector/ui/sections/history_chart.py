@@ -41,7 +41,7 @@ def field_history(thread: OpenThread, leaf: Step, path: str, scope: Scope) -> st
     rows = [
         {
             "step": point.step.number,
-            "written by": ", ".join(map(node_label, point.nodes)) or "no write",
+            "written by": ", ".join(map(node_label, point.nodes)) or _no_writer(point),
             "value": literal(point.value, 160) + ("" if point.changed else " (unchanged)"),
             "drove": ", ".join(routes[at]),
         }
@@ -53,6 +53,10 @@ def field_history(thread: OpenThread, leaf: Step, path: str, scope: Scope) -> st
     if cells := table.selection.cells:
         return _writer(points[cells[0][0]], path)
     return clicked
+
+
+def _no_writer(point: Point) -> str:
+    return "the schema's default" if point.is_default else "no write"
 
 
 def _writer(point: Point, path: str) -> str:
@@ -76,7 +80,8 @@ def _plot(points: Sequence[Point], driven: Sequence[Decision], thresholds: dict[
     if not held or not (by_length or all(is_number(point.value) for point in held)):
         return None
     rows: list[dict[str, Any]] = [
-        {"step": p.step.number, "value": p.size if by_length else p.value, "task": _writer(p, path), "what": "written"}
+        {"step": p.step.number, "value": p.size if by_length else p.value, "task": _writer(p, path)}
+        | {"what": "default" if p.is_default else "written"}
         for p in held
     ]
     for decision in driven:
@@ -88,7 +93,7 @@ def _plot(points: Sequence[Point], driven: Sequence[Decision], thresholds: dict[
         x=alt.X("step:Q", axis=alt.Axis(tickMinStep=1, format="d")),
         y=alt.Y("value:Q", title="length" if by_length else "value"),
     )
-    is_write = alt.datum.what == "written"
+    is_write = (alt.datum.what == "written") | (alt.datum.what == "default")
     marks = base.mark_point(filled=True, opacity=1, cursor="pointer").encode(
         shape=alt.when(is_write).then(alt.value("circle")).otherwise(alt.value("diamond")),
         color=alt.when(is_write).then(alt.value(PRIMARY)).otherwise(alt.value(ACCENT)),

@@ -14,6 +14,7 @@ from ...workspace.facade import RunRef
 from ..charts import chart_of, clickable, is_number, show, threshold_lines
 from ..chrome import notice
 from ..components import picture
+from ..dialogs.attach_dialog import source_with_code
 from ..session import open_in_debugger, workspace
 
 FIRST_BATCH = 200  # of the newest runs; a button surveys the rest
@@ -42,19 +43,21 @@ def routes_across_runs(run: RunRef) -> None:
         shown_on, part = st.session_state.get("routes.edge", ("", ""))
         if shown_on == drawing.key:
             _occasions(run.db, _edge_label(uses[part]), uses[part].occasions, part)
+        if not workspace().thread(run).run.recorded:
+            st.caption("The values behind each route are plotted only for runs that Graph Inspector recorded.")
         for number, spread in enumerate(routes.spreads):
             _spread(run.db, spread, f"routes.spread.{number}")
 
 
 def _surveyed(run: RunRef) -> GraphRoutes | None:
     space = workspace()
-    source, graph = space.source(run.db), space.thread(run).run.graph_key
+    source, graph = source_with_code(run.db), space.thread(run).run.graph_key
     assert source
     total = source.count()
     if total > FIRST_BATCH:
         st.toggle(f"Survey all {total:,} runs, not only the newest {FIRST_BATCH}", key="routes.all")
     limit = None if st.session_state.get("routes.all") else FIRST_BATCH
-    asked = run, limit, total, space.revision(run), space.show_secrets
+    asked = run, limit, total, space.revision(run), space.show_secrets, source.attached
     if st.session_state.get("routes.survey", (None,))[0] != asked:
         others = [other.thread for other in source.runs(limit=limit) if other.graph_key == graph]
         threads = list(dict.fromkeys([run.thread, *others]))

@@ -118,7 +118,7 @@ def searched(source: RunSource, wanted: Filters, pulse: Hashable, key: str) -> t
     """
     sort_key = SORT_KEYS.get(wanted.order.removeprefix("-"))
     listed = replace(wanted, order="-time") if sort_key else wanted
-    asked = source.label, source.show_secrets, listed, sort_key
+    asked = source.label, source.show_secrets, source.attached, listed, sort_key
     was_asked, seen, search = st.session_state.get(key, (None, None, None))
     if was_asked != asked:
         if search:

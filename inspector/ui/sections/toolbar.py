@@ -9,7 +9,7 @@ from ...model.trace import Status
 from ...workspace.facade import RunRef
 from ..board.outline import Outline
 from ..dialogs.answer_dialog import answer_dialog
-from ..dialogs.attach_dialog import attach_dialog, with_code
+from ..dialogs.attach_dialog import attach_dialog, with_code, with_target
 from ..dialogs.breakpoints_dialog import breakpoints_dialog
 from ..dialogs.edit_dialogs import fork_dialog
 from ..dialogs.export_dialogs import export_dialog
@@ -99,10 +99,10 @@ def _go_on(run: RunRef, leaf: Step, cursor: Cursor, *, one_step: bool) -> None:
 
 
 def _menu(run: RunRef, outline: Outline) -> None:
-    space, graph = workspace(), outline.thread.run.graph
+    space = workspace()
     showing = "Mask secrets" if space.show_secrets else "Show secrets"
     entries = {
-        "Breakpoints…": lambda: breakpoints_dialog(graph, outline.topology),
+        "Breakpoints…": lambda: with_target(run, lambda target: breakpoints_dialog(target, outline.topology)),
         "Attach code…": lambda: attach_dialog(run, None),
         "Name and note…": lambda: annotate_dialog(run),
         "Time and tokens…": lambda: timing_dialog(outline),

@@ -1,4 +1,4 @@
-"""Each graph's breakpoints, kept in a file so that they outlast the server."""
+"""Each graph's breakpoints, by its target, kept in a file so that they outlast the server."""
 
 import os
 import threading

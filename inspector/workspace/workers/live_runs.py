@@ -16,7 +16,7 @@ _HELD_WORKERS = 4  # beyond these, the oldest paused worker ends; its run can st
 
 class Driver:
     def __init__(self, breakpoints: Breakpoints) -> None:
-        self._runs: dict[str, tuple[str, LiveRun]] = {}  # by thread, with the graph's name
+        self._runs: dict[str, tuple[str, LiveRun]] = {}  # by thread, with the graph's target
         self._breakpoints = breakpoints
         self._lock = threading.Lock()
 
@@ -25,7 +25,7 @@ class Driver:
         _, run = self._runs.get(thread, ("", None))
         return run if run and run.progress.alive else None
 
-    def launch(self, graph: str, order: Order, pace: Pace, interpreter: Interpreter) -> LiveRun:
+    def launch(self, order: Order, pace: Pace, interpreter: Interpreter) -> LiveRun:
         """Returns once the first checkpoint is stored. A thread has one worker at a time."""
         with self._lock:
             earlier = self.live(order.thread)
@@ -34,19 +34,19 @@ class Driver:
             self._runs = {thread: entry for thread, entry in self._runs.items() if entry[1].progress.alive}
             held = [run for _, run in self._runs.values() if run.progress.status != "running"]
             _end({*held[:-_HELD_WORKERS], *([earlier] if earlier else [])})
-            run = LiveRun(order, replace(pace, hold=True, breakpoints=self.breakpoints(graph)), interpreter)
-            self._runs[order.thread] = graph, run
+            run = LiveRun(order, replace(pace, hold=True, breakpoints=self.breakpoints(order.target)), interpreter)
+            self._runs[order.thread] = order.target, run
         run.started()
         return run
 
-    def breakpoints(self, graph: str) -> tuple[Breakpoint, ...]:
-        return self._breakpoints.of(graph)
+    def breakpoints(self, target: str) -> tuple[Breakpoint, ...]:
+        return self._breakpoints.of(target)
 
-    def toggle(self, graph: str, point: Breakpoint) -> None:
-        self._breakpoints.toggle(graph, point)
-        for name, run in list(self._runs.values()):
-            if name == graph and run.progress.alive:
-                run.set_breakpoints(self.breakpoints(graph))
+    def toggle(self, target: str, point: Breakpoint) -> None:
+        self._breakpoints.toggle(target, point)
+        for its, run in list(self._runs.values()):
+            if its == target and run.progress.alive:
+                run.set_breakpoints(self.breakpoints(target))
 
     def end(self, thread: str) -> None:
         if run := self.live(thread):
