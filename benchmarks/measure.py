@@ -45,6 +45,15 @@ class Row(NamedTuple):
         return self.ratio >= self.speedup and self.ours.megabytes < self.megabytes
 
 
+class Target(NamedTuple):
+    """A time of ours, and the most that it may be as a multiple of another."""
+
+    work: str
+    ours: float  # seconds
+    other: float
+    limit: float | None  # None: it is only shown
+
+
 def cost_of_call(work: Callable[[], object]) -> Cost:
     """In this process, whose peak memory so far must not hide the call's."""
     gc.collect()  # or the call may pay for a collection that the imports made due
@@ -81,6 +90,19 @@ def medians(measures: Iterable[Callable[[], Cost]], repeats: int = 5) -> list[Co
     measures = list(measures)
     rounds = [[measure() for measure in measures] for _ in range(repeats)]
     return [Cost(*map(statistics.median, zip(*costs, strict=True))) for costs in zip(*rounds, strict=True)]
+
+
+def print_targets(other: str, rows: Iterable[Target]) -> bool:
+    """As Markdown, each row when it is ready. Returns whether every target holds."""
+    print(f"| Work | {other} | Ours | Ratio | At most |\n|---|---|---|---|---|")
+    all_hold = True
+    for row in rows:
+        holds = row.limit is None or row.ours <= row.limit * row.other
+        limit = "" if row.limit is None else f"{row.limit:g}" + ("" if holds else " (missed)")
+        times = f"{row.other * 1000:,.0f} ms | {row.ours * 1000:,.0f} ms"
+        print(f"| {row.work} | {times} | {row.ours / row.other:.2f} | {limit} |", flush=True)
+        all_hold &= holds
+    return all_hold
 
 
 def print_table(rows: Iterable[Row]) -> bool:

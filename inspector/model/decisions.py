@@ -1,6 +1,6 @@
 """A routing decision, and what is known about why it went the way it did."""
 
-from typing import Literal, TypeAlias
+from typing import Final, Literal, TypeAlias
 
 from .paths import field_of
 from .previews import Cut, Previewed
@@ -11,6 +11,10 @@ from .values import Json
 Evidence: TypeAlias = Literal["recorded", "reproduced", "edge_only"]
 Sequel: TypeAlias = Literal["model", "tools", "end", "on"]
 """Where an agent goes next. `on` is any other node."""
+
+SKIPPED_TURNS: Final = (
+    "Only the first turns of a long loop or recursion were watched. The rest could reach no other state."
+)
 
 
 class Writer(Record, frozen=True, kw_only=True):
@@ -108,7 +112,7 @@ class Explanation(Record, frozen=True, kw_only=True):
     tests: tuple[Test, ...] = ()  # in the order made
     tests_left_out: int = 0  # a long loop's tests are not all kept
     precision: Literal["exact", "reads"] = "exact"
-    note: str = ""  # why the precision is `reads`
+    note: str = ""  # why the precision is `reads`, or what else went unwatched
     sources: tuple[Source, ...] = ()  # the router first, then the helpers that it was followed into
     exit_line: int | None = None  # where the router returned or raised
 

@@ -10,7 +10,7 @@ How: TypeAlias = Literal["computed", "tested", "handed", "read", "matched"]
 """A value was made from its origin, or chosen by a test of it. Code that was not watched was only `handed` it.
 Where nothing better is known, the node `read` it, or it `matched` a text that was searched for."""
 
-Gap: TypeAlias = Literal["unwatched", "cut", "coarse", "reads", "writer", "mutated", "lost", "more"]
+Gap: TypeAlias = Literal["unwatched", "turns", "cut", "coarse", "reads", "writer", "mutated", "lost", "more"]
 """Why some origins of a value may be missing. `present/origins/link_view.py` has the words for each."""
 
 

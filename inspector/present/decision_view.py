@@ -131,7 +131,7 @@ def decision_view(
     elif own.precision == "reads":
         caveat = f"These are the fields that it read, not only those that decided. {own.note}".strip()
     else:
-        caveat = ""
+        caveat = own.note
     return DecisionView(
         decision=decision,
         route=route_view(decision),

@@ -28,6 +28,7 @@ from .provenance.origins import (
     Outcome,
     OutsideValue,
     SizeOrigin,
+    SkippedTurns,
     StateRead,
     UnknownOrigin,
     join,
@@ -188,6 +189,8 @@ class Deriver:
             elif isinstance(origin, UnknownOrigin):
                 stack += self._unknown(origin, how, found)
             else:
+                if type(origin) is SkippedTurns:
+                    found.gap = found.gap or "turns"
                 stack += reversed(origin.parts)
 
     def _outside(self, origin: OutsideValue, how: How, found: _Found) -> list[Origin]:

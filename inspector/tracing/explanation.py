@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
-from ..model.decisions import Cause, Check, Explanation, Operand, Outside, Test
+from ..model.decisions import SKIPPED_TURNS, Cause, Check, Explanation, Operand, Outside, Test
 from ..model.paths import StatePath, format_path
 from ..model.previews import MASK, Preview, clean_text
 from ..model.secret_names import names_secret
@@ -48,6 +48,7 @@ def explain(
     carried = _only_carried(paths, routing) if routing is not found else set()
     tests = _tests(session, routing, definitions)
     budget = max(min(_VALUE_BUDGET // max(len(paths), 1), 600), 60)
+    note = " ".join([*notes[:2], "The fields that were seen to be read are listed instead."]) if notes else ""
     by_path = session.reads | {read.path: read for read in found.reads}
     return Explanation(
         driven_by=tuple(_cause(by_path[path], budget, found, path in carried) for path in paths),
@@ -56,7 +57,7 @@ def explain(
         tests=tests,
         tests_left_out=len(session.outcomes) - len(tests),
         precision="reads" if notes else "exact",
-        note=" ".join([*notes[:2], "The fields that were seen to be read are listed instead."]) if notes else "",
+        note=note or (SKIPPED_TURNS if found.has_skipped_turns else ""),
         sources=tuple(definition.source() for definition in definitions),
         exit_line=exit_line,
     )

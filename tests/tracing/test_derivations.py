@@ -56,6 +56,8 @@ COMPOUND = [
     "for x in list(s['items']):\n{1}\n    if {0}:\n        break",
     "for x in list(s['items']):\n  if x > {0}:\n{1}\n    break",
     "for _ in range({0} % 3):\n{1}",
+    "for turn in range(140):\n  y = {0}\n  if turn == 135:\n    x = y",
+    "for turn in range(140 + {0} % 2):\n  x += turn\n  if turn == 135:\n{1}",
     "try:\n    y = 6 // {0}\n{1}\nexcept ZeroDivisionError:\n{2}",
     "match {0}:\n  case 0:\n{1}\n  case _:\n{2}",
 ]
@@ -135,7 +137,7 @@ def hold(source, state):
         for derivation in deriver.writes:
             path = parse_path(derivation.path)
             is_origin = any(overlaps(one, changed_path) for one in inputs_of(derivation, handovers, state))
-            if not is_origin and not derivation.gap and all(type(key) is str for key in path):
+            if not is_origin and derivation.gap in (None, "turns") and all(type(key) is str for key in path):
                 assert found_at(other, path) == found_at(result, path), (
                     f"{changed_path} changes {path} in {state}\n{source}"
                 )

@@ -93,6 +93,8 @@ COMPOUND = [
     "for x in list(s['items']):\n{1}\n    if {0}:\n        break\nelse:\n{2}",
     "for x, y in enumerate([1, 2]):\n    if {0}:\n        continue\n{1}",
     "for x in range(30):\n    y = {0}",
+    "for x in range(150):\n    if x == 140:\n        {{}}.get({0})\n        break\nelse:\n{1}",
+    "x = 0\nwhile (x := x + 1) < 150:\n    y = x\nelse:\n{1}",
     "while len(LOG) < 9 and {0}:\n    note(0)\n{1}",
     "try:\n{1}\nexcept (KeyError, TypeError) as error:\n{2}",
     "try:\n{1}\nexcept Exception:\n    note(1)\nfinally:\n{2}",

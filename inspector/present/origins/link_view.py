@@ -5,6 +5,7 @@ from typing import Final
 from ...analysis.agents.wording import call_text
 from ...analysis.origins.call_links import said_in
 from ...analysis.routing.clauses import Phrase, check_clause, shown, words
+from ...model.decisions import SKIPPED_TURNS
 from ...model.derivations import CodeLine, Gap, How, Link
 from ...model.messages import tool_calls_of
 from ...model.previews import shortened
@@ -16,6 +17,7 @@ from ..labels import node_in
 
 GAPS: Final[dict[Gap, str]] = {
     "unwatched": "Some of the code behind it could not be watched, so origins may be missing.",
+    "turns": SKIPPED_TURNS,
     "cut": "It has more origins than were recorded.",
     "coarse": "These are the origins of the whole value that it is part of.",
     "reads": "Only what the node read is known, not what it made this from.",

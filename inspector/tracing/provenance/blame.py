@@ -20,6 +20,7 @@ from .origins import (
     Outcome,
     OutsideValue,
     PayloadOrigin,
+    SkippedTurns,
     StateRead,
     UnknownOrigin,
 )
@@ -37,6 +38,7 @@ class Blame:
     comparisons: list[ComparisonOrigin] = field(default_factory=list)
     defaults: list[DefaultOrigin] = field(default_factory=list)  # the last to be applied comes first
     has_payloads: bool = False
+    has_skipped_turns: bool = False
 
 
 def blame(start: Origin | None, *, payloads: bool = True) -> Blame:
@@ -88,6 +90,8 @@ def blame(start: Origin | None, *, payloads: bool = True) -> Blame:
             found.given.append(origin)
         elif isinstance(origin, UnknownOrigin):
             found.unknown.append(origin)
+        elif isinstance(origin, SkippedTurns):
+            found.has_skipped_turns = True
         for part in origin.parts:
             _reach(cutoffs, wanted, part, limit, is_wanted)
     found.given.reverse()

@@ -78,10 +78,11 @@ _NO_VALUE = Preview(None)
 class ValueSnapshot:
     """A bounded preview of a value as it was. With `put_off` it is taken when needed, or before any watched write."""
 
-    __slots__ = ("_live", "_shown", "size")
+    __slots__ = ("_live", "_shown", "is_number", "size")
 
     def __init__(self, value: Any, *, put_off: bool = False) -> None:
         self.size = inert.size(value)
+        self.is_number = type(value) in (int, float, bool)
         self._live = value
         self._shown = _NO_VALUE
         if not put_off and (type(value) not in inert.SCALARS or (type(value) in (str, bytes) and len(value) > 600)):
@@ -147,6 +148,12 @@ class PayloadOrigin(Origin):
 
 class EarlierTurns(Origin):
     """The tests that did not break out of a loop. A value depends on them, but a route is told by the turn that did."""
+
+    __slots__ = ()
+
+
+class SkippedTurns(Origin):
+    """The turns of a loop or recursion that ran unwatched because they could reach no state but its parts."""
 
     __slots__ = ()
 

@@ -27,6 +27,7 @@ from .origins import (
 from .shadows import NOTHING, Shadow, TrackedObject, Variable
 
 FREE_TURNS = 12  # a short loop is watched even after a long one has used up the budget
+_CHEAP_TURNS = 128  # so many cost too little to be worth skipping
 _EAGER_SNAPSHOTS = 24
 _MAX_REPORTS = 20
 _MAX_INDEXED = 10_000
@@ -43,6 +44,8 @@ class TraceSession:
     def __init__(self, state: Any, turns: int, guard: EffectGuard | None, heard: Sized = ()) -> None:
         self.guard = guard
         self.turns = turns  # the budget: how many more loop turns and calls may be watched
+        self._skips_below = turns - _CHEAP_TURNS
+        self.skippable: dict[Hashable, bool] = {}  # by loop or recursive function, how it was last judged
         self.root = TrackedObject()
         self.root.path, self.root.value, self.root.holds_state = (), state, True
         self.reads: dict[StatePath, StateRead] = {}
@@ -72,6 +75,10 @@ class TraceSession:
         self.reads_complete = False
         if self.guard:
             self.guard.refuse(f"it could not be watched ({self.fault})")
+
+    def may_skip(self, repeated: Hashable) -> bool:
+        """Whether it is worth asking if the rest of a loop or recursion can go unwatched."""
+        return self.guard is None and self.turns < self._skips_below and self.skippable.get(repeated, True)
 
     def release_state(self) -> None:
         """Tracked objects form cycles, which would keep the state alive until the garbage collector ran."""

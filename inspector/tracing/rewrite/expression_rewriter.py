@@ -17,7 +17,7 @@ from ..runtime.assignment_sites import NameTarget, PartTarget, Target, Unpacking
 from ..runtime.sites import Site, TrySite
 from ..static.control_flow import ControlFlow
 from ..static.function_source import Definition
-from .syntax_builders import Placed, changed, current_value, hook, is_warm, literal, stops_on, words_in
+from .syntax_builders import Placed, changed, current_value, hook, is_warm, literal, loaded_in, stops_on, words_in
 
 S = TypeVar("S", bound=Site)
 
@@ -93,6 +93,9 @@ class ExpressionRewriter:
     def variable(self, name: str) -> str:
         name = self.mangled(name)
         return self._scope.get(name, name)
+
+    def reached(self, nodes: Sequence[ast.AST]) -> list[tuple[str, ...]]:
+        return [(self.variable(name), *keys) for name, *keys in dict.fromkeys(loaded_in(nodes))]
 
     def value(self, node: ast.expr, *, always_hooked: bool = False) -> HookedNode:
         if (constant := literal(node)) is not None:
@@ -317,6 +320,8 @@ class ExpressionRewriter:
             names = [self.mangled(name.id) for name in ast.walk(old.target) if isinstance(name, ast.Name)]
             self._scope = self._scope | {name: f"{name} {clause.index}" for name in names}
             target, clause.target = self.target(old.target)
+            clause.reached = self.reached([node])
+            clause.stops_early = isinstance(node, ast.GeneratorExp)
             is_cold = ast.UnaryOp(ast.Not(), is_warm(owner, old.iter))
             turn = hook("turn", clause, old.iter, current_value(old.target))
             tests: list[ast.expr] = [ast.BoolOp(ast.Or(), [is_cold, turn, ast.Constant(True)])]

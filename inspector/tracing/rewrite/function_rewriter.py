@@ -24,7 +24,7 @@ from ..static.known_syntax import unknown_syntax
 from ..static.named_constants import NamedConstants
 from ..static.static_writes import StaticWrite
 from .expression_rewriter import ExpressionRewriter
-from .syntax_builders import changed, current_value, hook, hooks_attribute, is_warm, stops_on, words_in
+from .syntax_builders import changed, current_value, hook, hooks_attribute, is_warm, stops_on, with_cold_turns, words_in
 
 _MAX_CACHED = 4096
 _LOOKUP_ERRORS = {"KeyError", "IndexError", "LookupError", "AttributeError"}
@@ -235,31 +235,34 @@ class _StatementRewriter(ExpressionRewriter):
         loop = loop_sites.LoopSite(
             self.flow.steers(node), writes, words=words_in(node), guarding=self.flow.guarding(node)
         )
+        loop.reached = self.reached([node.test if isinstance(node, ast.While) else node.target, *node.body])
+        loop.has_exit = has_exit(node.body)
+        loop.stops_early = loop.has_exit or ast.Break in jumps_in(node.body)
         outer = self._loop, self._jumps, self._breaks
         self._loop, self._jumps, self._breaks = node, [], []
         new: ast.For | ast.AsyncFor | ast.While
         if isinstance(node, ast.While):
             before, after = [self.mark(loop, node)], []
             tests: list[Site] = [condition := branch_sites.ConditionSite(loop.steers, writes, guarding=loop.guarding)]
-            watched = ast.BoolOp(ast.And(), [is_warm(loop, node), hook("turn", loop, node.test)])
-            test = ast.copy_location(ast.IfExp(watched, self.test(condition, node.test).node, node.test), node.test)
-            new, switch = changed(node, test=test), is_warm(loop, node)
+            watched = [is_warm(loop, node), hook("turn", loop, node.test), self.test(condition, node.test).node]
+            new = changed(node, test=ast.copy_location(ast.BoolOp(ast.And(), watched), node.test))
+            loop.condition = condition.index
         else:
             iterable = self.through(loop, node.iter).node
             loop.source = f"for {self.definition.excerpt(node.target)} in {loop.source}"
             target, loop.target = self.target(node.target)
+            bound = {self.mangled(write.name) for write in self.flow.writes([node.target])}
+            loop.own_names = frozenset(bound - {self.mangled(write.name) for write in self.flow.writes(node.body)})
             before, after, tests = [], [self.mark(loop_sites.LoopEndSite(loop), node)], []
-            turn = hook("turn", loop, node.iter, current_value(node.target))
             new = changed(node, target=target, iter=iterable)
-            switch = ast.BoolOp(ast.And(), [is_warm(loop, node), turn])
         with self.under(loop, *tests):
-            new.body = [ast.copy_location(ast.If(switch, self.block(node.body), node.body), node.body[0])]
+            new.body = self.block(node.body)
             jumps, loop.breaks = self._jumps, [test.index for test in self._breaks]
             self._loop, self._jumps, self._breaks = outer
             with self.under(*jumps):
                 new.orelse = [*after, *self.block(node.orelse)]
         self._passed(node, loop, *tests)
-        return [*before, new]
+        return [*before, with_cold_turns(new, node, loop)]
 
     def _try(self, node: ast.Try | ast.TryStar) -> list[ast.stmt]:
         kinds = [handler.type for handler in node.handlers]

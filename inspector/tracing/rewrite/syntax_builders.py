@@ -2,14 +2,16 @@
 
 import ast
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 from ..runtime.sites import Site
 from ..static.known_code import HOOKS
+from ..static.static_writes import dotted
 
 N = TypeVar("N", bound=ast.AST)
 Placed: TypeAlias = ast.expr | ast.stmt | ast.pattern
+Loop: TypeAlias = ast.For | ast.AsyncFor | ast.While
 
 
 def changed(node: N, **fields: Any) -> N:
@@ -38,6 +40,24 @@ def is_warm(site: Site, at: Placed) -> ast.expr:
     return ast.Compare(ast.Constant(site.index), [ast.NotIn()], [hooks_attribute("cold", at)])
 
 
+def with_cold_turns(watched: Loop, written: Loop, site: Site) -> ast.stmt:
+    """The watched loop, which hands over to the one that was written once it has gone cold."""
+    if isinstance(written, ast.While):
+        plain = changed(written, orelse=watched.orelse)
+        ending = watched.orelse or [ast.copy_location(ast.Pass(), written)]
+        return changed(watched, orelse=[ast.copy_location(ast.If(is_warm(site, written), ending, [plain]), written)])
+    assert not isinstance(watched, ast.While)
+    turn = hook("turn", site, written.iter, current_value(written.target))
+    switch = ast.If(ast.BoolOp(ast.And(), [is_warm(site, written), turn]), watched.body, written.body)
+    watched = changed(watched, body=[ast.copy_location(switch, written.body[0])])
+    if isinstance(written, ast.AsyncFor):
+        return watched  # beside an `await`, the switch in each turn costs nothing
+    at = written.iter
+    items = ast.copy_location(ast.Call(hooks_attribute("iterate", at), [watched.iter, ast.Constant(None)], []), at)
+    rest = changed(written, iter=hook("rest", site, at), orelse=watched.orelse)
+    return changed(watched, iter=hook("while_warm", site, at, items), orelse=[rest])
+
+
 def current_value(target: ast.expr) -> ast.expr:
     """An expression for what was just assigned to `target`, which runs none of the user's code."""
     match target:
@@ -58,6 +78,15 @@ def stops_on(operator: ast.operator) -> bool | None:
 def words_in(node: ast.AST) -> frozenset[str]:
     names = (part.attr if isinstance(part, ast.Attribute) else getattr(part, "value", None) for part in ast.walk(node))
     return frozenset(name for name in names if isinstance(name, str))
+
+
+def loaded_in(nodes: Sequence[ast.AST]) -> Iterator[tuple[str, ...]]:
+    """The variables that `nodes` use, each with the constant keys that follow it."""
+    for node in nodes:
+        if isinstance(node, ast.expr) and (names := dotted(node, with_keys=True)):
+            yield names
+        else:
+            yield from loaded_in(list(ast.iter_child_nodes(node)))
 
 
 def literal(node: ast.expr) -> ast.Constant | None:

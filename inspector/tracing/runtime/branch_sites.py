@@ -104,7 +104,7 @@ class ReturnSite(Site):
             frame.later.add(frame.result.whole())
 
     def _as_test(self, frame: Frame, shadow: Shadow, value: Any) -> Shadow:
-        if frame.depth == 0:
+        if not frame.callers:
             if type(value) is not bool and not any(check.operator for check, _ in shadow.checks):
                 return shadow  # `chosen or "default"` is a value, and nothing asked for its truth
             # Listed among the tests so that its comparisons are shown, though it is the result and not a branch.

@@ -17,7 +17,7 @@ from typing import Any
 
 from ..library import agent_summaries, callbacks, mutating_calls, summaries
 from ..library.observed_call import ObservedCall
-from ..provenance import lookups
+from ..provenance import lookups, repetition
 from ..provenance.arguments import Arguments, Invocation
 from ..provenance.origins import CallOrigin, GrowingOrigin, Origin, join
 from ..provenance.shadows import NOTHING, Seen, Shadow, TrackedObject, record_of
@@ -138,21 +138,47 @@ class DispatchedCall(ObservedCall):
 
     def _follow(self, function: FunctionType) -> Callable[[], Any] | None:
         session, caller = self.session, self.caller
-        depth = caller.depth + 1 if caller else 0
+        callers = (*caller.callers, caller.function.__code__) if caller else ()
         session.turns -= 1
-        if not session.guard and (depth > _MAX_DEPTH or session.turns < -_SPARE_CALLS):
+        is_too_deep = not session.guard and len(callers) > _MAX_DEPTH
+        if (
+            function.__code__ in callers
+            and (is_too_deep or session.may_skip(function.__code__))
+            and self._skips(function)
+        ):
+            return self.written.deferred()
+        if is_too_deep or (not session.guard and session.turns < -_SPARE_CALLS):
             self.finish = lambda _: Shadow(session.unknown(f"`{self.site.source}` was one call too many to watch."))
             return self.written.deferred()
         program = self.rewrite(function)
         if program is None:
             return None
         session.saw_users_code |= not known_code.is_machinery(self.identity.module, function.__code__.co_filename)
-        self.inner = frame = Frame(session, self.rewrite, program, function, depth)
+        self.inner = frame = Frame(session, self.rewrite, program, function, callers)
         frame.bind = self.arguments.bind
         if caller is not None:
             frame.context = join(caller.context, caller.control(self.site.controls))
             frame.is_caught = self.site.is_caught(caller)
         return functools.partial(frame.twin(), *self.target.args, **self.target.kwargs)
+
+    def _skips(self, function: FunctionType) -> bool:
+        """Leave a recursive call unwatched if all the state that it can reach is the same few numbers."""
+        session, closure = self.session, self.session.closure(function)
+        given = [shadow for shadow, _ in self.arguments.all()]
+        variables = [*session.shared.values(), *(closure.variables.values() if closure else ())]
+        reached = [*given, *(variable.shadow for variable in variables if variable.shadow)]
+        numbers = repetition.numbers_behind(reached)
+        is_plain = numbers is not None and numbers.are_all_behind(it for it in reached if it.stateful)
+        session.skippable[function.__code__] = is_plain = is_plain and not session.calls
+        if numbers is None or not is_plain or self.caller is None:
+            return False
+        rest = numbers.skipped_turns()
+        changed = join(rest, self.caller.context, self.caller.control(self.site.controls)) or rest
+        for tracked in (shadow.tracked for shadow in reached):
+            if tracked is not None and tracked.path is None and not tracked.shared:
+                tracked.doubt((), changed)
+        self.finish = lambda value: lookups.derived(session, rest, value)
+        return True
 
     def _followed(self, value: Any) -> Shadow:
         frame = self.inner

@@ -4,9 +4,10 @@ A hook hands back the value that it was given and never lets a fault of its own 
 """
 
 import operator
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice, repeat, takewhile
 from types import CodeType, FunctionType
 from typing import Any, TypeAlias, TypeVar
 
@@ -62,17 +63,24 @@ Rewrite: TypeAlias = Callable[[FunctionType], Program | None]
 
 
 class Frame(Activation):
+    iterate = islice  # `iter`, with a result that can be looped over twice without the user's `__iter__` running again
+
     def __init__(
-        self, session: TraceSession, rewrite: Rewrite, program: Program, function: FunctionType, depth: int
+        self,
+        session: TraceSession,
+        rewrite: Rewrite,
+        program: Program,
+        function: FunctionType,
+        callers: tuple[CodeType, ...],
     ) -> None:
         super().__init__(session, function)
         self.rewrite = rewrite
         self.program = program
         self.sites = program.sites
-        self.depth = depth
+        self.callers = callers  # the watched functions that it was called from
         self.slots: dict[int, Seen] = {}  # values that have been computed and not yet used
         self.scratch: dict[int, Any] = {}  # what a site must remember between two of its hooks
-        self.cold: set[int] = set()  # the loops that have used up the budget, and now run unwatched
+        self.cold: set[int] = set()  # the loops that now run unwatched
         self.passed: Origin | None = None  # the tests so far that could have changed the result
         self.guards: Origin | None = None  # those that could only have made it raise
         self.is_caught = False  # a caller would turn an exception into another result
@@ -141,7 +149,22 @@ class Frame(Activation):
             return self.sites[index].turn(self, item)
         except Exception as error:
             self.session.fail(error)
+            self.cold.add(index)
             return False
+
+    def while_warm(self, index: int, items: Iterator[T]) -> Iterator[T]:
+        """The items until the loop goes cold. Made of built-ins, so that the user's iterator sees no frame of ours."""
+
+        def is_warm(items: Iterator[T]) -> bool:
+            if index in self.cold:
+                self._kept[index] = items
+            return index not in self.cold
+
+        return map(next, takewhile(is_warm, repeat(items)))
+
+    def rest(self, index: int) -> Iterable[Any]:
+        """The items that were left when the loop went cold."""
+        return self._kept.pop(index, ())  # type: ignore[no-any-return]
 
     def keep(self, index: int, value: T) -> T:
         """Hold the middle operand of a chained comparison, which is evaluated once and used twice."""

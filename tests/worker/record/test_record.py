@@ -55,8 +55,8 @@ def outcome(path, wrap, is_async):
         return type(error), str(error)
     asked = [question.value for question in result.get("__interrupt__", ())]
     return re.sub(
-        r"(lc_(run--)?)?[0-9a-f]{8}-[-0-9a-f]{27,}|lc_[-0-9a-f]+",
-        "a random message id",
+        r"(lc_(run--)?)?[0-9a-f]{8}-[-0-9a-f]{27,}|lc_[-0-9a-f]+|[0-9a-f]{32}",
+        "a random id",
         repr(result | {"__interrupt__": asked}),
     )
 
