@@ -215,8 +215,12 @@ def _start_of(value: ast.expr) -> tuple[str, str]:
 
 def with_syntax(operand: Operand) -> Operand:
     """With its `call`, `form`, `spelled` and `texts`. One whose source was cut short has none."""
-    facts = {} if operand.constant else _operand_facts(operand.source, operand.paths, operand.path is None)
-    return replace(operand, **facts) if facts else operand
+    if operand.constant or (code := _expression(operand.source)) is None:
+        return operand
+    facts = _facts_of(code, has_texts=operand.path is None and bool(operand.paths))
+    if operand.path is None and (spelled := _spelled(operand.source, code, operand.paths)) != operand.source:
+        facts = facts | {"spelled": spelled}
+    return replace(operand, **facts)
 
 
 def call_of(source: str) -> CallShape | None:
@@ -244,13 +248,9 @@ def _expression(source: str) -> ast.expr | None:
 
 
 @lru_cache(maxsize=4096)
-def _operand_facts(source: str, paths: tuple[str, ...], is_computed: bool) -> dict[str, Any]:
-    if (code := _expression(source)) is None:
-        return {}
+def _facts_of(code: ast.expr, *, has_texts: bool) -> dict[str, Any]:
     facts: dict[str, Any] = {"form": _form(code), "call": call_in(code)}
-    if is_computed and (spelled := _spelled(source, code, paths)) != source:
-        facts["spelled"] = spelled
-    if is_computed and paths:
+    if has_texts:
         keys = [lookup[1] for lookup in map(_lookup, ast.walk(code)) if lookup]
         literals = (part.value for part in ast.walk(code) if isinstance(part, ast.Constant) and part not in keys)
         facts["texts"] = tuple(clean_text(text) for text in literals if isinstance(text, str) and text)
@@ -285,8 +285,18 @@ def _spelled(source: str, code: ast.expr, paths: tuple[str, ...]) -> str:
     """`len(state["hits"])` as `len(hits)`, and `last.tool_calls` as `messages[-1].tool_calls` if that is its path."""
     names = {paths[0].rpartition(".")[2]: paths[0]} if len(paths) == 1 else {}
     names |= {field: field for field in map(field_of, paths)}
+    text = f"({source})".encode()
+    # A path into a conversation is new at every step, but its last name is not.
+    for start, end, new in _edits(code, frozenset(name for name in names if name.isidentifier()), bool(paths)):
+        text = text[:start] + (names[new] if new.isidentifier() else new).encode() + text[end:]
+    return text.decode(errors="replace")[1:-1]
+
+
+@lru_cache(maxsize=4096)
+def _edits(code: ast.expr, names: frozenset[str], has_paths: bool) -> list[tuple[int, int, str]]:
+    """Last first, the columns to replace and their new text. One of `names` stands for its path."""
     edits = [(code.col_offset, code.value.col_offset, "")] if isinstance(code, ast.NamedExpr) else []
-    waiting: list[ast.AST] = [code] if paths else []
+    waiting: list[ast.AST] = [code] if has_paths else []
     for part in waiting:  # grows as it goes
         owner, key = (part.value, ast.Constant(part.attr)) if isinstance(part, ast.Attribute) else (None, None)
         owner, key = _lookup(part) or (owner, key)
@@ -295,11 +305,8 @@ def _spelled(source: str, code: ast.expr, paths: tuple[str, ...]) -> str:
             # Before Python 3.12, the columns inside an f-string are unreliable.
             waiting += () if isinstance(part, ast.JoinedStr) else ast.iter_child_nodes(part)
         elif isinstance(owner, ast.Name) and name in names:
-            edits.append((part.col_offset, part.end_col_offset or 0, names[name]))
+            edits.append((part.col_offset, part.end_col_offset or 0, name))
         else:
             edits.append((owner.end_col_offset or 0, part.end_col_offset or 0, f".{name}"))
             waiting.append(owner)
-    text = f"({source})".encode()
-    for start, end, new in sorted(edits, reverse=True):
-        text = text[:start] + new.encode() + text[end:]
-    return text.decode(errors="replace")[1:-1]
+    return sorted(edits, reverse=True)

@@ -116,6 +116,7 @@ class Preview:
         # By id, each part that is cut. The part is held so that its id is not reused.
         self._cuts: dict[int, tuple[Json, Cut]] = dict(wider._cuts) if wider else {}
         self.value = self._of(value, 0)
+        self._spent = budget - self._left
         self.cut = self._cut_of(self.value)
         if self.cut is None and self._lacks_something:
             self.cut = Cut(kept=len(self.value), size=len(self.value))
@@ -127,13 +128,21 @@ class Preview:
 
     def narrowed(self, budget: int) -> "Preview":
         """A smaller preview, whose counts are still those of the original value."""
-        return self if self.cut and self.cut.is_name_only else Preview(self.value, budget, self)
+        is_final = self.cut.is_name_only if self.cut else self._spent < budget
+        return self if is_final else Preview(self.value, budget, self)
 
     def _of(self, value: Any, depth: int) -> Json:
         self._left -= self.cost_of_part
         kind = type(value)
+        if kind is str:  # first, since recording a step is mostly this
+            if len(value) <= self._left and value.isascii() and id(value) not in self._cuts:
+                self._left -= len(value)
+                return value
+            return self._text(value)
         if value is None or kind is bool:
             return value
+        if (kind is dict or kind is list) and depth < self.max_depth:
+            return self._composite(value, depth + 1)
         if value is MISSING or kind is Opaque:
             return self._named(repr(value))
         if issubclass(kind, enum.Enum):

@@ -58,7 +58,7 @@ def explain(
         tests_left_out=len(session.outcomes) - len(tests),
         precision="reads" if notes else "exact",
         note=note or (SKIPPED_TURNS if found.has_skipped_turns else ""),
-        sources=tuple(definition.source() for definition in definitions),
+        sources=tuple(definition.source for definition in definitions),
         exit_line=exit_line,
     )
 

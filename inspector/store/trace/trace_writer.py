@@ -40,6 +40,8 @@ def _upsert(table: sa.Table, columns: str, otherwise: str = "NOTHING") -> sa.Tex
 _ADD_LAUNCH = _upsert(LAUNCHES, "thread_id, launch_id, topology, started, ended, status, data")  # claim() may have
 _ADD_TEXT = _upsert(TEXTS, "hash, data")
 _ADD_USE = _upsert(TEXT_USES, "thread_id, hash")
+_USES = sa.select(TEXT_USES.c.hash).where(TEXT_USES.c.thread_id == sa.bindparam("thread_id"))
+_RECALLED = "recalled"  # among a thread's stored texts, once those of its earlier launches have been read
 _TOUCH = _upsert(THREADS, "thread_id", f"UPDATE SET revision = {THREADS.name}.revision + 1")
 
 
@@ -79,6 +81,8 @@ class TraceRows:
     def share(self, value: Json, stand_in: Callable[[], Json] | None = None) -> str:
         data = dump(value)
         key = SHARED + _hash(data)
+        if stand_in and _RECALLED not in self.stored:
+            self._recall()
         if key not in self.stored:
             self.stored[key] = key
             self._unsent[key] = dump(stand_in()) if stand_in else data
@@ -100,6 +104,11 @@ class TraceRows:
 
     def touch(self) -> None:
         self.connection.execute(_TOUCH, {"thread_id": self.thread})
+
+    def _recall(self) -> None:
+        """What earlier launches stored. Without it, each turn of a conversation would send every message again."""
+        keys = self.connection.scalars(_USES, {"thread_id": self.thread}).all()
+        self.stored.update({key: key for key in (*keys, _RECALLED)})
 
     def _add_texts(self, texts: dict[str, str]) -> None:
         if keys := sorted(texts):  # in one order, or two Postgres writers could deadlock

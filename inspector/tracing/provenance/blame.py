@@ -26,6 +26,7 @@ from .origins import (
 )
 
 _NEVER = 1 << 62
+_JUDGED_APART = frozenset({ComparisonOrigin, PayloadOrigin, EarlierTurns})
 
 
 @dataclass(slots=True)
@@ -50,8 +51,8 @@ def blame(start: Origin | None, *, payloads: bool = True) -> Blame:
     for origin in order:
         if type(origin) is Outcome:
             last_held[origin] = origin.time if origin.held else 0
-        elif type(origin) not in (ComparisonOrigin, PayloadOrigin, EarlierTurns) and origin.parts:
-            last_held[origin] = max(last_held.get(part, 0) for part in origin.parts)
+        elif type(origin) not in _JUDGED_APART:
+            last_held[origin] = max([last_held.get(part, 0) for part in origin.parts]) if origin.parts else 0
 
     # A failed test before its cutoff is a guard. An origin that is reached by several ways has the earliest cutoff.
     cutoffs = {start: last_held.get(start, 0)}
@@ -60,7 +61,9 @@ def blame(start: Origin | None, *, payloads: bool = True) -> Blame:
         if (limit := cutoffs.get(origin)) is None:
             continue
         is_wanted = origin in wanted
-        if isinstance(origin, Outcome):
+        if type(origin) is Origin:  # by far the most common
+            pass
+        elif isinstance(origin, Outcome):
             if origin.held is False and origin.time < limit:
                 if limit != _NEVER:  # one more item in a list that is not empty would change nothing
                     found.passed_over.add(origin)
@@ -99,7 +102,8 @@ def blame(start: Origin | None, *, payloads: bool = True) -> Blame:
 
 
 def _reach(cutoffs: dict[Origin, int], wanted: set[Origin], origin: Origin, limit: int, is_wanted: bool) -> None:
-    cutoffs[origin] = min(limit, cutoffs.get(origin, _NEVER))
+    if limit <= cutoffs.get(origin, _NEVER):
+        cutoffs[origin] = limit
     if is_wanted:
         wanted.add(origin)
 

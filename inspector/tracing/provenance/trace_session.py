@@ -66,7 +66,8 @@ class TraceSession:
         self._known: dict[int, TrackedObject] = {id(state): self.root}
         self._pieces = [self.root]  # the tracked objects that refer to state
         self._unindexed: list[TrackedObject] = []
-        self._places: dict[int, tuple[TrackedObject, Any]] = {}
+        self._holders: dict[int, TrackedObject] = {}  # by the id of each item of the pieces, with its key there
+        self._keys: dict[int, str | int] = {}
 
     def fail(self, error: Exception) -> None:
         if not self.fault:  # later faults usually follow from the first
@@ -151,14 +152,22 @@ class TraceSession:
         if (tracked := self._known.get(id(value))) is not None:
             return tracked
         while self._unindexed:
-            holder = self._unindexed.pop()
-            if type(holder.value) in (list, tuple, dict) and len(holder.value) <= _MAX_INDEXED:
-                items = holder.value.items() if type(holder.value) is dict else enumerate(holder.value)
-                self._places.update({id(item): (holder, key) for key, item in items if type(key) in (str, int)})
-        place = self._places.get(id(value))
-        if place is None or inert.peek(place[0].value, place[1]) is not value:
+            self._index(self._unindexed.pop())
+        holder, key = self._holders.get(id(value)), self._keys.get(id(value), 0)
+        if holder is None or inert.peek(holder.value, key) is not value:
             return None
-        return self.read(*place, value)
+        return self.read(holder, key, value)
+
+    def _index(self, holder: TrackedObject) -> None:
+        whole = holder.value
+        if type(whole) not in (list, tuple, dict) or len(whole) > _MAX_INDEXED:
+            return
+        if type(whole) is dict:
+            keys = {id(item): key for key, item in whole.items() if type(key) in (str, int)}
+        else:  # often a whole conversation, so with no loop in Python
+            keys = dict(zip(map(id, whole), count(), strict=False))
+        self._keys.update(keys)
+        self._holders.update(dict.fromkeys(keys, holder))
 
     def before_change(self, target: Any, site: CodeLocation) -> None:
         if self.guard:

@@ -43,7 +43,7 @@ if sys.platform != "win32":
     os.register_at_fork(after_in_child=_renew_lock)  # the thread that held it does not exist in the child
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Definition:
     """A function's syntax tree, with what is needed to compile it as it was compiled before."""
 
@@ -52,6 +52,7 @@ class Definition:
     lines: Sequence[str]
     imports: tuple[str, ...]  # the compiler treats a call on an imported name specially
 
+    @functools.cached_property
     def source(self) -> Source:
         if isinstance(self.node, ast.Lambda):
             text = self._segment(self.node)
@@ -122,7 +123,7 @@ def definition_of(function: FunctionType) -> Definition | None:
 
 def source_of(function: Any) -> Source | None:
     """The text of the function behind any partials, methods, callable objects and decorators."""
-    return definition.source() if (definition := _definition_behind(function)) else None
+    return definition.source if (definition := _definition_behind(function)) else None
 
 
 def reuse_of(function: Any) -> Reuse | None:

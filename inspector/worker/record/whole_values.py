@@ -20,6 +20,7 @@ from ..compat import callback_frames
 from .saving.serializer import ForgivingSerializer
 
 _BUDGET = 50_000_000
+_LONGEST_REMEMBERED = 4096  # bytes of a message, which bounds the memory that remembering them takes
 _PLAIN = (str, int, float, bool, type(None), list, dict)
 # These say how a reply travels or where from, not what it is.
 _NOT_SETTINGS = frozenset(
@@ -68,13 +69,24 @@ def _plain_message(message: Any) -> Json:
     """As `Whole` would give it. None for one that may hold a file or an object."""
     if type(message) not in (AIMessage, HumanMessage, SystemMessage, ToolMessage) or type(message.content) is not str:
         return None
-    fields = {name: value for name, value in vars(message).items() if value}
-    if "artifact" in fields or any(message.additional_kwargs.values()) or media_in(message.content):
+    fields = vars(message)
+    if fields.get("artifact") is not None or any(fields["additional_kwargs"].values()):
         return None
     try:
-        return msgspec.json.decode(msgspec.json.encode({"type": message.type, "content": message.content} | fields))
+        encoded = msgspec.json.encode(fields)
     except (TypeError, ValueError, RecursionError, OverflowError):
         return None
+    return _decoded_again(encoded) if len(encoded) <= _LONGEST_REMEMBERED else _decoded(encoded)
+
+
+def _decoded(message: bytes) -> Json:
+    fields = msgspec.json.decode(message)
+    if media_in(fields["content"]):
+        return None
+    return {"type": fields["type"], "content": fields["content"]} | {name: it for name, it in fields.items() if it}
+
+
+_decoded_again = lru_cache(maxsize=2048)(_decoded)
 
 
 def kept_reply(reply: Any, shared: dict[str, Json], *, has_files: bool = False, **form: Json) -> dict[str, Any]:
