@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 results = []
-for name in sys.argv[1:] or ("reading", "recording", "loops", "browser", "scaling"):
+for name in sys.argv[1:] or ("agent", "loops", "recording", "reading", "large_databases", "browser", "scaling"):
     print(f"\n## {name}\n", flush=True)
     results.append(subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=False).returncode)
 sys.exit(max(results))

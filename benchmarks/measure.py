@@ -65,13 +65,13 @@ def cost_of_call(work: Callable[[], object]) -> Cost:
     return Cost(wall, cpu, max(peak - resident, 0))
 
 
-def cost_of_process(command: Sequence[str | Path]) -> Cost:
+def cost_of_process(command: Sequence[str | Path], statuses: Sequence[int] = (0,)) -> Cost:
     """From start to exit, with the children that it waited for."""
     started = time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
+    if process.returncode not in statuses:
         raise subprocess.CalledProcessError(process.returncode, command)
     return Cost(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / _MAXRSS_PER_MB)
 
