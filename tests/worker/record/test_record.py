@@ -21,6 +21,7 @@ from inspector.store import open_database
 from inspector.worker.record import RecordingWarning
 from inspector.worker.record.in_process import recorded_graph as recording
 from inspector.worker.record.in_process.recorded_graph import last_run, record
+from inspector.worker.record.saving.outbox import outbox_for
 from tests.worker.helpers import CASES, Thread, write
 
 THREAD = {"configurable": {"thread_id": "t"}}
@@ -132,6 +133,17 @@ def test_an_async_checkpointer_on_the_same_file_under_many_tasks(tmp_path):
     with warnings.catch_warnings(action="error", category=RecordingWarning):
         asyncio.run(main())
     assert statuses(tmp_path / "db") == ["finished"] * 8
+
+
+def test_a_new_file_is_left_alone_until_their_checkpointer_has_answered(tmp_path):
+    class Slow(InMemorySaver):
+        def get_tuple(self, config):
+            outbox_for(str(tmp_path / "db")).drain()
+            seen.append((tmp_path / "db").exists())
+
+    seen = []
+    record(builder().compile(Slow()), tmp_path / "db").invoke({}, {"configurable": {"thread_id": "t"}})
+    assert (seen, statuses(tmp_path / "db")) == ([False], ["finished"])
 
 
 def test_threads_keep_their_runs_apart(tmp_path):

@@ -139,6 +139,8 @@ class RecordedCall:
             {task_config.CHECKPOINTER: saver} if task_config.CHECKPOINTER in configurable else {}
         )
         recorder.begin()
+        if theirs is None:
+            delivery.proceed()
         self._recorder, self._delivery = recorder, delivery
         self._open.enter_context(capturing_output())
         self.graph = twin

@@ -22,10 +22,11 @@ class Delivery:
     def __init__(
         self, outbox: Outbox, launch: Launch, on_fault: Callable[[Exception], None], *, is_sampled: bool = True
     ) -> None:
-        """A call that is not in the sample is held in memory, and stored only if it fails."""
+        """Writes are held in memory until `proceed`. Those of a call outside the sample stay held unless it fails."""
         self.outbox = outbox
         self.owns_checkpoints: bool | None = None  # known once the first is stored
-        self._held: list[QueuedWrite] | None = None if is_sampled else []
+        self._held: list[QueuedWrite] | None = []
+        self._is_sampled = is_sampled
         self._held_size = 0
         self.is_cut = False  # nothing more is accepted
         self.is_listed = False  # the launch is in the database
@@ -46,7 +47,7 @@ class Delivery:
         self.send(write)
 
     def update(self, launch: Launch) -> None:
-        if launch.status == "failed":
+        if launch.status == "failed" or self._is_sampled:
             self._release()
         self.send(
             lambda it: it.writer.update(replace(launch, owns_checkpoints=self.owns_checkpoints)), is_bounded=False
@@ -85,6 +86,14 @@ class Delivery:
             if self._held_size > MAX_HELD_BYTES:  # too large to hold, and it may yet fail
                 self._release()
 
+    def proceed(self) -> None:
+        """Call it once the user's checkpointer has answered, and so has set its database up.
+
+        That database may be ours too. A SQLite saver fails at once if another connection is busy with the new file.
+        """
+        if self._is_sampled and not self._is_inherited:
+            self._release()
+
     def _release(self) -> None:
         with self._sending:
             held, self._held = self._held or [], None
@@ -96,6 +105,7 @@ class Delivery:
         """Stop recording this call. What was sent before is kept, and the run is listed as incomplete."""
         if self.is_cut or self._is_inherited:
             return
+        self.proceed()
         self.is_cut = True
         self._on_fault(error)
         cause = error.cause if isinstance(error, InspectorError) else summary(error)

@@ -67,6 +67,7 @@ class MirrorSaver(RecordingSaver):
 
     def _found_last_of(self, line: Sequence[CheckpointTuple | None]) -> CheckpointTuple | None:
         """`update_state` is no recorded call, so its checkpoints are copied when a call goes on from them."""
+        self._delivery.proceed()
         for saved in reversed(line):
             if saved and saved.metadata.get("source") == "update" and self._is_copying:
                 with self._guarded():
