@@ -33,14 +33,14 @@ class AnalysedThread:
     def __init__(
         self,
         database: Database,
-        thread: str,
+        thread: str | Recording,
         reproduced: Mapping[str, Sequence[Decision]] | None = None,
         attached: Topology | None = None,
     ) -> None:
         """`attached` is today's graph, which stands in for one that was not recorded."""
         self.database = database
-        self.thread = thread
-        self.recording = database.recording(thread)
+        self.recording = database.recording(thread) if isinstance(thread, str) else thread
+        self.thread = self.recording.run.thread
         if (graph := attached or _graph_for_edits(self.recording)) and isinstance(self.recording, StoredRecording):
             self.recording = self.recording.with_graph(graph)
         self.attached = attached

@@ -1,5 +1,10 @@
 """`compare`, `lint`, `routes` and `check`: the commands that look across steps and runs."""
 
+import io
+import sys
+from collections.abc import Collection
+from typing import Any
+
 import click
 
 from ..errors import InputError
@@ -11,6 +16,7 @@ from ..present.text.terminal import DONE, FOUND
 from ..workspace.open_thread import OpenThread
 from .options import Common, branch_option, chosen_interpreter, chosen_leaf, common_options, python_option
 
+_MANY = 200  # threads
 _threads_argument = click.argument("threads", nargs=-1, metavar="[THREAD]...")
 
 
@@ -43,7 +49,8 @@ def lint_command(common: Common, threads: tuple[str, ...]) -> int:
     """Report faults in how runs used their state. Exits 1 on an error or a warning."""
     source = common.open()
     names = dict.fromkeys(threads or source.threads())
-    findings = [finding for name in names for finding in source.thread(name).findings]
+    with _progress(names) as bar:
+        findings = [finding for thread in source.each(bar) for finding in thread.findings]
     common.present(lambda: findings_document(findings), findings_lines(findings, len(names)))
     return FOUND if any(finding.severity != "note" for finding in findings) else DONE
 
@@ -54,7 +61,8 @@ def lint_command(common: Common, threads: tuple[str, ...]) -> int:
 def routes_command(common: Common, threads: tuple[str, ...]) -> None:
     """Count the edges that runs took, and the values that decided them."""
     source = common.open()
-    graphs = source.routes(dict.fromkeys(threads or source.threads()))
+    with _progress(dict.fromkeys(threads or source.threads())) as bar:
+        graphs = source.routes(bar)
     common.present(lambda: routes_document(graphs), routes_lines(graphs))
 
 
@@ -68,9 +76,17 @@ def check_command(common: Common, target: str, threads: tuple[str, ...], python:
 
     It evaluates routers only: no node runs and no model is called.
     """
-    report = common.open().check(target, chosen_interpreter(target, python), threads)
+    source, interpreter = common.open(), chosen_interpreter(target, python)
+    with _progress(threads or source.threads()) as bar:
+        report = source.check(target, interpreter, threads, bar.update)
     common.present(lambda: check_document(report), check_lines(report))
     return FOUND if report.changed else DONE
+
+
+def _progress(names: Collection[str]) -> Any:
+    """A bar on a terminal's standard error, and elsewhere only its label."""
+    label, is_quick = f"Going through {len(names):,} runs", len(names) < _MANY
+    return click.progressbar(names, label=label, file=io.StringIO() if is_quick else sys.stderr)
 
 
 def _branch_beside(thread: OpenThread, leaf: Step | None) -> Step:

@@ -10,7 +10,6 @@ import click
 from ..analysis.run_query import Query
 from ..analysis.state.conditions import Condition
 from ..errors import InputError, InspectorError
-from ..model.runs import Run
 from ..model.trace import Status
 from ..present.json_documents import (
     chain_document,
@@ -67,10 +66,12 @@ def runs_command(
     source = common.open()
     if isinstance(query.condition, Condition) and (remark := check_condition(source, query.condition)):
         tell(f"{remark}\n")
-    searching = query != Query()
-    runs = source.runs(limit=None if searching else limit, statuses=statuses, since=start, until=end)
-    if searching:
-        runs = list(islice(_matching(source, runs, query), limit))
+    if query == Query():
+        runs = source.runs(limit=limit, statuses=statuses, since=start, until=end)
+    else:
+        is_filtered = statuses or since or until
+        names = source.threads(statuses=statuses, since=start, until=end) if is_filtered else source.newest_first()
+        runs = source.runs_of(list(islice(_matching(source, names, query), limit)))
     common.present(lambda: runs_document(runs), runs_lines(runs))
 
 
@@ -163,10 +164,10 @@ def _moment(text: str | None, flag: str) -> float | None:
         raise InputError(f"{flag} cannot read {text!r}.", "Write it as 2026-01-31 or 2026-01-31T14:00.") from None
 
 
-def _matching(source: RunSource, runs: Iterable[Run], query: Query) -> Iterator[Run]:
-    for run in runs:
+def _matching(source: RunSource, names: Iterable[str], query: Query) -> Iterator[str]:
+    for name in names:
         try:
-            if source.matches(run.thread, query):
-                yield run
+            if source.matches(name, query):
+                yield name
         except InspectorError as error:
-            tell(f"Thread {run.thread!r} could not be searched: {error}\n")
+            tell(f"Thread {name!r} could not be searched: {error}\n")

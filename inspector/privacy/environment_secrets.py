@@ -10,6 +10,7 @@ import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from ..model.secret_names import is_secret_name, is_suspect_name
@@ -63,7 +64,12 @@ def without_announcements(chunks: Iterator[bytes]) -> Iterator[bytes]:
 
 
 def known_here() -> set[str]:
-    return loaded | set(secrets_among(os.environ, from_file=False))
+    return loaded | _secrets_of(tuple(os.environ.items()))
+
+
+@lru_cache(maxsize=1)
+def _secrets_of(variables: tuple[tuple[str, str], ...]) -> frozenset[str]:
+    return frozenset(secrets_among(dict(variables), from_file=False))
 
 
 def for_launch() -> EnvironmentSecrets:

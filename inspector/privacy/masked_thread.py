@@ -140,7 +140,7 @@ class MaskedThread:
 
     @property
     def findings(self) -> list[Finding]:
-        return self._masker.records(self._analysed.findings)
+        return [self._masker.record(finding) for finding in self._analysed.findings]  # none needs no masker
 
     def findings_if_quick(self) -> list[Finding]:
         """A long run is diagnosed only when its findings are asked for."""

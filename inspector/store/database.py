@@ -1,8 +1,9 @@
 """A checkpoint database, opened read-only."""
 
 import difflib
-from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import filterfalse, islice
 from pathlib import Path
 from typing import Self
 
@@ -14,6 +15,7 @@ from ..model.recording import Recording
 from ..model.runs import Run
 from .checkpoints.saver_queries import Saver
 from .connections import Connections
+from .held_rows import HeldRows, HeldSaver, HeldTrace, bytes_to_hold
 from .location import DEV_SERVER_FOLDER, Location, is_agent_server, locate
 from .schema import Layout, read_layout
 from .stored_recording import StoredRecording
@@ -23,6 +25,9 @@ from .thread_status import is_alive
 from .trace.trace_reader import TraceReader
 
 _THREADS_AT_ONCE = 500  # bounds the memory and the transaction of a listing without a limit
+_FIRST_PAGE = 1000  # threads
+_HELD_THREADS = 100
+_HELD_BYTES = 8 * 2**20
 _NAMES_COMPARED = 2000
 
 
@@ -52,6 +57,14 @@ class Database:
         with self.reading() as (connection, layout):
             return Listing(connection, layout).threads(statuses, since, until, attention_first)
 
+    def newest_first(self) -> Iterator[str]:
+        """As `threads`, for a caller that may want only the first few."""
+        with self.reading() as (connection, layout):
+            first = Listing(connection, layout, _FIRST_PAGE).threads()[:_FIRST_PAGE]
+        yield from first
+        if len(first) == _FIRST_PAGE:
+            yield from filterfalse(set(first).__contains__, self.threads())
+
     def stamps(self) -> dict[str, Hashable]:
         """By thread, something that changes when its row in a list does. No thread is loaded for it."""
         with self.reading() as (connection, layout):
@@ -76,8 +89,11 @@ class Database:
 
         `look_inside` is given each thread that the listing has loaded, which costs far less than opening it again.
         """
-        names = self.threads(statuses=statuses, since=since, until=until, attention_first=attention_first)
-        return self.runs_of(names[offset:][:limit], look_inside)
+        if limit is None or statuses or attention_first or since is not None or until is not None:
+            names = iter(self.threads(statuses=statuses, since=since, until=until, attention_first=attention_first))
+        else:
+            names = self.newest_first()
+        return self.runs_of(list(islice(names, offset, limit and offset + limit)), look_inside)
 
     def runs_of(self, names: Sequence[str], look_inside: Callable[[Recording], None] | None = None) -> list[Run]:
         """In the order of `names`, without those that it does not hold."""
@@ -97,6 +113,30 @@ class Database:
         if thread not in found:
             raise self._not_found(thread)
         return StoredRecording(self._connections, layout, found[thread])
+
+    def recordings(self, threads: Iterable[str]) -> Iterator[Recording]:
+        """As `recording` of each, but several times faster where they are small. Keep none of them for long."""
+        waiting = iter(threads)
+        while names := list(islice(waiting, _HELD_THREADS)):
+            yield from self._held(names)
+
+    def _held(self, names: Sequence[str]) -> Iterator[Recording]:
+        if len(names) == 1:
+            yield self.recording(names[0])
+            return
+        known = list(filter(self._can_hold, names))
+        with self.reading() as (connection, layout):
+            if is_small := bytes_to_hold(connection, layout, known) <= _HELD_BYTES:
+                found = load_threads(connection, layout, known)
+                held = HeldRows(HeldSaver(connection, layout, known), HeldTrace(connection, layout, known))
+        if not is_small:
+            yield from self._held(names[: len(names) // 2])
+            yield from self._held(names[len(names) // 2 :])
+            return
+        for name in names:
+            if name not in found:
+                raise self._not_found(name)
+            yield StoredRecording(self._connections, layout, found[name], held=held)
 
     def fetch_all(self) -> None:
         """Call it before a worker reads every thread at `location`, where a server has only those opened so far."""

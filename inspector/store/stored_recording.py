@@ -13,6 +13,7 @@ from ..model.values import MISSING, Opaque, Value
 from .checkpoints.saver_queries import Saver
 from .checkpoints.state_reader import States
 from .connections import Connections
+from .held_rows import HeldRows
 from .schema import Layout
 from .thread_loader import Thread, load_threads
 from .trace.trace_reader import TraceReader
@@ -24,8 +25,15 @@ class StoredRecording:
     """A `Recording` that reads on demand, each time in a short transaction of its own. Safe across threads."""
 
     def __init__(
-        self, connections: Connections, layout: Layout, thread: Thread, attached: Topology | None = None
+        self,
+        connections: Connections,
+        layout: Layout,
+        thread: Thread,
+        attached: Topology | None = None,
+        held: HeldRows | None = None,
     ) -> None:
+        """With `held`, it reads those rows instead."""
+        self.held = held
         self._thread = thread
         self._attached = attached
         self.run = thread.run
@@ -124,11 +132,17 @@ class StoredRecording:
 
     @contextmanager
     def _saver(self) -> Iterator[Saver]:
+        if self.held:
+            yield self.held.saver
+            return
         with self._connections.transaction() as connection:
             yield Saver(connection, self._layout)
 
     @contextmanager
     def _trace(self) -> Iterator[TraceReader]:
+        if self.held:
+            yield self.held.trace
+            return
         with self._connections.transaction() as connection:
             yield TraceReader(connection, self._layout)
 

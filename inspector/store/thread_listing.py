@@ -18,10 +18,12 @@ NEEDS_ATTENTION = ("failed", "interrupted", "paused")
 
 
 class Listing:
-    def __init__(self, connection: sa.Connection, layout: Layout) -> None:
-        self._saver = Saver(connection, layout)
-        self._heads = self._saver.heads()
-        self._launches = TraceReader(connection, layout).newest_launches()
+    def __init__(self, connection: sa.Connection, layout: Layout, newest: int | None = None) -> None:
+        """With `newest`, it knows only that many of the threads or a few more, and its memory does not grow."""
+        self._saver, trace = Saver(connection, layout), TraceReader(connection, layout)
+        only = None if newest is None else {*self._saver.newest_threads(newest), *trace.newest_threads(newest)}
+        self._heads = self._saver.heads(only)
+        self._launches = trace.newest_launches(only)
 
     def __len__(self) -> int:
         return len(self._heads.keys() | self._launches.keys())

@@ -1,14 +1,16 @@
 """What the worker does for each request."""
 
+from collections.abc import Iterator
 from typing import assert_never
 
-from ..model.protocol import requests
+from ..model.protocol import requests, wire
 from .load.graph_info import describe
 from .load.module_import import import_place
 from .load.targets import locate
 from .parent_line import ParentLine
 from .reevaluate.route_check import check_threads
 from .reevaluate.thread_pass import reproduce_thread, task_alternatives
+from .reevaluate.thread_scenes import ThreadScenes
 from .reevaluate.what_if import what_if
 from .replay.call_trial import try_call
 from .run.fork_plan import preview_fork
@@ -17,6 +19,7 @@ from .run.orders import execute
 from .warm_cache import WarmCache
 
 _WARM = WarmCache()
+_ANNOUNCED_EVERY = 10  # threads
 
 
 def answer(request: requests.AnyRequest, parent: ParentLine) -> object:
@@ -42,5 +45,12 @@ def answer(request: requests.AnyRequest, parent: ParentLine) -> object:
             case requests.WhatIf(target=target, db=db, thread=thread):
                 return what_if(_WARM.thread(target, db, thread), request.task_id, request.edits)
             case requests.CheckRoutes():
-                return check_threads(_WARM.threads(request.target, request.db, request.threads))
+                return check_threads(_announced(_WARM.threads(request.target, request.db, request.threads), parent))
     assert_never(request)
+
+
+def _announced(threads: Iterator[ThreadScenes], parent: ParentLine) -> Iterator[ThreadScenes]:
+    for number, thread in enumerate(threads, 1):
+        yield thread
+        if not number % _ANNOUNCED_EVERY:
+            parent.send(wire.Advance(threads=_ANNOUNCED_EVERY))

@@ -4,6 +4,7 @@ import json
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import cache, lru_cache
 
+from ..model.recording import Recording
 from ..model.values import Json
 from ..store import open_database
 from .lifetime import cleanup
@@ -39,12 +40,14 @@ class WarmCache:
         names = dict.fromkeys(self._database(db).threads() if threads is None else threads)
         if not names:
             self._code(target, "[{}, null]", "")  # a target that names no graph is still an error
-        return (self._open(target, db, thread, None) for thread in names)
+        return (self._scenes(target, db, recording) for recording in self._database(db).recordings(names))
 
     def _open(self, target: str, db: str, thread: str, _revision: Hashable) -> ThreadScenes:
+        return self._scenes(target, db, self._database(db).recording(thread))
+
+    def _scenes(self, target: str, db: str, recording: Recording) -> ThreadScenes:
         """A graph that a factory makes is made with the config and context that the thread was last run with."""
         database = self._database(db)
-        recording = database.recording(thread)
         last = recording.launches[-1] if recording.launches else None
         given = (last.config, last.context) if last else ({}, None)
         return ThreadScenes(self._code(target, json.dumps(given, sort_keys=True), ""), database, recording)

@@ -14,7 +14,7 @@ def check_condition(source: RunSource, condition: Condition) -> str:
     """Raises InputError for a misspelt field, and returns a remark on one that no run was seen to have."""
 
     def recordings() -> Iterator[Recording]:
-        for name in source.threads():
+        for name in source.newest_first():
             with suppress(InspectorError):  # the search itself reports a thread that cannot be read
                 yield source.thread(name).recording
 

@@ -1,7 +1,7 @@
 """One database as the pages, the command line and the Python API read it. Whatever it returns is masked."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import lru_cache, partial
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from ..analysis.analysed_thread import AnalysedThread
 from ..analysis.routing.graph_fit import fits_of
-from ..analysis.routing.route_statistics import GraphRoutes, Spread, survey
+from ..analysis.routing.route_statistics import GraphRoutes, Samples, survey
 from ..analysis.run_query import Query, matches
 from ..errors import NotFoundError
 from ..locations import workspace_database
@@ -18,12 +18,12 @@ from ..model.protocol.evaluation import CheckReport
 from ..model.recording import Recording
 from ..model.runs import Run
 from ..model.topology import Topology
-from ..model.values import Value
 from ..privacy.masking import Masker, mask, masker_for
 from ..store import Database, Location, locate, open_database
 from .open_thread import OpenThread
 from .workers.evaluator import Evaluator
 from .workers.interpreters import Interpreter
+from .workers.worker_process import OnAdvance
 
 
 def location_of(db: str | None) -> Location:
@@ -54,6 +54,7 @@ class RunSource:
         self.show_secrets = show_secrets
         self.label = database.label
         self.losses = database.losses  # only an Agent Server has any
+        self.newest_first = database.newest_first
         self.stamps, self.pulse = database.stamps, database.pulse  # they tell only that something has changed
 
     def close(self) -> None:
@@ -76,10 +77,15 @@ class RunSource:
     def thread(self, name: str) -> OpenThread:
         return OpenThread(self._analysed(name), show_secrets=self.show_secrets)
 
-    def _analysed(self, name: str) -> AnalysedThread:
-        bare = AnalysedThread(self._database, name)
+    def each(self, names: Iterable[str]) -> Iterator[OpenThread]:
+        """As `thread` of each, for a pass over many."""
+        for recording in self._database.recordings(names):
+            yield OpenThread(self._analysed(recording), show_secrets=self.show_secrets)
+
+    def _analysed(self, thread: str | Recording) -> AnalysedThread:
+        bare = AnalysedThread(self._database, thread)
         graph = self._code_of(bare.recording)
-        return AnalysedThread(self._database, name, attached=graph) if graph else bare
+        return AnalysedThread(self._database, bare.recording, attached=graph) if graph else bare
 
     def _code_of(self, recording: Recording) -> Topology | None:
         fits = () if recording.run.recorded else fits_of(recording, self.attached)
@@ -130,34 +136,29 @@ class RunSource:
         return matches(shown.recording, Query(text=query.text, condition=query.condition))
 
     def routes(self, names: Iterable[str]) -> list[GraphRoutes]:
-        read = (lambda name: self._analysed(name).recording) if self.attached else self._database.recording
-        graphs = survey(map(read, names), self._code_of)
-        shown: dict[str, list[Value]] = {name: [] for graph in graphs for name in graph.threads}
-        for spread in (spread for graph in graphs for spread in graph.spreads):
-            for sample in spread.samples:
-                shown[sample.occasion.thread] += spread.subject, spread.against, spread.threshold, sample.value
-        shared = masker_for(self.show_secrets)
-        maskers = {name: shared.for_row(self._database.recording(name), values) for name, values in shown.items()}
+        recordings, shared = self._database.recordings(names), masker_for(self.show_secrets)
+        if self.attached:
+            recordings = (self._analysed(recording).recording for recording in recordings)
         return [
-            replace(
-                graph,
-                topology=maskers[graph.threads[0]].record(graph.topology),
-                spreads=tuple(_masked_spread(spread, maskers) for spread in graph.spreads),
-            )
-            for graph in graphs
+            replace(graph, topology=shared.for_row(self._database.recording(graph.threads[0])).record(graph.topology))
+            for graph in survey(recordings, self._code_of, partial(_masked_samples, shared))
         ]
 
-    def check(self, target: str, interpreter: Interpreter, names: Sequence[str] = ()) -> CheckReport:
+    def check(
+        self, target: str, interpreter: Interpreter, names: Sequence[str] = (), on_advance: OnAdvance | None = None
+    ) -> CheckReport:
         """Today's routers on every stored decision of these threads. By default, of all."""
         with Evaluator(target, self._database.location, interpreter) as evaluator:
-            return self.check_with(evaluator, names)
+            return self.check_with(evaluator, names, on_advance)
 
-    def check_with(self, evaluator: Evaluator, names: Sequence[str] = ()) -> CheckReport:
+    def check_with(
+        self, evaluator: Evaluator, names: Sequence[str] = (), on_advance: OnAdvance | None = None
+    ) -> CheckReport:
         for name in names:
             self._database.recording(name)  # a mistyped name must not pass for a clean check
         if not names:
             self._database.fetch_all()
-        report = evaluator.check(names or None)
+        report = evaluator.check(names or None, on_advance)
         thread = lru_cache(maxsize=1)(self.thread)
         return replace(
             report,
@@ -166,11 +167,12 @@ class RunSource:
         )
 
 
-def _masked_spread(spread: Spread, maskers: dict[str, Masker]) -> Spread:
-    names = tuple(re.findall(r"\w+", f"{spread.subject} {spread.against}"))  # a secret on either side hides both
-    subject, against, threshold, samples = spread.subject, spread.against, spread.threshold, []
-    for sample in spread.samples:
-        masker = maskers[sample.occasion.thread]
-        subject, against, threshold = masker.text(subject), masker.text(against), masker.value(threshold, names)
-        samples.append(replace(sample, value=masker.value(sample.value, names)))
-    return replace(spread, subject=subject, against=against, threshold=threshold, samples=tuple(samples))
+def _masked_samples(shared: Masker, recording: Recording, samples: Samples) -> Samples:
+    shown = [part for test, sample in samples for part in (test.subject, test.against, test.threshold, sample.value)]
+    masker, masked = shared.for_row(recording, shown), []
+    for test, sample in samples:
+        names = tuple(re.findall(r"\w+", f"{test.subject} {test.against}"))  # a secret on either side hides both
+        subject, against = masker.text(test.subject), masker.text(test.against)
+        test = replace(test, subject=subject, against=against, threshold=masker.value(test.threshold, names))
+        masked.append((test, replace(sample, value=masker.value(sample.value, names))))
+    return masked

@@ -30,8 +30,10 @@ READING = [
     ("lint",),
     ("routes",),
     ("test", "u", "--step", 3),
+    ("delete", "t", "u", "--dry-run"),
+    ("prune", "--keep", 0, "--dry-run"),
 ]
-LOADING = [("fork", "u", "--step", 2, "--set", "note=stop", "--preview"), ("check", "changed.py")]
+LOADING = [("fork", "u", "--step", 2, "--set", "note=stop", "--preview"), ("check", "changed.py"), ("replay", "u")]
 
 
 @pytest.fixture(scope="module")

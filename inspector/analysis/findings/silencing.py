@@ -2,6 +2,7 @@
 
 import difflib
 import tomllib
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -37,10 +38,15 @@ def read_silenced(folder: str | Path) -> tuple[Silence, ...]:
 
 def _settings(file: Path) -> Any:
     try:
-        tools = tomllib.loads(decode_text(file.read_bytes())).get("tool", {})
+        tools = _parsed(file.read_bytes()).get("tool", {})
     except (OSError, EncodingError, tomllib.TOMLDecodeError) as error:
         raise InputError(f"{file} cannot be read: {error}.", "Mend it, or run from another folder.") from None
     return tools.get("graph-inspector", {}) if isinstance(tools, dict) else {}
+
+
+@lru_cache(maxsize=1)  # it is asked for once a thread
+def _parsed(content: bytes) -> dict[str, Any]:
+    return tomllib.loads(decode_text(content))
 
 
 def _silence(entry: str, where: str) -> Silence:

@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from typing import TypeAlias
 
 from msgspec.structs import replace
 
 from ...model.decisions import Decision
 from ...model.record import Record
 from ...model.recording import Recording
-from ...model.runs import Run, Step, Task, graph_labels
+from ...model.runs import Run, graph_labels
 from ...model.timeline import Visit
 from ...model.topology import EdgeKind, Scope, Topology
 from ...model.values import Json
@@ -72,8 +73,14 @@ class GraphRoutes(Record, frozen=True, kw_only=True):
         return [edge for edge in self.edges if not edge.occasions]
 
 
+Samples: TypeAlias = list[tuple[Spread, Sample]]
+"""Those of one thread, each beside its test."""
+
+
 def survey(
-    recordings: Iterable[Recording], attached: Callable[[Recording], Topology | None] = lambda _: None
+    recordings: Iterable[Recording],
+    attached: Callable[[Recording], Topology | None] = lambda _: None,
+    shown: Callable[[Recording, Samples], Samples] = lambda _, samples: samples,
 ) -> list[GraphRoutes]:
     """Counts every branch, and each stored task once. It reads no state and keeps no recording."""
     tallies: list[_Tally] = []
@@ -82,7 +89,8 @@ def survey(
         tally = next((one for one in tallies if one.run.graph_key == key and (key or one.overlaps(topology))), None)
         if tally is None:
             tallies.append(tally := _Tally(recording.run, topology))
-        tally.add(recording, topology)
+        if samples := tally.add(recording, topology):
+            tally.add_samples(shown(recording, samples))
     labels = graph_labels(tally.run for tally in tallies)
     return [tally.result(labels[tally.run.graph_key]) for tally in tallies]
 
@@ -98,22 +106,25 @@ class _Tally:
     def overlaps(self, topology: Topology) -> bool:
         return any(self._topology.node(node.name) for node in topology.nodes[1:])
 
-    def add(self, recording: Recording, topology: Topology) -> None:
+    def add(self, recording: Recording, topology: Topology) -> Samples:
+        """Counts its edges, and returns its samples."""
         thread = recording.run.thread
         self._threads.append(thread)
         self._topology = merged(self._topology, topology)
         decisions = recording.all_decisions()
+        samples: Samples = []
         for step in recording.timeline.steps:
             for task in step.tasks if step.source != "input" else ():
-                self._add_task(step, task, tuple(decisions.get(task.id, ())), topology, thread)
+                made = tuple(decisions.get(task.id, ()))
+                occasion = Occasion(thread=thread, step=step.number, task_id=task.id)
+                for taken in hops_of(Visit(index=0, step=step, task=task, count=1), made, topology):
+                    self._edges[taken].append(occasion)
+                samples += [found for decision in made for found in _samples(step.scope, decision, occasion)]
+        return samples
 
-    def _add_task(self, step: Step, task: Task, made: tuple[Decision, ...], topology: Topology, thread: str) -> None:
-        occasion = Occasion(thread=thread, step=step.number, task_id=task.id)
-        for taken in hops_of(Visit(index=0, step=step, task=task, count=1), made, topology):
-            self._edges[taken].append(occasion)
-        for decision in made:
-            for spread, sample in _samples(step.scope, decision, occasion):
-                self._spreads.setdefault(fingerprint(spread), (spread, []))[1].append(sample)
+    def add_samples(self, samples: Samples) -> None:
+        for spread, sample in samples:
+            self._spreads.setdefault(fingerprint(spread), (spread, []))[1].append(sample)
 
     def result(self, label: str) -> GraphRoutes:
         edges = {**dict.fromkeys(_edges_of(self._topology, ()), ()), **self._edges}

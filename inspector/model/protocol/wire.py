@@ -53,8 +53,14 @@ class Report(Record, frozen=True, kw_only=True, tag=True):
     releases: int = 0  # the step and proceed signals acted on so far
 
 
+class Advance(Record, frozen=True, kw_only=True, tag=True):
+    """A request that goes through many threads has done this many more."""
+
+    threads: int
+
+
 ToWorker: TypeAlias = AnyRequest | Signal
-ToParent: TypeAlias = Reply | Refusal | Report
+ToParent: TypeAlias = Reply | Refusal | Report | Advance
 
 
 def encode(message: Record) -> bytes:

@@ -79,6 +79,9 @@ class ServerDatabase(Database):
             runs = sorted(runs, key=lambda run: run.status not in NEEDS_ATTENTION)
         return [run.thread for run in runs]
 
+    def newest_first(self) -> Iterator[str]:
+        return iter(self.threads())
+
     def stamps(self) -> dict[str, Hashable]:
         return {it.thread_id: (it.status, it.updated_at) for it in self._client.threads(None, THREADS_PER_PAGE)}
 
@@ -137,6 +140,9 @@ class ServerDatabase(Database):
         if listed.status == "running":
             recording.run = replace(recording.run, status="running", reason="")
         return recording
+
+    def recordings(self, threads: Iterable[str]) -> Iterator[Recording]:
+        return map(self.recording, threads)
 
     def fetch_all(self) -> None:
         for thread in self.threads():

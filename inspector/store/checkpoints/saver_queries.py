@@ -58,13 +58,21 @@ class Saver:
         if layout.shallow:
             self.id, self.parent_id = sa.literal_column("(checkpoint ->> 'id')"), sa.null()
 
-    def heads(self) -> dict[str, str]:
+    def heads(self, only: Collection[str] | None = None) -> dict[str, str]:
         """Each thread's newest checkpoint of the root graph."""
+        return {thread: id_ for thread, id_ in self._stream(self._heads(only)) if id_}
+
+    def newest_threads(self, limit: int) -> list[str]:
+        query = self._heads(None).order_by(sa.desc("head").nulls_last()).limit(limit)
+        return [thread for thread, _ in self._stream(query)]
+
+    def _heads(self, only: Collection[str] | None) -> sa.Select[Any]:
         c = CHECKPOINTS.c
         # Unlike GROUP BY, this skips through the index instead of reading every checkpoint's entry.
-        threads = sa.select(c.thread_id).distinct().subquery()
+        named = sa.select(c.thread_id).distinct()
+        threads = (named if only is None else named.where(self._in(c.thread_id, only))).subquery()
         head = sa.select(sa.func.max(self.id)).where(c.thread_id == threads.c.thread_id, c.checkpoint_ns == "")
-        return {thread: id_ for thread, id_ in self._rows(sa.select(threads, head.scalar_subquery())) if id_}
+        return sa.select(threads, head.scalar_subquery().label("head"))
 
     def head_channels(self) -> list[tuple[str, str, str]]:
         """Thread, task and channel of the writes on each newest checkpoint that has an error or an interrupt."""
@@ -134,10 +142,22 @@ class Saver:
         if keys:
             yield from self._stream(sa.text(sql), keys=msgspec.json.encode(list(keys)).decode(), whole=whole)
 
+    def metadata(self, key: Key) -> Any:
+        """Of one checkpoint, as the driver gives it."""
+        c = CHECKPOINTS.c
+        here = (column == part for column, part in zip((c.thread_id, c.checkpoint_ns, self.id), key, strict=True))
+        return next((data for (data,) in self._rows(sa.select(c.metadata).where(*here))), None)
+
+    @property
+    def write_columns(self) -> tuple[sa.ColumnElement[Any], ...]:
+        """Those of a `WriteRow`."""
+        w = self.writes.c
+        return w.checkpoint_id, w.task_id, self.path, w.channel, w.type, self.value
+
     def written(self, thread: str, namespace: str, checkpoints: Collection[str], channel: str = "") -> list[WriteRow]:
         """The write rows on some checkpoints, each task's in order."""
         w = self.writes.c
-        query = sa.select(w.checkpoint_id, w.task_id, self.path, w.channel, w.type, self.value).where(
+        query = sa.select(*self.write_columns).where(
             w.thread_id == thread, w.checkpoint_ns == namespace, self._in(w.checkpoint_id, checkpoints)
         )
         if channel:

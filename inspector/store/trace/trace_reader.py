@@ -42,10 +42,16 @@ class TraceReader:
             found[columns[0]].append(StoredLaunch(_launch(*columns), topology))
         return found
 
-    def newest_launches(self) -> dict[str, Launch]:
+    def newest_launches(self, only: Collection[str] | None = None) -> dict[str, Launch]:
         """Of every thread, with just enough of each to tell its status."""
-        newest = {row[0]: row for row in self._rows(_launches(sa.case((_L.ended.is_(None), _L.data))))}
-        return {thread: _launch(*row) for thread, row in newest.items()}
+        query = _launches(sa.case((_L.ended.is_(None), _L.data)))
+        rows = self._rows(query if only is None else query.where(self._in(_L.thread_id, only)))
+        return {thread: _launch(*row) for thread, row in {row[0]: row for row in rows}.items()}
+
+    def newest_threads(self, limit: int) -> list[str]:
+        changed = sa.func.max(sa.func.coalesce(_L.ended, _L.started))
+        query = sa.select(_L.thread_id).group_by(_L.thread_id).order_by(changed.desc()).limit(limit)
+        return [thread for (thread,) in self._rows(query)]
 
     def annotations(self, threads: Collection[str]) -> dict[str, RunNote]:
         t = THREADS.c
@@ -58,7 +64,7 @@ class TraceReader:
 
     def attempts(self, thread: str, task_id: str | None = None) -> dict[str, list[Attempt]]:
         """By task, oldest first: those of one task, or all."""
-        rows = self._rows(_of_thread(thread, task_id, _A.data, _A.decisions))
+        rows = self._attempt_rows(thread, task_id)
         sources = self._sources(thread) if any(row[2] for row in rows) else {}
         found = defaultdict(list)
         for task, data, decisions in rows:
@@ -68,13 +74,15 @@ class TraceReader:
 
     def last_attempts(self, threads: Collection[str], task_ids: Collection[str]) -> dict[tuple[str, str], Attempt]:
         """By thread and task, without their decisions and what their calls share."""
+        if not task_ids:
+            return {}
         query = sa.select(_A.thread_id, _A.task_id, _A.data).order_by(_A.id)
         rows = self._rows(query.where(self._in(_A.thread_id, threads), self._in(_A.task_id, task_ids)))
         return {(thread, task): attempt for thread, task, data in rows if (attempt := load(data, Attempt))}
 
     def decisions(self, thread: str, task_id: str | None = None) -> dict[str, tuple[Decision, ...]]:
         """By task, those of its last attempt that made any."""
-        rows = self._rows(_of_thread(thread, task_id, _A.decisions).where(_A.decisions.is_not(None)))
+        rows = self._decision_rows(thread, task_id)
         sources = self._sources(thread) if rows else {}
         return {task: found for task, text in dict(rows).items() if (found := load_decisions(text, sources))}
 
@@ -86,6 +94,12 @@ class TraceReader:
         attempts = sa.select(sa.func.count()).where(_A.thread_id == thread).scalar_subquery()
         changes = sa.select(THREADS.c.revision).where(THREADS.c.thread_id == thread).scalar_subquery()
         return tuple(map(tuple, self._rows(sa.select(attempts, changes))))
+
+    def _attempt_rows(self, thread: str, task_id: str | None) -> Sequence[Any]:
+        return self._rows(_of_thread(thread, task_id, _A.data, _A.decisions))
+
+    def _decision_rows(self, thread: str, task_id: str | None) -> Sequence[Any]:
+        return self._rows(_of_thread(thread, task_id, _A.decisions).where(_A.decisions.is_not(None)))
 
     def _texts(self, keys: Collection[str]) -> dict[str, Any]:
         rows = self._rows(sa.select(TEXTS.c.hash, TEXTS.c.data).where(self._in(TEXTS.c.hash, keys)))

@@ -54,7 +54,7 @@ class Rebuilder:
         self._timeline = recording.timeline
         self._served = recording.run.served
         self._root = root
-        self._rows = Rows(database, recording.run.thread)
+        self._rows = Rows(database, recording)
         self.reading = self._rows.together
         self._configured = lru_cache(_KEPT_CONFIGS)(self._read_configured)
         self._reviver = reviver

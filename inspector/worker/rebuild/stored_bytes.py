@@ -8,14 +8,14 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import msgspec
-import sqlalchemy as sa
 
+from ...model.recording import Recording
 from ...model.runs import Step
 from ...store import Database
 from ...store.checkpoints.decoding import DAMAGE, as_bytes, why_unreadable
 from ...store.checkpoints.rows import WriteRow
-from ...store.checkpoints.saver_queries import CHECKPOINTS, Saver
-from ...store.schema import Layout
+from ...store.checkpoints.saver_queries import Saver
+from ...store.stored_recording import StoredRecording
 
 _CACHED = 8
 _LANGGRAPHS_OWN = ("source", "step", "parents", "writes", "run_id", "thread_id")
@@ -39,31 +39,31 @@ class _UndecodedCheckpoint(msgspec.Struct):
 
 
 class Rows:
-    def __init__(self, database: Database, thread: str) -> None:
+    def __init__(self, database: Database, recording: Recording) -> None:
         self._database = database
-        self._thread = thread
-        self._held: tuple[sa.Connection, Layout] | None = None
+        self._thread = recording.run.thread
+        held = recording.held if isinstance(recording, StoredRecording) else None
+        self._at_hand: Saver | None = held.saver if held else None
         self.body = lru_cache(_CACHED)(self._read_body)
         self.written_on = lru_cache(_CACHED)(self._read_writes)
 
     @contextmanager
     def together(self) -> Iterator[None]:
         """Reads made inside share one transaction, which costs more to begin than they do."""
-        if self._held:
+        if self._at_hand:
             yield
             return
-        with self._database.reading() as self._held:
+        with self._database.reading() as opened:
+            self._at_hand = Saver(*opened)
             try:
                 yield
             finally:
-                self._held = None
+                self._at_hand = None
 
     def configured(self, step: Step) -> dict[str, Any]:
         """The scalars of the run's config, which LangGraph copies into the metadata of each checkpoint."""
-        c = CHECKPOINTS.c
         with self._saver() as saver:
-            here = (c.thread_id == self._thread, c.checkpoint_ns == step.namespace, saver.id == step.id)
-            stored = saver.connection.scalar(sa.select(c.metadata).where(*here))
+            stored = saver.metadata((self._thread, step.namespace, step.id))
         try:
             items = (stored if isinstance(stored, dict) else dict(json.loads(as_bytes(stored)))).items()
         except DAMAGE:
@@ -87,8 +87,8 @@ class Rows:
     @contextmanager
     def _saver(self) -> Iterator[Saver]:
         with self.together():
-            assert self._held
-            yield Saver(*self._held)
+            assert self._at_hand
+            yield self._at_hand
 
 
 def _sqlite_body(tag: str | None, data: Any) -> Body:

@@ -49,7 +49,7 @@ class Script:
         self._likeness = Likeness(self._recorded)
         self._steps = self._recorded.timeline.branch(branch.leaf)
         self._events = _events(self._steps)
-        self._rows = Rows(database, self._recorded.run.thread)
+        self._rows = Rows(database, self._recorded)
         self._process: tuple[int, float] | None = None  # that ran the part being repeated
 
     def next_event(self, own: Recording | None) -> Plan | Branching | None:

@@ -10,7 +10,7 @@ from ...model.protocol.control import Edit, Fork, ForkPreview, GraphInfo
 from ...model.protocol.evaluation import CheckReport
 from ...model.protocol.requests import Decisions
 from .interpreters import OURS, Interpreter
-from .worker_process import LOAD_TIMEOUT, Worker
+from .worker_process import LOAD_TIMEOUT, OnAdvance, Worker
 
 T = TypeVar("T")
 
@@ -59,10 +59,10 @@ class Evaluator:
     def preview(self, order: Fork) -> ForkPreview:
         return self._ask(requests.PreviewFork(order=order))
 
-    def check(self, threads: Sequence[str] | None = None) -> CheckReport:
+    def check(self, threads: Sequence[str] | None = None, on_advance: OnAdvance | None = None) -> CheckReport:
         """Today's routers on every stored decision of these threads. By default, of all."""
         names = None if threads is None else tuple(threads)
-        return self._ask_at_length(requests.CheckRoutes(target=self._target, db=self._db, threads=names))
+        return self._ask_at_length(requests.CheckRoutes(target=self._target, db=self._db, threads=names), on_advance)
 
     def close(self) -> None:
         with self._lock:
@@ -70,14 +70,16 @@ class Evaluator:
         if worker:
             worker.close()
 
-    def _ask_at_length(self, request: requests.Request[T]) -> T:
+    def _ask_at_length(self, request: requests.Request[T], on_advance: OnAdvance | None = None) -> T:
         """The work grows with the database, so only the import is timed."""
         self._ask(requests.Import(target=self._target))
-        return self._ask(request, None)
+        return self._ask(request, None, on_advance)
 
-    def _ask(self, request: requests.Request[T], timeout: float | None = LOAD_TIMEOUT) -> T:
+    def _ask(
+        self, request: requests.Request[T], timeout: float | None = LOAD_TIMEOUT, on_advance: OnAdvance | None = None
+    ) -> T:
         with self._lock:
             if self._worker is None or not self._worker.alive:
                 self._worker = Worker(self._folder, interpreter=self._interpreter)
             worker = self._worker
-        return worker.ask(request, timeout=timeout)
+        return worker.ask(request, timeout=timeout, on_advance=on_advance)

@@ -11,7 +11,7 @@ import threading
 from collections import deque
 from collections.abc import Callable
 from pathlib import Path
-from typing import IO, Any, Self, TypeVar, cast, get_args
+from typing import IO, Any, Self, TypeAlias, TypeVar, cast, get_args
 
 import msgspec
 import psutil
@@ -27,6 +27,8 @@ from ...privacy.environment_secrets import without_announcements
 from .interpreters import OURS, Interpreter, loan_variables
 
 T = TypeVar("T")
+OnAdvance: TypeAlias = Callable[[int], None]
+"""Told how many more threads a long request has got through."""
 
 LOAD_TIMEOUT = 120.0
 _GRACE = 3.0  # for a worker to end by itself
@@ -49,6 +51,7 @@ class Worker:
         self._is_python = False  # until the process has answered as a worker does
         self._on_output = on_output or pass_on
         self._on_report = on_report
+        self._on_advance: OnAdvance | None = None
         self._answers: queue.SimpleQueue[wire.Reply | wire.Refusal | None] = queue.SimpleQueue()
         self._output: deque[str] = deque(maxlen=_KEPT_OUTPUT)
         self._asking = threading.Lock()
@@ -80,10 +83,11 @@ class Worker:
     def alive(self) -> bool:
         return not self._ended.is_set()
 
-    def ask(self, request: Request[T], *, timeout: float | None = None) -> T:
+    def ask(self, request: Request[T], *, timeout: float | None = None, on_advance: OnAdvance | None = None) -> T:
         with contextlib.suppress(OSError):  # our own folder may have been deleted
             request = replace(request, folder=str(self._folder or Path.cwd()))
         with self._asking:
+            self._on_advance = on_advance
             self.send(request)
             try:
                 answer = self._answers.get(timeout=timeout)
@@ -137,6 +141,9 @@ class Worker:
                 if isinstance(message, wire.Report):
                     if self._on_report:
                         self._on_report(message)
+                elif isinstance(message, wire.Advance):
+                    if self._on_advance:
+                        self._on_advance(message.threads)
                 elif message is not None:
                     self._answers.put(message)
 
