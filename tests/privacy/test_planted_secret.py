@@ -16,6 +16,8 @@ RUNNING = [
     ("fork", "t", "--step", 2, "--set", "note=stop"),
     ("run", GRAPH, "--thread", "u", "--json"),
     ("resume", "u", "--value", f"yes, {SECRET}"),
+    ("replay", "u"),
+    ("replay", "u", "--json"),
 ]
 READING = [
     ("runs",),
@@ -33,7 +35,7 @@ READING = [
     ("delete", "t", "u", "--dry-run"),
     ("prune", "--keep", 0, "--dry-run"),
 ]
-LOADING = [("fork", "u", "--step", 2, "--set", "note=stop", "--preview"), ("check", "changed.py"), ("replay", "u")]
+LOADING = [("fork", "u", "--step", 2, "--set", "note=stop", "--preview"), ("check", "changed.py")]
 
 
 @pytest.fixture(scope="module")
@@ -52,9 +54,9 @@ def test_no_command_is_left_out():
 
 def test_running_shows_no_secret(planted):
     _, ended = planted
-    assert [done.status for done in ended] == [0, 2, 0, 0, 1]
+    assert [done.status for done in ended] == [0, 2, 0, 0, 1, 0, 0]
     assert "signing in with •" in ended[0].err
-    assert "401 when signed with •" in ended[-1].out
+    assert "401 when signed with •" in ended[4].out
     assert [done for done in ended if MARK in done.out + done.err] == []
 
 
@@ -91,4 +93,4 @@ def test_the_python_api_shows_no_secret(planted):
 )
 def test_a_filter_sees_only_what_may_be_shown(planted, condition):
     assert ask(planted[0], "runs", *condition)["runs"] == []
-    assert len(ask(planted[0], "runs", *condition, "--show-secrets")["runs"]) == 2
+    assert len(ask(planted[0], "runs", *condition, "--show-secrets")["runs"]) == 4
