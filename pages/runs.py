@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence
 import streamlit as st
 
 from inspector.export.csv_tables import to_csv
-from inspector.model.runs import Run
+from inspector.model.runs import RunSummary
 from inspector.present.html.runs_html import runs_html
 from inspector.present.labels import counted
 from inspector.present.run_rows import run_rows
@@ -68,7 +68,7 @@ def as_csv(key: str, wanted: Filters, passing: Sequence[str] | None) -> bytes:
     return to_csv(run_rows(wanted.runs(source) if passing is None else source.runs_of(passing)))
 
 
-def actions(key: str, ticked: Sequence[Run], first: Run) -> None:
+def actions(key: str, ticked: Sequence[RunSummary], first: RunSummary) -> None:
     refs = [RunRef(db=key, thread=run.thread) for run in ticked]
     if st.button("Compare", disabled=len(refs) != 2, help="Tick two runs"):
         compare_runs((refs[1], ""), (refs[0], ""))

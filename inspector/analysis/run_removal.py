@@ -2,11 +2,11 @@
 
 from typing import Literal, NamedTuple
 
-from ..model.runs import Run
+from ..model.runs import RunSummary
 
 
 class RemovalVerdict(NamedTuple):
-    run: Run
+    run: RunSummary
     spared: Literal["", "running", "not_ours", "named", "needs_attention"]  # why it stays, if it does
     with_checkpoints: bool  # they are our copy, and go with the trace
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence, Set
 from typing import Protocol
 
 from .decisions import Decision
-from .runs import Run, State, Step, Task, Write
+from .runs import RunSummary, State, Step, Task, Write
 from .timeline import Timeline
 from .topology import Topology
 from .trace import Attempt, Launch
@@ -15,7 +15,7 @@ class Recording(Protocol):
     """A thread at one moment. The timeline is loaded at once, and everything else on demand."""
 
     @property
-    def run(self) -> Run: ...
+    def run(self) -> RunSummary: ...
 
     @property
     def timeline(self) -> Timeline: ...

@@ -169,7 +169,7 @@ class Served(Record, frozen=True, kw_only=True):
         return (*SERVER_LOSSES, *(loss for loss, applies in own.items() if applies))
 
 
-class Run(Record, frozen=True, kw_only=True):
+class RunSummary(Record, frozen=True, kw_only=True):
     """One thread, as a row of a list."""
 
     thread: str
@@ -197,7 +197,7 @@ class Run(Record, frozen=True, kw_only=True):
         return f"{self.graph_file}:{self.graph}" if self.graph_file else self.graph
 
 
-def graph_labels(runs: Iterable[Run]) -> dict[str, str]:
+def graph_labels(runs: Iterable[RunSummary]) -> dict[str, str]:
     """By `graph_key`. A name that several graphs share gains as much of the path as tells them apart."""
     files: dict[str, dict[str, tuple[str, ...]]] = defaultdict(dict)
     for run in runs:

@@ -16,7 +16,7 @@ from ..model.decisions import Account, Cause, Decision, Explanation
 from ..model.derivations import Chain, Consequences, Link, Making
 from ..model.findings import Finding
 from ..model.protocol.control import ForkPreview
-from ..model.runs import Run, Step
+from ..model.runs import RunSummary, Step
 from ..model.timeline import Visit
 from ..model.trace import Failure
 from ..model.values import MISSING, Json, to_json
@@ -73,7 +73,7 @@ def preview_document(preview: ForkPreview) -> Document:
     }
 
 
-def runs_document(runs: Iterable[Run]) -> Document:
+def runs_document(runs: Iterable[RunSummary]) -> Document:
     return {"runs": [run_entry(run) for run in runs]}
 
 
@@ -187,7 +187,7 @@ def export_document(shown: MaskedThread, leaf: Step | None) -> Document:
 # Their parts
 
 
-def run_entry(run: Run) -> Document:
+def run_entry(run: RunSummary) -> Document:
     return {
         "thread": run.thread,
         "status": run.status,

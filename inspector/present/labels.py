@@ -11,7 +11,7 @@ from pathlib import PureWindowsPath
 from ..analysis.agents.langchain_agent import hook_of
 from ..model.messages import user_texts
 from ..model.previews import literal, shortened
-from ..model.runs import EDIT, HANDLER_PREFIX, SHARED_HANDLER, UNKNOWN, Run, Step, Task, is_error_handler
+from ..model.runs import EDIT, HANDLER_PREFIX, SHARED_HANDLER, UNKNOWN, RunSummary, Step, Task, is_error_handler
 from ..model.topology import END, START, Scope
 from ..model.trace import Failure
 from ..model.values import Value
@@ -73,24 +73,24 @@ def short_names(names: Iterable[str], width: int) -> dict[str, str]:
 
 
 def human_texts(given: Value) -> list[str]:
-    """What the user says in a graph's whole input, each on one line. Of a `Run`, ask `said`: its input is a preview."""
+    """What the user says in a graph's whole input, each on one line. Of a `RunSummary`, ask `said`: its input is a preview."""
     return [" ".join(text.split()) for text in user_texts(given)]
 
 
-def run_input_label(run: Run, width: int) -> str:
+def run_input_label(run: RunSummary, width: int) -> str:
     """As `input_label`."""
     return shortened(" ".join(run.said.split()), width) or ("" if run.input is None else literal(run.input, width))
 
 
-def status_label(run: Run) -> str:
+def status_label(run: RunSummary) -> str:
     return f"{run.status}?" if run.may_go_on else run.status
 
 
-def size_label(run: Run) -> str:
+def size_label(run: RunSummary) -> str:
     return counted(run.steps or 0, "step") if run.tasks is None else counted(run.tasks, "task")
 
 
-def steps_cell(run: Run) -> str:
+def steps_cell(run: RunSummary) -> str:
     """For a column that is headed "steps"."""
     return "" if run.steps is None else str(run.steps) if run.tasks is None else size_label(run)
 

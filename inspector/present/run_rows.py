@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Any
 
-from ..model.runs import Run, graph_labels
+from ..model.runs import RunSummary, graph_labels
 from .labels import path_label, run_input_label, status_label
 
 _SIGNS = {"failed": "✗", "interrupted": "?", "finished": "✓", "running": "▶"}
 
-SORT_KEYS: dict[str, Callable[[Run], Any]] = {
+SORT_KEYS: dict[str, Callable[[RunSummary], Any]] = {
     "status": lambda run: run.status,
     "run": lambda run: (run.name or run.thread).casefold(),
     "graph": lambda run: (run.graph.casefold(), run.graph_file),
@@ -20,7 +20,7 @@ SORT_KEYS: dict[str, Callable[[Run], Any]] = {
 """By column. Time has none, since a database orders its threads by time without loading them."""
 
 
-def run_rows(runs: Sequence[Run]) -> list[dict[str, Any]]:
+def run_rows(runs: Sequence[RunSummary]) -> list[dict[str, Any]]:
     graphs = graph_labels(runs)
     table = [
         {

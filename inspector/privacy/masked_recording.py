@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from ..model.decisions import Decision
 from ..model.recording import Recording
-from ..model.runs import Run, State, Step, Task, Write
+from ..model.runs import RunSummary, State, Step, Task, Write
 from ..model.timeline import Timeline
 from ..model.topology import Topology
 from ..model.trace import Attempt, Launch
@@ -31,7 +31,7 @@ class MaskedRecording:
         self._last_fields: dict[str, tuple[Value, Value]] = {}
 
     @cached_property
-    def run(self) -> Run:
+    def run(self) -> RunSummary:
         return self._masker().record(self._stored.run)
 
     @cached_property

@@ -28,7 +28,7 @@ from ..model.derivations import Chain, Consequences, Making
 from ..model.findings import Finding
 from ..model.paths import overlaps, parse_path
 from ..model.protocol.control import Progress
-from ..model.runs import Interrupt, Run, State, Step, Task
+from ..model.runs import Interrupt, RunSummary, State, Step, Task
 from ..model.timeline import Timeline, Visit
 from ..model.topology import START, Topology
 from ..model.trace import Call, Failure, Launch
@@ -87,7 +87,7 @@ class MaskedThread:
     # The thread as a whole
 
     @cached_property
-    def run(self) -> Run:
+    def run(self) -> RunSummary:
         return self.recording.run
 
     @property

@@ -22,7 +22,7 @@ from ..model.paths import StatePath, format_path, parse_path
 from ..model.previews import CUT, MASK, Cut, Previewed
 from ..model.protocol.control import ForkPreview, Progress
 from ..model.recording import Recording
-from ..model.runs import Run, Write
+from ..model.runs import RunSummary, Write
 from ..model.secret_names import is_password_name, is_secret_name, is_suspect_name, names_secret
 from ..model.topology import Field
 from ..model.trace import PACKED, Call, EnvironmentSecrets, Fingerprint, Launch
@@ -57,7 +57,7 @@ class Masker:
     """Masks secrets by name and shape, and the `redact` paths, in which `[*]` or `*` stands for any item or key.
 
     After `learn`, it also removes every copy of those values, wherever it was pasted. It always knows the secrets in
-    environment variables: this process's, its workers', and those of each run whose `Run` record it has seen.
+    environment variables: this process's, its workers', and those of each run whose `RunSummary` record it has seen.
     """
 
     def __init__(self, redact: Iterable[str] = ()) -> None:
@@ -224,7 +224,7 @@ class Masker:
     def _held(self, record: msgspec.Struct) -> dict[str, Value]:
         """The masked values of a record whose other fields say where in the state they are from."""
         match record:
-            case Run():
+            case RunSummary():
                 self._learn_environments(record.environments)
                 return {"environments": (), "path": record.path}  # its path is of nodes
             case Launch():

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from ..errors import DatabaseError, NotFoundError
 from ..model.previews import clean_text
 from ..model.recording import Recording
-from ..model.runs import Run
+from ..model.runs import RunSummary
 from .checkpoints.saver_queries import Saver
 from .connections import Connections
 from .held_rows import HeldRows, HeldSaver, HeldTrace, bytes_to_hold
@@ -84,7 +84,7 @@ class Database:
         until: float | None = None,
         attention_first: bool = False,
         look_inside: Callable[[Recording], None] | None = None,
-    ) -> list[Run]:
+    ) -> list[RunSummary]:
         """Newest first, or with failed, interrupted and paused runs ahead of the rest.
 
         `look_inside` is given each thread that the listing has loaded, which costs far less than opening it again.
@@ -95,7 +95,7 @@ class Database:
             names = self.newest_first()
         return self.runs_of(list(islice(names, offset, limit and offset + limit)), look_inside)
 
-    def runs_of(self, names: Sequence[str], look_inside: Callable[[Recording], None] | None = None) -> list[Run]:
+    def runs_of(self, names: Sequence[str], look_inside: Callable[[Recording], None] | None = None) -> list[RunSummary]:
         """In the order of `names`, without those that it does not hold."""
         names, runs = list(filter(self._can_hold, names)), []
         for start in range(0, len(names), _THREADS_AT_ONCE):

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from ..model.messages import user_texts
 from ..model.previews import preview
-from ..model.runs import EDIT, Run, Served, Step
+from ..model.runs import EDIT, RunSummary, Served, Step
 from ..model.timeline import Timeline
 from ..model.topology import START, Topology
 from ..model.trace import EnvironmentSecrets, Launch
@@ -30,7 +30,7 @@ INPUT_PREVIEW = 300
 
 @dataclass(frozen=True)
 class Thread:
-    run: Run
+    run: RunSummary
     timeline: Timeline
     launches: list[StoredLaunch]
     headers: list[Header]
@@ -100,7 +100,7 @@ def _with_possible_hops(steps: list[Step], served: Served | None) -> list[Step]:
     ]
 
 
-def _as_served(run: Run, served: Served) -> Run:
+def _as_served(run: RunSummary, served: Served) -> RunSummary:
     """The server knows of failures that no task raised, such as the recursion limit."""
     if served.failure and run.status != "failed":
         run = replace(run, status="failed", reason=served.failure)
@@ -120,7 +120,7 @@ def _inputs(saver: Saver, timelines: dict[str, Timeline]) -> dict[str, Given]:
 
 def _run(
     name: str, timeline: Timeline, builder: StepBuilder, stored: list[StoredLaunch], given: Given, annotation: RunNote
-) -> Run:
+) -> RunSummary:
     branch, launches = timeline.branch(), [item.launch for item in stored]
     newest = launches[-1] if launches else None
     completed = [step for step in branch if step.source != "pending"]
@@ -131,7 +131,7 @@ def _run(
     times += [launches[0].started, newest.ended or newest.started] if newest else []
     given = given_as(launches[0].input) if given.input is None and launches else given
     named = next((launch for launch in reversed(launches) if launch.graph), None)
-    return Run(
+    return RunSummary(
         thread=name,
         status=status,
         steps=sum(map(_counts, completed)),

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..analysis.run_query import Query
 from ..errors import InspectorError
-from ..model.runs import Run
+from ..model.runs import RunSummary
 from .run_source import RunSource
 
 _AT_ONCE = 50
@@ -22,7 +22,7 @@ class Search:
         source: RunSource,
         threads: Callable[[], Sequence[str]],
         query: Query | None,
-        sort_key: Callable[[Run], Any] | None = None,
+        sort_key: Callable[[RunSummary], Any] | None = None,
     ) -> None:
         self._source, self._list_threads, self._query, self._sort_key = source, threads, query, sort_key
         self._threads: Sequence[str] = ()

@@ -16,7 +16,7 @@ from ..locations import workspace_database
 from ..model.protocol.control import GraphInfo
 from ..model.protocol.evaluation import CheckReport
 from ..model.recording import Recording
-from ..model.runs import Run
+from ..model.runs import RunSummary
 from ..model.topology import Topology
 from ..privacy.masking import Masker, mask, masker_for
 from ..store import Database, Location, locate, open_database
@@ -100,19 +100,19 @@ class RunSource:
         since: float | None = None,
         until: float | None = None,
         attention_first: bool = False,
-    ) -> list[Run]:
+    ) -> list[RunSummary]:
         """As `Database.runs`."""
         listing = partial(self._database.runs, offset, limit, statuses=statuses, since=since, until=until)
         return self._masked(partial(listing, attention_first=attention_first))
 
-    def runs_of(self, names: Sequence[str]) -> list[Run]:
+    def runs_of(self, names: Sequence[str]) -> list[RunSummary]:
         """As `Database.runs_of`."""
         return self._masked(partial(self._database.runs_of, names))
 
-    def _masked(self, listing: Callable[..., list[Run]]) -> list[Run]:
+    def _masked(self, listing: Callable[..., list[RunSummary]]) -> list[RunSummary]:
         """An error, an input or a note may quote a secret that is elsewhere in its thread."""
         shared = masker_for(self.show_secrets)
-        masked: dict[str, Run] = {}
+        masked: dict[str, RunSummary] = {}
 
         def look_inside(recording: Recording) -> None:
             run = recording.run

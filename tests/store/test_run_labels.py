@@ -2,7 +2,7 @@
 
 import pytest
 
-from inspector.model.runs import Run, graph_labels
+from inspector.model.runs import RunSummary, graph_labels
 from inspector.present.labels import run_input_label
 from tests.store.helpers import chain, note, on
 
@@ -17,7 +17,7 @@ from tests.store.helpers import chain, note, on
     ],
 )
 def test_graphs_of_one_name_are_told_apart(graphs, labels):
-    runs = [Run(thread="t", status="finished", steps=1, graph=name, graph_file=file) for name, file in graphs]
+    runs = [RunSummary(thread="t", status="finished", steps=1, graph=name, graph_file=file) for name, file in graphs]
     assert list(graph_labels(runs).values()) == labels
 
 

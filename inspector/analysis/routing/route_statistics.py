@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from ...model.decisions import Decision
 from ...model.record import Record
 from ...model.recording import Recording
-from ...model.runs import Run, graph_labels
+from ...model.runs import RunSummary, graph_labels
 from ...model.timeline import Visit
 from ...model.topology import EdgeKind, Scope, Topology
 from ...model.values import Json
@@ -96,7 +96,7 @@ def survey(
 
 
 class _Tally:
-    def __init__(self, run: Run, topology: Topology) -> None:
+    def __init__(self, run: RunSummary, topology: Topology) -> None:
         self.run = run  # the first
         self._topology = topology
         self._threads: list[str] = []

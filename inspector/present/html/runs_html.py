@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from markupsafe import Markup
 
-from ...model.runs import Run
+from ...model.runs import RunSummary
 from ..labels import steps_cell
 from ..run_rows import run_rows
 from .environment import render
 
 
-def runs_html(runs: Sequence[Run], order: str | None = None) -> Markup:
+def runs_html(runs: Sequence[RunSummary], order: str | None = None) -> Markup:
     """With an `order`, such as "", "steps" or "-steps", runs can be ticked and each heading asks for its own."""
     rows = [row | {"steps": steps_cell(run)} for run, row in zip(runs, run_rows(runs), strict=True)]
     details = ("graph", "time", "steps", "input", "path")

@@ -6,7 +6,7 @@ from itertools import groupby
 from ...analysis.approvals import review_of
 from ...analysis.loop_folding import Loop
 from ...model.previews import CUT, literal
-from ...model.runs import Interrupt, Run, graph_labels
+from ...model.runs import Interrupt, RunSummary, graph_labels
 from ...model.topology import START
 from ...privacy.masked_thread import MaskedThread
 from ..decision_view import route_view
@@ -24,7 +24,7 @@ _DECISIONS_SHOWN = 8
 _PATH_ENDS = 12  # entries kept at each end of a long path
 
 
-def runs_lines(runs: Sequence[Run]) -> Iterator[Line]:
+def runs_lines(runs: Sequence[RunSummary]) -> Iterator[Line]:
     if not runs:
         yield ["No runs match."]
         return

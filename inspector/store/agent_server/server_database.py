@@ -14,7 +14,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ...model.recording import Recording
-from ...model.runs import SERVER_LOSSES, Run, Served
+from ...model.runs import SERVER_LOSSES, RunSummary, Served
 from ...model.timeline import Timeline
 from ...model.topology import Topology
 from ...model.trace import Status
@@ -74,7 +74,7 @@ class ServerDatabase(Database):
         until: float | None = None,
         attention_first: bool = False,
     ) -> list[str]:
-        runs: Iterable[Run] = self._listed(None, THREADS_PER_PAGE, statuses, since, until)
+        runs: Iterable[RunSummary] = self._listed(None, THREADS_PER_PAGE, statuses, since, until)
         if attention_first:
             runs = sorted(runs, key=lambda run: run.status not in NEEDS_ATTENTION)
         return [run.thread for run in runs]
@@ -100,14 +100,14 @@ class ServerDatabase(Database):
         until: float | None = None,
         attention_first: bool = False,
         look_inside: Callable[[Recording], None] | None = None,
-    ) -> list[Run]:
+    ) -> list[RunSummary]:
         """Without steps and paths, which only a thread's whole history tells. No thread is loaded to look inside."""
         end = None if limit is None else offset + limit
 
-        def listed(server_status: str | None) -> Iterator[Run]:
+        def listed(server_status: str | None) -> Iterator[RunSummary]:
             return self._listed(server_status, end or THREADS_PER_PAGE, statuses, since, until)
 
-        found: Iterable[Run] = listed(None)
+        found: Iterable[RunSummary] = listed(None)
         if attention_first:
             stuck = heapq.merge(listed("error"), listed("interrupted"), key=lambda run: -(run.updated or 0))
             found = chain(
@@ -116,12 +116,12 @@ class ServerDatabase(Database):
             )
         return self._with_inputs(list(islice(found, offset, end)))
 
-    def runs_of(self, names: Sequence[str], look_inside: Callable[[Recording], None] | None = None) -> list[Run]:
+    def runs_of(self, names: Sequence[str], look_inside: Callable[[Recording], None] | None = None) -> list[RunSummary]:
         with ThreadPoolExecutor(PARALLEL_REQUESTS) as pool:
             # As in a list, without the error: it may quote a secret that only the thread's history shows to be one.
             return self._with_inputs([_run(replace(it, error=None)) for it in pool.map(self._find, names) if it])
 
-    def _with_inputs(self, runs: list[Run]) -> list[Run]:
+    def _with_inputs(self, runs: list[RunSummary]) -> list[RunSummary]:
         with ThreadPoolExecutor(PARALLEL_REQUESTS) as pool:
             return [*pool.map(self._with_input, runs[:_INPUTS_LISTED]), *runs[_INPUTS_LISTED:]]
 
@@ -162,13 +162,13 @@ class ServerDatabase(Database):
 
     def _listed(
         self, server_status: str | None, page: int, statuses: Collection[str], since: float | None, until: float | None
-    ) -> Iterator[Run]:
+    ) -> Iterator[RunSummary]:
         runs = map(_run, self._client.threads(server_status, page))
         for run in takewhile(lambda run: since is None or (run.updated or 0) >= since, runs):
             if (until is None or (run.updated or 0) <= until) and (not statuses or run.status in statuses):
                 yield run
 
-    def _with_input(self, run: Run) -> Run:
+    def _with_input(self, run: RunSummary) -> RunSummary:
         if self._inputs.get(run.thread, Given()).input is None and run.started != run.updated:
             try:
                 self._inputs[run.thread] = given_as(self._client.first_input(run.thread))
@@ -234,10 +234,10 @@ class ServerDatabase(Database):
         return None
 
 
-def _run(thread: ServerThread) -> Run:
+def _run(thread: ServerThread) -> RunSummary:
     status, reason = _standing(thread)
     graph = thread.named("graph_id")
-    return Run(
+    return RunSummary(
         thread=thread.thread_id,
         status=status,
         steps=None,

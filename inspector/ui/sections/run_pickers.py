@@ -8,7 +8,7 @@ from datetime import datetime
 import streamlit as st
 
 from ...errors import NotFoundError
-from ...model.runs import EDIT, Run, Step, graph_labels
+from ...model.runs import EDIT, RunSummary, Step, graph_labels
 from ...model.timeline import Timeline
 from ...present.labels import brief_label, run_input_label
 from ...workspace.facade import RunRef
@@ -21,7 +21,7 @@ NO_GRAPH = "graph not recorded"
 _FIND = "\0find"  # no thread's id
 
 
-def recent_runs(db: str, current: Run | None = None) -> list[Run]:
+def recent_runs(db: str, current: RunSummary | None = None) -> list[RunSummary]:
     """The newest runs, and `current` however old. Kept between reruns, since a live run reruns the page often."""
     source = workspace().source(db)
     if source is None:
@@ -29,7 +29,7 @@ def recent_runs(db: str, current: Run | None = None) -> list[Run]:
     stamp = db, source.show_secrets, source.count(), current and (current.thread, current.status, current.name)
     if page_memory().get("recent runs", (None,))[0] != stamp:
         page_memory()["recent runs"] = stamp, source.runs(limit=RECENT)
-    runs: list[Run] = page_memory()["recent runs"][1]
+    runs: list[RunSummary] = page_memory()["recent runs"][1]
     return runs if current is None or any(run.thread == current.thread for run in runs) else [*runs, current]
 
 
@@ -51,7 +51,7 @@ def open_run() -> RunRef | None:
     return at.run
 
 
-def run_label(run: Run) -> str:
+def run_label(run: RunSummary) -> str:
     when = f"{datetime.fromtimestamp(run.updated):%b %d %H:%M}" if run.updated else ""
     given = run_input_label(run, 48) if run.input else ""
     parts = [run.name, given, run.thread, when] if run.said else [run.name or run.thread, when, given]

@@ -12,7 +12,7 @@ import streamlit as st
 from ...analysis.run_query import Query
 from ...analysis.state.conditions import Condition
 from ...errors import InputError
-from ...model.runs import Run
+from ...model.runs import RunSummary
 from ...model.trace import Status
 from ...present.labels import counted
 from ...present.run_rows import SORT_KEYS
@@ -46,7 +46,7 @@ class Filters:
         names = source.threads(attention_first=not self.order, **self._bounds())
         return names[::-1] if self.order == "time" else names
 
-    def runs(self, source: RunSource, offset: int = 0, limit: int | None = None) -> list[Run]:
+    def runs(self, source: RunSource, offset: int = 0, limit: int | None = None) -> list[RunSummary]:
         """Of `threads`, without listing them all where an Agent Server can be asked for just these."""
         if self.order == "time":
             return source.runs_of(self.threads(source)[offset:][:limit])

@@ -132,7 +132,7 @@ class RecordedReply:
             raise _error(failure.kind, failure.message, self.call.form.get("error") or {})
 
 
-class Silence:
+class Unanswered:
     """A call that the original gave up waiting for. It never answers, so that the same timeout ends it."""
 
     def __init__(self, seconds: float, give_up: Callable[[], NoReturn]) -> None:

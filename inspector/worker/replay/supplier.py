@@ -29,14 +29,14 @@ from ..record.attempt_draft import CURRENT, Draft, Halt
 from ..record.call_log import CALL_LOG
 from ..record.whole_values import as_stored
 from .connection_fence import blocked_here, fenced
-from .recorded_reply import RecordedReply, Silence
+from .recorded_reply import RecordedReply, Unanswered
 from .reply_pool import Recorded, ReplyPool
 from .task_pairs import TaskPairs
 
 NO_REPLY = Stop("no_reply", "Stopped before a call that the recording cannot answer.")
 
 _LANGCHAINS_ARGUMENTS = {"config", "run_manager", "callbacks"}
-_Reply = RecordedReply | Silence
+_Reply = RecordedReply | Unanswered
 _PATIENCE = 2.0  # seconds beyond the recorded wait, after which a timeout is taken to be gone
 _serving: list["Supplier"] = []
 
@@ -187,7 +187,7 @@ class Supplier:
             if self._is_fork or attempt.outcome not in ("finished", "failed"):
                 return replace(supply, gap="unended"), None
             waited = attempt.started + attempt.seconds - was.started
-            return supply, Silence(waited + _PATIENCE, lambda: self._give_up(draft, call_id, supply))
+            return supply, Unanswered(waited + _PATIENCE, lambda: self._give_up(draft, call_id, supply))
         if was.error and not self._pool.repeats_error(draft.task_id, self.pairs.of(draft.task_id)):
             return replace(supply, gap="unended"), None
         try:

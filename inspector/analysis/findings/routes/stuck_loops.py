@@ -26,7 +26,7 @@ _TURNS_OTHERWISE = 10  # a loop that was merely paused, or is still running, may
 _EMPTY: tuple[Value, ...] = ([], {}, "", 0, None)
 
 
-class Turn(NamedTuple):
+class LoopTurn(NamedTuple):
     visit: Visit
     decision: Decision
 
@@ -34,7 +34,7 @@ class Turn(NamedTuple):
 class Series(NamedTuple):
     """One router's decisions, with no new input, edit or human answer between them."""
 
-    turns: list[Turn]
+    turns: list[LoopTurn]
     visits: Sequence[Visit]  # of the whole branch
 
     @property
@@ -84,14 +84,14 @@ def _stuck_at_end(case: CheckInput, visits: Sequence[Visit]) -> Iterator[Fault]:
 
 
 def _series(case: CheckInput, visits: Sequence[Visit]) -> Iterator[Series]:
-    open_series: dict[tuple[str, str, str], list[Turn]] = defaultdict(list)
-    closed: list[list[Turn]] = []
+    open_series: dict[tuple[str, str, str], list[LoopTurn]] = defaultdict(list)
+    closed: list[list[LoopTurn]] = []
     for visit in visits:
         if _brings_news(visit):
             closed += open_series.values()
             open_series.clear()
         for decision in case.decisions_of(visit.task):
-            open_series[visit.step.namespace, decision.node, decision.router].append(Turn(visit, decision))
+            open_series[visit.step.namespace, decision.node, decision.router].append(LoopTurn(visit, decision))
     every = (*closed, *open_series.values())
     by_step = (list({turn.visit.step.id: turn for turn in turns}.values()) for turns in every)
     return (Series(turns, visits) for turns in by_step if len(turns) >= _TURNS_AT_LIMIT)
