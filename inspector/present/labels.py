@@ -73,7 +73,7 @@ def short_names(names: Iterable[str], width: int) -> dict[str, str]:
 
 
 def human_texts(given: Value) -> list[str]:
-    """What the user says in a graph's whole input, each on one line. Of a `RunSummary`, ask `said`: its input is a preview."""
+    """What the user says in a graph's whole input, each on one line. A summary has only a preview, and `said`."""
     return [" ".join(text.split()) for text in user_texts(given)]
 
 

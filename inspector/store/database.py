@@ -95,6 +95,12 @@ class Database:
             names = self.newest_first()
         return self.runs_of(list(islice(names, offset, limit and offset + limit)), look_inside)
 
+    def newest_but(
+        self, thread: str, limit: int, look_inside: Callable[[Recording], None] | None = None
+    ) -> list[RunSummary]:
+        """As `runs`, without a thread that the caller has loaded already."""
+        return self.runs_of([name for name in islice(self.newest_first(), limit) if name != thread], look_inside)
+
     def runs_of(self, names: Sequence[str], look_inside: Callable[[Recording], None] | None = None) -> list[RunSummary]:
         """In the order of `names`, without those that it does not hold."""
         names, runs = list(filter(self._can_hold, names)), []

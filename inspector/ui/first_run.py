@@ -5,7 +5,7 @@ import threading
 import streamlit as st
 
 from ..model.protocol.control import Pace
-from ..workspace.facade import RunRef
+from ..workspace.facade import RunRef, Workspace
 from .dialogs.new_run_dialog import new_run_dialog
 from .server.settings import settings
 from .session import Cursor, workspace
@@ -13,6 +13,12 @@ from .session import Cursor, workspace
 FIRST_SAMPLE = "rag_qa"
 
 _first_run = threading.Lock()  # two tabs that open at once share one first run
+
+
+def newest_run(space: Workspace) -> RunRef | None:
+    source = space.source(space.first_db)
+    thread = next(source.newest_first(), None) if source else None
+    return None if thread is None else RunRef(db=space.first_db, thread=thread)
 
 
 def choose_run(cursor: Cursor) -> None:
@@ -24,9 +30,8 @@ def choose_run(cursor: Cursor) -> None:
             new_run_dialog(settings.target)
         return
     with _first_run:
-        source = space.source(space.first_db)
-        if newest := source.runs(limit=1) if source else []:
-            cursor.open(RunRef(db=space.first_db, thread=newest[0].thread))
+        if newest := newest_run(space):
+            cursor.open(newest)
         elif not space.first_db and not space.read_only:
             with st.spinner("Running a sample graph…"):
                 run = space.start(space.graphs(FIRST_SAMPLE)[0], None, Pace())

@@ -105,6 +105,10 @@ class RunSource:
         listing = partial(self._database.runs, offset, limit, statuses=statuses, since=since, until=until)
         return self._masked(partial(listing, attention_first=attention_first))
 
+    def newest_but(self, thread: str, limit: int) -> list[RunSummary]:
+        """As `Database.newest_but`."""
+        return self._masked(partial(self._database.newest_but, thread, limit))
+
     def runs_of(self, names: Sequence[str]) -> list[RunSummary]:
         """As `Database.runs_of`."""
         return self._masked(partial(self._database.runs_of, names))

@@ -53,6 +53,12 @@ def render(template: str, /, **context: Any) -> Markup:
     return Markup(_templates.get_template(f"{template}.html").render(context))
 
 
+def compile_templates() -> None:
+    """Otherwise each is compiled when it is first rendered."""
+    for name in _templates.list_templates():
+        _templates.get_template(name)
+
+
 def render_file(template: Path, /, **context: Any) -> str:
     """For a template kept in another folder. It has the same filters, and can import parts.html."""
     return _templates.from_string(template.read_text(encoding="utf-8")).render(context)

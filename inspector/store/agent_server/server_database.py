@@ -80,7 +80,7 @@ class ServerDatabase(Database):
         return [run.thread for run in runs]
 
     def newest_first(self) -> Iterator[str]:
-        return iter(self.threads())
+        return (run.thread for run in self._listed(None, THREADS_PER_PAGE, (), None, None))
 
     def stamps(self) -> dict[str, Hashable]:
         return {it.thread_id: (it.status, it.updated_at) for it in self._client.threads(None, THREADS_PER_PAGE)}
@@ -115,6 +115,11 @@ class ServerDatabase(Database):
                 (run for run in found if run.status not in NEEDS_ATTENTION),
             )
         return self._with_inputs(list(islice(found, offset, end)))
+
+    def newest_but(
+        self, thread: str, limit: int, look_inside: Callable[[Recording], None] | None = None
+    ) -> list[RunSummary]:
+        return [run for run in self.runs(limit=limit) if run.thread != thread]
 
     def runs_of(self, names: Sequence[str], look_inside: Callable[[Recording], None] | None = None) -> list[RunSummary]:
         with ThreadPoolExecutor(PARALLEL_REQUESTS) as pool:

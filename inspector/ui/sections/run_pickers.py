@@ -28,9 +28,10 @@ def recent_runs(db: str, current: RunSummary | None = None) -> list[RunSummary]:
         return []
     stamp = db, source.show_secrets, source.count(), current and (current.thread, current.status, current.name)
     if page_memory().get("recent runs", (None,))[0] != stamp:
-        page_memory()["recent runs"] = stamp, source.runs(limit=RECENT)
+        listed = [*source.newest_but(current.thread, RECENT), current] if current else source.runs(limit=RECENT)
+        page_memory()["recent runs"] = stamp, sorted(listed, key=lambda run: -(run.updated or 0))
     runs: list[RunSummary] = page_memory()["recent runs"][1]
-    return runs if current is None or any(run.thread == current.thread for run in runs) else [*runs, current]
+    return runs
 
 
 def is_there(run: RunRef) -> bool:

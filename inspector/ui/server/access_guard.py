@@ -46,6 +46,9 @@ class AccessGuard:
             await answer(scope, receive, send)
             return
 
+        if self.settings.is_local:  # compressing Streamlit's scripts takes far longer than sending them
+            del MutableHeaders(scope=scope)["accept-encoding"]
+
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)

@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+import threading
 import webbrowser
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -9,6 +10,9 @@ from urllib.parse import quote
 
 import streamlit as st
 
+from ...debug_log import carrying_on
+from ...present.html.environment import compile_templates
+from ..first_run import newest_run
 from ..session import shared_workspace
 from .settings import LOOPBACK, settings
 
@@ -17,12 +21,21 @@ _EVERY_INTERFACE = ("0.0.0.0", "::")
 
 @asynccontextmanager
 async def lifespan(_: object) -> AsyncIterator[None]:
+    threading.Thread(target=_warm_up, daemon=True).start()
     announcing = asyncio.create_task(_announce())
     try:
         yield
     finally:
         announcing.cancel()
         shared_workspace().close()
+
+
+def _warm_up() -> None:
+    """Gets the first page's run ready while the browser is still loading Streamlit's scripts."""
+    with carrying_on("opening the newest run ahead of the page"):  # the page meets the same fault, and reports it
+        compile_templates()
+        if run := newest_run(shared_workspace()):
+            shared_workspace().thread(run).topology()
 
 
 async def _announce() -> None:
