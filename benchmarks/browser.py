@@ -144,9 +144,11 @@ def stepping(browser: Browser, folder: Path) -> bool:
             page.wait_for_selector(".board[data-shown='0']")
             jumping = press(page, OURS, JUMPS)
         frames = max(onward[1], jumping[1])
-        cells = " | ".join(f"{median:.0f} ms, {median / floor:.1f}×" for median in (onward[0], jumping[0], chain))
-        print(f"| {name} | {cells} | {frames} |", flush=True)
-        holds &= onward[0] <= 2 * floor and frames <= 2
+        cells = [f"{median:.0f} ms, {median / floor:.1f}×" for median in (onward[0], jumping[0], chain)]
+        targets = {0: onward[0] <= 2 * floor, 1: jumping[0] <= 2 * floor}
+        cells = [cell + ("" if targets.get(at, True) else " (missed)") for at, cell in enumerate(cells)]
+        print(f"| {name} | {' | '.join(cells)} | {frames} |", flush=True)
+        holds &= all(targets.values()) and frames <= 2
     return holds
 
 
@@ -172,10 +174,15 @@ def beside_rival(browser: Browser, folder: Path, rival: Path | None) -> bool:
         our_first, our_open = seconds_to_open(page, server.url(), ".board .canvas svg", ".board .change")
         our_step, _ = press(page, OURS, ["ArrowLeft"] * PRESSES)
     print("| 1,000 stock messages | langgraph-replay | Ours | Times faster | Target |\n|---|---|---|---|---|")
-    print(f"| The first opening | {their_first:.2f} s | {our_first:.2f} s | {their_first / our_first:.1f} | |")
-    print(f"| Opening again | {their_open:.2f} s | {our_open:.2f} s | {their_open / our_open:.1f} | 2 |")
-    print(f"| One step | {their_step:.0f} ms | {our_step:.0f} ms | {their_step / our_step:.1f} | 15 |")
-    return their_open >= 2 * our_open and their_step >= 15 * our_step
+    rows = [
+        ("The first opening", their_first * 1000, our_first * 1000, 2),
+        ("Opening again", their_open * 1000, our_open * 1000, 2),
+        ("One step", their_step, our_step, 15),
+    ]
+    for work, other, ours, target in rows:
+        verdict = "" if other >= target * ours else " (missed)"
+        print(f"| {work} | {other:,.0f} ms | {ours:,.0f} ms | {other / ours:.1f} | {target}{verdict} |")
+    return all(other >= target * ours for _, other, ours, target in rows)
 
 
 def seconds_to_open(page: Page, url: str, *selectors: str) -> tuple[float, float]:
