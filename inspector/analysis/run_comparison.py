@@ -126,6 +126,9 @@ class _Branch:
     def seen(self, visit: Visit, decision: Decision) -> dict[str, Value]:
         return self._side.decisions.seen(visit.step, visit.task, decision)
 
+    def defaults(self, visit: Visit) -> dict[str, Value]:
+        return dict(self._side.recording.defaults(visit.step))
+
     def waypoint(self, visit: Visit, decision: Decision, path: str) -> Waypoint:
         """One conversation may be longer than the other, so the decision's own index in a list is the one to use."""
         own = [cause.path for cause in decision.explanation.driven_by]
@@ -190,7 +193,9 @@ def _divergence(ours: _Branch, theirs: _Branch, rows: Sequence[Row], mask: Mask)
         ):
             if (sorted(our.targets), our.fault) != (sorted(their.targets), their.fault):
                 our_state, their_state = ours.seen(our_visit, our), theirs.seen(their_visit, their)
-                values = _contrasts(our, their, our_state, their_state)
+                values = _contrasts(
+                    our, their, ours.defaults(our_visit) | our_state, theirs.defaults(their_visit) | their_state
+                )
                 starts = [
                     (ours.waypoint(our_visit, our, one.path), theirs.waypoint(their_visit, their, one.path))
                     for one in values[:_FOLLOWED]

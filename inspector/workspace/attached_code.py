@@ -134,7 +134,9 @@ def misfit(graph: GraphInfo, fit: Fit) -> str:
     """A warning, or nothing."""
     verb = "may not be the code of" if fit.kind != "other" else "does not fit"
     is_doubted = fit.kind != "own"  # its own code may have been edited, and so lack a node
-    return f"The graph {graph.name} {verb} this run. {fit.difference}" if is_doubted else ""
+    file = Path(*Path(graph.target.rpartition(":")[0]).parts[-2:])  # many a graph is called graph, in graph.py
+    named = f"{graph.name} of {file}" if file.suffix == ".py" else graph.name
+    return f"The graph {named} {verb} this run. {fit.difference}" if is_doubted else ""
 
 
 def _unwatched(recording: Recording) -> dict[Hashable, str]:

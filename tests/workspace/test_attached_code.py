@@ -122,7 +122,8 @@ def test_it_is_not_used_on_a_thread_of_another_graph(theirs, start):
     space, ref = start()
     attach(space, ref("one"))
     assert space.explain(ref("other")) == (
-        "The graph graph does not fit this run. The run has the node count and the field n, which this graph lacks."
+        f"The graph graph of {Path.cwd().name}/graph.py does not fit this run. "
+        "The run has the node count and the field n, which this graph lacks."
     )
     assert space.code_for(ref("other")) == ""
     assert "may not be the code of this run. The run has the node archive" in space.explain(ref("similar"))
@@ -158,3 +159,20 @@ def test_an_old_thread_that_it_shows_to_be_paused_can_go_on(start, tmp_path):
     own = space.go_on(paused, space.thread(paused).branch_end().id)
     space.steer(own, "wait")
     assert (space.thread(own).run.status, space.thread(own).state().values) == ("finished", {"score": 100})
+
+
+def test_a_default_that_only_one_router_read_is_no_difference(theirs, start, monkeypatch):
+    Path("rounds.py").write_text(
+        DEFAULTS.replace("lambda state: state.rounds >=", "lambda state: state.rounds < 0 or state.rounds >=").replace(
+            "= 1", "= 2"
+        )
+    )
+    graph = theirs.compile(imported(Path("rounds.py").resolve(), monkeypatch).builder)
+    graph.invoke({}, on("usual"))
+    graph.invoke({"rounds": -5}, on("negative"))
+    space, ref = start()
+    space.offer(space.first_db, space.graphs("rounds.py"))
+    for name in ("usual", "negative"):
+        space.explain(ref(name))
+    values = space.thread(ref("usual")).comparison(None, space.thread(ref("negative")), None).divergence.values
+    assert [(it.path, it.right, it.differs) for it in values] == [("rounds", -4, True), ("max_rounds", 2, False)]

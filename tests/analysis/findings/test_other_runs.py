@@ -14,6 +14,7 @@ from tests.analysis.findings.catalogue import RAISED, found, looping, until
 from tests.analysis.findings.conversation_cases import HELLO, Scripted, calling, tide
 from tests.analysis.findings.interrupt_cases import asking, nested
 from tests.analysis.helpers import build, count, nothing
+from tests.store.helpers import counter, on
 
 CONFIG = {"configurable": {"thread_id": "t"}, "recursion_limit": 40}
 AWAITED = ("abandoned-interrupt", "default-ignored", "history-replaced", "lost-in-subgraph", "stale-value")
@@ -114,3 +115,15 @@ def test_a_failure_leads_and_comes_back_when_its_cause_is_silenced(run):
     stuck = run.recorded(looping(nothing, until(lambda state: False)), raises=GraphRecursionError)
     assert "run-failed" not in [finding.code for finding in diagnose(stuck)]
     assert diagnose(stuck, silenced=[Silence("stuck-loop")])[0].code == "run-failed"
+
+
+def test_a_stock_run_that_stops_in_a_loop_gets_no_all_clear(run):
+    graph = run.stock_graph(counter(100))
+    for thread, limit in (("t", 8), ("early", 3)):
+        with pytest.raises(GraphRecursionError):
+            graph.invoke({"n": 0}, on(thread) | {"recursion_limit": limit})
+    graph.invoke({"n": 90}, on("finished") | {"recursion_limit": 40})
+    (finding,) = found(run.open("t"), "stuck-loop")
+    assert finding.severity == "note"
+    assert "after 8 turns. Its last turn brought n to 8. Its checkpoints do not say whether" in finding.message
+    assert [found(run.open(thread), "stuck-loop") for thread in ("early", "finished")] == [[], []]

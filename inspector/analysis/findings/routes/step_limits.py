@@ -16,6 +16,7 @@ from ...routing.clauses import name_of, paths_of, state_first
 from ...state.message_lists import message_paths, messages_at
 from ..check_input import At, CheckInput, Fault, is_library_router, listed, place_of_decision, quoted, router_of
 
+_LAPS_UNEXPLAINED = 4  # with fewer, a stock thread that stops in a loop is more likely at a breakpoint
 _RAISE = "If it only needs more turns, raise recursion_limit or --max-steps."
 _AGENT_FIX = (
     "See in Conversation why the results do not let the model answer. Cap it with ModelCallLimitMiddleware, or raise "
@@ -45,6 +46,28 @@ def still_looping(case: CheckInput, visits: Sequence[Visit], severity: Severity)
         if lap := _last_lap(own):
             yield _fault(case, own, lap, severity)
             return
+
+
+def left_in_loop(case: CheckInput, visits: Sequence[Visit]) -> Iterator[Fault]:
+    """A stock thread that stops in a loop. At the recursion limit, LangGraph stores nothing to say that it did."""
+    own = [visit for visit in visits if not visit.depth]
+    own = own[max((at for at, visit in enumerate(own) if visit.task.node == START), default=0) :]
+    if not (lap := _last_lap(own)) or own[-1].task.status != "waiting" or case.recording.launch_of(own[-1].step):
+        return
+    laps = len({v.step.id for v in own if v.task.node == lap[0].task.node and v.step.source != "pending"})
+    if laps >= _LAPS_UNEXPLAINED and not any(visit.task.interrupts for visit in own):
+        before, after = case.recording.state_before(lap[0].step).values, case.recording.state(lap[-1].step).values
+        moved = [name for name, value in after.items() if type(value) in (int, float) and before.get(name) != value]
+        seen = [f"{name} to {quoted(after[name], name)}" for name in moved[:3]]
+        yield Fault(
+            severity="note",
+            message=f"The run stops in the loop through {listed(visit.task.node for visit in lap)}, after {laps} turns."
+            + (f" Its last turn brought {listed(seen)}." if moved else "")
+            + " Its checkpoints do not say whether it hit the recursion limit, is paused or is still going.",
+            fix="If it raised GraphRecursionError, attach its code to see the test that kept it going.",
+            at=At(lap[-1].step, lap[-1].task),
+            node=None,
+        )
 
 
 def out_of_steps(case: CheckInput) -> Iterator[Fault]:

@@ -19,7 +19,7 @@ from ...routing.clauses import paths_of, state_first
 from ...state.identity import identical
 from ...state.state_diff import diff_step
 from ..check_input import At, CheckInput, Fault, listed, place_of_decision, quoted, reducer_of, router_of
-from .step_limits import can_leave, limit_hit, out_of_steps, still_looping
+from .step_limits import can_leave, left_in_loop, limit_hit, out_of_steps, still_looping
 
 _TURNS_AT_LIMIT = 3
 _TURNS_OTHERWISE = 10  # a loop that was merely paused, or is still running, may be polling
@@ -80,6 +80,8 @@ def _stuck_at_end(case: CheckInput, visits: Sequence[Visit]) -> Iterator[Fault]:
         faults += _without_known_exit(case, visits, bool(limit))
     if limit and not faults:
         faults += still_looping(case, visits, limit)
+    elif unfinished and not faults and visits is case.branches[0]:
+        faults += left_in_loop(case, visits)
     yield from (replace(fault, severity="error") if limit == "error" else fault for fault in faults)
 
 
