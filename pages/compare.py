@@ -32,7 +32,7 @@ def both_paths(left: Outline, right: Outline, parting: Visit | None) -> None:
     marks = dict.fromkeys(ours, "left") | dict.fromkeys(theirs, "right")
     marks |= dict.fromkeys(ours & theirs, "visited taken")
     focus = drawing.node_ids.get((parting.step.scope, parting.task.node)) if parting else None
-    picture(drawing, "paths", marks=marks, legend=LEGEND, height=570, focus=focus)
+    picture(drawing, "paths", marks=marks, legend=LEGEND, height=570, grows=True, focus=focus)
 
 
 def comparison(branches: list[Branch], left: Outline, right: Outline) -> None:

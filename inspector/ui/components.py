@@ -62,11 +62,15 @@ def picture(
     badges: Mapping[str, int] | None = None,
     legend: Sequence[tuple[str, str]] = (),
     height: int = 480,
+    grows: bool = False,
     focus: str | None = None,
 ) -> str | None:
-    """Shows the graph with `marks` on its parts, and `focus` in sight. Returns the part that was just clicked."""
+    """Shows the graph with `marks` on its parts, and `focus` in sight. Returns the part that was just clicked.
+
+    With `grows`, a long graph lengthens the page instead of being cut off.
+    """
     focus = focus or next((part for part, mark in marks.items() if mark == "current"), None)
-    graph = {"key": drawing.key, "svg": drawing.svg()}
+    graph = {"key": drawing.key, "svg": drawing.svg(), "grows": grows}
     data = {**graph, "classes": marks, "badges": badges or {}, "legend": legend, "height": height, "focus": focus}
     mount = component("picture", asset("canvas.html"), scripts=("canvas",), styles=("canvas",))
     picked: str | None = mount(data=data, key=key, on_pick_change=lambda: None).pick

@@ -34,7 +34,8 @@ def routes_across_runs(run: RunRef) -> None:
     graph, details = st.columns([2, 3], gap="medium")
     with graph:
         legend = [("taken", "taken, with how often"), ("idle", "never taken")]
-        if (picked := picture(drawing, "routes", marks=marks, badges=taken, legend=legend, height=550)) in uses:
+        picked = picture(drawing, "routes", marks=marks, badges=taken, legend=legend, height=550, grows=True)
+        if picked in uses:
             st.session_state["routes.edge"] = drawing.key, picked
     with details:
         st.markdown(f"**{counted(len(routes.threads), 'run')}** :gray[Click an edge, point or bar for its runs.]")

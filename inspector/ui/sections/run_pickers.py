@@ -77,6 +77,7 @@ def pick(label: str, options: dict[str, str], current: str, key: str, width: int
         format_func=lambda option: labels.get(option, option),
         key=f"{key}.{st.session_state[key][1]}",
         label_visibility="collapsed",
+        filter_mode=None if _FIND in options else "fuzzy",  # typing would deny that an older run exists
         width=width or "stretch",
     )
     return chosen
