@@ -51,7 +51,7 @@ def builds_plain_value(function: Any) -> bool:
     """Whether this is a class whose instances are nothing but their arguments."""
     if not inert.is_a(function, type):
         return False
-    marks = ("__dataclass_fields__", "__pydantic_fields__", "__required_keys__")
+    marks = ("__dataclass_fields__", "__pydantic_decorators__", "__required_keys__")
     return issubclass(function, enum.Enum | BaseException | tuple) or any(
         inert.class_attribute(function, mark) is not MISSING for mark in marks
     )
@@ -105,10 +105,10 @@ def _defaults(kind: Any) -> dict[str, Any]:
     """The defaults of a class's fields, unless code of its own may replace them."""
     if dataclasses.is_dataclass(kind):
         return {field.name: field.default for field in dataclasses.fields(kind)}
-    if not hasattr(kind, "__pydantic_fields__"):
+    if not hasattr(kind, "__pydantic_decorators__"):
         return {}
     runs_code = kind.__pydantic_decorators__.model_validators or kind.__pydantic_post_init__
-    return {} if runs_code else {name: field.default for name, field in kind.__pydantic_fields__.items()}
+    return {} if runs_code else {name: field.default for name, field in kind.model_fields.items()}
 
 
 @SUMMARIES.of(".get")

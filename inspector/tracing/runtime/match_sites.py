@@ -195,7 +195,7 @@ class _PatternMatcher:
         kind = self._constant(pattern.cls)
         known = inert.is_a(kind, type) and seen[1] is not inert.UNSEEN
         fits = (kind in type(seen[1]).__mro__ or (None if type(kind) is not type else False)) if known else None
-        if known and fits is None and hasattr(kind, "__pydantic_fields__"):
+        if known and fits is None and hasattr(kind, "__pydantic_decorators__"):
             fits = False
         if not (fits and seen[0].holds_state and (pattern.patterns or pattern.kwd_patterns)):
             yield self._shape(pattern, seen, source, fits)
