@@ -18,7 +18,7 @@ class Query(Record, frozen=True, kw_only=True):
 
     node: str | None = None
     edge: tuple[str, str] | None = None  # source and target
-    text: str | None = None  # in the thread's id, name or note, an error or a state value, in any case
+    text: str | None = None  # in the thread's id, name or note, an error, a question or a state value, in any case
     condition: Condition | str | None = None
 
 
@@ -75,6 +75,9 @@ def _mentions(recording: Recording, text: str) -> bool:
     timeline, run = recording.timeline, recording.run
     errors = (task.error for step in timeline.steps for task in step.tasks)
     if any(text in found.casefold() for found in (run.thread, run.name, run.note, run.reason, *errors)):
+        return True
+    questions = (asked.value for step in timeline.steps for task in step.tasks for asked in task.interrupts)
+    if any(text in found.casefold() for found in _texts(questions)):
         return True
     whole = (*timeline.leaves, *(step for step in timeline.steps if is_edit(step) or not step.tasks))
     if any(text in found.casefold() for step in whole for found in _texts(recording.state(step).values.values())):

@@ -86,6 +86,10 @@ def check_view(report: CheckReport) -> CheckView:
     notes = [f"Not judged, {counted(count, 'time')} at {node}: {reason}" for (node, reason), count in reasons.items()]
     if report.skipped_threads:
         notes.append(f"Skipped {counted(len(report.skipped_threads), 'run')} of other graphs.")
+    if any(one.was.evidence == "edge_only" for one in report.changed):
+        notes.append(
+            "A stock thread names no graph, so each whose nodes and fields this graph has counts as a run of it."
+        )
     return CheckView(
         heading=f"{counted(len(report.changed), 'decision')} would change, {report.same:,} would not, "
         f"and {len(report.unjudged):,} could not be judged.",

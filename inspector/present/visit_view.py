@@ -10,7 +10,7 @@ from ..model.decisions import Decision
 from ..model.record import Record
 from ..model.runs import EDIT, Step, Task
 from ..model.timeline import Visit
-from ..model.topology import Topology
+from ..model.topology import START, Topology
 from ..model.trace import Failure
 from ..model.values import Value
 from ..privacy.masked_thread import MaskedThread
@@ -108,6 +108,8 @@ def visit_view(
         notes = [f"An edit set {', '.join(task.wrote)}." if task.wrote else "The state was left as it was."]
     else:
         heading = f"{view.name} → {targets_label([edge.target for edge in taken])}" if taken else view.name
+        if taken and not (shown.is_explained or in_list or task.node == START):
+            notes.append("Whether a router chose this is not stored. The graph's code can tell, once it is attached.")
     notes += [*timing_notes(calls), *_handled(shown, task), *(() if in_list else _subgraph_notes(shown, step))]
     reads = attempts[-1].reads if attempts and task.node != EDIT and not in_list else None
     return VisitView(

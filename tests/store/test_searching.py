@@ -3,6 +3,7 @@
 import threading
 
 import pytest
+from langgraph.types import interrupt
 
 from inspector.analysis.run_query import Query
 from inspector.present.run_rows import SORT_KEYS
@@ -26,6 +27,12 @@ class Watched(RunSource):
 def ended(search, **options):
     assert search.is_over(wait=60)
     return search.found(**options)
+
+
+def test_a_question_is_found_by_its_text(place):
+    place.compile(chain(ask=lambda state: {"box": interrupt({"question": "Which colour?"})})).invoke({}, on("asks"))
+    source = RunSource(place.database, show_secrets=False)
+    assert [source.matches("asks", Query(text=text)) for text in ("COLOUR", "size")] == [True, False]
 
 
 def test_only_what_has_changed_is_searched_again(place):

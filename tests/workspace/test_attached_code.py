@@ -9,6 +9,7 @@ import pytest
 from inspector.analysis.run_query import Query
 from inspector.analysis.state.conditions import Condition
 from inspector.model.protocol.control import Breakpoint, Pace
+from inspector.present.result_views import check_view
 from inspector.workspace.condition_check import check_condition
 from inspector.workspace.facade import RunRef, Workspace
 from tests.store.checkpoints.kept import breakpoints
@@ -176,3 +177,12 @@ def test_a_default_that_only_one_router_read_is_no_difference(theirs, start, mon
         space.explain(ref(name))
     values = space.thread(ref("usual")).comparison(None, space.thread(ref("negative")), None).divergence.values
     assert [(it.path, it.right, it.differs) for it in values] == [("rounds", -4, True), ("max_rounds", 2, False)]
+
+
+def test_check_says_that_a_changed_stock_thread_was_only_taken_for_the_graphs(theirs, start, monkeypatch):
+    Path("rounds.py").write_text(DEFAULTS)
+    Path("longer.py").write_text(DEFAULTS.replace("= 1", "= 2"))
+    theirs.compile(imported(Path("rounds.py").resolve(), monkeypatch).builder).invoke({}, on("rounds"))
+    space, _ = start()
+    same, changed = (check_view(space.check(space.first_db, *space.graphs(it))) for it in ("rounds.py", "longer.py"))
+    assert [any("names no graph" in note for note in view.notes) for view in (same, changed)] == [False, True]

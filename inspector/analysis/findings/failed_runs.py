@@ -27,6 +27,7 @@ def run_failed(case: CheckInput, found: Iterable[Finding]) -> Iterator[Fault]:
     visit = max(failed, key=lambda visit: visit.depth, default=visits[-1])
     error = next((attempt.error for attempt in reversed(case.attempts(visit.task)) if attempt.error), None)
     reason = " ".join(mask(f"{error.kind}: {error.message}" if error else run.reason or visit.task.error).split())
+    reason = reason.removeprefix(f"{visit.task.node}: ") if failed else reason
     yield Fault(
         severity="error",
         message=f"The run failed{f' in {named(visit.task.node)}' if failed else ''}: "

@@ -25,7 +25,7 @@ def parting_view(parting: Parting) -> PartingView:
         after = " None of its recorded origins differs."
     else:
         after = " It could not be followed further."
-    where = " on one side, and to ".join(places) + " on the other" * (len(places) > 1)
+    where = "two places. On one side: {}. On the other: {}".format(*places) if len(places) > 1 else next(iter(places))
     if left_out := len(way[_PAIRS_SHOWN:-_PAIRS_SHOWN]):
         del way[_PAIRS_SHOWN:-_PAIRS_SHOWN]
         after += f" {counted(left_out, 'link')} on the way {'is' if left_out == 1 else 'are'} left out."

@@ -34,6 +34,8 @@ function marksAt({ visits, edges, exits }, index) {
   };
   for (let at = 0; at <= index; at++) {
     const visit = visits[at];
+    // A new turn leaves behind whatever was still waiting.
+    if (visit.turn) for (const [id, mark] of classes) if (["interrupted", "waiting"].includes(mark)) classes.set(id, "visited");
     classes.set(visit.id, visit.status === "finished" ? "visited" : visit.status);
     if (visit.count > (badges.get(visit.id) ?? 1)) badges.set(visit.id, visit.count);
     // A subgraph node's own edges are taken only after its steps.

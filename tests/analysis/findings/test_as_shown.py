@@ -33,6 +33,7 @@ def test_lint_gives_a_failed_run_no_all_clear(run):
     run.stock(build({"a": lambda state: 1 / 0}), raises=ZeroDivisionError)
     done = printed(run, "lint")
     assert done.status == 1 and done.out.startswith("error run-failed")
+    assert "The run failed in a: ZeroDivisionError(" in done.out
 
 
 def test_an_older_row_is_given_the_facts_that_findings_go_by():
