@@ -32,7 +32,8 @@ SERVER_LOSSES: Final = (
 TaskStatus: TypeAlias = Literal["finished", "failed", "interrupted", "waiting"]
 
 
-class Hop(Record, frozen=True, kw_only=True):
+# The records that a long thread has by the ten thousand form no cycles, so `gc=False` spares the collector them.
+class Hop(Record, frozen=True, kw_only=True, gc=False):
     """A stored trigger from a task to a node. Hops to END are never stored."""
 
     target: str
@@ -45,7 +46,7 @@ class Interrupt(Record, frozen=True, kw_only=True):
     response_schema: Value = None  # the JSON Schema of its answer, where the graph gave one
 
 
-class Task(Record, frozen=True, kw_only=True):
+class Task(Record, frozen=True, kw_only=True, gc=False):
     id: str
     node: str
     status: TaskStatus = "finished"
@@ -60,7 +61,7 @@ class Task(Record, frozen=True, kw_only=True):
     routed_as: str = ""  # set for an edit by update_state that changed the course: the node whose edges it took
 
 
-class Step(Record, frozen=True, kw_only=True):
+class Step(Record, frozen=True, kw_only=True, gc=False):
     """A checkpoint with the tasks that produced it.
 
     A step that has not been completed has no checkpoint. Its source is `pending` and its id is its parent's plus "+".

@@ -11,7 +11,7 @@ from .runs import EDIT, UNKNOWN, Interrupt, Step, Task
 from .topology import START, Scope
 
 
-class Visit(Record, frozen=True, kw_only=True):
+class Visit(Record, frozen=True, kw_only=True, gc=False):
     """One task on a branch: the unit that the debugger steps through."""
 
     index: int

@@ -66,7 +66,9 @@ class Rebuilder:
 
         Raises UnreadableError, with a whole sentence, when there is nothing to build on.
         """
-        view = self._after_own_writes(graph, step, task)
+        # One fence costs less than one for each field, but it would stop a read of the database.
+        with self._fence() if self._rows.are_held else nullcontext():
+            view = self._after_own_writes(graph, step, task)
         if task.node != EDIT:
             return self._with_dropped_keys(view, task)
         origin, edited = self.origin(step), self.edited_since_origin(step)

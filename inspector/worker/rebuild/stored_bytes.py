@@ -43,6 +43,7 @@ class Rows:
         self._database = database
         self._thread = recording.run.thread
         held = recording.held if isinstance(recording, StoredRecording) else None
+        self.are_held = held is not None  # in memory, as are those of the recording
         self._at_hand: Saver | None = held.saver if held else None
         self.body = lru_cache(_CACHED)(self._read_body)
         self.written_on = lru_cache(_CACHED)(self._read_writes)

@@ -40,10 +40,23 @@ RECORDER_PREFIX: Final = f"{task_config.PRIVATE}recorder_of_"
 RECORDER: Final = f"{RECORDER_PREFIX}{__package__}"
 """The config key. Each copy of our package has its own suffix."""
 
-# A token bucket: the trace is stored before each checkpoint up to this rate, and in batches above it.
 _BURST = 50
 _PER_SECOND = 10
 _WRITES_TIMEOUT = 2.0
+
+
+class FlushRate:
+    """A token bucket: the trace is stored before each checkpoint up to this rate, and in batches above it."""
+
+    def __init__(self) -> None:
+        self._left, self._counted_at = float(_BURST), time.monotonic()
+
+    def allows(self) -> bool:
+        """Threads may race here, which only moves a write."""
+        now = time.monotonic()
+        left = min(_BURST, self._left + (now - self._counted_at) * _PER_SECOND)
+        self._left, self._counted_at = left - (left >= 1), now
+        return left >= 1
 
 
 @dataclass(frozen=True)
@@ -77,6 +90,7 @@ class Recorder:
         launch: Launch,
         topology: Topology,
         on_fault: Callable[[Exception], None],
+        rate: FlushRate | None = None,
     ) -> None:
         self.launch = launch
         self.revision = 0
@@ -96,7 +110,7 @@ class Recorder:
         self._open: dict[str, tuple[Draft, float]] = {}
         self._unwritten: dict[str, Draft] = {}  # ended, but their writes have not reached the checkpointer
         self._ready: list[Draft] = []
-        self._allowance, self._allowed_at = float(_BURST), time.monotonic()
+        self._rate = rate or FlushRate()
         self._last_root: Checkpoint | None = None
         self._asked = False
         self._ended = threading.Event()
@@ -220,13 +234,7 @@ class Recorder:
             self._changed.wait_for(written, _WRITES_TIMEOUT)
 
     def before_checkpoint(self) -> None:
-        with self._changed:
-            now = time.monotonic()
-            self._allowance = min(_BURST, self._allowance + (now - self._allowed_at) * _PER_SECOND)
-            self._allowed_at = now
-            due = self._allowance >= 1
-            self._allowance -= due
-        if due:
+        if self._rate.allows():
             self.flush()
 
     def at_checkpoint(self, namespace: str, checkpoint: Checkpoint, *, new: bool) -> None:

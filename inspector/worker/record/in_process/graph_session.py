@@ -18,6 +18,7 @@ from ...failures import summary
 from ...load.graph_shape import topology_of
 from .. import RecordingWarning
 from ..instrumented_graph import instrument_nodes
+from ..recorder import FlushRate
 from ..saving.delivery import Delivery
 from ..saving.outbox import Outbox, outbox_for
 from .graph_source import GraphSource
@@ -80,6 +81,7 @@ class GraphSession:
     def __init__(self, outlet: Outlet, origin: GraphSource) -> None:
         self.outlet = outlet
         self.origin = origin
+        self.flush_rate = FlushRate()  # one for all its calls, or a stream of short ones would never be batched
         self.latest: Delivery | None = None
         self.kept: object = None  # keeps alive the nodes whose ids are its key in `record_every_graph`
         self._prepared: tuple[tuple[PregelNode, ...], dict[str, PregelNode], Topology] | None = None

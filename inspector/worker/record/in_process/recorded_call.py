@@ -131,7 +131,7 @@ class RecordedCall:
         outlet = self.session.outlet
         follow_deletions(theirs, outlet)
         delivery = Delivery(outlet.outbox(), launch, outlet.on_fault, is_sampled=outlet.is_sampled(launch.thread))
-        recorder = Recorder(delivery, launch, topology, outlet.on_fault)
+        recorder = Recorder(delivery, launch, topology, outlet.on_fault, self.session.flush_rate)
         saver = MirrorSaver(recorder, delivery, theirs)
         twin = recording_copy(graph, nodes, recorder)
         twin.checkpointer = saver
