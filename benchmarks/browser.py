@@ -173,7 +173,7 @@ def beside_rival(browser: Browser, folder: Path, rival: Path | None) -> bool:
     with our_server(db) as server, new_page(browser) as page:
         our_first, our_open = seconds_to_open(page, server.url(), ".board .canvas svg", ".board .change")
         our_step, _ = press(page, OURS, ["ArrowLeft"] * PRESSES)
-    print("| 1,000 stock messages | langgraph-replay | Ours | Times faster | Target |\n|---|---|---|---|---|")
+    print("\n| 1,000 stock messages | langgraph-replay | Ours | Times faster | Target |\n|---|---|---|---|---|")
     rows = [
         ("The first opening", their_first * 1000, our_first * 1000, 2),
         ("Opening again", their_open * 1000, our_open * 1000, 2),
@@ -210,7 +210,7 @@ def memory(browser: Browser, folder: Path) -> bool:
             page.evaluate("window.timed")
             if count % 500 == 0:
                 sizes.append(psutil.Process(server.process.pid).memory_info().rss / 2**20)
-    print("| Key presses | 500 | 1,000 | 1,500 | 2,000 |\n|---|---|---|---|---|")
+    print("\n| Key presses | 500 | 1,000 | 1,500 | 2,000 |\n|---|---|---|---|---|")
     print("| Server memory | " + " | ".join(f"{size:.0f} MB" for size in sizes) + " |")
     return sizes[-1] <= 1.03 * sizes[1]
 

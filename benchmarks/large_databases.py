@@ -98,14 +98,14 @@ def rows(folder: Path, repeats: int) -> Iterator[Row]:
     export: list[str | Path] = ["export", "thread-0", "--force", "-o", folder / "report.html"]
     for words in (["show", "thread-0"], ["lint"], export):
         for form, how in TEXTS:
-            first, ours = medians((command(release, [*words], how, 1, form) for release in releases), repeats)
+            first, ours = medians((command(release, [*words], how, 1, form) for release in releases), 1)
             yield faster(f"`{words[0]}` with 20 MB of {form}, {how}", first, ours, 5)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description="Whole commands on many threads, and on one large text.")
     parser.add_argument("--data", type=Path, metavar="FOLDER")
-    parser.add_argument("--repeats", type=int, default=1)
+    parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
     print("| Work | Yardstick (CPU, memory) | Ours | Ratio | Target |\n|---|---|---|---|---|")
     all_hold = True

@@ -68,10 +68,12 @@ def cost_of_call(work: Callable[[], object]) -> Cost:
 def cost_of_process(command: Sequence[str | Path], statuses: Sequence[int] = (0,)) -> Cost:
     """From start to exit, with the children that it waited for."""
     started = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
+        told = process.stderr.read() if process.stderr else b""
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode not in statuses:
+        sys.stderr.buffer.write(told)
         raise subprocess.CalledProcessError(process.returncode, command)
     return Cost(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / _MAXRSS_PER_MB)
 
