@@ -216,7 +216,8 @@ def test_the_shallow_saver(postgres_url):
 
     with warnings.catch_warnings(action="ignore"), ShallowPostgresSaver.from_conn_string(postgres_url) as saver:
         saver.setup()
-        chain(a=lambda s: {"log": ["a"]}, ask=interrupt).compile(checkpointer=saver).invoke({"n": 1}, on())
+        graph = chain(a=lambda s: {"log": ["a"]}, ask=interrupt).compile(checkpointer=saver)
+        graph.invoke({"n": 1}, on(), durability="sync")  # or a late checkpoint makes this saver delete the question
     with open_database(postgres_url) as database:
         assert [run.status for run in database.runs(attention_first=True, statuses=["interrupted"])] == ["interrupted"]
         assert last_state(database.recording("t")).values == {"n": 1, "log": ["a"]}
