@@ -41,8 +41,7 @@ def still_looping(case: CheckInput, visits: Sequence[Visit], severity: Severity)
     """Of the innermost graph that was in a loop."""
     pending = dict.fromkeys(visit.step.namespace for visit in reversed(visits[-200:]) if visit.step.source == "pending")
     for namespace in pending:
-        own = [visit for visit in visits if visit.step.namespace == namespace]
-        own = own[max((at for at, visit in enumerate(own) if visit.task.node == START), default=0) :]
+        own = _since_input([visit for visit in visits if visit.step.namespace == namespace])
         if lap := _last_lap(own):
             yield _fault(case, own, lap, severity)
             return
@@ -50,8 +49,7 @@ def still_looping(case: CheckInput, visits: Sequence[Visit], severity: Severity)
 
 def left_in_loop(case: CheckInput, visits: Sequence[Visit]) -> Iterator[Fault]:
     """A stock thread that stops in a loop. At the recursion limit, LangGraph stores nothing to say that it did."""
-    own = [visit for visit in visits if not visit.depth]
-    own = own[max((at for at, visit in enumerate(own) if visit.task.node == START), default=0) :]
+    own = _since_input([visit for visit in visits if not visit.depth])
     if not (lap := _last_lap(own)) or own[-1].task.status != "waiting" or case.recording.launch_of(own[-1].step):
         return
     laps = len({v.step.id for v in own if v.task.node == lap[0].task.node and v.step.source != "pending"})
@@ -87,6 +85,11 @@ def out_of_steps(case: CheckInput) -> Iterator[Fault]:
                 at=at,
                 field=at.task.wrote[0] if at.task.wrote else None,
             )
+
+
+def _since_input(visits: Sequence[Visit]) -> Sequence[Visit]:
+    """Of one graph's visits, those from its last START on."""
+    return visits[max((at for at, visit in enumerate(visits) if visit.task.node == START), default=0) :]
 
 
 def _last_lap(visits: Sequence[Visit]) -> Sequence[Visit]:
