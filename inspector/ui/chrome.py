@@ -14,7 +14,7 @@ import streamlit as st
 
 from ..errors import InspectorError
 from ..workspace.run_source import masked_message
-from .components import ASSETS, asset
+from .components import ASSETS, asset, component
 from .session import arrive, cursor, workspace
 
 ICON = str(ASSETS / "icon.svg")
@@ -77,9 +77,20 @@ def notice(text: str, tone: Literal["plain", "good", "bad"] = "plain", *, button
     return box
 
 
-def csv_button(label: str, name: str, make: Callable[[], bytes]) -> None:
-    """Its click causes no rerun, which could discard the file on its way and leave the button spinning."""
-    st.download_button(label, make, name, icon=":material/download:", on_click="ignore")
+def download_button(label: str, make: Callable[[], tuple[str, bytes]], key: str, *, primary: bool = False) -> None:
+    """Saves the file whose name and content `make` gives after the click.
+
+    `st.download_button` alone would save what the last run made, which misses a choice that is still on its way,
+    such as a field to leave out.
+    """
+    if st.button(label, icon=":material/download:", type="primary" if primary else "secondary"):
+        with st.spinner("Preparing…"):
+            st.session_state[key] = f"file-{secrets.token_hex(4)}", *make()
+    if key in st.session_state:  # still offered in later runs, or Streamlit could discard the file on its way
+        button, name, content = st.session_state[key]
+        with st.container(key=f"offstage-{key}"):
+            st.download_button("Save", content, name, key=button, on_click="ignore")
+            component("download")(data=button)
 
 
 def as_label(text: str) -> str:

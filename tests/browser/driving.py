@@ -140,6 +140,11 @@ class Debugger:
         self.settle()
         button.click()
 
+    def download(self, name):
+        with self.page.expect_download() as download:
+            self.click(name)
+        return download.value
+
     def settle(self):
         """A page arrives piece by piece, and what has arrived may still move."""
         self.page.wait_for_selector("[data-testid=stApp][data-test-script-state=notRunning]")

@@ -63,13 +63,6 @@ def order(db, tmp_path):
         yield run
 
 
-def downloaded(app, name):
-    app.settle()
-    with app.page.expect_download() as download:
-        app.page.get_by_test_id("stDownloadButton").get_by_role("button", name=name).click()
-    return download.value.path()
-
-
 def test_runs_are_followed_searched_sorted_and_exported(serve, visit, db, order):
     def counts(text):
         expect(app.page.get_by_text(text, exact=True)).to_be_visible()
@@ -124,14 +117,14 @@ def test_runs_are_followed_searched_sorted_and_exported(serve, visit, db, order)
     app.page.wait_for_url("**text=teapot*")
     app.page.reload()
     counts("2 runs")
-    rows = csv.DictReader(downloaded(app, "CSV").read_text("utf-8-sig").splitlines())
+    rows = csv.DictReader(app.download("CSV").path().read_text("utf-8-sig").splitlines())
     assert [(row["run"], row["thread"]) for row in rows] == [("order-7", "order-7"), ("Teapot lid", "order-9")]
     app.tick("order-7")
     app.click("Export…")
-    assert "teapot" in downloaded(app, "Download").read_text()
+    assert "teapot" in app.download("Download").path().read_text()
     app.dialog.get_by_text("A database that Graph Inspector opens").click()
     expect(app.dialog.get_by_role("radio", name="A database")).to_be_checked()
-    with open_database(downloaded(app, "Download")) as exported:
+    with open_database(app.download("Download").path()) as exported:
         assert [(run.thread, run.steps) for run in exported.runs()] == [("order-7", 2)]
 
 

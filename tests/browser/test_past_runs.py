@@ -102,9 +102,7 @@ def test_an_upload_opens_and_a_run_exports(serve, visit):
     expect(app.page.get_by_text("21 runs")).to_be_visible()
     app.open_first_row()
     app.menu("Export…")
-    with app.page.expect_download() as download:
-        app.dialog.get_by_role("button", name="Download").click()
-    assert "<svg" in download.value.path().read_text()
+    assert "<svg" in app.download("Download").path().read_text()
 
 
 def test_a_link_or_a_database_cannot_run_code_and_read_only_offers_none(serve, visit, tmp_path):

@@ -53,10 +53,9 @@ PAGES = {"debugger": debugger, "runs": runs, "compare": compare, "state": state,
 
 
 def downloaded(app, button):
-    with app.page.expect_download() as download:
-        app.page.get_by_test_id("stDownloadButton").get_by_role("button", name=button).click()
-    text = download.value.path().read_text()
-    assert MARK not in text + download.value.suggested_filename
+    download = app.download(button)
+    text = download.path().read_text()
+    assert MARK not in text + download.suggested_filename
     return text
 
 

@@ -43,6 +43,29 @@ def test_a_run_gets_the_input_that_was_typed_just_before_the_click(serve, visit,
     assert json.loads((tmp_path / "seen.json").read_text()) == {"city": "Lima", "days": 1}
 
 
+def test_a_download_is_made_as_was_chosen_just_before_the_click(serve, visit, tmp_path):
+    (tmp_path / "echo.py").write_text(ECHO)
+    inspector(tmp_path, "run", "echo.py", "--thread", "t")
+    app = visit(serve(), "?run=t", link=(link := SlowLink()))
+    saved = []
+    app.page.on("download", lambda download: saved.append(download.suggested_filename))
+    app.menu("Export…")
+    assert "Oslo" in app.download("Download").path().read_text()
+
+    app.settle()
+    with app.page.expect_download() as redacted, link.holding_answers():
+        app.dialog.get_by_text("JSON", exact=True).click()
+        app.dialog.get_by_role("combobox").click()
+        app.page.get_by_role("option", name="city").click()
+        app.dialog.get_by_text("Export", exact=True).click()  # closes the list, which covers the button
+        app.dialog.get_by_role("button", name="Download").click()
+    assert "Oslo" not in redacted.value.path().read_text()
+
+    app.dialog.get_by_text("A database that").click()  # a rerun, which must not save the last file again
+    app.download("Download")
+    assert saved == ["t.html", "t.json", "t.sqlite"]
+
+
 def test_a_picker_that_has_yet_to_hear_of_a_move_does_not_undo_it(serve, visit, tmp_path):
     inspector(tmp_path, "run", SCORE, "--thread", "t")
     inspector(tmp_path, "fork", "t", "--step", 2, "--set", "rounds=0")

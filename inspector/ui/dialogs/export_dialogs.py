@@ -10,7 +10,7 @@ from ...export.generated_test import test_for
 from ...model.runs import Step
 from ...model.timeline import Visit
 from ...workspace.facade import RunRef
-from ..chrome import dialog
+from ..chrome import dialog, download_button
 from ..session import shared_workspace, workspace
 
 _FORMATS: dict[Literal["html", "sqlite", "json"], str] = {
@@ -37,10 +37,12 @@ def export_dialog(run: RunRef, leaf: Step | None) -> None:
         key="dialog.redact",
     )
     st.caption("Keys, tokens and passwords are always masked.")
-    with st.spinner("Preparing…"):
+
+    def export() -> tuple[str, bytes]:
         name, content = thread.export(kind, redact=redact, leaf=leaf)
-    name = f"{_file_name(name)}.{kind}"
-    st.download_button(f"Download ({len(content) / 1000:,.0f} kB)", content, name, type="primary", on_click="ignore")
+        return f"{_file_name(name)}.{kind}", content
+
+    download_button("Download", export, "dialog.file", primary=True)
 
 
 @dialog("Keep as a test", "large")
@@ -52,6 +54,5 @@ def test_dialog(run: RunRef, visit: Visit, router: str) -> None:
     target = st.text_input("The graph that the test loads", workspace().code_for(run) or thread.target)
     text = test_for(thread, decision, target)
     st.code(text, height=380)
-    st.download_button(
-        "Download", text, f"test_{_file_name(decision.node)}_route.py", type="primary", on_click="ignore"
-    )
+    name = f"test_{_file_name(decision.node)}_route.py"
+    download_button("Download", lambda: (name, text.encode()), "dialog.file", primary=True)
