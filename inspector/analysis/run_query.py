@@ -21,6 +21,12 @@ class Query(Record, frozen=True, kw_only=True):
     text: str | None = None  # in the thread's id, name or note, an error, a question or a state value, in any case
     condition: Condition | str | None = None
 
+    @property
+    def nodes(self) -> list[str]:
+        """Those that it names, but for START and END."""
+        named = filter(None, (self.node, *(self.edge or ())))
+        return [name for name in named if _SPELLINGS.get(name, name) not in (START, END)]
+
 
 def matches(recording: Recording, query: Query) -> bool:
     """The parts that the timeline can answer are tried first, so most runs are ruled out without reading a state."""

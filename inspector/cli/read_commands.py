@@ -25,7 +25,7 @@ from ..present.text.runs_text import idle_note, runs_lines
 from ..present.text.steps_text import steps_lines
 from ..present.text.terminal import tell
 from ..present.text.why_text import decisions_lines
-from ..workspace.condition_check import check_condition
+from ..workspace.query_check import check_condition, check_nodes
 from ..workspace.run_source import RunSource
 from .options import (
     Common,
@@ -69,9 +69,10 @@ def runs_command(
     if query == Query():
         runs = source.runs(limit=limit, statuses=statuses, since=start, until=end)
     else:
-        is_filtered = statuses or since or until
-        names = source.threads(statuses=statuses, since=start, until=end) if is_filtered else source.newest_first()
+        names = source.newest_first(statuses, start, end)
         runs = source.runs_of(list(islice(_matching(source, names, query), limit)))
+        if not runs and (remark := check_nodes(source, query)):
+            tell(f"{remark}\n")
     common.present(lambda: runs_document(runs), runs_lines(runs))
 
 

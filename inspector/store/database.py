@@ -57,8 +57,13 @@ class Database:
         with self.reading() as (connection, layout):
             return Listing(connection, layout).threads(statuses, since, until, attention_first)
 
-    def newest_first(self) -> Iterator[str]:
+    def newest_first(
+        self, statuses: Collection[str] = (), since: float | None = None, until: float | None = None
+    ) -> Iterator[str]:
         """As `threads`, for a caller that may want only the first few."""
+        if statuses or since is not None or until is not None:
+            yield from self.threads(statuses=statuses, since=since, until=until)
+            return
         with self.reading() as (connection, layout):
             first = Listing(connection, layout, _FIRST_PAGE).threads()[:_FIRST_PAGE]
         yield from first
@@ -89,10 +94,10 @@ class Database:
 
         `look_inside` is given each thread that the listing has loaded, which costs far less than opening it again.
         """
-        if limit is None or statuses or attention_first or since is not None or until is not None:
+        if limit is None or attention_first:
             names = iter(self.threads(statuses=statuses, since=since, until=until, attention_first=attention_first))
         else:
-            names = self.newest_first()
+            names = self.newest_first(statuses, since, until)
         return self.runs_of(list(islice(names, offset, limit and offset + limit)), look_inside)
 
     def newest_but(

@@ -30,6 +30,8 @@ def test_open_a_stock_file_find_the_failed_run_step_through_it_and_compare_branc
     app.type("Path or URL", db.name)
     expect(app.page.get_by_text("29 runs")).to_be_visible()
 
+    app.type("Node visited", "stedy")
+    expect(app.page.get_by_text("No run reached a node 'stedy'. Did you mean 'steady'?")).to_be_visible()
     app.type("Node visited", "steady")
     expect(app.page.get_by_text("1 run", exact=True)).to_be_visible()
     app.lists("failed")

@@ -147,6 +147,21 @@ def test_runs_are_filtered(stock):
     assert "2026-01-31" in refusal(stock, "runs", "--since", "01/02/2026")
 
 
+@pytest.mark.parametrize(
+    ("options", "remark"),
+    [
+        (["--node", "dubble"], "No run reached a node 'dubble'. Did you mean 'double'?"),
+        (["--edge", "lode", "END"], "No run reached a node 'lode'. Did you mean 'load'?"),
+        (["--edge", "START", "zzz"], "No run reached a node 'zzz'."),
+        (["--edge", "double", "load"], ""),
+        (["--node", "sneaky", "--status", "failed"], ""),
+    ],
+)
+def test_a_search_that_finds_nothing_names_a_node_that_no_run_has(stock, options, remark):
+    done = call(stock, "runs", "--db", "stock.db", *options, "--json")
+    assert (done.status, done.json["runs"], done.err.strip()) == (0, [], remark)
+
+
 def test_lint_exits_1_on_a_finding(scored):
     findings = ask(scored, "lint", status=1)["findings"]
     (finding,) = (one for one in findings if one["code"] == "out-of-reach")

@@ -10,8 +10,8 @@ from inspector.analysis.run_query import Query
 from inspector.analysis.state.conditions import Condition
 from inspector.model.protocol.control import Breakpoint, Pace
 from inspector.present.result_views import check_view
-from inspector.workspace.condition_check import check_condition
 from inspector.workspace.facade import RunRef, Workspace
+from inspector.workspace.query_check import check_condition
 from tests.store.checkpoints.kept import breakpoints
 from tests.store.helpers import chain, counter, note, on, sqlite_place
 from tests.worker.reevaluate.helpers import imported

@@ -79,8 +79,10 @@ class ServerDatabase(Database):
             runs = sorted(runs, key=lambda run: run.status not in NEEDS_ATTENTION)
         return [run.thread for run in runs]
 
-    def newest_first(self) -> Iterator[str]:
-        return (run.thread for run in self._listed(None, THREADS_PER_PAGE, (), None, None))
+    def newest_first(
+        self, statuses: Collection[str] = (), since: float | None = None, until: float | None = None
+    ) -> Iterator[str]:
+        return (run.thread for run in self._listed(None, THREADS_PER_PAGE, statuses, since, until))
 
     def stamps(self) -> dict[str, Hashable]:
         return {it.thread_id: (it.status, it.updated_at) for it in self._client.threads(None, THREADS_PER_PAGE)}

@@ -17,7 +17,7 @@ from ...model.trace import Status
 from ...present.labels import counted
 from ...present.run_rows import SORT_KEYS
 from ...workspace.background_search import Search
-from ...workspace.condition_check import check_condition
+from ...workspace.query_check import check_condition, check_nodes
 from ...workspace.run_source import RunSource
 from ..chrome import notice
 
@@ -143,6 +143,8 @@ def searched(source: RunSource, wanted: Filters, pulse: Hashable, key: str) -> t
         st.rerun()
     elif search.looked_at < search.total:
         notice(f"The search was cancelled after {search.looked_at:,} of {counted(search.total, 'run')}.")
+    elif not found and (remark := check_nodes(source, wanted.query() or Query())):
+        notice(remark)
     if unreadable := search.unreadable:
         thread, cause = next(iter(unreadable.items()))
         notice(f"{counted(len(unreadable), 'run')} could not be searched. {thread}: {cause}", "bad")
