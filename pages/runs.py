@@ -10,12 +10,13 @@ from inspector.model.runs import RunSummary
 from inspector.present.html.runs_html import runs_html
 from inspector.present.labels import counted
 from inspector.present.run_rows import run_rows
-from inspector.ui.chrome import download_button, keep_up, notice
+from inspector.ui.chrome import keep_up, notice
 from inspector.ui.components import name_in_url, run_list
 from inspector.ui.dialogs.attach_dialog import source_with_code, with_code
 from inspector.ui.dialogs.export_dialogs import export_dialog
 from inspector.ui.dialogs.housekeeping_dialogs import annotate_dialog, delete_dialog
 from inspector.ui.dialogs.replay_dialogs import replay_all_dialog
+from inspector.ui.downloads import download_button
 from inspector.ui.sections.compare_sides import compare_runs
 from inspector.ui.sections.database_picker import pick_database
 from inspector.ui.sections.runs_table import ORDER, PAGE_SIZE, Filters, filters, searched, set_filters
@@ -54,7 +55,7 @@ def table(key: str, source: RunSource, wanted: Filters, pulse: Hashable) -> None
         hint = f"{len(ticked):,} ticked:" if ticked else "Click one to open it, or tick some:"
         st.markdown(f"**{counted(total, 'run')}** :gray[{hint}]", width="content")
         actions(key, ticked, runs[0])
-        download_button("CSV", lambda: ("runs.csv", as_csv(key, wanted, passing)), "runs.file")
+        download_button("CSV", lambda: ("runs.csv", as_csv(key, wanted, passing)))
         if ticked:  # some may be on other pages, or filtered out
             st.button(
                 "Untick all", type="tertiary", on_click=st.session_state.update, args=({"runs.unticked": unticked + 1},)

@@ -10,9 +10,10 @@ from inspector.present.html.results_html import check_html, matrix_html
 from inspector.present.result_views import check_view
 from inspector.ui.board.outline import Outline, outline_of
 from inspector.ui.charts import chart_of
-from inspector.ui.chrome import download_button, keep_up, notice
+from inspector.ui.chrome import keep_up, notice
 from inspector.ui.components import name_in_url, panel
 from inspector.ui.dialogs.attach_dialog import TARGET_FORMS, confirmed_graph, use_attached_code
+from inspector.ui.downloads import download_button
 from inspector.ui.sections.history_chart import field_history
 from inspector.ui.sections.long_term_store import browse_store
 from inspector.ui.sections.routes_section import routes_across_runs
@@ -51,7 +52,7 @@ def fields(run: RunRef, outline: Outline) -> None:
             | {"reads": len(cell.reads), "writes": len(cell.writes), "drives": len(cell.drives)}
             for cell in used.cells
         ]
-        download_button("The matrix as CSV", lambda: ("fields.csv", to_csv(table)), "state.file")
+        download_button("The matrix as CSV", lambda: ("fields.csv", to_csv(table)))
 
 
 def pick_scope(outline: Outline) -> Scope:

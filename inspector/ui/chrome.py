@@ -14,7 +14,8 @@ import streamlit as st
 
 from ..errors import InspectorError
 from ..workspace.run_source import masked_message
-from .components import ASSETS, asset, component
+from .components import ASSETS, asset
+from .downloads import hand_over_download
 from .session import arrive, cursor, workspace
 
 ICON = str(ASSETS / "icon.svg")
@@ -31,6 +32,8 @@ def page_frame(page: str) -> Iterator[None]:
     st.logo(ICON)
     with reporting():
         yield
+    with reporting():
+        hand_over_download()
     if opened := cursor().dialog:
         opened()
 
@@ -75,22 +78,6 @@ def notice(text: str, tone: Literal["plain", "good", "bad"] = "plain", *, button
     box = st.container(key=key, horizontal=buttons, vertical_alignment="center")
     box.text(text, width="stretch")
     return box
-
-
-def download_button(label: str, make: Callable[[], tuple[str, bytes]], key: str, *, primary: bool = False) -> None:
-    """Saves the file whose name and content `make` gives after the click.
-
-    `st.download_button` alone would save what the last run made, which misses a choice that is still on its way,
-    such as a field to leave out.
-    """
-    if st.button(label, icon=":material/download:", type="primary" if primary else "secondary"):
-        with st.spinner("Preparing…"):
-            st.session_state[key] = f"file-{secrets.token_hex(4)}", *make()
-    if key in st.session_state:  # still offered in later runs, or Streamlit could discard the file on its way
-        button, name, content = st.session_state[key]
-        with st.container(key=f"offstage-{key}"):
-            st.download_button("Save", content, name, key=button, on_click="ignore")
-            component("download")(data=button)
 
 
 def as_label(text: str) -> str:

@@ -1,5 +1,6 @@
 """What outlives a rerun: the server's workspace, and each tab's cursor."""
 
+import secrets
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
@@ -42,6 +43,16 @@ class Inquiry:
 
 
 @dataclass
+class Download:
+    """A file that was asked for."""
+
+    make: Callable[[], tuple[str, bytes]]
+    key: str = field(default_factory=lambda: f"file-{secrets.token_hex(4)}")  # of its hidden button
+    file: tuple[str, bytes] | None = None
+    made: float = 0.0  # by the monotonic clock
+
+
+@dataclass
 class Cursor:
     """Where the debugger is. `task` names the visit, since indices shift while a run grows."""
 
@@ -63,6 +74,7 @@ class Cursor:
     epoch: int = 0  # counts the moves made by the server, which outrank the browser's
     openings: int = 0  # counts the calls of `open`, each of which the whole page must catch up with
     dialog: Callable[[], None] | None = None  # draws the one that is open, until another run or branch is
+    download: Download | None = None
 
     def open(self, run: RunRef, *, branch: str = "", task: str = "", landing: Landing = "outcome") -> None:
         self.run, self.branch, self.landing, self.forked_from = run, branch, landing, ""

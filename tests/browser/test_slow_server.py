@@ -55,14 +55,22 @@ def test_a_download_is_made_as_was_chosen_just_before_the_click(serve, visit, tm
     app.settle()
     with app.page.expect_download() as redacted, link.holding_answers():
         app.dialog.get_by_text("JSON", exact=True).click()
-        app.dialog.get_by_role("combobox").click()
-        app.page.get_by_role("option", name="city").click()
-        app.dialog.get_by_text("Export", exact=True).click()  # closes the list, which covers the button
+        app.dialog.get_by_text("city", exact=True).click()
+        app.dialog.get_by_label("And of these paths").fill("days\n")
         app.dialog.get_by_role("button", name="Download").click()
-    assert "Oslo" not in redacted.value.path().read_text()
+    assert "Oslo" not in (text := redacted.value.path().read_text())
+    assert '"days": 1' not in text
 
-    app.dialog.get_by_text("A database that").click()  # a rerun, which must not save the last file again
-    app.download("Download")
+    app.dialog.get_by_label("And of these paths").fill("nowhere")
+    app.click("Download")  # reruns, none of which may save the last file again
+    expect(app.dialog.locator("[class*=notice-bad]")).to_contain_text("nowhere")
+    app.dialog.get_by_label("And of these paths").fill("")
+    app.dialog.get_by_text("A database that").click()
+    app.settle()
+    with app.page.expect_download(), link.holding_answers():
+        app.dialog.get_by_role("button", name="Download").click()
+        link.until_answered("offstage-download")
+        app.dialog.get_by_role("button", name="Close").click()
     assert saved == ["t.html", "t.json", "t.sqlite"]
 
 

@@ -10,7 +10,8 @@ from ...export.generated_test import test_for
 from ...model.runs import Step
 from ...model.timeline import Visit
 from ...workspace.facade import RunRef
-from ..chrome import dialog, download_button
+from ..chrome import as_label, dialog
+from ..downloads import download_button
 from ..session import shared_workspace, workspace
 
 _FORMATS: dict[Literal["html", "sqlite", "json"], str] = {
@@ -29,20 +30,21 @@ def export_dialog(run: RunRef, leaf: Step | None) -> None:
     thread = shared_workspace().thread(run)
     kind = st.radio("As", list(_FORMATS), format_func=_FORMATS.__getitem__, key="dialog.format")
     fields = thread.state(leaf).values if leaf else {}
-    redact = st.multiselect(
-        "Also remove every copy of",
-        list(fields),
-        accept_new_options=True,
-        placeholder="A field, or a path such as customer.email",
-        key="dialog.redact",
+    # Not a multiselect, which throws away what was typed in it without Enter.
+    chosen = st.pills(
+        "Also remove every copy of", list(fields), selection_mode="multi", format_func=as_label, key="dialog.redact"
     )
+    typed = st.text_area(
+        "And of these paths, one to a line", height=68, placeholder="customer.email", key="dialog.paths"
+    )
+    redact = [*chosen, *filter(None, map(str.strip, typed.splitlines()))]
     st.caption("Keys, tokens and passwords are always masked.")
 
     def export() -> tuple[str, bytes]:
         name, content = thread.export(kind, redact=redact, leaf=leaf)
         return f"{_file_name(name)}.{kind}", content
 
-    download_button("Download", export, "dialog.file", primary=True)
+    download_button("Download", export, primary=True)
 
 
 @dialog("Keep as a test", "large")
@@ -55,4 +57,4 @@ def test_dialog(run: RunRef, visit: Visit, router: str) -> None:
     text = test_for(thread, decision, target)
     st.code(text, height=380)
     name = f"test_{_file_name(decision.node)}_route.py"
-    download_button("Download", lambda: (name, text.encode()), "dialog.file", primary=True)
+    download_button("Download", lambda: (name, text.encode()), primary=True)
