@@ -4,13 +4,15 @@ from collections.abc import Iterable, Iterator
 
 from ..model.record import Record
 from ..model.recording import Recording
-from ..model.runs import Step
+from ..model.runs import Step, Task
 from ..model.topology import END, START
 from ..model.values import Value, is_message
+from .agents.idle_steps import idle_after
+from .agents.tools_run import named_scope
 from .state.conditions import Condition
 from .state.task_input import is_edit, state_with_defaults
 
-_SPELLINGS = {"START": START, "END": END}
+_SPELLINGS = {START: "START", END: "END"}
 
 
 class Query(Record, frozen=True, kw_only=True):
@@ -24,16 +26,17 @@ class Query(Record, frozen=True, kw_only=True):
     @property
     def nodes(self) -> list[str]:
         """Those that it names, but for START and END."""
-        named = filter(None, (self.node, *(self.edge or ())))
-        return [name for name in named if _SPELLINGS.get(name, name) not in (START, END)]
+        ends = (*_SPELLINGS, *_SPELLINGS.values())
+        named = dict.fromkeys((self.node, *(self.edge or ())))
+        return [name for name in named if name and name.rpartition("/")[2] not in ends]
 
 
 def matches(recording: Recording, query: Query) -> bool:
     """The parts that the timeline can answer are tried first, so most runs are ruled out without reading a state."""
     steps = recording.timeline.steps
-    if query.node and not any(task.node == query.node and task.status != "waiting" for s in steps for task in s.tasks):
+    if query.node and not _visited(recording, query.node):
         return False
-    if query.edge and not _took(recording, *(_SPELLINGS.get(name, name) for name in query.edge)):
+    if query.edge and not _took(recording, *query.edge):
         return False
     if query.text and not _mentions(recording, query.text.casefold()):
         return False
@@ -62,18 +65,45 @@ def _first(recording: Recording, condition: Condition, steps: Iterable[Step]) ->
     return None
 
 
+def names_of(recording: Recording, step: Step, node: str) -> set[str]:
+    """What a search may call it: `model`, or `billing/model` as it is printed inside a subgraph or a subagent."""
+    scopes = {step.scope, named_scope(recording, step)}
+    spellings = {node, _SPELLINGS.get(node, node)}
+    return {"/".join((*scope[at:], name)) for scope in scopes for at in range(len(scope) + 1) for name in spellings}
+
+
+def _is(recording: Recording, step: Step, node: str, name: str) -> bool:
+    if "/" not in name:
+        return name in (node, _SPELLINGS.get(node))
+    return name.endswith((node, _SPELLINGS.get(node, node))) and name in names_of(recording, step, node)
+
+
+def _visited(recording: Recording, name: str) -> bool:
+    ran = ((step, task) for step in recording.timeline.steps for task in step.tasks if task.status != "waiting")
+    return any(_is(recording, step, task.node, name) for step, task in ran)
+
+
 def _took(recording: Recording, source: str, target: str) -> bool:
+    return any(_is(recording, step, node, target) for step, node in _targets(recording, source))
+
+
+def _targets(recording: Recording, source: str) -> Iterator[tuple[Step, str]]:
+    """Where `source` led. That includes the nodes beyond idle middleware, since those edges are the ones shown."""
     for step in recording.timeline.steps:
-        for task in step.tasks:
-            if (task.routed_as or task.node) != source or task.status != "finished" or step.source == "input":
-                continue
-            if any(hop.target == target for hop in task.hops) or (target == END and not task.hops):
-                return True
-        if is_edit(step):
-            decisions = (decision for task in step.tasks for decision in recording.decisions(task.id))
-            if any(decision.node == source and target in decision.targets for decision in decisions):
-                return True
-    return False
+        for task in step.tasks if step.source != "input" else ():
+            if task.status == "finished" and _is(recording, step, task.routed_as or task.node, source):
+                for leaving in (task, *(idle for _, idle in idle_after(recording, step))):
+                    yield from ((step, node) for node in _onward(recording, step, leaving))
+            for decision in recording.decisions(task.id) if is_edit(step) else ():
+                if _is(recording, step, decision.node, source):
+                    yield from ((step, node) for node in decision.targets)
+
+
+def _onward(recording: Recording, step: Step, task: Task) -> list[str]:
+    """No hop is stored to END, or for a handoff to the enclosing graph."""
+    decisions = recording.decisions(task.id) if step.namespace and not task.hops else ()
+    handoffs = [node for decision in decisions if decision.to_parent for node in decision.targets]
+    return [hop.target for hop in task.hops] or handoffs or [END]
 
 
 def _mentions(recording: Recording, text: str) -> bool:

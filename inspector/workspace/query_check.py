@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
-from ..analysis.run_query import Query
+from ..analysis.run_query import Query, names_of
 from ..analysis.state.conditions import Condition
 from ..analysis.state.known_fields import RUNS_TRIED, check_fields
 from ..errors import InspectorError, suggestion
@@ -24,14 +24,15 @@ def check_nodes(source: RunSource, query: Query) -> str:
     for _ in range(RUNS_TRIED):
         if known >= set(query.nodes) or not (recording := next(recordings, None)):
             break
-        known.update(task.node for step in recording.timeline.steps for task in step.tasks)
+        for step in recording.timeline.steps:
+            known.update(*(names_of(recording, step, task.node) for task in step.tasks))
         if topology := recording.topology():
             known.update(node.name for _, graph in topology.graphs() for node in graph.nodes)
-    lacked = next((name for name in query.nodes if name not in known), None)
-    if lacked is None or not known:
+    if not known or known >= set(query.nodes):
         return ""
     scope = f"None of the newest {RUNS_TRIED} runs" if any(islice(recordings, 1)) else "No run"
-    return f"{scope} reached a node {lacked!r}. {suggestion(lacked, known)}".strip()
+    lacked = (name for name in query.nodes if name not in known)
+    return "".join(f"{scope} reached a node {name!r}. {suggestion(name, known)}" for name in lacked).strip()
 
 
 def _newest(source: RunSource) -> Iterator[Recording]:

@@ -153,6 +153,7 @@ def test_runs_are_filtered(stock):
         (["--node", "dubble"], "No run reached a node 'dubble'. Did you mean 'double'?"),
         (["--edge", "lode", "END"], "No run reached a node 'lode'. Did you mean 'load'?"),
         (["--edge", "START", "zzz"], "No run reached a node 'zzz'."),
+        (["--edge", "yyy", "zzz"], "No run reached a node 'yyy'. No run reached a node 'zzz'."),
         (["--edge", "double", "load"], ""),
         (["--node", "sneaky", "--status", "failed"], ""),
     ],

@@ -63,11 +63,12 @@ class Filters:
     def query(self) -> Query | None:
         if not (self.node or self.edge or self.text or self.where):
             return None
-        source, arrow, target = self.edge.replace("→", "->").partition("->")
+        node, edge = (typed.replace(" › ", "/") for typed in (self.node, self.edge))  # as the pages write a subgraph
+        source, arrow, target = edge.replace("→", "->").partition("->")
         if self.edge and not (arrow and source.strip() and target.strip()):
             raise InputError(f"{self.edge!r} is not an edge.", "Write it like judge -> rewrite.")
         return Query(
-            node=self.node or None,
+            node=node or None,
             edge=(source.strip(), target.strip()) if self.edge else None,
             text=self.text or None,
             condition=Condition(self.where) if self.where else None,
