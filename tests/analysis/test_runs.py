@@ -74,7 +74,10 @@ def test_a_goto_and_a_static_edge_are_both_taken(run):
 
 def test_a_goto_to_the_parent_is_an_edge_of_the_parent(run):
     inner = build({"leave": lambda state: Command(graph=Command.PARENT, goto="b")}).compile()
-    assert ("a", "b", "command") in taken(run.recorded(build({"a": inner, "b": nothing}, [(START, "a")])))
+    recording = run.recorded(build({"a": inner, "b": nothing}, [(START, "a")]))
+    assert ("a", "b", "command") in taken(recording)
+    (routes,) = survey([recording])
+    assert [(edge.kind, len(edge.occasions)) for edge in routes.edges if edge.target == "b"] == [("command", 1)]
 
 
 def test_a_stock_thread_is_drawn_from_its_hops(run):

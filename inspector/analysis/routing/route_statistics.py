@@ -56,6 +56,7 @@ class Spread(Record, frozen=True, kw_only=True):
     operator: str = ""
     threshold: Json = None  # None as well when it is another part of the state
     against: str = ""  # the name of the constant or path behind the threshold
+    library: str = ""  # the agent library whose router it is; empty for the user's own
     samples: tuple[Sample, ...] = ()
 
 
@@ -71,6 +72,11 @@ class GraphRoutes(Record, frozen=True, kw_only=True):
     @property
     def never_taken(self) -> list[EdgeUse]:
         return [edge for edge in self.edges if not edge.occasions]
+
+    @property
+    def own_spreads(self) -> list[Spread]:
+        """A library's tests are of its local variables, which tell the reader nothing that the edges do not."""
+        return [spread for spread in self.spreads if not spread.library]
 
 
 Samples: TypeAlias = list[tuple[Spread, Sample]]
@@ -118,7 +124,8 @@ class _Tally:
                 made = tuple(decisions.get(task.id, ()))
                 occasion = Occasion(thread=thread, step=step.number, task_id=task.id)
                 for taken in hops_of(Visit(index=0, step=step, task=task, count=1), made, topology):
-                    self._edges[taken].append(occasion)
+                    if taken.scope == step.scope:  # a handoff to the enclosing graph counts once, for the task there
+                        self._edges[taken].append(occasion)
                 samples += [found for decision in made for found in _samples(step.scope, decision, occasion)]
         return samples
 
@@ -142,8 +149,9 @@ class _Tally:
 
 def _samples(scope: Scope, decision: Decision, occasion: Occasion) -> Iterator[tuple[Spread, Sample]]:
     """Guards that were passed count too: a threshold's spread needs the values on both sides of it."""
-    router = Spread(scope=scope, node=decision.node, router=decision.router, subject="")
     explanation = decision.explanation
+    library = explanation.sources[0].library if explanation.sources else ""
+    router = Spread(scope=scope, node=decision.node, router=decision.router, subject="", library=library)
     tested: set[str] = set()
     for check in (state_first(check) for test in explanation.tests for check in test.checks):
         subject, other = check.left, check.right

@@ -151,6 +151,8 @@ class _Seen:
     def _undeclared(self, graph: Topology, scope: Scope) -> Iterator[Edge]:
         declared = {(edge.source, edge.target, edge.kind) for edge in graph.edges}
         taken = list(self._edges[scope])
+        # A subgraph's Command to its parent is also stored as a bare hop of the node around it.
+        declared |= {(one.source, one.target, "seen") for one in taken if one.kind == "command"}
         for one in taken:
             if (one.source, one.target, one.kind) in declared:
                 continue

@@ -98,7 +98,7 @@ def routes_lines(graphs: Sequence[GraphRoutes]) -> Iterator[Line]:
             for edge in graph.edges
         ]
         yield from columns(rows, 2)
-        for spread in graph.spreads:
+        for spread in graph.own_spreads:
             yield []
             yield from _spread_lines(spread)
 

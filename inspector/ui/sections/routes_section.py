@@ -46,7 +46,7 @@ def routes_across_runs(run: RunRef) -> None:
             _occasions(run.db, _edge_label(uses[part]), uses[part].occasions, part)
         if not workspace().thread(run).run.recorded:
             st.caption("The values behind each route are plotted only for runs that Graph Inspector recorded.")
-        for number, spread in enumerate(routes.spreads):
+        for number, spread in enumerate(routes.own_spreads):
             _spread(run.db, spread, f"routes.spread.{number}")
 
 
