@@ -27,7 +27,10 @@ def last_run(graph: Any, *, show_secrets: bool = False) -> "Run":
 
     stored = recorded_graph.last_run(graph)
     if stored is None:
-        raise NotFoundError("No run of this graph has been recorded.", "Use `graph = record(graph)`, then invoke it.")
+        raise NotFoundError(
+            "No run is stored for the latest call of this graph.",
+            "Use `graph = record(graph)`, then invoke it. With `sample`, only some calls are kept.",
+        )
     return open(stored.db, show_secrets=show_secrets).run(stored.thread)
 
 

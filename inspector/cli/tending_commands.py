@@ -71,8 +71,10 @@ def _carry_out(
         print_lines(plan_lines(verdicts))
     removal: RunsRemoved | None = None
     if not dry_run and not all(verdict.spared for verdict in verdicts):
-        if not (yes or common.as_json) and sys.stdin and sys.stdin.isatty():
-            click.confirm("Go ahead?", abort=True, err=True)
+        is_asked = not (yes or common.as_json) and sys.stdin and sys.stdin.isatty()
+        if is_asked and not click.confirm("Go ahead?", err=True):
+            print_lines([["Nothing was removed."]])
+            return
         removal = pruning.remove(verdicts)
     common.present(lambda: removal_document(verdicts, removal), removal_lines(removal))
 

@@ -90,7 +90,7 @@ def diff_view(shown: MaskedThread, step: Step, task: Task | None = None) -> Diff
         untouched=diff.untouched,
         driving=driving,
         applied=diff.applied,
-        unreadable=diff.unreadable and f"This checkpoint cannot be read: {diff.unreadable}",
+        unreadable=diff.unreadable and f"What changed is not known. {diff.unreadable}",
         dropped=list(dict.fromkeys(dropped)),
         passed_up=_passed_up(shown, step) if any(decision.to_parent for decision in decisions) else None,
     )

@@ -1,6 +1,7 @@
 """`delete`, `prune`, deleting through a checkpointer, and keeping a sample."""
 
 import asyncio
+import io
 import sqlite3
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -69,6 +70,15 @@ def test_named_runs_and_those_that_need_attention_are_spared_unless_told(tmp_pat
     assert threads(db) == {"new"}
 
 
+def test_answering_no_removes_nothing_and_is_no_error(tmp_path, monkeypatch):
+    run(record(BUILDER.compile(InMemorySaver()), db := tmp_path / "runs.db"), "t")
+    monkeypatch.setattr(sys, "stdin", terminal := io.StringIO("n\n"))
+    terminal.isatty = lambda: True
+    done = call(tmp_path, "delete", "t", "--db", db)
+    assert (done.status, threads(db)) == (0, {"t"})
+    assert "Nothing was removed." in done.out
+
+
 def test_the_file_shrinks(tmp_path):
     db = tmp_path / "runs.db"
     run(record(BUILDER.compile(InMemorySaver()), db), "large", "word " * 400_000)
@@ -119,7 +129,7 @@ def test_a_sample_keeps_whole_threads_and_every_failure(db):
     sampled = threads(db)
     unsampled = next(name for number in range(24) if (name := f"t{number}") not in sampled)
     run(graph, unsampled)
-    with pytest.raises(InspectorError, match="No run"):
+    with pytest.raises(InspectorError, match="With `sample`"):
         last_run(graph)
 
     run(graph, unsampled, "fail")

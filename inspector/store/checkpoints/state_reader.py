@@ -36,7 +36,8 @@ class States:
     def before(self, step: Step) -> State:
         if parent := self._timeline.parent(step):
             return self._state(parent.id)
-        return State(values={}, unreadable="The checkpoint before this one is gone.") if step.parent_id else _EMPTY
+        cause = "Its checkpoint is gone, or was left out of a sample."
+        return State(values={}, unreadable=cause) if step.parent_id else _EMPTY
 
     def writes(self, step: Step) -> Sequence[Write]:
         return self._writes(step.id)
