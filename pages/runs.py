@@ -55,7 +55,8 @@ def table(key: str, source: RunSource, wanted: Filters, pulse: Hashable) -> None
         hint = f"{len(ticked):,} ticked:" if ticked else "Click one to open it, or tick some:"
         st.markdown(f"**{counted(total, 'run')}** :gray[{hint}]", width="content")
         actions(key, ticked, runs[0])
-        download_button("CSV", lambda: ("runs.csv", as_csv(key, wanted, passing)))
+        if is_over:  # or the file would lack the runs that are yet to be found
+            download_button("CSV", lambda: ("runs.csv", as_csv(key, wanted, passing)))
         if ticked:  # some may be on other pages, or filtered out
             st.button(
                 "Untick all", type="tertiary", on_click=st.session_state.update, args=({"runs.unticked": unticked + 1},)

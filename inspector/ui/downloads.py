@@ -30,7 +30,7 @@ def hand_over_download() -> None:
         with st.container(key="offstage-download"):
             st.download_button("Save", content, name, key=download.key, on_click="ignore")
             component("download")(data=download.key)
-    else:
+    elif download:
         cursor().download = None
 
 
