@@ -28,7 +28,7 @@ def last_run(graph: Any, *, show_secrets: bool = False) -> "Run":
     stored = recorded_graph.last_run(graph)
     if stored is None:
         raise NotFoundError(
-            "No run is stored for the latest call of this graph.",
+            "No run of this graph has been recorded from its latest call.",
             "Use `graph = record(graph)`, then invoke it. With `sample`, only some calls are kept.",
         )
     return open(stored.db, show_secrets=show_secrets).run(stored.thread)
