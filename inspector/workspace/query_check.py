@@ -19,16 +19,18 @@ def check_condition(source: RunSource, condition: Condition) -> str:
 
 def check_nodes(source: RunSource, query: Query) -> str:
     """A remark on a node that no run was seen to have. It is no error: a stock run names only those it reached."""
+    if not query.nodes:
+        return ""
     known: set[str] = set()
     recordings = _newest(source)
-    for _ in range(RUNS_TRIED):
-        if known >= set(query.nodes) or not (recording := next(recordings, None)):
-            break
+    for recording in islice(recordings, RUNS_TRIED):
         for step in recording.timeline.steps:
             known.update(*(names_of(recording, step, task.node) for task in step.tasks))
         if topology := recording.topology():
             known.update(node.name for _, graph in topology.graphs() for node in graph.nodes)
-    if not known or known >= set(query.nodes):
+        if known.issuperset(query.nodes):
+            return ""
+    if not known:
         return ""
     scope = f"None of the newest {RUNS_TRIED} runs" if any(islice(recordings, 1)) else "No run"
     lacked = (name for name in query.nodes if name not in known)

@@ -129,7 +129,7 @@ def test_a_sample_keeps_whole_threads_and_every_failure(db):
     sampled = threads(db)
     unsampled = next(name for number in range(24) if (name := f"t{number}") not in sampled)
     run(graph, unsampled)
-    with pytest.raises(InspectorError, match="With `sample`"):
+    with pytest.raises(InspectorError, match=r"No run.*With `sample`"):
         last_run(graph)
 
     run(graph, unsampled, "fail")
